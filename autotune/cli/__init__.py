@@ -1,0 +1,1 @@
+"""The command line: thin wrappers that parse flags, call the Python API and print."""

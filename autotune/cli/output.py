@@ -1,0 +1,19 @@
+"""Where commands print. Markup is off on both consoles, so a layer called `[bold]` stays text; style with `rich.text.Text`."""
+
+import json
+import sys
+
+import click
+from rich.console import Console
+
+LOG_WIDTH = 160  # rich would otherwise fold piped tables at 80 columns
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Standard output for results; standard error for progress and notes."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else LOG_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2, allow_nan=False))

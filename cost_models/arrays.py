@@ -1,0 +1,15 @@
+"""Column types. A column is a scalar or an array, and the columns of one batch of plans broadcast together."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.int64] | int
+Floats: TypeAlias = NDArray[np.float64] | float
+Bools: TypeAlias = NDArray[np.bool_] | bool
+
+
+def ceil_div(amount: Any, size: Any) -> Any:
+    """How many pieces of `size` cover `amount`: an int for ints, a column for columns."""
+    return (amount + (size - 1)) // size

@@ -1,0 +1,148 @@
+"""Chips and boards, as data. Each figure names its source."""
+
+import math
+import reprlib
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from cost_models.errors import InputError
+from cost_models.vocabulary import ChipName, Grid, whole_number
+
+MAX_L1_BYTES = 64 * 2**20
+MAX_DRAM_BANKS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chip:
+    """What all boards of one architecture have in common."""
+
+    name: ChipName
+    l1_bytes: int  # ttnn 0.81.1, dev_mem_map.h
+    l1_system_bytes: int  # where ttnn 0.81.1 places the first circular buffer: memory map and kernel config
+    noc_bytes_per_cycle: int  # ttnn 0.81.1, noc_parameters.h
+    noc_packet_bytes: int  # ttnn 0.81.1, noc_parameters.h
+
+
+WORMHOLE = Chip(
+    name=ChipName.WORMHOLE, l1_bytes=1_499_136, l1_system_bytes=105_824, noc_bytes_per_cycle=32, noc_packet_bytes=8192
+)
+BLACKHOLE = Chip(
+    name=ChipName.BLACKHOLE, l1_bytes=1_572_864, l1_system_bytes=111_744, noc_bytes_per_cycle=64, noc_packet_bytes=16384
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Board:
+    """One chip of a card, as a program sees it."""
+
+    name: str
+    chip: Chip
+    grid: Grid  # compute_with_storage_grid_size()
+    clock_mhz: float
+    l1_bytes: int
+    dram_banks: int
+    dram_gb: float
+    dram_gb_per_s: float
+    l1_reserved_bytes: int = 0  # per core: l1_small_size, and L1 tensors other than the workload's own
+    sources: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # (figure, where it is from)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "grid", Grid.parse(self.grid, "device_grid"))
+        whole_number(self.l1_bytes, "l1_bytes", self.chip.l1_system_bytes + 1, MAX_L1_BYTES)
+        whole_number(self.dram_banks, "dram_banks", 1, MAX_DRAM_BANKS)
+        whole_number(self.l1_reserved_bytes, "l1_reserved_bytes", 0, self.l1_bytes - self.chip.l1_system_bytes)
+        for name, low, high in (("clock_mhz", 50, 10_000), ("dram_gb", 0.001, 10_000), ("dram_gb_per_s", 1, 100_000)):
+            value = getattr(self, name)
+            if not isinstance(value, int | float) or not low <= value <= high or math.isnan(value):
+                raise InputError(f"{name} is {reprlib.repr(value)}; use a number from {low:,} to {high:,}")
+            object.__setattr__(self, name, float(value))
+
+    @property
+    def l1_free_bytes(self) -> int:
+        """What each core has for circular buffers and the workload's own L1 tensors."""
+        return self.l1_bytes - self.chip.l1_system_bytes - self.l1_reserved_bytes
+
+    @property
+    def dram_bytes_per_cycle(self) -> float:
+        """The published peak, in core clock cycles."""
+        return self.dram_gb_per_s * 1000 / self.clock_mhz
+
+    def with_overrides(
+        self,
+        *,
+        device_grid: Grid | str | None = None,
+        clock_mhz: float | None = None,
+        l1_reserved_bytes: int | None = None,
+    ) -> Self:
+        """This board, changed by the table's device columns. None keeps a figure."""
+        return replace(
+            self,
+            grid=self.grid if device_grid is None else Grid.parse(device_grid, "device_grid"),
+            clock_mhz=self.clock_mhz if clock_mhz is None else clock_mhz,
+            l1_reserved_bytes=self.l1_reserved_bytes if l1_reserved_bytes is None else l1_reserved_bytes,
+        )
+
+
+_SPECIFICATION = "published: Tenstorrent's card specifications, docs.tenstorrent.com/aibs"
+_DESCRIPTORS = "published: core and SoC descriptors of ttnn 0.81.1"
+_SOURCES = {
+    "grid": _DESCRIPTORS,
+    "clock_mhz": _SPECIFICATION,
+    "l1_bytes": "published: dev_mem_map.h of ttnn 0.81.1",
+    "dram_banks": _DESCRIPTORS,
+    "dram_gb": _SPECIFICATION,
+    "dram_gb_per_s": _SPECIFICATION,
+}
+
+
+def _sources(**differing: str) -> tuple[tuple[str, str], ...]:
+    return tuple((_SOURCES | differing).items())
+
+
+_N150 = Board(
+    name="n150",
+    chip=WORMHOLE,
+    grid=Grid(8, 8),
+    clock_mhz=1000,
+    l1_bytes=WORMHOLE.l1_bytes,
+    dram_banks=12,
+    dram_gb=12,
+    dram_gb_per_s=288,
+    sources=_sources(),
+)
+_P150 = Board(
+    name="p150",
+    chip=BLACKHOLE,
+    grid=Grid(11, 10),
+    clock_mhz=1350,
+    l1_bytes=BLACKHOLE.l1_bytes,
+    dram_banks=8,
+    dram_gb=32,
+    dram_gb_per_s=512,
+    sources=_sources(grid="derived: 120 cores since firmware 19.5, less the dispatch column"),
+)
+_FROM_TIMINGS = "derived: the grid that public timings of this board record"
+
+BOARDS = {
+    board.name: board
+    for board in (
+        _N150,
+        replace(_N150, name="n300", sources=_sources(grid="published: Ethernet dispatch, tt-metal issue 44670")),
+        replace(_N150, name="galaxy", grid=Grid(8, 9), sources=_sources(grid=_FROM_TIMINGS)),
+        replace(_P150, name="p100a", dram_banks=7, dram_gb=28, dram_gb_per_s=448, sources=_sources()),
+        _P150,
+        replace(_P150, name="p300", sources=_sources(grid=_FROM_TIMINGS)),
+    )
+}
+DEFAULT_BOARD = _N150
+BOARD_OF_CHIP = {ChipName.WORMHOLE: _N150, ChipName.BLACKHOLE: _P150}
+
+
+def known_board(name: str) -> Board:
+    """The shipped board of that name, in any letter case."""
+    board = BOARDS.get(name.strip().lower())
+    if board is None:
+        raise InputError(
+            f"unknown board {reprlib.repr(name)}; use one of {', '.join(BOARDS)}, or the path of a .toml file"
+        )
+    return board

@@ -1,0 +1,186 @@
+"""The words and small values that tables, flags and records are written in. Needs no numpy, so `--help` can list them."""
+
+import operator
+import re
+import reprlib
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+from cost_models.errors import InputError
+
+TILE_SIDE = 32
+MAX_GRID_SIDE = 32
+
+_TTNN_SPELLINGS = {
+    "float32": "fp32",
+    "bfloat16": "bf16",
+    "bfloat8_b": "bfp8",
+    "bfp8_b": "bfp8",
+    "bfloat4_b": "bfp4",
+    "bfp4_b": "bfp4",
+    "wormhole_b0": "wormhole",
+    "column_major": "col_major",
+}
+
+
+class Word(StrEnum):
+    """A closed set of words, read in any letter case and in ttnn's spelling too."""
+
+    @classmethod
+    def parse(cls, text: object, what: str) -> Self:
+        """The member that `text` spells; `what` is the column or flag to blame."""
+        spelling = re.sub(r"[- ]", "_", str(text).strip().lower())
+        spelling = _TTNN_SPELLINGS.get(spelling, spelling)
+        for member in cls:
+            if member.lower() == spelling:
+                return member
+        raise InputError(f"{what} is {reprlib.repr(text)}; use one of {', '.join(cls)}")
+
+
+class ChipName(Word):
+    WORMHOLE = "wormhole"
+    BLACKHOLE = "blackhole"
+
+
+class DataFormat(Word):
+    FP32 = "fp32"
+    BF16 = "bf16"
+    BFP8 = "bfp8"
+    BFP4 = "bfp4"
+
+    @property
+    def tile_bytes(self) -> int:
+        """Bytes in a 32x32 tile. Block-float tiles carry 64 shared exponents."""
+        return {"fp32": 4096, "bf16": 2048, "bfp8": 1088, "bfp4": 576}[self]
+
+    @property
+    def is_block_float(self) -> bool:
+        return self in (DataFormat.BFP8, DataFormat.BFP4)
+
+
+class Fidelity(Word):
+    LOFI = "LoFi"
+    HIFI2 = "HiFi2"
+    HIFI3 = "HiFi3"
+    HIFI4 = "HiFi4"
+
+    @property
+    def tile_product_cycles(self) -> int:
+        """Cycles that the matrix unit needs for one tile times one tile (tt-metal's GEMM_FLOPS report)."""
+        return {"LoFi": 16, "HiFi2": 32, "HiFi3": 48, "HiFi4": 64}[self]
+
+
+class Activation(Word):
+    NONE = "none"
+    RELU = "relu"
+    GELU = "gelu"
+    GELU_APPROX = "gelu_approx"
+    SILU = "silu"
+
+
+class Memory(Word):
+    DRAM_INTERLEAVED = "dram_interleaved"
+    L1_INTERLEAVED = "l1_interleaved"
+    L1_HEIGHT_SHARDED = "l1_height_sharded"
+    L1_WIDTH_SHARDED = "l1_width_sharded"
+    L1_BLOCK_SHARDED = "l1_block_sharded"
+    DRAM_WIDTH_SHARDED = "dram_width_sharded"
+
+    @property
+    def in_l1(self) -> bool:
+        return self.startswith("l1_")
+
+    @property
+    def is_sharded(self) -> bool:
+        return self.endswith("_sharded")
+
+
+class Orientation(Word):
+    ROW_MAJOR = "row_major"
+    COL_MAJOR = "col_major"
+
+
+class Family(Word):
+    MCAST_2D = "mcast_2d"
+    MCAST_1D_IN0 = "mcast_1d_in0"
+    MCAST_1D_IN1 = "mcast_1d_in1"
+    REUSE = "reuse"
+    DRAM_SHARDED = "dram_sharded"
+    MINIMAL = "minimal"
+    MULTICORE = "multicore"
+    CUSTOM = "custom"
+    AUTO = "auto"  # only in tables and flags: it stands for ttnn's default, and no Plan carries it
+
+
+class Sharing(Word):
+    """How the cores that need one panel of an operand come by it."""
+
+    BROADCAST = "broadcast"  # one core reads, then multicasts
+    CHAIN = "chain"  # one core reads, and each passes it to the next
+    REPLICATED = "replicated"  # every consumer reads its own copy
+    PARTITIONED = "partitioned"  # there is one consumer
+
+
+class Timing(Word):
+    """How a time was taken, and so which overheads it includes."""
+
+    DEVICE_KERNEL = "device_kernel"
+    HOST_TRACE = "host_trace"
+    HOST = "host"
+
+
+class Provenance(Word):
+    PUBLISHED = "published"
+    DERIVED = "derived"
+    MEASURED = "measured"
+    MODELED = "modeled"
+
+
+class Target(Word):
+    """Who must be able to run a plan: ttnn, or our own generator."""
+
+    TTNN = "ttnn"
+    METALIUM = "metalium"
+
+
+class Grid(NamedTuple):
+    """A rectangle of cores, x first."""
+
+    x: int
+    y: int
+
+    def __str__(self) -> str:
+        return f"{self.x}x{self.y}"
+
+    @property
+    def cores(self) -> int:
+        return self.x * self.y
+
+    @classmethod
+    def parse(cls, value: object, what: str) -> Self:
+        """Read `8x7`, or take a pair."""
+        text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+        match = re.fullmatch(r"\s*([0-9]{1,9})\s*[xX\u00d7]\s*([0-9]{1,9})\s*", text)
+        if not match or not all(1 <= int(side) <= MAX_GRID_SIDE for side in match.groups()):
+            raise InputError(
+                f"{what} is {reprlib.repr(text)}; write XxY, such as 8x7, with sides of 1 to {MAX_GRID_SIDE}"
+            )
+        return cls(int(match[1]), int(match[2]))
+
+
+def whole_number(value: Any, what: str, low: int, high: int) -> int:
+    """`value` as an int from `low` to `high`, or an error that blames `what`."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InputError(f"{what} is {reprlib.repr(value)}; use a whole number from {low:,} to {high:,}") from None
+    if not low <= number <= high:
+        raise InputError(f"{what} is {reprlib.repr(number)}; use a whole number from {low:,} to {high:,}")
+    return number
+
+
+def switch(value: object, what: str) -> bool:
+    """`value` as a bool. Text is refused, since "0" would count as true."""
+    if value not in (0, 1):
+        raise InputError(f"{what} is {reprlib.repr(value)}; use 0 or 1")
+    return bool(value)
