@@ -1,0 +1,1 @@
+"""What users bring: tables, profiles, model configs, grids and pasted ttnn text."""

@@ -1,0 +1,1 @@
+"""The table vocabulary, and its files."""

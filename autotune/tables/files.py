@@ -1,0 +1,149 @@
+"""Tables on disk: CSV as people really save it, and Parquet."""
+
+import io
+from dataclasses import fields
+from pathlib import Path
+
+import polars as pl
+
+from autotune.files import read_text, replacing
+from autotune.tables.numbers import decimal_marks, plain_number
+from autotune.tables.sheets import MAX_ROWS, Sheet, canonical_names, fold, open_sheet
+from cost_models.errors import InputError
+from cost_models.plan import SIZE_COLUMNS, Plan
+from cost_models.workload import Workload
+
+MAX_TABLE_BYTES = 2**30
+MAX_CELLS = 50_000_000
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+WHOLE_COLUMNS = {"m", "k", "n", "batch", "count", "l1_reserved_bytes", "a_shard_cores", "calls_per_sync", *SIZE_COLUMNS}
+NUMBER_COLUMNS = WHOLE_COLUMNS | {"clock_mhz", "duration_ns", "predicted_ns", "default_ns", "speedup"}
+COLUMNS = {
+    *NUMBER_COLUMNS,
+    *(column.name for column in (*fields(Workload), *fields(Plan))),
+    *("name", "board", "chip", "device_grid", "timing", "group_id"),
+}
+_FORMULA = r"^(\s*)('*[=+\-@])"
+_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+
+
+def read_table(path: Path | str) -> pl.DataFrame:
+    """A CSV or Parquet table, with known columns under the vocabulary's names. CSV cells are text, or null."""
+    table = open_table(Path(path))
+    return table if isinstance(table, pl.DataFrame) else frame_of(table)[0]
+
+
+def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl.DataFrame | Sheet:
+    """A Parquet file whole, or a text file up to its header, which may also be known by `other_columns`."""
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return with_canonical_names(_read_parquet(path), source=str(path))
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
+    return open_sheet(read_text(path, max_bytes=MAX_TABLE_BYTES), source=str(path), known=COLUMNS | other_columns)
+
+
+def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
+    return frame.rename(
+        dict(zip(frame.columns, canonical_names(frame.columns, source=source, known=COLUMNS), strict=True))
+    )
+
+
+def frame_of(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
+    """The sheet's cells with numbers in plain digits, and the line that each row starts on."""
+    names = canonical_names(sheet.header, source=sheet.source, known=COLUMNS)
+    lines: list[int] = []
+    columns: dict[str, list[str]] = {name: [] for name in names}
+    for line, cells in sheet.rows:
+        lines.append(line)
+        if len(lines) * len(names) > MAX_CELLS:
+            raise InputError(f"{sheet.source} has more than the limit of {MAX_CELLS:,} cells; split it or drop columns")
+        for column, cell in zip(columns.values(), cells, strict=True):
+            column.append(cell)
+    _respell_numbers(columns, lines, sheet)
+    _refuse_totals(columns, lines, sheet)
+    series = [
+        pl.Series(name, [cell or None for cell in cells], dtype=pl.String)
+        for (name, cells), title in zip(columns.items(), sheet.header, strict=True)
+        if title or any(cells)
+    ]
+    return pl.DataFrame(series), lines
+
+
+def write_table(frame: pl.DataFrame, path: Path | str) -> None:
+    """Write CSV, TSV or Parquet, by the suffix, in one step. In text, switches are 0 or 1 and no cell is a formula."""
+    path = Path(path)
+    check_table_suffix(path)
+    content = io.BytesIO()  # Python, unlike polars, reports a full disk as an OSError
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        frame.write_parquet(content)
+    else:
+        _as_inert_text(frame).write_csv(content, separator=TEXT_SEPARATORS[path.suffix.lower()])
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
+
+
+def check_table_suffix(path: Path) -> None:
+    """Refuse a path that `write_table` would, before the work is done."""
+    if path.suffix.lower() not in (*PARQUET_SUFFIXES, *TEXT_SEPARATORS):
+        raise InputError(f"cannot tell which format {path} should have; end its name in .csv, .tsv or .parquet")
+
+
+def _read_parquet(path: Path) -> pl.DataFrame:
+    try:
+        with path.open("rb") as file:
+            if path.stat().st_size > MAX_TABLE_BYTES:
+                raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES:,} bytes; split it")
+            frame = pl.read_parquet(file, n_rows=MAX_ROWS + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"{path} is not a whole Parquet file ({error}); write it again") from None
+    if frame.height > MAX_ROWS:
+        raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows; split it")
+    return frame
+
+
+def _respell_numbers(columns: dict[str, list[str]], lines: list[int], sheet: Sheet) -> None:
+    spelled = [
+        (name, row, cell)
+        for name, cells in columns.items()
+        if name in NUMBER_COLUMNS
+        for row, cell in enumerate(cells)
+        if cell and not (cell.isascii() and cell.isdigit())
+    ]
+    marks = decimal_marks((cell for _, _, cell in spelled), separator=sheet.separator)
+    for name, row, cell in spelled:
+        where = f"{sheet.source}, line {lines[row]}: {name}"
+        columns[name][row] = plain_number(cell, marks=marks, is_whole=name in WHOLE_COLUMNS, where=where)
+
+
+def _refuse_totals(columns: dict[str, list[str]], lines: list[int], sheet: Sheet) -> None:
+    """A spreadsheet's last row of sums would otherwise pass for a matmul."""
+    if len(lines) < 2 or not any(fold(cells[-1]) in ("total", "totals", "sum") for cells in columns.values()):
+        return
+    *sizes, last = (int(cell) if cell.isdecimal() and len(cell) < 20 else 0 for cell in columns.get("k", ["", "1"]))
+    if last in (0, sum(sizes)):
+        raise InputError(f"{sheet.source}, line {lines[-1]}: this is a row of totals, not a matmul; delete it")
+
+
+def _as_inert_text(frame: pl.DataFrame) -> pl.DataFrame:
+    names = _guarded(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame([_inert(column).alias(name) for column, name in zip(frame, names, strict=True)])
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Boolean:
+        return column.cast(pl.Int8)
+    if column.dtype.is_numeric() or column.dtype.is_temporal():
+        return column
+    if column.dtype != pl.String:
+        column = pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
+    return _guarded(column)
+
+
+def _guarded(text: pl.Series) -> pl.Series:
+    """With an apostrophe before whatever a spreadsheet would run; reading takes it off again."""
+    return text.zip_with(text.str.contains(_NUMBER).fill_null(True), text.str.replace(_FORMULA, "${1}'${2}"))
