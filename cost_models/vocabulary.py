@@ -3,6 +3,7 @@
 import operator
 import re
 import reprlib
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -35,6 +36,13 @@ class Word(StrEnum):
             if member.lower() == spelling:
                 return member
         raise InputError(f"{what} is {reprlib.repr(text)}; use one of {', '.join(cls)}")
+
+    @classmethod
+    def parse_set(cls, texts: str | Iterable[str], what: str) -> tuple[Self, ...]:
+        """The members named by one text or several, each of which may be a comma-separated list; in a fixed order."""
+        listed = texts if isinstance(texts, str) else ",".join(map(str, texts))
+        named = {cls.parse(text, what) for text in listed.split(",") if text.strip()}
+        return tuple(member for member in cls if member in named)
 
 
 class ChipName(Word):
@@ -141,6 +149,12 @@ class Target(Word):
 
     TTNN = "ttnn"
     METALIUM = "metalium"
+
+
+class Freedom(Word):
+    """An input that `--explore` may hand over to the search."""
+
+    PLACEMENT = "placement"
 
 
 class Grid(NamedTuple):

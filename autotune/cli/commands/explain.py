@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from autotune.cli.config_options import config_options
+from autotune.cli.options import calibration_option, json_option
+
+
+@click.command(short_help="Judge one config: broken rules, L1, cycles and the nearest legal one.")
+@config_options
+@calibration_option
+@json_option
+def command(row: Any, calibration: Path | None, as_json: bool) -> None:
+    """Judge one config: its broken rules, L1 by buffer, predicted cycles by term, and the nearest legal config.
+
+    CONFIG is a pasted ttnn config or cfg line, or - to read it from standard input. Flags override it. With no plan,
+    ttnn's default is explained. Exits with 1 if the config is illegal or a hazard.
+    """
+    from autotune.cli.output import console, print_json
+    from autotune.cli.views.explain import show
+    from autotune.explanation import explain
+
+    explanation = explain(row.workload, row.plan_cells, board=row.board, calibration=calibration)
+    if as_json:
+        print_json(explanation.to_json())
+    else:
+        show(console(), explanation, row.name)
+    click.get_current_context().exit(0 if explanation.config.usable else 1)

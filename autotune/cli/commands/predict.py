@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import click
+
+from autotune.cli.options import calibration_option, json_option
+
+
+@click.command(short_help="Add legality and a predicted time to every row of a table.")
+@click.argument("table", type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path), required=True, metavar="FILE", help="A .csv or .parquet file.")
+@click.option("--board", metavar="TEXT", help="The board of the rows that name none.")
+@calibration_option
+@json_option
+def command(table: Path, out: Path, board: str | None, calibration: Path | None, as_json: bool) -> None:
+    """Add the result columns to every row of TABLE (CSV, Parquet or a profiler's CSV), in order.
+
+    A row with family auto, or with no plan, gets ttnn's default in its plan columns.
+    """
+    from autotune.cli.output import console, print_json
+    from autotune.cli.progress import progress_bar
+    from autotune.prediction import predict
+    from autotune.tables.files import check_table_suffix, write_table
+    from autotune.text import printable
+    from cost_models.errors import InputError
+
+    check_table_suffix(out)
+    if out.exists() and table.exists() and out.samefile(table):
+        raise InputError(f"--out would overwrite the input {table}; name another file")
+    with progress_bar("Predicting") as progress:
+        frame = predict(table, board=board, calibration=calibration, progress=progress)
+    write_table(frame, out)
+    counts = {
+        "rows": frame.height,
+        "illegal": int((frame["legal"] == 0).sum()),
+        "hazards": frame["hazard"].count(),
+        "without_a_time": frame["predicted_ns"].null_count(),
+    }
+    if as_json:
+        print_json(counts | {"out": str(out)})
+    else:
+        summary = (
+            "{rows:,} rows predicted: {illegal:,} illegal, {hazards:,} hazards, {without_a_time:,} without a time."
+        )
+        console().print(printable(f"{summary.format(**counts)} Written to {out}"), soft_wrap=True)

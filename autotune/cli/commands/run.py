@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from autotune.cli.options import calibration_option, column_options, json_option, search_options
+from autotune.tables import columns
+
+
+@click.command(short_help="Tune one matmul, and generate its ttnn config and Tensix program.")
+@column_options(columns.WORKLOAD, columns.DEVICE, columns.LABEL[:1])
+@search_options
+@click.option("--jobs", type=int, default=1, metavar="N", help="Processes that score trials (1).")
+@calibration_option
+@click.option(
+    "--out", type=click.Path(path_type=Path), default="autotune-results", metavar="DIR", help="(autotune-results)"
+)
+@json_option
+def command(
+    cells: dict[str, Any], settings: Any, jobs: int, calibration: Path | None, out: Path, as_json: bool
+) -> None:
+    """Tune one matmul, C[M, N] = A[M, K] @ B[K, N]. With no shape, it tunes an example from Llama-3.1-8B.
+
+    Every time shown is predicted. An earlier result in --out is kept under earlier/.
+    """
+    from autotune.cli.output import console, print_json
+    from autotune.cli.progress import progress_bar
+    from autotune.cli.views.run import show
+    from autotune.running import EXAMPLE, run
+    from autotune.tables.rows import read_row, workload_cells
+
+    is_example = not cells.keys() & set("mkn")
+    row = read_row(workload_cells(EXAMPLE) | cells if is_example else cells)
+    with progress_bar("Searching") as progress:
+        result = run(
+            row.workload,
+            board=row.board,
+            search=settings,
+            calibration=calibration,
+            jobs=jobs,
+            name=row.name,
+            out=out,
+            progress=progress,
+        )
+    if as_json:
+        print_json(result.to_json())
+    else:
+        show(console(), result, out, is_example=is_example)

@@ -1,0 +1,75 @@
+"""Flags that several commands share. Every table column is a flag, read by the same code as its cell."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce, wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from autotune.tables import columns
+from cost_models.vocabulary import Family, Freedom, Grid, Target, Word
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+calibration_option = click.option(
+    "--calibration", type=click.Path(path_type=Path), metavar="FILE", help="Constants from `autotune calibrate`."
+)
+
+
+def _flag(column: columns.Column) -> Decorator:
+    flag = column.name.replace("_", "-")
+    if column.kind is bool:
+        return click.option(f"--{flag}/--no-{flag}", default=None, help=column.meaning)
+    if issubclass(column.kind, Word):
+        return click.option(f"--{flag}", metavar="WORD", help=f"{column.meaning} One of: {', '.join(column.kind)}.")
+    return click.option(f"--{flag}", metavar={Grid: "XxY", str: "TEXT"}.get(column.kind, "N"), help=column.meaning)
+
+
+def _gathered(options: Iterable[Decorator], into: str, build: Callable[[dict[str, Any]], Any]) -> Decorator:
+    """Add `options` to a command, which receives those that were given as the one argument `into`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gather(**arguments: Any) -> Any:
+            flags = {name: arguments.pop(name) for name in names}
+            return command(
+                **arguments, **{into: build({name: flags[name] for name in flags if flags[name] is not None})}
+            )
+
+        known = len(getattr(gather, "__click_params__", ()))
+        decorated = reduce(lambda function, option: option(function), reversed(list(options)), gather)
+        names = [parameter.name for parameter in vars(decorated)["__click_params__"][known:]]
+        return decorated
+
+    return decorate
+
+
+def column_options(*groups: Iterable[columns.Column]) -> Decorator:
+    """A flag for each column. The command receives `cells`: the flags that were given, as a table row."""
+    return _gathered([_flag(column) for group in groups for column in group], "cells", dict)
+
+
+def _search_settings(flags: dict[str, Any]) -> Any:
+    from autotune.search.settings import SearchSettings
+
+    return SearchSettings(**flags)
+
+
+_SEARCHED = ", ".join(family for family in Family if family not in (Family.AUTO, Family.MULTICORE))
+search_options = _gathered(
+    [
+        click.option("--budget", type=int, metavar="N", help="Trials; each scores every blocking of one choice (500)."),
+        click.option("--exhaustive", is_flag=True, help="Try every choice, whatever the budget."),
+        click.option("--target", metavar="|".join(Target), help="What ttnn can run (the default), or all we can emit."),
+        click.option("--families", multiple=True, metavar="A,B", help=f"Search only these: {_SEARCHED}."),
+        click.option("--max-cores", type=int, metavar="N", help="For cards that hang under load."),
+        click.option("--max-subblock-tiles", type=int, metavar="N", help="For cards that hang under load."),
+        click.option("--explore", multiple=True, metavar="|".join(Freedom), help="Also choose where tensors live."),
+        click.option("--seed", type=int, metavar="N", help="Seed of the search (0)."),
+    ],
+    "settings",
+    _search_settings,
+)

@@ -1,0 +1,81 @@
+"""What `autotune explain` shows."""
+
+from codegen.ttnn_config import ttnn_snippet
+from rich import box
+from rich.columns import Columns
+from rich.console import Console
+from rich.table import Column, Table
+
+from autotune.cli.views.plans import heading, interval, plan_table, print_findings, print_verbatim
+from autotune.explanation import Explanation
+from autotune.tables.rows import plan_cells
+from codegen.cfg_line import cfg_line
+from cost_models.evaluation import Evaluation
+from cost_models.vocabulary import Family
+
+
+def show(console: Console, explanation: Explanation, name: str | None) -> None:
+    config, nearest = explanation.config, explanation.nearest
+    console.print(heading(config.workload, config.board, name), end="\n\n")
+    labelled = {"config": config, "nearest": nearest, "default": explanation.default}
+    rows = [(label, each) for label, each in labelled.items() if each]
+    console.print(plan_table(rows, explanation.default, width=console.width))
+    console.print(interval(config) + (" (* extrapolated)." if config.estimate.extrapolated else "."), style="dim")
+    console.print()
+    console.print(_verdict(config), style="bold green" if config.usable else "bold red")
+    print_findings(console, "Broken", "red", config.verdict.broken)
+    print_findings(console, "Hazard", "red", config.verdict.hazards)
+    print_findings(console, "Warning", "yellow", config.verdict.warnings)
+    console.print()
+    console.print(Columns([_l1_table(config), _cycle_table(config)], padding=(1, 6)))
+    console.print()
+    if nearest:
+        _print_nearest(console, config, nearest)
+    elif config.usable:
+        print_verbatim(console, cfg_line(config.workload, config.board, config.plan))
+    else:
+        console.print("No config runs this workload as it is placed. Move tensors to dram_interleaved, or free L1.")
+
+
+def _verdict(config: Evaluation) -> str:
+    judge = "the generator" if config.plan.family is Family.CUSTOM else "ttnn"
+    if not config.legal:
+        return f"Illegal: {judge} refuses this config."
+    return (
+        f"Legal: {judge} accepts this config."
+        if config.usable
+        else f"Do not run this config, though {judge} accepts it."
+    )
+
+
+def _table(name: str, *figures: str) -> Table:
+    columns = (Column(title, justify="right") for title in figures)
+    return Table(name, *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+
+
+def _l1_table(config: Evaluation) -> Table:
+    table = _table("L1 of one core", "tiles", "bytes")
+    for name, (tiles, size) in config.buffers.items():
+        table.add_row(name, f"{tiles:,}", f"{size:,}")
+    if config.tensor_bytes:
+        table.add_row("tensors", "", f"{config.tensor_bytes:,}")
+    table.add_row("needed", "", f"{config.buffer_bytes + config.tensor_bytes:,}", style="bold")
+    table.add_row("available", "", f"{config.board.l1_free_bytes:,}")
+    return table
+
+
+def _cycle_table(config: Evaluation) -> Table:
+    table, total = _table("Predicted cycles", "cycles", "share"), sum(config.estimate.terms.values())
+    for name, cycles in config.estimate.terms.items():
+        if round(cycles):
+            table.add_row(name, f"{cycles:,.0f}", f"{cycles / total:.0%}")
+    table.add_row("total", f"{total:,.0f}", "", style="bold")
+    return table
+
+
+def _print_nearest(console: Console, config: Evaluation, nearest: Evaluation) -> None:
+    before, after = plan_cells(config.plan), plan_cells(nearest.plan)
+    changes = ", ".join(f"{name} {before[name]} -> {after[name]}" for name in before if before[name] != after[name])
+    console.print(f"Nearest legal config: {changes}", style="bold")
+    printed = cfg_line if nearest.plan.family is Family.CUSTOM else ttnn_snippet
+    print_verbatim(console, printed(nearest.workload, nearest.board, nearest.plan))

@@ -1,0 +1,44 @@
+"""What a search may try, and for how long."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from cost_models.space import Limits
+
+from cost_models.vocabulary import Family, Freedom, Target, switch, whole_number
+
+MAX_BUDGET = 100_000
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """The search flags of `run` and `sweep`. With the workload, board and calibration, they decide the answer."""
+
+    budget: int = 500  # trials: each scores every blocking under one outer choice
+    exhaustive: bool = False
+    seed: int = 0
+    target: Target = Target.TTNN
+    families: tuple[Family, ...] = ()  # empty: all that the target can run
+    max_cores: int | None = None
+    max_subblock_tiles: int | None = None
+    explore: tuple[Freedom, ...] = ()
+
+    def __post_init__(self) -> None:
+        settle = partial(object.__setattr__, self)
+        settle("budget", whole_number(self.budget, "budget", 1, MAX_BUDGET))
+        settle("exhaustive", switch(self.exhaustive, "exhaustive"))
+        settle("seed", whole_number(self.seed, "seed", 0, MAX_SEED))
+        settle("target", Target.parse(self.target, "target"))
+        settle("families", Family.parse_set(self.families, "families"))
+        settle("explore", Freedom.parse_set(self.explore, "explore"))
+        self.limits()
+
+    def limits(self) -> Limits:
+        return Limits(
+            target=self.target,
+            families=self.families,
+            max_cores=self.max_cores,
+            max_subblock_tiles=self.max_subblock_tiles,
+            explore_placement=Freedom.PLACEMENT in self.explore,
+        )

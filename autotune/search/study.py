@@ -1,0 +1,94 @@
+"""The outer level: which choices get a trial, and in what order."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import optuna
+from cost_models.space import Choice
+from joblib import Parallel, delayed
+
+from autotune.search.sampler import UntriedChoiceSampler
+from autotune.search.scoring import Trial, score_choice
+from autotune.search.settings import SearchSettings
+from cost_models.calibration import Calibration
+from cost_models.hardware import Board
+
+ROUNDS = 24  # results reach the sampler this often, however many jobs score them: so jobs cannot change the answer
+PROPOSALS = 48  # calls of TPE in one search
+OPENING_SHARE = 0.4  # of the budget, at most, for the widest grid of each kind of choice
+
+Scorer = Callable[[Sequence[Choice]], Iterator[Trial]]
+
+
+def search(
+    space: Sequence[Choice], board: Board, calibration: Calibration, settings: SearchSettings, *, jobs: int
+) -> Iterator[Trial]:
+    """Yield `trial_count` trials, as they are scored. No choice is tried twice."""
+    with Parallel(n_jobs=jobs, return_as="generator") as parallel:
+
+        def scorer(batch: Sequence[Choice]) -> Iterator[Trial]:
+            yield from parallel(delayed(score_choice)(choice, board, calibration) for choice in batch)
+
+        if settings.exhaustive:
+            yield from scorer(space)
+        else:
+            yield from _optimise(space, board, settings, scorer)
+
+
+def trial_count(space: Sequence[Choice], settings: SearchSettings) -> int:
+    return len(space) if settings.exhaustive else min(settings.budget, len(space))
+
+
+def _optimise(space: Sequence[Choice], board: Board, settings: SearchSettings, scorer: Scorer) -> Iterator[Trial]:
+    budget = trial_count(space, settings)
+    points = [choice.parameters for choice in space]
+    sampler = UntriedChoiceSampler(points, seed=settings.seed, trials_per_proposal=math.ceil(budget / PROPOSALS))
+    study = _quiet_study(sampler)
+    choice_at = {tuple(point.values()): choice for point, choice in zip(points, space, strict=True)}
+    floors_ns = np.array([_math_floor_ns(choice, board) for choice in space])
+
+    opening = _opening(space, floors_ns, budget)
+    for place in opening:
+        study.enqueue_trial(dict(points[place]))
+    sampler.untried[opening] = False
+
+    done, size, best_ns = 0, len(opening), math.inf
+    while size:
+        asked = [study.ask(sampler.distributions) for _ in range(size)]
+        batch = [choice_at[tuple(trial.params.values())] for trial in asked]
+        for trial, scored in zip(asked, scorer(batch), strict=True):
+            study.tell(trial, scored.predicted_ns)
+            best_ns = min(best_ns, scored.predicted_ns)
+            yield scored
+        sampler.promising = floors_ns < best_ns
+        done += size
+        size = min(math.ceil(budget / ROUNDS), budget - done)
+
+
+def _quiet_study(sampler: UntriedChoiceSampler) -> optuna.Study:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        return optuna.create_study(sampler=sampler, direction="minimize")
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _math_floor_ns(choice: Choice, board: Board) -> float:
+    """No plan under this choice can be faster: its grid's math alone takes this long."""
+    cycles = choice.workload.tile_products * choice.workload.fidelity.tile_product_cycles
+    cores = int(choice.parameters["grid_x"]) * int(choice.parameters["grid_y"])
+    return cycles / cores * 1000 / board.clock_mhz
+
+
+def _opening(space: Sequence[Choice], floors_ns: np.ndarray, budget: int) -> list[int]:
+    """The choices to enqueue, widest grids first: all if the budget allows, or else one of each kind."""
+    widest_first: list[int] = np.argsort(floors_ns, kind="stable").tolist()
+    if budget == len(space):
+        return widest_first
+    first_of_kind: dict[object, int] = {}
+    for place in widest_first:
+        kind = tuple(value for name, value in space[place].parameters.items() if name not in ("grid_x", "grid_y"))
+        first_of_kind.setdefault(kind, place)
+    return list(first_of_kind.values())[: math.ceil(OPENING_SHARE * budget)]

@@ -1,0 +1,71 @@
+"""One cell, between what people type or polars stores and the value that it means."""
+
+import math
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from autotune.tables.columns import Column
+from cost_models.errors import InputError
+from cost_models.vocabulary import Grid, Word
+
+_MAX_NUMBER = 2**62
+_BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_SWITCHES = dict.fromkeys(("1", "1.0", "true", "yes", "y", "on"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "no", "n", "off"), False
+)
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([,_'\u2019\s][0-9]{3})+(\.[0-9]+)?")
+_DOT_GROUPED = re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+")
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,3})?")
+
+
+def parse_cell(column: Column, cell: object) -> Any:
+    """The value of a cell, or None if it is empty."""
+    if cell is None:
+        return None
+    text = str(cell).strip()
+    if column.kind is str:
+        return text or None
+    if text.lower() in _BLANKS and not (issubclass(column.kind, Word) and text.lower() in list(column.kind)):
+        return None
+    if issubclass(column.kind, Word | Grid):
+        return column.kind.parse(cell, column.name)
+    if column.kind is bool:
+        if text.lower() not in _SWITCHES:
+            raise InputError(f"{column.name} is {reprlib.repr(text)}; use 0 or 1")
+        return _SWITCHES[text.lower()]
+    return _parse_number(column, text)
+
+
+def _parse_number(column: Column, text: str) -> int | float:
+    problem = f"{column.name} is {reprlib.repr(text)}"
+    if column.kind is int and _DOT_GROUPED.fullmatch(text):
+        raise InputError(f"{problem}, and the dot could mark decimals or thousands; write only digits")
+    if _GROUPED.fullmatch(text):
+        text = re.sub(r"[^0-9.]", "", text)
+    if not _NUMBER.fullmatch(text):
+        raise InputError(f"{problem}; use a number, without a unit")
+    number = Decimal(text.replace(",", "."))
+    if abs(number) > _MAX_NUMBER:
+        raise InputError(f"{problem}, which is far too large; check its unit")
+    if column.kind is float:
+        return float(number)
+    if number != math.floor(number):
+        raise InputError(f"{problem}; use a whole number")
+    return int(number)
+
+
+def parse_cells(columns: Iterable[Column], cells: Mapping[str, object]) -> dict[str, Any]:
+    """The values of those of `columns` that are not empty."""
+    values = {column.name: parse_cell(column, cells.get(column.name)) for column in columns}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def stored(value: object) -> Any:
+    """A value as tables and JSON hold it: switches are 0 or 1, and words and grids are text."""
+    if isinstance(value, bool):
+        return int(value)
+    return str(value) if isinstance(value, Enum | Grid) else value

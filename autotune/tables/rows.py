@@ -1,0 +1,114 @@
+"""One table row, to and from the model's values."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from autotune.hardware import board_figures, board_from_figures, load_board, require_chip
+from autotune.tables import columns
+from autotune.tables.cells import parse_cells, stored
+from cost_models.errors import InputError
+from cost_models.hardware import BOARD_OF_CHIP, BOARDS, DEFAULT_BOARD, Board
+from cost_models.plan import Plan
+from cost_models.vocabulary import Timing, whole_number
+from cost_models.workload import Workload
+
+MAX_COUNT = 10**9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """What a row says. `plan_cells` holds the plan columns that are not empty, for `complete_plan`."""
+
+    name: str | None
+    count: int
+    workload: Workload
+    board: Board
+    plan_cells: dict[str, Any]
+    timing: Timing
+    calls_per_sync: int | None
+    duration_ns: float | None
+
+
+def read_row(cells: Mapping[str, object]) -> Row:
+    """Parse a row of text or typed cells. An empty cell takes the default, and unknown columns are ignored."""
+    values = parse_cells((*columns.LABEL, *columns.MEASUREMENT), cells)
+    if "calls_per_sync" in values:
+        whole_number(values["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT)
+    return Row(
+        name=values.get("name"),
+        count=whole_number(values.get("count", 1), "count", 0, MAX_COUNT),
+        workload=read_workload(cells),
+        board=read_board(cells),
+        plan_cells=parse_cells(columns.PLAN, cells),
+        timing=values.get("timing", Timing.DEVICE_KERNEL),
+        calls_per_sync=values.get("calls_per_sync"),
+        duration_ns=values.get("duration_ns"),
+    )
+
+
+def read_workload(cells: Mapping[str, object]) -> Workload:
+    values = parse_cells(columns.WORKLOAD, cells)
+    if missing := [name for name in "mkn" if name not in values]:
+        raise InputError(f"no value for {', '.join(missing)}; a matmul needs m, k and n, in elements")
+    return Workload(**values)
+
+
+def read_board(cells: Mapping[str, object]) -> Board:
+    values = parse_cells((*columns.DEVICE, columns.BOARD_DEFINITION), cells)
+    name, chip = values.pop("board", None), values.pop("chip", None)
+    defined = _defined_board(values.pop("board_definition", None))
+    if defined and name in (None, defined.name):
+        board = defined
+    else:
+        board = load_board(name) if name else BOARD_OF_CHIP.get(chip, DEFAULT_BOARD)
+    require_chip(board, chip)
+    return board.with_overrides(**values)
+
+
+def _defined_board(definition: str | None) -> Board | None:
+    if definition is None:
+        return None
+    try:
+        return board_from_figures(dict(json.loads(definition)), source="the row's board_definition")
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"board_definition is damaged ({error}); empty the cell, and name a board") from None
+
+
+def board_cells(board: Board) -> dict[str, Any]:
+    overrides: dict[str, Any] = {
+        "device_grid": str(board.grid),
+        "clock_mhz": board.clock_mhz,
+        "l1_reserved_bytes": board.l1_reserved_bytes,
+    }
+    shipped = BOARDS.get(board.name)
+    is_shipped = shipped and board.l1_bytes == shipped.l1_bytes and board == shipped.with_overrides(**overrides)
+    definition = None if is_shipped else json.dumps(board_figures(board))
+    return {"board": board.name, "chip": str(board.chip.name), **overrides, "board_definition": definition}
+
+
+def workload_cells(workload: Workload) -> dict[str, Any]:
+    return _cells(columns.WORKLOAD, workload)
+
+
+def plan_cells(plan: Plan) -> dict[str, Any]:
+    return _cells(columns.PLAN, plan)
+
+
+def _cells(group: Iterable[columns.Column], value: object) -> dict[str, Any]:
+    return {column.name: stored(getattr(value, column.name)) for column in group}
+
+
+def overlay(*layers: Mapping[str, object]) -> dict[str, object]:
+    """Each layer's cells over the last's. A layer that names a board or a family drops what went with the old one."""
+    cells: dict[str, object] = {}
+    for layer in layers:
+        for keys, group in (
+            (("board", "chip"), (*columns.DEVICE[:4], columns.BOARD_DEFINITION)),
+            (("family",), columns.PLAN),
+        ):
+            if any(key in layer and cells.get(key) not in (None, layer[key]) for key in keys):
+                cells = {name: cell for name, cell in cells.items() if all(name != column.name for column in group)}
+        cells |= layer
+    return cells
