@@ -1,0 +1,32 @@
+"""Running each launch to its end, with all cores starting on the same cycle."""
+
+from typing import Any
+
+from framework.bridge import Device
+
+from .patching import Method, patch
+
+GO_MESSAGE_BYTES = 4  # the last of which is the signal
+SIGNAL_GO, SIGNAL_DONE = 0x80, 0
+STEP_CYCLES = 100
+
+
+def run_launches_whole() -> None:
+    """Time passes only when the host reads, where wolfpine lets it pass on every write too."""
+    running: dict[tuple[int, int], int] = {}  # the address of each core's go message
+
+    @patch(Device, "write")
+    def _(original: Method, device: Any, core: tuple[int, int], address: int, data: bytes) -> None:
+        device.write_without_pump(core, address, data)
+        if core in device._brisc_running and len(data) == GO_MESSAGE_BYTES and data[-1] == SIGNAL_GO:
+            running[core] = address
+
+    @patch(Device, "read")
+    def _(original: Method, device: Any, *arguments: Any) -> Any:
+        chip = device.tt_device
+        while running:
+            chip.run(STEP_CYCLES)
+            for core, address in list(running.items()):
+                if chip.read(core, address, GO_MESSAGE_BYTES)[-1] == SIGNAL_DONE:
+                    del running[core]
+        return original(device, *arguments)

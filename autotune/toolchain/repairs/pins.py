@@ -1,0 +1,26 @@
+"""The releases that the repairs are written for. They reach into these packages' internals, so the pins are exact."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Packages:
+    """What goes into one conda prefix."""
+
+    title: str
+    folder_name: str
+    conda: tuple[str, ...]
+    pip: tuple[str, ...] = ()
+
+
+METALIUM = Packages(
+    title="TT-Metalium 0.59",
+    folder_name="tt-metalium-0.59.0",
+    conda=("tt-metalium=0.59.0", "libboost-headers"),  # it needs Boost's headers, but does not depend on them
+)
+TTNN = Packages(
+    title="ttnn 0.81.1 and wolfpine 2.2",
+    folder_name="ttnn-0.81.1",
+    conda=("python=3.12", "pip"),
+    pip=("ttnn==0.81.1", "wolfpine==2.2"),
+)
