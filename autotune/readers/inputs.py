@@ -1,15 +1,67 @@
-"""One door for every table that a command takes."""
+"""One door for every file of matmuls that a command takes."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
 
-from autotune.tables.files import read_table, with_canonical_names
+from autotune.hardware import load_board
+from autotune.readers.grid import read_grid
+from autotune.readers.listing import Listing
+from autotune.readers.model_config import Deployment, read_model_config
+from autotune.readers.profile import read_profile
+from autotune.readers.profile_ops import TELLTALE_COLUMNS, is_profile
+from autotune.tables import columns
+from autotune.tables.cells import parse_cell
+from autotune.tables.files import open_table, sheet_frame, with_canonical_names
+from autotune.tables.rows import board_cells
+from autotune.tables.sheets import Sheet
+from cost_models.errors import InputError
 from cost_models.hardware import Board
 
+Source = pl.DataFrame | Path | str
+AS_IT_COMES = Deployment()
 
-def load_table(source: pl.DataFrame | Path | str, *, board: Board | Path | str | None = None) -> pl.DataFrame:
-    """A table in the vocabulary's columns."""
-    if isinstance(source, pl.DataFrame):
-        return with_canonical_names(source, source="the table")
-    return read_table(source)
+
+def load_table(source: Source, *, board: Board | Path | str | None = None) -> pl.DataFrame:
+    """A table in the vocabulary's columns. `board` is the one that a profile was taken on."""
+    if board is None:
+        return load_listing(source).table
+    cells = board_cells(load_board(board))
+    return load_listing(source, cells={name: cells[name] for name in ("board", "board_definition")}).table
+
+
+def load_listing(
+    source: Source, *, cells: Mapping[str, object] | None = None, deployment: Deployment = AS_IT_COMES
+) -> Listing:
+    """The matmuls of a table, a profile, a model's `config.json` or a TOML grid.
+
+    Of `cells`, the user's flags, a profile takes the device and a model the batch. Empty cells are left empty.
+    """
+    cells = cells or {}
+    path = None if isinstance(source, pl.DataFrame) else Path(source)
+    if path and (path / "config.json").is_file():
+        path /= "config.json"
+    if path and path.suffix.lower() == ".json":
+        batch = parse_cell(columns.COLUMNS["batch"], cells.get("batch"))
+        return read_model_config(path, deployment, batch=1 if batch is None else batch)
+    if deployment != AS_IT_COMES:
+        raise InputError("--seq-len, --decode-batch and --tensor-parallel expand a model's config.json; drop them")
+    if path and path.suffix.lower() == ".toml":
+        return read_grid(path)
+    table = open_table(path, other_columns=TELLTALE_COLUMNS) if path else source
+    if isinstance(table, Sheet):
+        return read_profile(table, cells) if is_profile(table.header) else _listed(*sheet_frame(table))
+    frame = with_canonical_names(pl.DataFrame(table), source="the table")
+    if is_profile(frame.columns):
+        return read_profile(_sheet_of(frame, source=str(path or "the table")), cells)
+    return Listing(table=frame, places=tuple(f"row {number}" for number in range(1, frame.height + 1)))
+
+
+def _listed(frame: pl.DataFrame, lines: list[int]) -> Listing:
+    return Listing(table=frame, places=tuple(f"line {line}" for line in lines))
+
+
+def _sheet_of(frame: pl.DataFrame, *, source: str) -> Sheet:
+    rows = (["" if cell is None else str(cell).strip() for cell in row] for row in frame.iter_rows())
+    return Sheet(source=source, separator=",", header=tuple(frame.columns), rows=enumerate(rows, 2))

@@ -1,17 +1,15 @@
 """Tables on disk: CSV as people really save it, and Parquet."""
 
 import io
-from dataclasses import fields
 from pathlib import Path
 
 import polars as pl
 
 from autotune.files import read_text, replacing
+from autotune.tables.columns import COLUMNS
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import MAX_ROWS, Sheet, canonical_names, fold, open_sheet
 from cost_models.errors import InputError
-from cost_models.plan import SIZE_COLUMNS, Plan
-from cost_models.workload import Workload
 
 MAX_TABLE_BYTES = 2**30
 MAX_CELLS = 50_000_000
@@ -19,13 +17,6 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
-WHOLE_COLUMNS = {"m", "k", "n", "batch", "count", "l1_reserved_bytes", "a_shard_cores", "calls_per_sync", *SIZE_COLUMNS}
-NUMBER_COLUMNS = WHOLE_COLUMNS | {"clock_mhz", "duration_ns", "predicted_ns", "default_ns", "speedup"}
-COLUMNS = {
-    *NUMBER_COLUMNS,
-    *(column.name for column in (*fields(Workload), *fields(Plan))),
-    *("name", "board", "chip", "device_grid", "timing", "group_id"),
-}
 _FORMULA = r"^(\s*)('*[=+\-@])"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
@@ -33,7 +24,7 @@ _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 def read_table(path: Path | str) -> pl.DataFrame:
     """A CSV or Parquet table, with known columns under the vocabulary's names. CSV cells are text, or null."""
     table = open_table(Path(path))
-    return table if isinstance(table, pl.DataFrame) else frame_of(table)[0]
+    return table if isinstance(table, pl.DataFrame) else sheet_frame(table)[0]
 
 
 def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl.DataFrame | Sheet:
@@ -42,7 +33,9 @@ def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl
         return with_canonical_names(_read_parquet(path), source=str(path))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
-    return open_sheet(read_text(path, max_bytes=MAX_TABLE_BYTES), source=str(path), known=COLUMNS | other_columns)
+    return open_sheet(
+        read_text(path, max_bytes=MAX_TABLE_BYTES), source=str(path), known=COLUMNS.keys() | other_columns
+    )
 
 
 def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
@@ -51,7 +44,7 @@ def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
     )
 
 
-def frame_of(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
+def sheet_frame(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
     """The sheet's cells with numbers in plain digits, and the line that each row starts on."""
     names = canonical_names(sheet.header, source=sheet.source, known=COLUMNS)
     lines: list[int] = []
@@ -110,14 +103,14 @@ def _respell_numbers(columns: dict[str, list[str]], lines: list[int], sheet: She
     spelled = [
         (name, row, cell)
         for name, cells in columns.items()
-        if name in NUMBER_COLUMNS
+        if name in COLUMNS and COLUMNS[name].kind in (int, float)
         for row, cell in enumerate(cells)
         if cell and not (cell.isascii() and cell.isdigit())
     ]
     marks = decimal_marks((cell for _, _, cell in spelled), separator=sheet.separator)
     for name, row, cell in spelled:
         where = f"{sheet.source}, line {lines[row]}: {name}"
-        columns[name][row] = plain_number(cell, marks=marks, is_whole=name in WHOLE_COLUMNS, where=where)
+        columns[name][row] = plain_number(cell, marks=marks, is_whole=COLUMNS[name].kind is int, where=where)
 
 
 def _refuse_totals(columns: dict[str, list[str]], lines: list[int], sheet: Sheet) -> None:

@@ -20,18 +20,21 @@ _SPELLINGS = {
 
 
 def decimal_marks(cells: Iterable[str], *, separator: str) -> str:
-    """The marks that may be a file's decimal mark, given its numeric cells: ".", "," or both."""
+    """The marks that may be a file's decimal mark, given its numeric cells. None shown means the usual point."""
     shown = {mark for cell in cells if len(readings := _readings(cell)) == 1 for mark in readings}
     if len(shown) == 1:
         return shown.pop()
-    return ".," if shown or separator == ";" else "."
+    return ".," if shown or separator == ";" else ""
 
 
 def plain_number(cell: str, *, marks: str, is_whole: bool, where: str) -> str:
     """`cell` in plain digits. What is no number at all comes back as it is, for its row's reader to refuse."""
     readings = _readings(cell)
-    values = {value for mark, value in readings.items() if mark in marks} or set(readings.values())
-    if is_whole:
+    if is_whole and not marks and "." in cell:
+        values = set(readings.values())  # nothing in the file says that 4.000 is 4, or that 4.096 is 4096
+    else:
+        values = {value for mark, value in readings.items() if mark in (marks or ".")} or set(readings.values())
+    if is_whole and marks:
         values = {value for value in values if value == value.to_integral_value()} or values
     spellings = sorted(format(value.normalize(), "f") for value in values)
     if len(spellings) > 1:
