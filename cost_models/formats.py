@@ -15,5 +15,6 @@ def check_format_version(version: object, what: object) -> None:
         )
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{what} has format version {version}, and this autotune reads up to {FORMAT_VERSION}; upgrade tensix-autotune"
+            f"{what} has format version {version}, and this autotune reads up to {FORMAT_VERSION}; "
+            "upgrade tensix-autotune"
         )

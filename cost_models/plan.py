@@ -1,4 +1,4 @@
-"""One description of a plan, for legality, cycles, explanation and code generation. Field names are the table's columns."""
+"""One description of a plan, for legality, cycles, explanation and code generation. Its fields are table columns."""
 
 from dataclasses import dataclass, fields
 from functools import partial

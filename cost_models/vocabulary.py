@@ -1,4 +1,4 @@
-"""The words and small values that tables, flags and records are written in. Needs no numpy, so `--help` can list them."""
+"""The words and small values that tables, flags and records are written in. No numpy: `--help` lists them."""
 
 import operator
 import re

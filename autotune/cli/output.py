@@ -1,4 +1,4 @@
-"""Where commands print. Markup is off on both consoles, so a layer called `[bold]` stays text; style with `rich.text.Text`."""
+"""Where commands print. Markup is off, so a layer called `[bold]` stays text; style with `rich.text.Text`."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Every column of the table vocabulary, once. Flags, cell parsing and schemas all come from here. Imports nothing heavy."""
+"""Every column of the table vocabulary, once. Flags, cell parsing and schemas all come from here."""
 
 from typing import NamedTuple
 

@@ -1,0 +1,10 @@
+from .calibration import Calibration as Calibration
+from .census import Census as Census
+from .errors import InputError as InputError
+from .hardware import BOARDS as BOARDS
+from .hardware import Board as Board
+from .plan import Plan as Plan
+from .records import GemmResidency as GemmResidency
+from .records import GemmWorkload as GemmWorkload
+from .records import OperandRow as OperandRow
+from .workload import Workload as Workload
