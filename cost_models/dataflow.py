@@ -1,7 +1,8 @@
-"""What a plan makes the cores do. Each family describes itself in these terms; cycles and code generation read only these."""
+"""What a plan makes the cores do. Each family describes itself in these terms, for cycles and code generation."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from cost_models.arrays import Bools, Ints
 from cost_models.vocabulary import Sharing
@@ -28,7 +29,7 @@ class Feed:
     writes_output: bool  # its movement engine also writes C
     depth: Ints  # blocks that its circular buffer holds
     bytes_per_copy: int  # the whole tensor, tile-padded
-    copies: Ints  # times that the whole tensor is fetched from memory
+    copies: Ints  # times that the whole tensor is fetched from memory: none when it is in place
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,5 +50,16 @@ class Dataflow:
     k_blocks: Ints  # rounded up: only `minimal` pads K
     l1_accumulation: Bools  # the packer adds each K block's result to the partial sums in L1
     partial_tile_bytes: Ints  # a tile of partial sums
+    sums_stay_in_dst: bool = False  # DST holds the sums over all of K, so no partial sums are packed
+    fuses_bias: bool  # there is a bias and this program adds it; ttnn adds any other in a second op
+    fuses_activation: bool  # likewise
     a: Feed
     b: Feed
+
+
+class Buffer(NamedTuple):
+    """A circular buffer that takes L1 of its own on every working core."""
+
+    name: str  # in0, in1, out, partials (unless they share out), bias or in0_transposed
+    tiles: Ints
+    tile_bytes: Ints

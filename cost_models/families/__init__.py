@@ -1,0 +1,24 @@
+"""The dataflow families. A new one is a module with a DEFINITION, a word in `Family` and a line here."""
+
+from cost_models.dataflow import Dataflow
+from cost_models.families import custom, dram_sharded, mcast_1d_in0, mcast_1d_in1, mcast_2d, minimal, multicore, reuse
+from cost_models.hardware import Board
+from cost_models.plan import Plans
+from cost_models.vocabulary import Family
+from cost_models.workload import Workload
+
+DEFINITIONS = {
+    Family.MCAST_2D: mcast_2d.DEFINITION,
+    Family.MCAST_1D_IN0: mcast_1d_in0.DEFINITION,
+    Family.MCAST_1D_IN1: mcast_1d_in1.DEFINITION,
+    Family.REUSE: reuse.DEFINITION,
+    Family.DRAM_SHARDED: dram_sharded.DEFINITION,
+    Family.MINIMAL: minimal.DEFINITION,
+    Family.MULTICORE: multicore.DEFINITION,
+    Family.CUSTOM: custom.DEFINITION,
+}
+
+
+def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+    """What the plans make the cores do. Sizes that do not divide are rounded up, so illegal plans have one too."""
+    return DEFINITIONS[plans.family].dataflow(workload, board, plans)

@@ -1,0 +1,191 @@
+"""ttnn's DRAM-sharded config, for one tile row: workers beside the banks stream B, and A's owners multicast in turn.
+
+The config has no grid, out block or subblock. A plan holds the device's grid and the sizes that ttnn derives, and its
+per_core_n is only the width of the output's shards.
+"""
+
+from collections.abc import Iterator
+from math import gcd
+
+from cost_models.arrays import ceil_div
+from cost_models.blocking import Cut, Layout, divisors, largest_divisor
+from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
+from cost_models.families import tiled
+from cost_models.families.definition import (
+    Columns,
+    Definition,
+    buffers_of,
+    partial_tile_bytes,
+    partials_differ,
+    select,
+    shared_by,
+)
+from cost_models.hardware import Board
+from cost_models.plan import Plans
+from cost_models.rules import K_BLOCK_DIVIDES_K, Case, Rule
+from cost_models.sharding import a_is_sharded
+from cost_models.vocabulary import Activation, ChipName, Memory, Sharing
+from cost_models.workload import Workload
+
+MOST_WORKERS_PER_BANK = {ChipName.WORMHOLE: 1, ChipName.BLACKHOLE: 3}
+PLACEMENT = (Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED, Memory.L1_WIDTH_SHARDED)
+
+
+def worker_tiles(workload: Workload, board: Board, workers_per_bank: int) -> int:
+    """The tile columns of B that one worker streams."""
+    return int(ceil_div(workload.n_tiles, board.dram_banks * workers_per_bank))
+
+
+def _block(workload: Workload, width: int) -> tuple[int, int]:
+    """(out_block_w, subblock_w): ttnn pads a worker's columns where a wider subblock covers them in fewer steps."""
+    sides = range(largest_divisor(width, workload.dst_tiles), workload.dst_tiles + 1)
+    side = min(sides, key=lambda side: ceil_div(width, side))
+    return side * ceil_div(width, side), side
+
+
+def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+    width = worker_tiles(workload, board, plans.workers_per_bank)
+    workers = ceil_div(workload.n_tiles, width)
+    m_tiles = workload.batch * workload.m_tiles
+    k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
+    l1_accumulation = workload.packer_l1_acc and k_blocks > 1
+    return Dataflow(
+        arrangement=Arrangement.BANKS,
+        transposed=False,
+        m_tiles=m_tiles,
+        blocks_down=1,
+        blocks_across=workers,
+        cores=workers,
+        core_m_tiles=m_tiles,
+        core_n_tiles=width,
+        batch_loops=1,
+        out_blocks_down=ceil_div(m_tiles, plans.out_block_h),
+        out_blocks_across=1,
+        k_blocks=k_blocks,
+        l1_accumulation=l1_accumulation,
+        partial_tile_bytes=partial_tile_bytes(workload, l1_accumulation),
+        fuses_bias=tiled.ttnn_fuses_bias(workload),
+        fuses_activation=workload.activation is not Activation.NONE,
+        a=Feed(
+            sharing=plans.a_sharing,
+            consumers=workers,
+            panels=1,
+            in_place=a_is_sharded(workload),
+            noc=1,
+            writes_output=False,
+            depth=select(k_blocks > 1, 2, 1),
+            bytes_per_copy=workload.a_bytes,
+            copies=0 if a_is_sharded(workload) else 1,
+        ),
+        b=Feed(
+            sharing=plans.b_sharing,
+            consumers=1,
+            panels=workers,
+            in_place=False,
+            noc=0,
+            writes_output=True,
+            depth=select(k_blocks > 1, 3, 1),
+            bytes_per_copy=workload.b_bytes,
+            copies=1,
+        ),
+    )
+
+
+def buffers(case: Case) -> tuple[Buffer, ...]:
+    plans, flow = case.plans, case.flow
+    block = plans.out_block_h * plans.out_block_w
+    return buffers_of(
+        case,
+        in0=flow.a.depth * plans.in0_block_w * plans.out_block_h,
+        in1=flow.b.depth * plans.in0_block_w * flow.core_n_tiles,
+        out=block,
+        partials=select(partials_differ(case), block, 0),
+        bias=plans.out_block_w,
+    )
+
+
+def _is_placed(workload: Workload) -> bool:
+    return (workload.a_memory, workload.b_memory, workload.out_memory) == PLACEMENT
+
+
+RULES = (
+    K_BLOCK_DIVIDES_K,
+    Rule(
+        "dram_sharded_placement",
+        f"dram_sharded needs A, B and the output to be {', '.join(PLACEMENT)}, but they are "
+        "{workload.a_memory}, {workload.b_memory}, {workload.out_memory}",
+        when=lambda workload: not _is_placed(workload),
+    ),
+    Rule(
+        "one_tile_row",
+        "dram_sharded takes one tile row, but there are {flow.m_tiles}",
+        when=lambda workload: workload.batch * workload.m_tiles > 1,
+    ),
+    Rule("one_row_per_core", "per_core_m {plans.per_core_m} must be 1", lambda case: case.plans.per_core_m == 1),
+    tiled.ROW_MAJOR_SHARDS,
+    Rule(
+        "even_shards",
+        "A's {shards.cores} shards must divide the {workload.k_tiles} tiles of K evenly",
+        lambda case: case.shards.cores * case.shards.width == case.workload.k_tiles,
+        when=_is_placed,
+    ),
+    Rule(
+        "k_block_divides_shard",
+        "in0_block_w {plans.in0_block_w} and the width of A's shards, {shards.width} tiles, must divide one another",
+        lambda case: (
+            (case.shards.width % case.plans.in0_block_w == 0) | (case.plans.in0_block_w % case.shards.width == 0)
+        ),
+        when=_is_placed,
+    ),
+    Rule(
+        "out_shards_fit_device",
+        "output shards of per_core_n {plans.per_core_n} tiles need more than the device's {board.grid.cores} cores "
+        "for {workload.n_tiles} tile columns",
+        lambda case: case.plans.per_core_n * case.board.grid.cores >= case.workload.n_tiles,
+    ),
+    Rule(
+        "workers_per_bank",
+        "workers_per_bank is {plans.workers_per_bank}, but Wormhole allows 1 and Blackhole up to 3",
+        lambda case: case.plans.workers_per_bank <= MOST_WORKERS_PER_BANK[case.board.chip.name],
+    ),
+)
+
+
+def complete(workload: Workload, board: Board, given: Columns) -> Columns:
+    workers_per_bank = given.get("workers_per_bank", 1)
+    width = worker_tiles(workload, board, workers_per_bank)
+    block_w, subblock_w = _block(workload, width)
+    shards = tiled.given_shards(workload, board, {"in0_block_w": given.get("in0_block_w", 1)})
+    per_core_m = given.get("per_core_m", workload.batch * workload.m_tiles)
+    return {
+        "grid_x": board.grid.x,
+        "grid_y": board.grid.y,
+        "in0_block_w": given.get("in0_block_w", gcd(shards.width, workload.k_tiles) if shards else 1),
+        "per_core_m": per_core_m,
+        "per_core_n": given.get("per_core_n", ceil_div(workload.n_tiles, shards.cores) if shards else width),
+        "out_block_h": per_core_m,
+        "out_block_w": block_w,
+        "subblock_h": 1,
+        "subblock_w": subblock_w,
+        "workers_per_bank": workers_per_bank,
+        "a_sharing": shared_by(ceil_div(workload.n_tiles, width), Sharing.BROADCAST),
+        "b_sharing": Sharing.PARTITIONED,
+    }
+
+
+def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+    for workers_per_bank in range(1, MOST_WORKERS_PER_BANK[board.chip.name] + 1):
+        plan = complete(workload, board, {"workers_per_bank": workers_per_bank})
+        yield Layout(
+            grid=board.grid,
+            cores=ceil_div(workload.n_tiles, worker_tiles(workload, board, workers_per_bank)),
+            heights=(Cut(1, 1, 1),),
+            widths=(Cut(plan["per_core_n"], plan["out_block_w"], plan["subblock_w"]),),
+            k_blocks=divisors(workload.k_tiles),
+            a_sharing=plan["a_sharing"],
+            b_sharing=plan["b_sharing"],
+            workers_per_bank=workers_per_bank,
+        )
+
+
+DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=RULES, complete=complete, layouts=layouts)

@@ -1,0 +1,97 @@
+"""ttnn's 1D config with mcast_in0=False: every core takes some of M and all of N, and B is multicast to them all."""
+
+from collections.abc import Iterator
+
+from cost_models.arrays import Bools
+from cost_models.blocking import Layout
+from cost_models.dataflow import Buffer, Dataflow
+from cost_models.families import tiled
+from cost_models.families.definition import Columns, Definition, select, shared_by
+from cost_models.hardware import Board
+from cost_models.plan import Plans
+from cost_models.rules import SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
+from cost_models.sharding import a_is_sharded
+from cost_models.vocabulary import Memory, Sharing
+from cost_models.workload import Workload
+
+
+def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+    return tiled.line_dataflow(workload, plans)
+
+
+def buffers(case: Case) -> tuple[Buffer, ...]:
+    """A's shard is used in place if its blocks are needed once each and in order. If not, it is copied whole."""
+    if not a_is_sharded(case.workload):
+        return tiled.buffers(case)
+    copied = (case.flow.k_blocks > 1) | _revisits_rows(case.flow)
+    return tiled.buffers(case, in0=select(copied, case.plans.per_core_m * case.workload.k_tiles, 0))
+
+
+def _revisits_rows(flow: Dataflow) -> Bools:
+    return (flow.out_blocks_down > 1) & (flow.out_blocks_across > 1)
+
+
+RULES = (
+    *tiled.RULES,
+    tiled.CORE_WITHIN_M,
+    Rule(
+        "one_column_of_blocks",
+        "per_core_n {plans.per_core_n} must cover all {workload.n_tiles} tile columns",
+        lambda case: case.plans.per_core_n >= case.workload.n_tiles,
+    ),
+    Rule(
+        "no_empty_out_block",
+        "per_core_n {plans.per_core_n} leaves a whole out block of width {plans.out_block_w} beyond the "
+        "{workload.n_tiles} tile columns",
+        lambda case: case.plans.per_core_n - case.plans.out_block_w < case.workload.n_tiles,
+    ),
+    tiled.BLOCKS_FIT_GRID,
+    placed("a_memory", Memory.L1_HEIGHT_SHARDED),
+    placed("b_memory"),
+    placed("out_memory", Memory.L1_HEIGHT_SHARDED),
+    *tiled.SHARDED_RULES,
+    tiled.ROW_MAJOR_SHARDS,
+    SHARDED_ALIKE,
+    Rule(
+        "sharded_out_width",
+        "a sharded output needs per_core_n {plans.per_core_n} equal to the {workload.n_tiles} tile columns",
+        lambda case: case.plans.per_core_n == case.workload.n_tiles,
+        when=out_is_sharded,
+    ),
+)
+HAZARDS = (
+    tiled.NARROW_SHARDED_OUT,
+    Rule(
+        "revisited_shard_rows",
+        "a height-sharded A with one K block gives wrong data on older releases when a core has several rows and "
+        "columns of out blocks, here {flow.out_blocks_down}x{flow.out_blocks_across} (tt-metal issue 50975)",
+        lambda case: (case.flow.k_blocks > 1) | (case.flow.out_blocks_down == 1) | (case.flow.out_blocks_across == 1),
+        when=a_is_sharded,
+    ),
+)
+
+
+def complete(workload: Workload, board: Board, given: Columns) -> Columns:
+    return tiled.complete(workload, board, given, cores_down=tiled.given_grid(board, given).cores, cores_across=1)
+
+
+def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+    shards = tiled.given_shards(workload, board, {})
+    widths = tiled.width_splits(workload, 1)[1] if out_is_sharded(workload) else tiled.whole_side(workload.n_tiles)
+    for fuse_batch in tiled.batch_fusions(workload):
+        for cores, heights in tiled.height_splits(tiled.rows(workload, fuse_batch), board.grid.cores, shards).items():
+            yield Layout(
+                grid=tiled.line_grid(cores, board, shards),
+                cores=cores,
+                heights=heights,
+                widths=widths,
+                k_blocks=tiled.k_blocks(workload, shards),
+                a_sharing=Sharing.PARTITIONED,
+                b_sharing=shared_by(cores, Sharing.BROADCAST),
+                fuse_batch=fuse_batch,
+            )
+
+
+DEFINITION = Definition(
+    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, layouts=layouts
+)

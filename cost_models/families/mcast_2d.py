@@ -1,0 +1,115 @@
+"""ttnn's MatmulMultiCoreReuseMultiCastProgramConfig: A is multicast along rows of blocks, and B down their columns."""
+
+from collections.abc import Iterator
+
+from cost_models.blocking import Layout
+from cost_models.dataflow import Arrangement, Buffer, Dataflow
+from cost_models.families import tiled
+from cost_models.families.definition import Columns, Definition, shared_by
+from cost_models.hardware import Board
+from cost_models.plan import Plans
+from cost_models.rules import Case, Rule, placed
+from cost_models.sharding import a_is_column_major, a_is_sharded
+from cost_models.vocabulary import Grid, Memory, Sharing
+from cost_models.workload import Workload
+
+
+def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+    depth = tiled.input_depth(plans, workload, looped=tiled.loops_batches(workload, plans))
+    return tiled.dataflow(
+        workload, plans, Arrangement.GRID, a_depth=depth, b_depth=depth, fuses_bias=tiled.ttnn_fuses_bias(workload)
+    )
+
+
+def buffers(case: Case) -> tuple[Buffer, ...]:
+    return tiled.buffers(case, in0=0 if _a_is_height_sharded(case.workload) else None)
+
+
+def _a_is_height_sharded(workload: Workload) -> bool:
+    return workload.a_memory is Memory.L1_HEIGHT_SHARDED
+
+
+def _a_is_block_sharded(workload: Workload) -> bool:
+    return workload.a_memory is Memory.L1_BLOCK_SHARDED
+
+
+RULES = (
+    *tiled.RULES,
+    tiled.CORE_WITHIN_M,
+    tiled.BLOCKS_FIT_GRID,
+    placed("a_memory", Memory.L1_BLOCK_SHARDED, Memory.L1_HEIGHT_SHARDED),
+    placed("b_memory", Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED),
+    placed("out_memory", Memory.L1_BLOCK_SHARDED),
+    *tiled.SHARDED_RULES,
+    tiled.K_BLOCK_DIVIDES_SHARD,
+    Rule(
+        "transposed_as_shards",
+        "transpose_mcast is {plans.transpose_mcast}, but must be set exactly when A's shards are col_major; "
+        "they are {workload.a_shard_orientation}",
+        lambda case: case.plans.transpose_mcast == a_is_column_major(case.workload),
+        when=_a_is_block_sharded,
+    ),
+    Rule(
+        "height_shards_in_one_column",
+        "a height-sharded A needs one column of cores, no transpose_mcast and in0_block_w {workload.k_tiles}, but has "
+        "{shards.grid} cores, transpose_mcast={plans.transpose_mcast} and in0_block_w {plans.in0_block_w}",
+        lambda case: (
+            (case.shards.grid.x == 1 and not case.plans.transpose_mcast)
+            & (case.plans.in0_block_w == case.workload.k_tiles)
+        ),
+        when=_a_is_height_sharded,
+    ),
+    Rule(
+        "sharded_b_untransposed",
+        "a sharded B cannot be used with transpose_mcast",
+        lambda case: not case.plans.transpose_mcast,
+        when=lambda workload: workload.b_memory.is_sharded,
+    ),
+    Rule(
+        "l1_b_beside_block_shards",
+        "a B that is sharded in L1 cannot be used with a block-sharded A",
+        when=lambda workload: workload.b_memory is Memory.L1_WIDTH_SHARDED and _a_is_block_sharded(workload),
+    ),
+)
+
+
+def complete(workload: Workload, board: Board, given: Columns) -> Columns:
+    transposed = given.get("transpose_mcast", a_is_column_major(workload) and _a_is_block_sharded(workload))
+    grid = tiled.given_grid(board, given, tiled.given_shards(workload, board, given))
+    across, down = reversed(grid) if transposed else grid
+    filled = tiled.complete(workload, board, given, cores_down=down, cores_across=across)
+    return {**filled, "transpose_mcast": transposed}
+
+
+def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+    shards = tiled.given_shards(workload, board, {})
+    for fuse_batch in tiled.batch_fusions(workload):
+        for transposed in (False, True):
+            most_across, most_down = reversed(board.grid) if transposed else board.grid
+            all_widths = tiled.width_splits(workload, most_across)
+            for down, heights in tiled.height_splits(tiled.rows(workload, fuse_batch), most_down, shards).items():
+                for across, widths in all_widths.items():
+                    if transposed and down == across == 1 and not a_is_sharded(workload):
+                        continue
+                    grid = Grid(down, across) if transposed else Grid(across, down)
+                    yield Layout(
+                        grid=Grid(max(grid.x, shards.grid.x), max(grid.y, shards.grid.y)) if shards else grid,
+                        cores=down * across,
+                        heights=heights,
+                        widths=widths,
+                        k_blocks=tiled.k_blocks(workload, shards),
+                        a_sharing=shared_by(across, Sharing.BROADCAST),
+                        b_sharing=shared_by(down, Sharing.BROADCAST),
+                        transpose_mcast=transposed,
+                        fuse_batch=fuse_batch,
+                    )
+
+
+DEFINITION = Definition(
+    dataflow=dataflow,
+    buffers=buffers,
+    rules=RULES,
+    hazards=(tiled.NARROW_SHARDED_OUT,),
+    complete=complete,
+    layouts=layouts,
+)

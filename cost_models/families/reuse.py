@@ -1,0 +1,230 @@
+"""ttnn's MatmulMultiCoreReuseProgramConfig: full-width blocks of every batch are dealt to cores that share nothing."""
+
+from collections.abc import Iterator
+
+from cost_models.arrays import Bools, ceil_div
+from cost_models.blocking import Cut, Layout, divisors, single_block
+from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
+from cost_models.families import tiled
+from cost_models.families.definition import (
+    Columns,
+    Definition,
+    buffers_of,
+    least,
+    partial_tile_bytes,
+    partials_differ,
+    select,
+    shared_by,
+)
+from cost_models.hardware import Board
+from cost_models.plan import Plans
+from cost_models.rules import (
+    GRID_FITS_DEVICE,
+    K_BLOCK_DIVIDES_K,
+    SHARD_HEIGHT,
+    SHARDED_ALIKE,
+    SHARDED_OUT_SUBBLOCK,
+    SUBBLOCK_RULES,
+    Case,
+    Rule,
+    out_is_sharded,
+    placed,
+)
+from cost_models.sharding import a_is_sharded
+from cost_models.vocabulary import Grid, Memory, Sharing
+from cost_models.workload import Workload
+
+
+def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+    """A block that spans several batches is worked through one batch at a time."""
+    height = least(plans.per_core_m, workload.m_tiles)
+    down, across = ceil_div(workload.m_tiles, height), ceil_div(workload.n_tiles, plans.per_core_n)
+    blocks = ceil_div(workload.batch * workload.m_tiles, plans.per_core_m) * across
+    cores = least(blocks, plans.grid_x * plans.grid_y)
+    k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
+    l1_accumulation = workload.packer_l1_acc and k_blocks > 1
+    a_in_place, b_in_place = a_is_sharded(workload), _b_is_sharded(workload)
+    b_consumers = least(down, cores)
+    return Dataflow(
+        arrangement=Arrangement.SPREAD,
+        transposed=False,
+        m_tiles=workload.m_tiles,
+        blocks_down=down,
+        blocks_across=across,
+        cores=cores,
+        core_m_tiles=height,
+        core_n_tiles=plans.per_core_n,
+        batch_loops=ceil_div(blocks, cores) * ceil_div(plans.per_core_m, height),
+        out_blocks_down=1,
+        out_blocks_across=1,
+        k_blocks=k_blocks,
+        l1_accumulation=l1_accumulation,
+        partial_tile_bytes=partial_tile_bytes(workload, l1_accumulation),
+        fuses_bias=False,
+        fuses_activation=False,
+        a=Feed(
+            sharing=plans.a_sharing,
+            consumers=1,
+            panels=cores,
+            in_place=a_in_place,
+            noc=0,
+            writes_output=False,
+            depth=2,
+            bytes_per_copy=workload.a_bytes,
+            copies=0 if a_in_place else across,
+        ),
+        b=Feed(
+            sharing=plans.b_sharing,
+            consumers=b_consumers,
+            panels=ceil_div(cores, b_consumers),
+            in_place=b_in_place,
+            noc=1,
+            writes_output=True,
+            depth=2,
+            bytes_per_copy=workload.b_bytes,
+            copies=0 if b_in_place else down * (1 if workload.b_batched else workload.batch),
+        ),
+    )
+
+
+def buffers(case: Case) -> tuple[Buffer, ...]:
+    plans, flow = case.plans, case.flow
+    block = plans.per_core_m * plans.per_core_n
+    a_blocks = flow.a.depth * plans.in0_block_w * flow.core_m_tiles
+    return buffers_of(
+        case,
+        in0=0 if flow.a.in_place else a_blocks,
+        in1=0 if flow.b.in_place else flow.b.depth * plans.in0_block_w * plans.per_core_n,
+        out=0 if out_is_sharded(case.workload) else block,
+        partials=select(partials_differ(case), block, 0),
+        bias=0,
+        in0_transposed=a_blocks,
+    )
+
+
+def _b_is_sharded(workload: Workload) -> bool:
+    return workload.b_memory.is_sharded and workload.b_memory.in_l1
+
+
+def _splits_batches_evenly(case: Case) -> Bools:
+    m_tiles, per_core_m = case.workload.m_tiles, case.plans.per_core_m
+    return (m_tiles % per_core_m == 0) | (
+        (per_core_m % m_tiles == 0) & (case.workload.batch * m_tiles % per_core_m == 0)
+    )
+
+
+RULES = (
+    GRID_FITS_DEVICE,
+    K_BLOCK_DIVIDES_K,
+    *SUBBLOCK_RULES,
+    Rule(
+        "full_width",
+        "per_core_n {plans.per_core_n} must equal the {workload.n_tiles} tile columns",
+        lambda case: case.plans.per_core_n == case.workload.n_tiles,
+    ),
+    Rule(
+        "even_batches",
+        "per_core_m {plans.per_core_m} must divide a batch's {workload.m_tiles} tile rows, or be a number of whole "
+        "batches that divides all {workload.batch}",
+        _splits_batches_evenly,
+    ),
+    Rule(
+        "one_out_block",
+        "the out block is {plans.out_block_h}x{plans.out_block_w}, but reuse always works in blocks of "
+        "{flow.core_m_tiles}x{flow.core_n_tiles}",
+        lambda case: (
+            (case.plans.out_block_h == case.flow.core_m_tiles) & (case.plans.out_block_w == case.plans.per_core_n)
+        ),
+    ),
+    Rule(
+        "batched_b",
+        "reuse needs a B for each of the {workload.batch} batches",
+        when=lambda workload: workload.batch > 1 and not workload.b_batched,
+    ),
+    placed("a_memory", Memory.L1_HEIGHT_SHARDED),
+    placed("b_memory", Memory.L1_HEIGHT_SHARDED),
+    placed("out_memory", Memory.L1_HEIGHT_SHARDED),
+    SHARD_HEIGHT,
+    SHARDED_ALIKE,
+    SHARDED_OUT_SUBBLOCK,
+    Rule(
+        "one_k_block",
+        "a sharded A needs in0_block_w {plans.in0_block_w} equal to the {workload.k_tiles} tiles of K",
+        lambda case: case.plans.in0_block_w == case.workload.k_tiles,
+        when=a_is_sharded,
+    ),
+    Rule(
+        "sharded_b_whole_batches",
+        "a sharded B needs per_core_m {plans.per_core_m} to be whole batches of {workload.m_tiles} tile rows",
+        lambda case: case.plans.per_core_m % case.workload.m_tiles == 0,
+        when=_b_is_sharded,
+    ),
+)
+HAZARDS = (
+    Rule(
+        "partial_batches_in_turn",
+        "the output is corrupt on older releases when a core takes {flow.batch_loops} blocks in turn and per_core_m "
+        "{plans.per_core_m} is less than a batch's {workload.m_tiles} tile rows (tt-metal issues 54798 and 57359)",
+        lambda case: (case.plans.per_core_m >= case.workload.m_tiles) | (case.flow.batch_loops == 1),
+    ),
+)
+
+
+def complete(workload: Workload, board: Board, given: Columns) -> Columns:
+    shards = tiled.given_shards(workload, board, given)
+    grid = tiled.given_grid(board, given, shards)
+    per_core_m = given.get("per_core_m", shards.height if shards else workload.m_tiles)
+    per_core_n = given.get("per_core_n", workload.n_tiles)
+    height = min(per_core_m, workload.m_tiles)
+    return {
+        "grid_x": grid.x,
+        "grid_y": grid.y,
+        "in0_block_w": given.get("in0_block_w", shards.width if shards else 1),
+        "per_core_m": per_core_m,
+        "per_core_n": per_core_n,
+        "out_block_h": height,
+        "out_block_w": per_core_n,
+        **tiled.complete_subblock(workload, given, height, per_core_n),
+        "fuse_batch": False,
+        "a_sharing": Sharing.PARTITIONED,
+        "b_sharing": shared_by(ceil_div(workload.m_tiles, height), Sharing.REPLICATED),
+    }
+
+
+def _grids(blocks: int, board: Board) -> dict[int, Grid]:
+    """The smallest grid for each number of blocks to a core."""
+    grids = [Grid(x, y) for x in range(1, board.grid.x + 1) for y in range(1, board.grid.y + 1)]
+    return {ceil_div(blocks, grid.cores): grid for grid in sorted(grids, key=lambda grid: (-grid.cores, grid.x))}
+
+
+def _placements(workload: Workload, board: Board) -> Iterator[tuple[int, Grid]]:
+    """Each (per_core_m, grid). Only whole batches of interleaved tensors may be taken in turn."""
+    m_tiles, rows = workload.m_tiles, workload.batch * workload.m_tiles
+    if shards := tiled.given_shards(workload, board, {}):
+        yield shards.height, shards.grid
+        return
+    several = () if workload.is_interleaved else divisors(workload.batch)[1:]
+    for per_core_m in (*divisors(m_tiles), *(batches * m_tiles for batches in several)):
+        for turns, grid in _grids(rows // per_core_m, board).items():
+            if turns == 1 or (per_core_m == m_tiles and workload.is_interleaved):
+                yield per_core_m, grid
+
+
+def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+    for per_core_m, grid in _placements(workload, board):
+        height = min(per_core_m, workload.m_tiles)
+        yield Layout(
+            grid=grid,
+            cores=min(grid.cores, ceil_div(workload.batch * workload.m_tiles, per_core_m)),
+            heights=tuple(Cut(per_core_m, height, cut.subblock) for cut in single_block(height)),
+            widths=single_block(workload.n_tiles),
+            k_blocks=(workload.k_tiles,) if a_is_sharded(workload) else divisors(workload.k_tiles),
+            a_sharing=Sharing.PARTITIONED,
+            b_sharing=shared_by(ceil_div(workload.m_tiles, height), Sharing.REPLICATED),
+            fuse_batch=False,
+        )
+
+
+DEFINITION = Definition(
+    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, layouts=layouts
+)

@@ -1,0 +1,90 @@
+"""Whether ttnn accepts a plan (for `custom`, whether our generator does), and whether it is safe to run."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from cost_models.arrays import Bools, Ints
+from cost_models.cautions import cautions
+from cost_models.dataflow import Dataflow
+from cost_models.families import DEFINITIONS, dataflow
+from cost_models.hardware import Board
+from cost_models.plan import Plan, Plans
+from cost_models.residency import buffer_bytes, tensor_bytes
+from cost_models.rules import Case, Finding, Rule
+from cost_models.vocabulary import Family
+from cost_models.workload import Workload
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    broken: tuple[Finding, ...]  # why the plan is refused
+    hazards: tuple[Finding, ...]  # why it hangs or miscomputes on some release, though it is accepted
+    warnings: tuple[Finding, ...]  # intermittent faults, and risks in the user's own numerics
+
+
+@dataclass(frozen=True)
+class _ResidentCase(Case):
+    """A case that also knows its use of L1."""
+
+    @property
+    def buffer_bytes(self) -> Ints:
+        return buffer_bytes(self.workload, self.board, self.plans, self.flow)
+
+    @property
+    def tensor_bytes(self) -> Ints:
+        return tensor_bytes(self.workload, self.board, self.plans, self.flow)
+
+
+def _fits_l1(case: Case) -> Bools:
+    parts = (case.workload, case.board, case.plans, case.flow)
+    return buffer_bytes(*parts) <= case.board.l1_free_bytes - tensor_bytes(*parts)
+
+
+FITS_L1 = Rule(
+    "fits_l1",
+    "circular buffers of {buffer_bytes:,} bytes and L1 tensors of {tensor_bytes:,} exceed the "
+    "{board.l1_free_bytes:,} free on each core",
+    _fits_l1,
+)
+
+
+@lru_cache(maxsize=256)
+def _binding(family: Family, workload: Workload) -> tuple[tuple[Rule, ...], tuple[Rule, ...]]:
+    """The rules and the hazards that apply to this workload."""
+    definition = DEFINITIONS[family]
+    return (
+        tuple(rule for rule in (*definition.rules, FITS_L1) if rule.when(workload)),
+        tuple(rule for rule in definition.hazards if rule.when(workload)),
+    )
+
+
+def admits(family: Family, workload: Workload) -> bool:
+    """Whether no rule of the family refuses the workload whatever the plan."""
+    return all(rule.holds for rule in _binding(family, workload)[0])
+
+
+def usable(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Bools:
+    """Which plans are legal and free of hazards. The mask broadcasts to the batch."""
+    case = Case(workload, board, plans, flow)
+    rules, hazards = _binding(plans.family, workload)
+    by_shape: dict[tuple[int, ...], Bools] = {}  # masks of one shape meet first, so that few results are full-size
+    for rule in (*rules, *hazards):
+        mask = rule.mask(case)
+        shape = mask.shape if isinstance(mask, np.ndarray) else ()
+        by_shape[shape] = by_shape[shape] & mask if shape in by_shape else mask
+    result: Bools = True
+    for mask in by_shape.values():
+        result = result & mask
+    return result
+
+
+def judge(workload: Workload, board: Board, plan: Plan) -> Verdict:
+    """Every rule that the plan breaks, in words. Only a legal plan has hazards."""
+    plans = Plans.of(plan)
+    case = _ResidentCase(workload, board, plans, dataflow(workload, board, plans))
+    broken, hazards = (
+        tuple(rule.finding(case) for rule in rules if not rule.mask(case)) for rules in _binding(plan.family, workload)
+    )
+    return Verdict(broken=broken, hazards=() if broken else hazards, warnings=tuple(cautions(case)))
