@@ -1,0 +1,78 @@
+"""The memory config of each tensor under a plan, in Python source."""
+
+from typing import NamedTuple
+
+from codegen.python_source import call
+from cost_models.arrays import ceil_div
+from cost_models.blocking import wrapped
+from cost_models.families import dataflow
+from cost_models.hardware import Board
+from cost_models.plan import Plan, Plans
+from cost_models.residency import b_shard_height, bias_is_in_l1
+from cost_models.rules import shards_under
+from cost_models.sharding import Shards, a_is_column_major, a_is_sharded
+from cost_models.vocabulary import TILE_SIDE, Family, Grid, Memory
+from cost_models.workload import Workload
+
+_INTERLEAVED = {Memory.DRAM_INTERLEAVED: "ttnn.DRAM_MEMORY_CONFIG", Memory.L1_INTERLEAVED: "ttnn.L1_MEMORY_CONFIG"}
+
+
+class MemoryConfigs(NamedTuple):
+    a: str
+    b: str
+    bias: str
+    out: str
+
+
+def memory_configs(workload: Workload, board: Board, plan: Plan) -> MemoryConfigs:
+    """ttnn shards the output itself, so that config has no shard spec."""
+    b_shards = _b_shards(workload, board, plan)
+    bias_follows_b = plan.family is Family.DRAM_SHARDED or bias_is_in_l1(
+        workload, dataflow(workload, board, Plans.of(plan))
+    )
+    bias_shards = Shards(grid=b_shards.grid, cores=b_shards.cores, height=1, width=b_shards.width)
+    a_shards = (
+        shards_under(workload, board, Plans.of(plan))
+        if a_is_sharded(workload)
+        else _over_banks(board, workload.batch * workload.m_tiles, ceil_div(workload.k_tiles, board.dram_banks))
+    )
+    return MemoryConfigs(
+        a=_config(workload.a_memory, a_shards, column_major=a_is_column_major(workload)),
+        b=_config(workload.b_memory, b_shards),
+        bias=_config(workload.b_memory if bias_follows_b else Memory.DRAM_INTERLEAVED, bias_shards),
+        out=_config(workload.out_memory, None),
+    )
+
+
+def _over_banks(board: Board, height: int, width: int) -> Shards:
+    return Shards(grid=Grid(board.dram_banks, 1), cores=board.dram_banks, height=height, width=width)
+
+
+def _b_shards(workload: Workload, board: Board, plan: Plan) -> Shards:
+    """B's shards, were it sharded: over the banks, or on the cores that would otherwise read it."""
+    plans = Plans.of(plan)
+    flow = dataflow(workload, board, plans)
+    if not workload.b_memory.in_l1:
+        width = plan.workers_per_bank * ceil_div(workload.n_tiles, board.dram_banks * plan.workers_per_bank)
+        return _over_banks(board, workload.k_tiles * (workload.batch if workload.b_batched else 1), width)
+    cores = int(flow.cores if plan.family is Family.REUSE else flow.blocks_across)
+    height = int(b_shard_height(workload, plans, flow))
+    return Shards(grid=wrapped(cores, plan.grid_x), cores=cores, height=height, width=plan.per_core_n)
+
+
+def _config(memory: Memory, shards: Shards | None, *, column_major: bool = False) -> str:
+    if memory in _INTERLEAVED:
+        return _INTERLEAVED[memory]
+    buffer_type, layout = memory.upper().split("_", 1)
+    if shards is None and memory.in_l1:
+        return f"ttnn.{memory.upper()}_MEMORY_CONFIG"
+    arguments = [f"ttnn.TensorMemoryLayout.{layout}", f"ttnn.BufferType.{buffer_type}"]
+    if shards is not None:
+        shape = [shards.height * TILE_SIDE, shards.width * TILE_SIDE]
+        orientation = f"ttnn.ShardOrientation.{'COL' if column_major else 'ROW'}_MAJOR"
+        arguments.append(call("ttnn.ShardSpec", [_cores(shards), shape, orientation], {}))
+    return call("ttnn.MemoryConfig", arguments, {})
+
+
+def _cores(shards: Shards) -> str:
+    return f"ttnn.num_cores_to_corerangeset({shards.cores}, ttnn.CoreCoord({shards.grid.x}, {shards.grid.y}), True)"
