@@ -1,11 +1,12 @@
 """One door for every file of matmuls that a command takes."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
 
-from autotune.hardware import load_board
+from autotune.hardware import board_figures, load_board
 from autotune.readers.grid import read_grid
 from autotune.readers.listing import Listing
 from autotune.readers.model_config import Deployment, read_model_config
@@ -14,10 +15,9 @@ from autotune.readers.profile_ops import TELLTALE_COLUMNS, is_profile
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
 from autotune.tables.files import open_table, sheet_frame, with_canonical_names
-from autotune.tables.rows import board_cells
 from autotune.tables.sheets import Sheet
 from cost_models.errors import InputError
-from cost_models.hardware import Board
+from cost_models.hardware import BOARDS, Board
 
 Source = pl.DataFrame | Path | str
 AS_IT_COMES = Deployment()
@@ -25,10 +25,17 @@ AS_IT_COMES = Deployment()
 
 def load_table(source: Source, *, board: Board | Path | str | None = None) -> pl.DataFrame:
     """A table in the vocabulary's columns. `board` is the one that a profile was taken on."""
+    return load_listing(source, cells=naming_cells(board)).table
+
+
+def naming_cells(board: Board | Path | str | None) -> dict[str, object]:
+    """The cells that name a board, and leave a profile free to show another grid or clock."""
     if board is None:
-        return load_listing(source).table
-    cells = board_cells(load_board(board))
-    return load_listing(source, cells={name: cells[name] for name in ("board", "board_definition")}).table
+        return {}
+    loaded = load_board(board)
+    if loaded == BOARDS.get(loaded.name):
+        return {"board": loaded.name}
+    return {"board": loaded.name, "board_definition": json.dumps(board_figures(loaded))}
 
 
 def load_listing(

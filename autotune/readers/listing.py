@@ -23,6 +23,10 @@ class ProfiledTime(NamedTuple):
     all_ops_ns: float
     matmul_ns: float  # with the matmuls that are unusable
 
+    @property
+    def matmul_share(self) -> float:
+        return self.matmul_ns / self.all_ops_ns
+
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:

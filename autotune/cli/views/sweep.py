@@ -1,0 +1,166 @@
+"""What `sweep` shows: its progress, and where the time can be saved."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from autotune.cli.output import console
+from autotune.cli.progress import progress_bar
+from autotune.sweeps.stored import Sweep
+from autotune.text import printable
+from autotune.units import duration
+
+LOG_INTERVAL_S = 10
+ROWS_SHOWN = 20
+TOTALS_SHOWN = 8
+
+
+class SweepProgress:
+    """A bar in a terminal, and plain lines in a log. If the sweep stops early, says how to go on."""
+
+    def __init__(self, folder: Path, *, clock: Callable[[], float] = time.monotonic) -> None:
+        self.folder, self.clock, self.errors, self.stack = folder, clock, console(stderr=True), ExitStack()
+        self.start: tuple[int, float] | None = None  # workloads already saved, and when
+        self.done = self.total = 0
+        self.logged_s = 0.0
+
+    def __enter__(self) -> Self:
+        self.bar = self.stack.enter_context(progress_bar("Tuning"))
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.stack.close()
+        if kind and self.start:
+            self.say(
+                f"Stopped with {self.done} of {self.total} workloads saved in {self.folder}; the same command resumes."
+            )
+
+    def say(self, text: str) -> None:
+        self.errors.print(printable(text), soft_wrap=True)
+
+    def update(self, done: int, total: int) -> None:
+        now = self.clock()
+        self.done, self.total = done, total
+        self.bar(done, total)
+        if self.start is None:
+            self.start, self.logged_s = (done, now), now
+            self.say(f"{total} distinct workloads" + (f"; {done} already saved." if done else "."))
+        elif not self.errors.is_terminal and (done == total or now - self.logged_s >= LOG_INTERVAL_S):
+            left_s = (now - self.start[1]) / (done - self.start[0]) * (total - done)
+            self.logged_s = now
+            self.say(f"Tuned {done}/{total}, {timedelta(seconds=round(left_s))} left")
+
+
+def show(screen: Console, sweep: Sweep) -> None:
+    best, layers = sweep.best, sweep.layers
+    boards = ", ".join(
+        best.select(pl.format("{} ({})", "board", "device_grid")).to_series().unique(maintain_order=True)
+    )
+    title = f"{sweep.source}: {best.height:,} workloads tuned" + (f" on {boards}" if boards else "")
+    screen.print(Text(printable(title), "bold"))
+    for note in sweep.notes:
+        screen.print(printable(note))
+    if best.height:
+        screen.print()
+        screen.print(_ranking(best))
+        for line in _legend(best):
+            screen.print(line, style="dim")
+        screen.print()
+    for line in (*_totals(sweep), *_profile_lines(sweep)):
+        screen.print(printable(line))
+    doubted = layers.filter(pl.col("baseline_problem").is_not_null()).with_columns(error="baseline_problem")
+    _print_rows(screen, "Given a config that is illegal or a hazard on ttnn 0.81.1", "yellow", doubted)
+    _print_rows(screen, "Not used", "yellow", sweep.skipped)
+    _print_rows(screen, "Failed", "red", sweep.failed)
+    screen.print(printable(f"Tables: {sweep.folder}   For the model: {sweep.lookup_module}"), soft_wrap=True)
+
+
+def _ranking(best: pl.DataFrame) -> Table:
+    cells: dict[str, Callable[[dict[str, Any]], str]] = {
+        "layer": _label,
+        "board": lambda row: printable(row["board"]),
+        "MxKxN": _shape,
+        "calls": lambda row: f"{row['count']:,}",
+        "measured": lambda row: _time(row["measured_ns"]),
+        "now": lambda row: _time(row["baseline_ns"]),
+        "tuned": lambda row: _time(row["predicted_ns"]) + ("*" if row["extrapolated"] else " "),
+        "saves": lambda row: _time(row["saved_ns"]),
+        "family": lambda row: row["family"],
+    }
+    if best["board"].n_unique() == 1:
+        del cells["board"]
+    if not best["measured_ns"].count():
+        del cells["measured"]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in cells:
+        is_text = title in ("layer", "board", "MxKxN", "family")
+        table.add_column(title, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
+    for row in best.head(ROWS_SHOWN).iter_rows(named=True):
+        table.add_row(*(cell(row) for cell in cells.values()))
+    return table
+
+
+def _label(row: dict[str, Any]) -> str:
+    others = len(row["names"]) - 1
+    return printable(row["name"] or row["scenario"] or "")[:60] + (f" +{others}" if others > 0 else "")
+
+
+def _shape(row: dict[str, Any]) -> str:
+    batch = f"{row['batch']}*" if row["batch"] > 1 else ""
+    return f"{batch}{row['m']}x{row['k']}x{row['n']}" + (" ~" if row.get("inferred") else "")
+
+
+def _time(ns: float | None) -> str:
+    return "" if ns is None else duration(ns)
+
+
+def _legend(best: pl.DataFrame) -> list[str]:
+    shown = best.head(ROWS_SHOWN)
+    now = "the config that ran" if (best["baseline"] == "ran").any() else "ttnn's default"
+    lines = [f"now ({now}) and tuned are predictions for one call; saves is their difference over all calls."]
+    if best.height > ROWS_SHOWN:
+        lines.insert(0, f"... and {best.height - ROWS_SHOWN:,} that save less.")
+    if shown["extrapolated"].sum():
+        lines.append("* Extrapolated: few timings of this chip and family back it.")
+    if "inferred" in shown.columns and shown["inferred"].count():
+        lines.append("~ The profile does not record how A was sharded: that is inferred.")
+    return lines
+
+
+def _totals(sweep: Sweep) -> list[str]:
+    totals = sweep.totals
+    lines = []
+    for row in totals.head(TOTALS_SHOWN).iter_rows(named=True):
+        label = ", ".join(filter(None, (row["scenario"], row["board"] if totals["board"].n_unique() > 1 else None)))
+        change = f"{duration(row['baseline_ns'])} -> {duration(row['predicted_ns'])}"
+        lines.append(f"Predicted matmul time{f' of {label}' if label else ''}: {change} ({row['speedup']:.2f}x)")
+    return lines + [f"... and {totals.height - TOTALS_SHOWN:,} more totals."] * (totals.height > TOTALS_SHOWN)
+
+
+def _profile_lines(sweep: Sweep) -> list[str]:
+    if not sweep.profiled:
+        return []
+    all_ops_ns, matmul_ns = sweep.profiled
+    return [
+        f"Measured: matmuls are {duration(matmul_ns)} of {duration(all_ops_ns)} of kernel time ({sweep.profiled.matmul_share:.1%})"
+    ]
+
+
+def _print_rows(screen: Console, title: str, style: str, layers: pl.DataFrame) -> None:
+    if layers.height:
+        screen.print(Text(f"{title} ({layers.height:,}):", style))
+    for place, name, error in layers.head(ROWS_SHOWN).select("place", "name", "error").iter_rows():
+        screen.print(
+            printable(f"  {place}{f' ({name})' if name not in (None, place) else ''}: {error}"), soft_wrap=True
+        )
+    if layers.height > ROWS_SHOWN:
+        screen.print(f"  ... and {layers.height - ROWS_SHOWN:,} more, in layers.parquet.")

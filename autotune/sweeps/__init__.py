@@ -1,0 +1,1 @@
+"""Tuning many workloads, safely enough to leave overnight."""
