@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from codegen.steps import Read, Repeat, Step, Steps, Write
-from cost_models.arrays import ceil_div
 from cost_models.census import Census
 from cost_models.hardware import Board
 from cost_models.plan import Plan
@@ -48,14 +47,12 @@ class Rectangle(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Tensor:
-    """An interleaved tensor, with its sizes in elements as it is stored."""
+    """An interleaved tensor."""
 
     name: str
     format: DataFormat
     in_l1: bool
-    batch: int
-    rows: int
-    columns: int
+    shape: tuple[int, int, int]  # batches, rows and columns as it is stored, in elements
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +80,8 @@ class Tiling:
     batches: int
     sheet_rows: int
     sheet_columns: int
+    core_blocks_down: int
+    core_blocks_across: int
     core_rows: int
     core_columns: int
     block_rows: int
@@ -97,12 +96,8 @@ class Tiling:
     core_block_stride: int  # from one of a site's core blocks to its next
 
     @property
-    def core_blocks_down(self) -> int:
-        return int(ceil_div(self.sheet_rows, self.core_rows))
-
-    @property
-    def core_blocks_across(self) -> int:
-        return int(ceil_div(self.sheet_columns, self.core_columns))
+    def core_blocks(self) -> int:
+        return self.batches * self.core_blocks_down * self.core_blocks_across
 
     @property
     def block_tiles(self) -> int:

@@ -104,9 +104,10 @@ class Math(Enum):
 
 @dataclass(frozen=True)
 class Prepare:
-    """Set up the unpackers and the math unit for that work."""
+    """Switch the unpackers and the math unit to `work`. Only the formats that differ from `after`'s are set."""
 
     work: Math
+    after: Math
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,83 @@
+"""From a plan to the files of a bundle: lower it, verify the program, and print it."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from codegen.kernels import kernel_of
+from codegen.launchers import launcher_values
+from codegen.lowering import lower, program_buffers
+from codegen.program import Program
+from codegen.records import ProgramSummary, TensixArtifact
+from codegen.rendering import render
+from codegen.runtime_args import runtime_arg_layout
+from codegen.spatial_json import read_spatial, spatial_json
+from codegen.verifier import verified
+from codegen.verifier.resources import room_for_buffers
+from cost_models.errors import InputError
+from cost_models.hardware import Board
+from cost_models.legality import judge
+from cost_models.plan import Plan
+from cost_models.workload import Workload
+
+__all__ = ["Bundle", "generate", "print_bundle", "program_hash", "read_spatial", "why_no_bundle"]
+
+MAX_TENSOR_TILES = 2**31  # kernels count tiles in 32 bits, and need room for the padding of ragged edges
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bundle:
+    summary: ProgramSummary
+    artifact: TensixArtifact
+    files: dict[str, str]  # by path within the bundle's folder
+
+
+def why_no_bundle(workload: Workload, board: Board, plan: Plan) -> str | None:
+    if not workload.is_interleaved:
+        return "generated kernels read and write only interleaved tensors, and this workload has a sharded one"
+    if broken := judge(workload, board, plan).broken:
+        return "the plan is not legal: " + "; ".join(finding.message for finding in broken)
+    rows = workload.batch * max(workload.m_tiles, workload.k_tiles if workload.b_batched else 1)
+    if max(rows, workload.k_tiles) * max(workload.k_tiles, workload.n_tiles) > MAX_TENSOR_TILES:
+        return f"generated kernels address at most {MAX_TENSOR_TILES:,} tiles of a tensor"
+    needed = sum(buffer.own_bytes for buffer in program_buffers(workload, board, plan))
+    if needed > (room := room_for_buffers(workload, board, plan)):
+        return (
+            f"ttnn adds this bias in a second op; in one program the buffers would take {needed:,} bytes of L1, "
+            f"and {room:,} are free, so emit the plan with a smaller in0_block_w"
+        )
+    return None
+
+
+def generate(workload: Workload, board: Board, plan: Plan, *, name: str) -> Bundle:
+    if reason := why_no_bundle(workload, board, plan):
+        raise InputError(f"there is no bundle for this plan: {reason}")
+    return print_bundle(verified(lower(workload, board, plan, name=name)))
+
+
+def print_bundle(program: Program) -> Bundle:
+    layout = runtime_arg_layout(program)
+    kernels = tuple(kernel_of(program, stage, layout.kernels[stage.name]) for stage in program.stages)
+    values = launcher_values(program, kernels, layout)
+    files = {name: render(name, **values) for name in ("host.cpp", "CMakeLists.txt", "logos_oracle.c", "run_ttnn.py")}
+    files |= {f"kernels/{kernel.name}.cpp": kernel.source for kernel in kernels}
+    files["spatial.json"] = spatial_json(program, program_hash=program_hash(files))
+    artifact = TensixArtifact(
+        name=program.name,
+        kernels=kernels,
+        host_cpp=files["host.cpp"],
+        cmake=files["CMakeLists.txt"],
+        runtime_arg_layout=layout,
+        oracle_c=files["logos_oracle.c"],
+        census=program.census,
+        cfg_line=str(values["cfg_line"]),
+    )
+    return Bundle(summary=ProgramSummary.of(program, artifact.census), artifact=artifact, files=files)
+
+
+def program_hash(files: Mapping[str, str]) -> str:
+    """SHA-256 over host.cpp and the kernels, sorted by bare file name, each as name, NUL, bytes, NUL."""
+    paths = [path for path in files if path == "host.cpp" or path.startswith("kernels/")]
+    hashed = {PurePosixPath(path).name: files[path] for path in paths}
+    return hashlib.sha256("".join(f"{name}\0{hashed[name]}\0" for name in sorted(hashed)).encode()).hexdigest()
