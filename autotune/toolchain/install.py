@@ -5,8 +5,11 @@ import platform
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import Timeout
 
 from autotune.devices.processes import Command, workspace
 from autotune.toolchain.layout import FOLDER_VARIABLE, STAMP, Toolchain, toolchain_folder
@@ -45,13 +48,11 @@ def install_toolchain(*, progress: Callable[[str], None] = lambda step: None) ->
         raise InputError("cannot install the toolchain:\n" + "\n".join(f"- {problem}" for problem in problems))
     toolchain = Toolchain(toolchain_folder())
     toolchain.folder.mkdir(parents=True, exist_ok=True)
-    progress("Waiting for any other installation in this folder")
-    with toolchain.lock():
+    with _exclusively(toolchain, progress):
         for packages in (METALIUM, TTNN):
             if not toolchain.has(packages):
                 progress(f"Installing {packages.title}")
                 _install(toolchain, packages)
-    progress("Fitting the parts to each other")
     toolchain.refresh_repairs()
     return toolchain_status()
 
@@ -68,6 +69,14 @@ def build_tool_problems() -> list[str]:
         for tool, names in tools.items()
         if not any(map(shutil.which, names))
     ]
+
+
+def _exclusively(toolchain: Toolchain, progress: Callable[[str], None]) -> AbstractContextManager[object]:
+    try:
+        return toolchain.lock().acquire(blocking=False)
+    except Timeout:
+        progress("Waiting for another installation in this folder")
+        return toolchain.lock().acquire()
 
 
 def _machine_problems(folder: Path) -> list[str]:

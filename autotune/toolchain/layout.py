@@ -31,7 +31,6 @@ class Toolchain:
 
     @property
     def metalium_prefix(self) -> Path:
-        """For CMAKE_PREFIX_PATH."""
         return self.prefix(METALIUM)
 
     @property
@@ -63,6 +62,10 @@ class Toolchain:
                 build_repairs(self.repairs, metalium=self.metalium_prefix, ttnn=self.prefix(TTNN))
                 (self.repairs / STAMP).touch()
 
+    def build_environment(self) -> dict[str, str]:
+        """For CMake, which then finds TT-Metalium."""
+        return environments.host_build(self.repairs, self.metalium_prefix)
+
     def mock_environment(self, board: Board, scratch: Path) -> dict[str, str]:
         """For `ttnn_python`, whose device then has the board's grid and DRAM banks, and executes nothing."""
         return environments.mock(self.repairs, board, scratch)
@@ -72,7 +75,7 @@ class Toolchain:
         return environments.ttnn_simulator(self.repairs, chip, scratch)
 
     def metalium_simulator_environment(self, chip: ChipName, scratch: Path) -> dict[str, str]:
-        """For a host program that was built against `metalium_prefix`."""
+        """For a host program that was built in `build_environment`."""
         return environments.metalium_simulator(self.repairs, chip, scratch)
 
 

@@ -34,6 +34,7 @@ def build_repairs(folder: Path, *, metalium: Path, ttnn: Path) -> None:
         shutil.rmtree(folder)
     site_packages = ttnn / "lib/python3.12/site-packages"
     shutil.copytree(SOURCES / "adapter", folder / "adapter", ignore=shutil.ignore_patterns("__pycache__"))
+    _shim("precompiling_launcher.sh", folder / "precompiling_launcher")
     _link(folder / "python", ttnn / "bin/python")
     # At the same depth as in the prefix, so that the compiler's relative search path still reaches lib/.
     shutil.copytree(metalium / SFPI, folder / "sfpi" / SFPI, symlinks=True, copy_function=copy_repairing)
@@ -99,8 +100,8 @@ def _rebuild_support_objects(objects: Path, chip: ChipName, sources: Path, *, co
             finished = space.run([compiler, *flags, "-c", sources / name, "-o", target], timeout_s=300)
             if not finished.succeeded:
                 raise InputError(
-                    f"the toolchain's kernel compiler does not work; remove the folder that holds {compiler.parents[5]} "
-                    f"and run `autotune toolchain install`. It said:\n{finished.last_lines()}"
+                    "the toolchain's kernel compiler does not work; remove the folder that `autotune toolchain "
+                    f"status` names, and install it again. The compiler said:\n{finished.last_lines()}"
                 )
 
 

@@ -1,16 +1,15 @@
 """The variables that point each pinned release at its repairs, and keep concurrent runs apart."""
 
-import ipaddress
 import json
 import os
-import socket
 from pathlib import Path
 
+from autotune.devices.loopback import require_loopback
+from autotune.toolchain.repairs.health import SIMULATOR_LOG
 from cost_models.errors import InputError
 from cost_models.hardware import Board
 from cost_models.vocabulary import ChipName, Grid
 
-SIMULATOR_LOG = "simulator.log"  # in the run's scratch folder
 DRIVER_HOST = "localhost"  # where 0.81.1's driver listens, given TT_SIMULATOR_LOCALHOST
 MAX_SOCKET_FOLDER_BYTES = 80  # a unix socket's path has 107, and the driver adds to ours
 # Settings of the user's own TT-Metalium or Python, which would misdirect ours.
@@ -24,8 +23,16 @@ GRID_OF_HARVEST_MASK = {
 DRAM_MASK_OF_BANKS = {ChipName.WORMHOLE: {12: 0}, ChipName.BLACKHOLE: {8: 0, 7: 8}}
 
 
-def without_foreign_settings() -> dict[str, str]:
+def _without_foreign_settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN_PREFIXES)}
+
+
+def host_build(repairs: Path, metalium: Path) -> dict[str, str]:
+    launcher = repairs / "precompiling_launcher"
+    return _without_foreign_settings() | {
+        "CMAKE_PREFIX_PATH": str(metalium),
+        "CMAKE_CXX_COMPILER_LAUNCHER": str(launcher),
+    }
 
 
 def mock(repairs: Path, board: Board, scratch: Path) -> dict[str, str]:
@@ -45,7 +52,7 @@ def mock(repairs: Path, board: Board, scratch: Path) -> dict[str, str]:
 
 
 def ttnn_simulator(repairs: Path, chip: ChipName, scratch: Path) -> dict[str, str]:
-    _require_loopback(DRIVER_HOST)
+    require_loopback(DRIVER_HOST)
     return (
         _ttnn(repairs / "ttnn", scratch)
         | _simulator(repairs / "ttnn", chip, scratch)
@@ -63,7 +70,7 @@ def metalium_simulator(repairs: Path, chip: ChipName, scratch: Path) -> dict[str
     if len(os.fsencode(socket_folder)) > MAX_SOCKET_FOLDER_BYTES:
         raise InputError(f"{scratch} is too long a path for the simulator's socket; set TMPDIR to a shorter one")
     return (
-        without_foreign_settings()
+        _without_foreign_settings()
         | _simulator(repairs / "metalium", chip, scratch)
         | {
             "USER": f"{socket_folder}/",
@@ -77,7 +84,7 @@ def metalium_simulator(repairs: Path, chip: ChipName, scratch: Path) -> dict[str
 
 
 def _ttnn(root: Path, scratch: Path) -> dict[str, str]:
-    return without_foreign_settings() | {
+    return _without_foreign_settings() | {
         "PYTHONNOUSERSITE": "1",
         "TT_METAL_RUNTIME_ROOT": str(root),
         "TT_METAL_CACHE": f"{scratch / 'jit'}/",
@@ -98,19 +105,6 @@ def _simulator(root: Path, chip: ChipName, scratch: Path) -> dict[str, str]:
         "AUTOTUNE_SIMULATOR_LOG": str(scratch / SIMULATOR_LOG),
         "TMPDIR": str(scratch),
     }
-
-
-def _require_loopback(host: str) -> None:
-    """The driver opens its port before it starts the simulator, and takes commands from whoever connects."""
-    try:
-        addresses = sorted({str(entry[4][0]) for entry in socket.getaddrinfo(host, None)})
-    except OSError:
-        addresses = []
-    if not addresses or not all(ipaddress.ip_address(address).is_loopback for address in addresses):
-        raise InputError(
-            f"ttnn's simulator driver would listen on {host}, which here is {', '.join(addresses) or 'unknown'} and "
-            f"not loopback, so it was not started; map {host} to 127.0.0.1 in /etc/hosts, or run host.cpp instead"
-        )
 
 
 def _cluster_descriptor(chip: ChipName, harvest_mask: int, dram_mask: int) -> str:

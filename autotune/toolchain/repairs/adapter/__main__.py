@@ -9,6 +9,7 @@ import time
 from . import drivers, launches, noc, packer
 
 BANK_TABLE_SHIFT = {"wormhole": 4, "blackhole": 0}
+DEADLOCK_CYCLES = 10_000  # in which no core reaches new code or values, and no packet moves
 
 
 def leave_with(host_pid: int) -> None:
@@ -22,6 +23,7 @@ def main(chip: str) -> None:
     threading.Thread(target=leave_with, args=(os.getppid(),), daemon=True).start()
     os.environ["TT_SIM_NOC1_SHADOW"] = "off"  # reports clashes of coordinates, which `noc` removes
     os.environ["TT_SIM_NO_HOST_STOP"] = "1"  # whoever started the host ends it
+    os.environ["TT_SIM_DEADLOCK_THRESHOLD"] = str(DEADLOCK_CYCLES)
     if os.environ["NNG_SOCKET_ADDR"].startswith("ipc://"):
         drivers.listen_instead_of_dialling()
     drivers.answer_ethernet_version()

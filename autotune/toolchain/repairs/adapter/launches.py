@@ -3,12 +3,17 @@
 from typing import Any
 
 from framework.bridge import Device
+from framework.device.deadlock import DeadlockDetector
 
 from .patching import Method, patch
 
 GO_MESSAGE_BYTES = 4  # the last of which is the signal
 SIGNAL_GO, SIGNAL_DONE = 0x80, 0
 STEP_CYCLES = 100
+
+
+class Deadlock(Exception):
+    pass
 
 
 def run_launches_whole() -> None:
@@ -20,6 +25,15 @@ def run_launches_whole() -> None:
         device.write_without_pump(core, address, data)
         if core in device._brisc_running and len(data) == GO_MESSAGE_BYTES and data[-1] == SIGNAL_GO:
             running[core] = address
+
+    @patch(DeadlockDetector, "_report")
+    def _(original: Method, detector: Any, cycle: int, active: list[Any]) -> None:
+        """wolfpine only warns, and also when all cores are idle between launches."""
+        if running:
+            original(detector, cycle, active)
+            tiles = {core: tile for core, tile, _ in detector.tile_cores}
+            places = ", ".join(str(tiles[core].get_noc_nui(0).id_pair) for core in sorted(running))
+            raise Deadlock(f"no progress for {detector.threshold:,} cycles on the cores at NoC coordinates {places}")
 
     @patch(Device, "read")
     def _(original: Method, device: Any, *arguments: Any) -> Any:
