@@ -11,6 +11,7 @@ from cost_models.vocabulary import Grid
 _OPENER_OF = {")": "(", "]": "[", "}": "{"}
 _KEYWORD = re.compile(r"(\w+)\s*=(?!=)\s*(.*)", re.DOTALL)
 _COMMENT_OR_STRING = re.compile(r"""#[^\n]*|("{3}|'{3})[\s\S]*?\1|("[^"\n]*"|'[^'\n]*')""")
+_TEXT_CONSTANT = re.compile(r"""^[A-Z_]+ = ["'].*["']$""", re.MULTILINE)
 _GRID_SPELLINGS = tuple(
     re.compile(r"(?:(?:\w+\.)*Core(?:Coord|Grid))?" + spelling)
     for spelling in (
@@ -29,8 +30,9 @@ class Call:
     keywords: dict[str, str]
 
 
-def without_comments(source: str) -> str:
-    return _COMMENT_OR_STRING.sub(lambda match: match[2] or "", source)
+def without_remarks(source: str) -> str:
+    """Without comments, docstrings and lines such as `NAME = "..."`, whose text could pass for a call."""
+    return _COMMENT_OR_STRING.sub(lambda match: match[2] or "", _TEXT_CONSTANT.sub("", source))
 
 
 def calls(text: str, name_pattern: str) -> Iterator[Call]:

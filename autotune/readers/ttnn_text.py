@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from autotune.readers.ttnn_syntax import Call, attributes, boolean, calls, grid, integer, last_word, without_comments
+from autotune.readers.ttnn_syntax import Call, attributes, boolean, calls, grid, integer, last_word, without_remarks
 from cost_models.errors import InputError
 from cost_models.vocabulary import Activation, DataFormat, Family, Fidelity, Memory
 
@@ -14,7 +14,7 @@ MAX_TEXT_CHARACTERS = 50_000
 
 _PROGRAM_CONFIG = r"Matmul\w{0,60}ProgramConfig|MinimalMatmulConfig"
 _COMPUTE_CONFIG = r"(?:Wormhole|Blackhole|Grayskull|Device)?ComputeKernelConfig|init_device_compute_kernel_config"
-_OPERATION = r"linear|matmul|minimal_matmul"
+_OPERATION = r"(?<=ttnn\.)(?:linear|matmul)|minimal_matmul"
 _FAMILIES = {
     "MatmulMultiCoreProgramConfig": Family.MULTICORE,
     "MatmulMultiCoreReuseProgramConfig": Family.REUSE,
@@ -75,7 +75,7 @@ def ttnn_cells(text: str) -> dict[str, object]:
     """As `parse_ttnn_text`, with an activation that ttnn runs as an op of its own under `separate_activation`."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise InputError(f"the text is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters; paste one call")
-    text = without_comments(text)
+    text = without_remarks(text)
     program, compute = _only(text, _PROGRAM_CONFIG, "program"), _only(text, _COMPUTE_CONFIG, "compute kernel")
     operation = _only(text, _OPERATION, "matmul")
     recorded = {_KEYWORD_OF_ATTRIBUTE.get(name, name): value for name, value in attributes(text).items()}

@@ -10,11 +10,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from autotune.files import read_text, replacing, write_text
-from cost_models.formats import check_format_version
 from autotune.folder import RESULT_FILE
 from autotune.results import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.sweeps.parts import Part, unpacked
 from cost_models.errors import InputError
+from cost_models.formats import check_format_version
 
 MANIFEST_FILE = "sweep.json"
 LAYERS_FILE = "layers.parquet"  # a row for each row of the input
@@ -29,7 +29,7 @@ _MANIFEST_KINDS = {"source": str, "settings": dict, "workloads": list, "notes": 
 
 @contextmanager
 def claimed(folder: Path, manifest: Mapping[str, Any]) -> Iterator[None]:
-    """Hold `folder` for the sweep that `manifest` describes, or refuse. The lock ends with the process that holds it."""
+    """Hold `folder` for the sweep that `manifest` describes, or refuse. The lock ends with its process."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give --out a folder")
     _refuse_other_results(folder)

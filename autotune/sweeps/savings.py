@@ -74,7 +74,7 @@ def _figures(use: Mapping[str, Any], outcomes: Sequence[Outcome]) -> dict[str, A
 
 
 def best_table(winners: pl.DataFrame | None, layers: pl.DataFrame) -> pl.DataFrame:
-    """A row for each tuned workload, the greatest saving first. Layers that share it are summed, or else the first's."""
+    """A row for each tuned workload, the greatest saving first. Of its layers' other cells, the first's stand."""
     if winners is None:
         winners = pl.DataFrame(schema={"workload_id": pl.Int64} | schema_of(columns.COLUMNS.values()))
     winners = winners.drop("name", "count")

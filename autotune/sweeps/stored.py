@@ -17,7 +17,7 @@ from cost_models.formats import FORMAT_VERSION
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep:
-    """`best` has a row for each distinct workload, the greatest saving first; `layers` one for each row of the input."""
+    """`best` has a row for each distinct workload, the greatest saving first; `layers` one for each input row."""
 
     folder: Path
     source: str

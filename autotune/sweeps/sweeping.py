@@ -10,7 +10,6 @@ from typing import Any
 import polars as pl
 
 from autotune.calibration import load_calibration
-from cost_models.formats import FORMAT_VERSION
 from autotune.readers.inputs import AS_IT_COMES, Source, load_listing, naming_cells
 from autotune.readers.listing import Listing
 from autotune.readers.model_config import Deployment
@@ -23,6 +22,7 @@ from autotune.sweeps.stored import Sweep, read_sweep
 from autotune.sweeps.workers import DISTRIBUTION, finished_parts, worker_pool
 from autotune.tuning import MAX_JOBS, Progress
 from cost_models.calibration import Calibration
+from cost_models.formats import FORMAT_VERSION
 from cost_models.hardware import Board
 from cost_models.vocabulary import Provenance, whole_number
 

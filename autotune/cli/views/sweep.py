@@ -1,5 +1,6 @@
 """What `sweep` shows: its progress, and where the time can be saved."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -22,6 +23,8 @@ from autotune.units import duration
 LOG_INTERVAL_S = 10
 ROWS_SHOWN = 20
 TOTALS_SHOWN = 8
+LABEL_CHARACTERS = 60
+DOUBTFUL_RATIO = 1.5  # between the measured and the predicted time of the config that ran
 
 
 class SweepProgress:
@@ -88,21 +91,24 @@ def _ranking(best: pl.DataFrame) -> Table:
     cells: dict[str, Callable[[dict[str, Any]], str]] = {
         "layer": _label,
         "board": lambda row: printable(row["board"]),
+        "scenario": lambda row: printable(re.sub(r"\w+=", "", row["scenario"] or ""))[:LABEL_CHARACTERS],
         "MxKxN": _shape,
         "calls": lambda row: f"{row['count']:,}",
         "measured": lambda row: _time(row["measured_ns"]),
-        "now": lambda row: _time(row["baseline_ns"]),
+        "now": lambda row: _time(row["baseline_ns"]) + ("?" if _is_doubtful(row) else " "),
         "tuned": lambda row: _time(row["predicted_ns"]) + ("*" if row["extrapolated"] else " "),
         "saves": lambda row: _time(row["saved_ns"]),
         "family": lambda row: row["family"],
     }
     if best["board"].n_unique() == 1:
         del cells["board"]
+    if not best["scenario"].count() or best["name"].str.starts_with(best["scenario"]).any():
+        del cells["scenario"]
     if not best["measured_ns"].count():
         del cells["measured"]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in cells:
-        is_text = title in ("layer", "board", "MxKxN", "family")
+        is_text = title in ("layer", "board", "scenario", "MxKxN", "family")
         table.add_column(title, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
     for row in best.head(ROWS_SHOWN).iter_rows(named=True):
         table.add_row(*(cell(row) for cell in cells.values()))
@@ -111,12 +117,18 @@ def _ranking(best: pl.DataFrame) -> Table:
 
 def _label(row: dict[str, Any]) -> str:
     others = len(row["names"]) - 1
-    return printable(row["name"] or row["scenario"] or "")[:60] + (f" +{others}" if others > 0 else "")
+    name = printable(row["name"] or f"#{row['workload_id']}")
+    return name[:LABEL_CHARACTERS] + (f" +{others}" if others > 0 else "")
 
 
 def _shape(row: dict[str, Any]) -> str:
     batch = f"{row['batch']}*" if row["batch"] > 1 else ""
     return f"{batch}{row['m']}x{row['k']}x{row['n']}" + (" ~" if row.get("inferred") else "")
+
+
+def _is_doubtful(row: dict[str, Any]) -> bool:
+    times = row["measured_ns"], row["baseline_ns"]
+    return all(times) and max(times) > DOUBTFUL_RATIO * min(times)
 
 
 def _time(ns: float | None) -> str:
@@ -131,8 +143,12 @@ def _legend(best: pl.DataFrame) -> list[str]:
         lines.insert(0, f"... and {best.height - ROWS_SHOWN:,} that save less.")
     if shown["extrapolated"].sum():
         lines.append("* Extrapolated: few timings of this chip and family back it.")
+    if any(map(_is_doubtful, shown.iter_rows(named=True))):
+        lines.append(f"? Over {DOUBTFUL_RATIO}x off the measured time, so check that saving on the card.")
     if "inferred" in shown.columns and shown["inferred"].count():
         lines.append("~ The profile does not record how A was sharded: that is inferred.")
+    if "separate_activation" in shown.columns and shown["separate_activation"].count():
+        lines.append("Where a call's activation ran as an op of its own, the tuned call includes it.")
     return lines
 
 
@@ -149,10 +165,8 @@ def _totals(sweep: Sweep) -> list[str]:
 def _profile_lines(sweep: Sweep) -> list[str]:
     if not sweep.profiled:
         return []
-    all_ops_ns, matmul_ns = sweep.profiled
-    return [
-        f"Measured: matmuls are {duration(matmul_ns)} of {duration(all_ops_ns)} of kernel time ({sweep.profiled.matmul_share:.1%})"
-    ]
+    all_ops, matmuls = map(duration, sweep.profiled)
+    return [f"Measured: matmuls are {matmuls} of {all_ops} of kernel time ({sweep.profiled.matmul_share:.1%})"]
 
 
 def _print_rows(screen: Console, title: str, style: str, layers: pl.DataFrame) -> None:
