@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from cost_models.defaults import complete_plan
 
 from autotune.readers.inputs import load_table
 from autotune.readers.ttnn_text import parse_ttnn_text
@@ -14,6 +13,7 @@ from autotune.results import BEST_FILE, scan_stored
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
 from codegen.cfg_line import parse_cfg
+from cost_models.defaults import complete_plan
 from cost_models.errors import InputError
 from cost_models.hardware import Board
 from cost_models.plan import Plan

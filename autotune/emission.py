@@ -4,16 +4,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from codegen.bundle import Bundle, generate, why_no_bundle
-from codegen.ttnn_config import ttnn_module
-from cost_models.legality import judge
-
 from autotune.configs import PlanSource, resolve_plan
 from autotune.folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE, check_folder, publish
 from autotune.hardware import load_board
+from codegen.bundle import Bundle, generate, why_no_bundle
 from codegen.cfg_line import cfg_line
+from codegen.ttnn_config import ttnn_module
 from cost_models.errors import InputError
 from cost_models.hardware import DEFAULT_BOARD, Board
+from cost_models.legality import judge
 from cost_models.plan import Plan
 from cost_models.vocabulary import Family
 from cost_models.workload import Workload

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from cost_models.legality import Finding
 
 from autotune.search.scoring import Trial
 from autotune.tables import columns
@@ -16,6 +15,7 @@ from codegen.cfg_line import cfg_line
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation
 from cost_models.formats import FORMAT_VERSION, check_format_version
+from cost_models.rules import Finding
 from cost_models.vocabulary import Provenance
 
 BEST_FILE = "best.parquet"  # the winner of each workload

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from codegen.ttnn_config import ttnn_module, ttnn_snippet
 
 from autotune import results
 from autotune.calibration import load_calibration
@@ -17,6 +16,7 @@ from autotune.hardware import load_board
 from autotune.search.settings import SearchSettings
 from autotune.tables.frames import frame_of
 from autotune.tuning import Progress, Tuning, tune
+from codegen.ttnn_config import ttnn_module, ttnn_snippet
 from cost_models.calibration import Calibration
 from cost_models.evaluation import Evaluation
 from cost_models.hardware import DEFAULT_BOARD, Board

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from cost_models.defaults import default_plan
-from cost_models.space import Choice, choices
-
 from autotune.search.scoring import Trial, pareto_front
 from autotune.search.settings import SearchSettings
 from autotune.search.study import search, trial_count
 from cost_models.calibration import Calibration
+from cost_models.defaults import default_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
 from cost_models.hardware import Board
 from cost_models.plan import Plan
+from cost_models.space import Choice, choices
 from cost_models.vocabulary import Family, Timing, whole_number
 from cost_models.workload import Workload
 
@@ -122,10 +121,10 @@ def evaluate_default(
     return default if default.legal else None
 
 
-def _rank(trial: Trial) -> tuple[float, int, str]:
-    """Ties go to the smaller grid, and never depend on the order of the trials."""
-    parameters = trial.choice.parameters
-    return trial.predicted_ns, int(parameters["grid_x"]) * int(parameters["grid_y"]), str(parameters)
+def _rank(trial: Trial) -> tuple[float, bool, int, str]:
+    """Ties go to what ttnn can run, then to fewer cores, and never depend on the order of the trials."""
+    choice = trial.choice
+    return trial.predicted_ns, choice.family is Family.CUSTOM, choice.layout.cores, str(choice.parameters)
 
 
 def _why_nothing_fits(

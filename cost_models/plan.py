@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -106,4 +106,5 @@ class Plans:
         shape = self.shape
         place = np.unravel_index(flat_index, shape)
         sizes = {name: int(np.broadcast_to(getattr(self, name), shape)[place]) for name in SIZE_COLUMNS}
-        return Plan(**({column.name: getattr(self, column.name) for column in fields(self)} | sizes))
+        cells: dict[str, Any] = {column.name: getattr(self, column.name) for column in fields(self)} | sizes
+        return Plan(**cells)

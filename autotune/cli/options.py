@@ -1,7 +1,7 @@
 """Flags that several commands share. Every table column is a flag, read by the same code as its cell."""
 
 from collections.abc import Callable, Iterable
-from functools import reduce, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ def _flag(column: columns.Column) -> Decorator:
     return click.option(f"--{flag}", metavar={Grid: "XxY", str: "TEXT"}.get(column.kind, "N"), help=column.meaning)
 
 
-def _gathered(options: Iterable[Decorator], into: str, build: Callable[[dict[str, Any]], Any]) -> Decorator:
+def _gathered(options: list[Decorator], into: str, build: Callable[[dict[str, Any]], Any]) -> Decorator:
     """Add `options` to a command, which receives those that were given as the one argument `into`."""
 
     def decorate(command: Command) -> Command:
@@ -39,8 +39,10 @@ def _gathered(options: Iterable[Decorator], into: str, build: Callable[[dict[str
                 **arguments, **{into: build({name: flags[name] for name in flags if flags[name] is not None})}
             )
 
-        known = len(getattr(gather, "__click_params__", ()))
-        decorated = reduce(lambda function, option: option(function), reversed(list(options)), gather)
+        decorated: Command = gather
+        known = len(getattr(decorated, "__click_params__", ()))
+        for option in reversed(options):
+            decorated = option(decorated)
         names = [parameter.name for parameter in vars(decorated)["__click_params__"][known:]]
         return decorated
 

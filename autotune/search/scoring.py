@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from cost_models.families import dataflow
-from cost_models.residency import buffer_bytes
-from cost_models.space import Choice
 
 from cost_models.calibration import Calibration
 from cost_models.evaluation import score
+from cost_models.families import dataflow
 from cost_models.hardware import Board
 from cost_models.plan import Plan
+from cost_models.residency import buffer_bytes
+from cost_models.space import Choice
 
 
 @dataclass(frozen=True, kw_only=True)

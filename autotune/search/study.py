@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import optuna
-from cost_models.space import Choice
 from joblib import Parallel, delayed
 
 from autotune.search.sampler import UntriedChoiceSampler
@@ -13,10 +12,12 @@ from autotune.search.scoring import Trial, score_choice
 from autotune.search.settings import SearchSettings
 from cost_models.calibration import Calibration
 from cost_models.hardware import Board
+from cost_models.space import Choice
 
 ROUNDS = 24  # results reach the sampler this often, however many jobs score them: so jobs cannot change the answer
 PROPOSALS = 48  # calls of TPE in one search
 OPENING_SHARE = 0.4  # of the budget, at most, for the widest grid of each kind of choice
+_SIZES = ("grid_x", "grid_y", "cores")
 
 Scorer = Callable[[Sequence[Choice]], Iterator[Trial]]
 
@@ -33,14 +34,14 @@ def search(
         if settings.exhaustive:
             yield from scorer(space)
         else:
-            yield from _optimise(space, board, settings, scorer)
+            yield from optimise(space, board, settings, scorer)
 
 
 def trial_count(space: Sequence[Choice], settings: SearchSettings) -> int:
     return len(space) if settings.exhaustive else min(settings.budget, len(space))
 
 
-def _optimise(space: Sequence[Choice], board: Board, settings: SearchSettings, scorer: Scorer) -> Iterator[Trial]:
+def optimise(space: Sequence[Choice], board: Board, settings: SearchSettings, scorer: Scorer) -> Iterator[Trial]:
     budget = trial_count(space, settings)
     points = [choice.parameters for choice in space]
     sampler = UntriedChoiceSampler(points, seed=settings.seed, trials_per_proposal=math.ceil(budget / PROPOSALS))
@@ -76,10 +77,9 @@ def _quiet_study(sampler: UntriedChoiceSampler) -> optuna.Study:
 
 
 def _math_floor_ns(choice: Choice, board: Board) -> float:
-    """No plan under this choice can be faster: its grid's math alone takes this long."""
+    """No plan under this choice can be faster: its cores' math alone takes this long."""
     cycles = choice.workload.tile_products * choice.workload.fidelity.tile_product_cycles
-    cores = int(choice.parameters["grid_x"]) * int(choice.parameters["grid_y"])
-    return cycles / cores * 1000 / board.clock_mhz
+    return cycles / choice.layout.cores * 1000 / board.clock_mhz
 
 
 def _opening(space: Sequence[Choice], floors_ns: np.ndarray, budget: int) -> list[int]:
@@ -89,6 +89,6 @@ def _opening(space: Sequence[Choice], floors_ns: np.ndarray, budget: int) -> lis
         return widest_first
     first_of_kind: dict[object, int] = {}
     for place in widest_first:
-        kind = tuple(value for name, value in space[place].parameters.items() if name not in ("grid_x", "grid_y"))
+        kind = tuple(value for name, value in space[place].parameters.items() if name not in _SIZES)
         first_of_kind.setdefault(kind, place)
     return list(first_of_kind.values())[: math.ceil(OPENING_SHARE * budget)]

@@ -112,3 +112,11 @@ def overlay(*layers: Mapping[str, object]) -> dict[str, object]:
                 cells = {name: cell for name, cell in cells.items() if all(name != column.name for column in group)}
         cells |= layer
     return cells
+
+
+def with_defaults(cells: Mapping[str, object], defaults: Mapping[str, object]) -> dict[str, object]:
+    """The row with its empty cells filled. A row that names a board, or another chip, keeps its own board."""
+    own = parse_cells(columns.INPUT, cells)
+    if "board" in own or "board_definition" in own or own.get("chip") not in (None, read_board(defaults).chip.name):
+        defaults = {name: cell for name, cell in defaults.items() if name not in ("board", "chip", "board_definition")}
+    return {**cells, **defaults, **own}

@@ -19,6 +19,7 @@ def command(table: Path, out: Path, board: str | None, calibration: Path | None,
     from autotune.cli.output import console, print_json
     from autotune.cli.progress import progress_bar
     from autotune.prediction import predict
+    from autotune.readers.inputs import load_listing, naming_cells
     from autotune.tables.files import check_table_suffix, write_table
     from autotune.text import printable
     from cost_models.errors import InputError
@@ -26,8 +27,11 @@ def command(table: Path, out: Path, board: str | None, calibration: Path | None,
     check_table_suffix(out)
     if out.exists() and table.exists() and out.samefile(table):
         raise InputError(f"--out would overwrite the input {table}; name another file")
+    listing = load_listing(table, cells=naming_cells(board))
+    for note in (*listing.notes, *(f"Left out {each.place}, {each.name}: {each.reason}" for each in listing.unusable)):
+        console(stderr=True).print(printable(note))
     with progress_bar("Predicting") as progress:
-        frame = predict(table, board=board, calibration=calibration, progress=progress)
+        frame = predict(listing, board=board, calibration=calibration, progress=progress)
     write_table(frame, out)
     counts = {
         "rows": frame.height,

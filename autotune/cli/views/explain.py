@@ -1,6 +1,5 @@
 """What `autotune explain` shows."""
 
-from codegen.ttnn_config import ttnn_snippet
 from rich import box
 from rich.columns import Columns
 from rich.console import Console
@@ -10,6 +9,7 @@ from autotune.cli.views.plans import heading, interval, plan_table, print_findin
 from autotune.explanation import Explanation
 from autotune.tables.rows import plan_cells
 from codegen.cfg_line import cfg_line
+from codegen.ttnn_config import ttnn_snippet
 from cost_models.evaluation import Evaluation
 from cost_models.vocabulary import Family
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from cost_models.legality import Finding
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -13,6 +12,7 @@ from autotune.units import duration, size
 from cost_models.evaluation import Evaluation
 from cost_models.hardware import Board
 from cost_models.plan import Plan
+from cost_models.rules import Finding
 from cost_models.vocabulary import Activation, Family, Memory
 from cost_models.workload import Workload
 

@@ -1,0 +1,107 @@
+"""Throughput, start-up and memory, each as a ratio measured in this run. Part of `benchmark.py`."""
+
+import logging
+import os
+import statistics
+import subprocess
+import sys
+import time
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from autotune.running import EXAMPLE
+from autotune.search.scoring import score_choice
+from cost_models import BOARDS, Workload
+from cost_models.calibration import SHIPPED
+from cost_models.space import Limits, choices
+
+REPEATS = 5
+AUTOTUNE = str(Path(sys.executable).with_name("autotune"))
+BARE_OPTUNA = """
+import optuna
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
+study.optimize(lambda trial: sum(trial.suggest_int(f"x{i}", 1, 16) for i in range(8)), n_trials=500)
+"""
+ZIGZAG_GEMM = {
+    "id": 0,
+    "name": "gemm",
+    "operator_type": "Gemm",
+    "equation": "O[b][k]+=I[b][c]*W[c][k]",
+    "dimension_relations": [],
+    "loop_dims": ["B", "C", "K"],
+    "loop_sizes": [1024, 1024, 1024],
+    "operand_precision": {"W": 8, "I": 8, "O": 16, "O_final": 8},
+    "operand_source": {"I": 0, "W": 0},
+}
+
+
+def throughput() -> None:
+    """ZigZag models other hardware, so this compares throughput only."""
+    zigzag = zigzag_evaluations_per_second()
+    print(f"ZigZag, 1024^3 GEMM: {zigzag:,.0f} evaluations a second")
+    for workload in (EXAMPLE, Workload(m=4096, k=8192, n=7168), Workload(m=1024, k=1024, n=1024)):
+        rate = statistics.median(plans_per_second(workload) for _ in range(REPEATS))
+        print(f"{workload.shape} on n150: {rate:,.0f} plans a second, {rate / zigzag:,.0f}x ZigZag (target 10,000x)")
+
+
+def plans_per_second(workload: Workload) -> float:
+    """Enumerating, checking and scoring the whole space, on one core."""
+    board, start = BOARDS["n150"], time.process_time()
+    scored = sum(score_choice(choice, board, SHIPPED).plans_scored for choice in choices(workload, board, Limits()))
+    return scored / (time.process_time() - start)
+
+
+def zigzag_evaluations_per_second() -> float:
+    """Its search for the GEMM on its TPU-like example, from the first evaluation to the last: no parsing or saving."""
+    from zigzag.api import get_hardware_performance_zigzag
+    from zigzag.cost_model.cost_model import CostModelEvaluation
+
+    logging.disable(logging.WARNING)
+    evaluate, starts = CostModelEvaluation.__init__, []
+
+    def counted(*arguments: object, **keywords: object) -> None:
+        starts.append(time.process_time())
+        evaluate(*arguments, **keywords)
+
+    inputs = files("zigzag") / "inputs"
+    with TemporaryDirectory() as folder, patch.object(CostModelEvaluation, "__init__", counted):
+        get_hardware_performance_zigzag(
+            [ZIGZAG_GEMM],
+            str(inputs / "hardware/tpu_like.yaml"),
+            str(inputs / "mapping/default.yaml"),
+            dump_folder=folder,
+            loma_show_progress_bar=False,
+        )
+    return (len(starts) - 1) / (starts[-1] - starts[0])
+
+
+def startup() -> None:
+    shape = ["--m", "2048", "--k", "4096", "--n", "14336", "--b-dtype", "bfp8"]
+    pairs = [(tune(shape)[0], measure([sys.executable, "-c", BARE_OPTUNA])[0]) for _ in range(REPEATS)]
+    ours, bare = map(statistics.median, zip(*pairs, strict=True))
+    print(f"autotune run: {ours:.2f} s; 500 bare TPE trials: {bare:.2f} s; ratio {ours / bare:.2f} (target 0.5)")
+
+
+def memory() -> None:
+    composite = 55_440 * 32
+    for m, k, n in ((20480, 40960, 143360), (composite, composite, composite)):
+        seconds, peak_bytes = tune(["--m", str(m), "--k", str(k), "--n", str(n), "--board", "p150"])
+        print(f"{m}x{k}x{n} on p150: {peak_bytes / 2**30:.2f} of 1 GiB, in {seconds:.1f} s")
+
+
+def tune(flags: list[str]) -> tuple[float, int]:
+    with TemporaryDirectory() as folder:
+        return measure([AUTOTUNE, "run", "--budget", "500", "--out", folder, *flags])
+
+
+def measure(command: list[str]) -> tuple[float, int]:
+    """The seconds and the peak bytes of a whole process."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return time.perf_counter() - start, usage.ru_maxrss * 1024

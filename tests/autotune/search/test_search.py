@@ -1,0 +1,105 @@
+import math
+
+import pytest
+
+from autotune import SearchSettings
+from autotune.tuning import tune
+from cost_models import BOARDS, InputError, Workload
+from cost_models.calibration import SHIPPED
+from cost_models.evaluation import evaluate, score
+from cost_models.space import choices
+
+LAYERS = [
+    Workload(m=2048, k=4096, n=14336, b_dtype="bfp8"),
+    Workload(m=32, k=4096, n=4096),
+    Workload(m=4096, k=8192, n=7168),
+    Workload(m=5376, k=288, n=288),
+    Workload(m=197, k=197, n=64, batch=60, b_batched=True),
+]
+LAYER = Workload(m=1024, k=768, n=3072)
+
+
+def tuned(workload=LAYER, board="n150", jobs=1, **settings):
+    return tune(workload, BOARDS[board], SearchSettings(**settings), SHIPPED, jobs=jobs)
+
+
+@pytest.mark.parametrize("board", ["n150", "p150"])
+@pytest.mark.parametrize("workload", LAYERS, ids=lambda workload: workload.shape)
+def test_budget_500_is_within_half_a_percent_of_exhaustive(workload, board):
+    found, reference = tuned(workload, board), tuned(workload, board, exhaustive=True)
+    assert reference.exhausted
+    assert reference.best.predicted_ns <= found.best.predicted_ns <= 1.005 * reference.best.predicted_ns
+    assert found.best.usable
+
+
+@pytest.mark.parametrize("target", ["ttnn", "metalium"])
+def test_a_budget_is_spent_in_full_and_no_choice_is_tried_twice(target):
+    tuning = tuned(budget=60, target=target)
+    assert len({str(trial.choice.parameters) for trial in tuning.trials}) == len(tuning.trials) == 60
+    assert not tuning.exhausted
+
+
+@pytest.mark.parametrize("workload", LAYERS, ids=lambda workload: workload.shape)
+def test_even_one_trial_never_loses_to_the_default(workload):
+    tuning = tuned(workload, budget=1)
+    assert tuning.best.predicted_ns <= tuning.default.predicted_ns
+
+
+def test_the_trials_depend_on_the_seed_and_not_on_the_jobs():
+    one, two, reseeded = tuned(budget=40), tuned(budget=40, jobs=2), tuned(budget=40, seed=1)
+    assert one.trials == two.trials
+    assert one.trials != reseeded.trials
+
+
+def test_the_search_scores_a_plan_as_explain_does():
+    for trial in tuned(budget=40).trials:
+        if trial.plan:
+            evaluation = evaluate(LAYER, BOARDS["n150"], trial.plan, SHIPPED)
+            assert evaluation.usable
+            assert evaluation.predicted_ns == pytest.approx(trial.predicted_ns, rel=1e-5)
+
+
+def test_exhaustive_finds_the_least_of_all_scores():
+    workload, board = Workload(m=256, k=256, n=512), BOARDS["n150"]
+    space = choices(workload, board, SearchSettings().limits())
+    least = min(score(workload, board, plans, SHIPPED).min() for choice in space for plans in choice.plans())
+    assert tuned(workload, exhaustive=True).best.predicted_ns == pytest.approx(least, rel=1e-5)
+
+
+def test_limits_bind_every_plan_shown():
+    tuning = tuned(families="mcast_2d,mcast_1d_in0", max_cores=24, max_subblock_tiles=2)
+    for each in (tuning.best, *tuning.runners_up, *tuning.family_bests, *tuning.front):
+        assert each.plan.family in ("mcast_2d", "mcast_1d_in0")
+        assert each.cores <= 24
+        assert each.plan.subblock_h * each.plan.subblock_w <= 2
+
+
+def test_the_front_trades_time_for_l1():
+    tuning = tuned()
+    times, sizes = zip(*((each.predicted_ns, each.buffer_bytes) for each in tuning.front), strict=True)
+    assert len(times) > 3
+    assert times[0] == pytest.approx(tuning.best.predicted_ns, rel=1e-5)
+    assert list(times) == sorted(times)
+    assert list(sizes) == sorted(set(sizes), reverse=True)
+
+
+def test_prime_tile_counts_get_plans_nearly_as_efficient_as_round_ones():
+    prime, round_ = tuned(Workload(m=127 * 32, k=127 * 32, n=127 * 32)), tuned(Workload(m=4096, k=4096, n=4096))
+    assert prime.best.predicted_ns < 1.25 * round_.best.predicted_ns
+
+
+def test_exploring_placement_helps_decode_and_keeps_the_default_where_the_user_put_it():
+    decode = Workload(m=32, k=4096, n=4096, b_dtype="bfp8")
+    freed = tuned(decode, explore="placement")
+    assert freed.best.predicted_ns < tuned(decode).best.predicted_ns
+    assert freed.best.workload != decode == freed.default.workload
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"budget": 0}, {"budget": 10**9}, {"seed": -1}, {"target": "cuda"}, {"families": "nope"}, {"max_cores": 0},
+     {"explore": "fidelity"}, {"budget": math.inf}],
+)  # fmt: skip
+def test_bad_settings_name_the_setting(settings):
+    with pytest.raises(InputError, match=next(iter(settings)).replace("_", ".")):
+        SearchSettings(**settings)

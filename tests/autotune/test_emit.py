@@ -1,0 +1,41 @@
+import json
+from pathlib import Path
+
+SHAPE = ["--m", 128, "--k", 128, "--n", 128]
+PLAN = ["--grid-x", 2, "--grid-y", 2, "--per-core-m", 2, "--per-core-n", 2, "--subblock-h", 2, "--subblock-w", 2]
+
+
+def test_a_row_of_a_result_gives_the_code_that_run_gave(cli):
+    cli("run", *SHAPE, "--name", "layer", "--out", "run")
+    files = json.loads(cli("emit", "--from", "run", "--row", "layer", "--out", "again", "--json").stdout)["files"]
+    assert len(files) > 6
+    for file in files:
+        assert Path(file).read_bytes() == Path("run", Path(file).relative_to("again")).read_bytes()
+
+
+def test_a_custom_plan_gets_a_bundle_and_no_ttnn_config(cli):
+    sharing = ["--a-sharing", "chain", "--b-sharing", "replicated", "--buffer-depth", 3]
+    emitted = cli("emit", *SHAPE, "--family", "custom", *PLAN, "--in0-block-w", 1, *sharing, "--out", "out")
+    assert "ttnn cannot run" in emitted.stdout
+    assert json.loads(Path("out/bundle/spatial.json").read_text())["plan"]["buffer_depth"] == 3
+    assert not Path("out/ttnn_config.py").exists()
+
+
+def test_an_illegal_plan_writes_nothing(cli):
+    refused = cli("emit", *SHAPE, "--family", "mcast_2d", *PLAN, "--in0-block-w", 3, "--out", "out")
+    assert refused.exit_code == 2
+    assert "autotune explain" in refused.stderr
+    assert not Path("out").exists()
+
+
+def test_the_folder_of_a_run_is_left_alone(cli):
+    cli("run", *SHAPE, "--out", "run")
+    assert "holds a run" in cli("emit", *SHAPE, "--out", "run").stderr
+
+
+def test_a_table_of_several_rows_needs_one_named(cli):
+    Path("table.csv").write_text("name,m,k,n\nup,64,64,128\ndown,64,128,64\n")
+    assert "--row" in cli("emit", "--from", "table.csv").stderr
+    assert "--row" in cli("emit", "--from", "table.csv", "--row", 3).stderr
+    assert cli("emit", "--from", "table.csv", "--row", 2).exit_code == 0
+    assert json.loads(Path("generated/bundle/spatial.json").read_text())["workload"]["k"] == 128

@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import autotune
+
+TABLE = """name,m,k,n,family,grid_x,grid_y,in0_block_w,per_core_m,per_core_n,subblock_h,subblock_w,timing,my_note
+default,4096,4096,4096,auto,,,,,,,,,007
+legal,1024,1024,1024,mcast_2d,8,8,4,4,4,2,4,,
+illegal,1024,1024,1024,mcast_2d,8,8,4,4,4,4,4,,
+on the host,1024,1024,1024,mcast_2d,8,8,4,4,4,2,4,host,
+no plan at all,1024,1024,1024,mcast_2d,8,8,0,4,4,2,4,,
+"""
+
+
+@pytest.fixture
+def predicted(cli):
+    Path("table.csv").write_text(TABLE)
+    assert "5 rows predicted: 2 illegal" in cli("predict", "table.csv", "--out", "out.parquet").stdout
+    return {row["name"]: row for row in pl.read_parquet("out.parquet").to_dicts()}
+
+
+def test_rows_keep_their_order_and_their_own_columns(predicted):
+    assert list(predicted) == [line.split(",")[0] for line in TABLE.splitlines()[1:]]
+    assert (predicted["default"]["my_note"], predicted["default"]["m"]) == ("007", 4096)
+
+
+def test_auto_becomes_the_default_of_ttnn(predicted):
+    row = predicted["default"]
+    assert (row["family"], row["per_core_m"], row["in0_block_w"], row["speedup"]) == ("mcast_2d", 16, 2, 1)
+
+
+def test_an_illegal_row_has_a_reason_and_a_time_where_one_can_be_computed(predicted):
+    assert [row["legal"] for row in predicted.values()] == [1, 1, 0, 1, 0]
+    assert "16" in predicted["illegal"]["reason"]
+    assert predicted["illegal"]["predicted_ns"] > 0
+    assert "in0_block_w" in predicted["no plan at all"]["reason"]
+    assert predicted["no plan at all"]["predicted_ns"] is None
+
+
+def test_a_host_timing_includes_its_overhead(predicted):
+    assert predicted["on the host"]["predicted_ns"] > predicted["legal"]["predicted_ns"]
+
+
+def test_predicting_a_prediction_changes_nothing(cli, predicted):
+    cli("predict", "out.parquet", "--out", "again.csv")
+    again = autotune.predict("again.csv")
+    assert again["predicted_ns"].to_list() == [row["predicted_ns"] for row in predicted.values()]
+
+
+def test_board_serves_only_rows_that_name_none():
+    table = pl.DataFrame({"m": [512] * 3, "k": 512, "n": 512, "board": [None, "p150", "n150"]})
+    unnamed, blackhole, wormhole = autotune.predict(table, board="p150")["predicted_ns"]
+    assert unnamed == blackhole != wormhole
+
+
+def test_a_bad_cell_names_its_row_and_nothing_is_written(cli):
+    Path("table.csv").write_text("m,k,n,fidelity\n32,32,32,\n32,32,32,HiFi9\n")
+    refused = cli("predict", "table.csv", "--out", "out.csv")
+    assert refused.exit_code == 2
+    assert "line 3" in refused.stderr
+    assert "HiFi4" in refused.stderr
+    assert not Path("out.csv").exists()
+
+
+def test_the_input_is_never_overwritten(cli):
+    Path("table.csv").write_text(TABLE)
+    assert cli("predict", "table.csv", "--out", "./table.csv").exit_code == 2
+    assert Path("table.csv").read_text() == TABLE

@@ -1,0 +1,55 @@
+"""The manual's `sh` and `python` blocks run, page by page. What needs a card or the toolchain is in other blocks."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from autotune.cli.main import main
+from autotune.tables.columns import COLUMNS
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, *languages):
+    return re.findall(rf"^```({'|'.join(languages)})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(block):
+    lines = [line.removeprefix("$ ") for line in block.replace("\\\n", " ").splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("autotune ")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, cli, tmp_path):
+    shutil.copytree(ROOT / "experiments", tmp_path / "experiments")
+    names = {}
+    for language, block in blocks(page, "sh", "python"):
+        if language == "python":
+            exec(block, names)
+        for arguments in commands(block):
+            done = cli(*arguments)
+            assert done.exit_code == ("# exits with 1" in block), (arguments, done.output)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_that_need_a_device_use_flags_that_exist(page):
+    for arguments in (arguments for _, block in blocks(page, "console") for arguments in commands(block)):
+        command = main.get_command(None, arguments[0])
+        command = getattr(command, "commands", {}).get(arguments[1], command) if arguments[1:] else command
+        flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+        assert {word.split("=")[0] for word in arguments if word.startswith("--")} <= flags | {"--help"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_command_and_column_is_in_the_reference():
+    reference = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in (*main.list_commands(None), *COLUMNS) if f"`{name}`" not in reference] == []
