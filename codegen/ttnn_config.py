@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from codegen.python_source import call
-from codegen.ttnn_memory import memory_configs
+from codegen.python_source import INDENT, call
+from codegen.ttnn_memory import DRAM_CONFIG, memory_configs
 from cost_models.errors import InputError
 from cost_models.hardware import Board
 from cost_models.plan import Plan
@@ -78,31 +78,34 @@ def ttnn_call(workload: Workload, board: Board, plan: Plan) -> TtnnCall:
 
 
 def ttnn_snippet(workload: Workload, board: Board, plan: Plan) -> str:
-    """Statements that multiply the tensors `a`, `b` and `bias` into `out`, first moving any that must be sharded."""
+    """Statements that multiply the tensors `a`, `b` and `bias` into `out`, first placing any that leave plain DRAM."""
     described = ttnn_call(workload, board, plan)
     moves = [
-        f"{name} = " + call("ttnn.to_memory_config", [name, config], {})
-        for name, config in _inputs(described).items()
-        if "ShardSpec" in config
+        f"{tensor} = ttnn.to_memory_config({tensor}, {config})"
+        for tensor, config in _inputs(described).items()
+        if config != DRAM_CONFIG
     ]
-    return "\n".join([*_remarks(plan), *moves, "out = " + _invocation(described)]) + "\n"
+    remark = ["# Each move is free if the tensor is already there, so place weights when loading them"] if moves else []
+    return "\n".join([*remark, *moves, *_remarks(plan), "out = " + _invocation(described)]) + "\n"
 
 
 def ttnn_module(workload: Workload, board: Board, plan: Plan, *, name: str) -> str:
     """The text of ttnn_config.py: the inputs' memory configs, and a function that makes the call."""
     described = ttnn_call(workload, board, plan)
     inputs = _inputs(described)
-    tensors = [
-        f"# {tensor}: shape {getattr(described, tensor + '_shape')}, {getattr(described, tensor + '_dtype')}, tiled\n"
-        f"{tensor.upper()}_MEMORY_CONFIG = {config}"
-        for tensor, config in inputs.items()
+    lines = [
+        f'"""A {workload.shape} matmul (MxKxN) by {plan.family}, for a {board.chip.name} with {board.grid} cores."""',
+        "",
+        "import ttnn",
+        "",
+        f"NAME = {name!a}",
+        "",
     ]
+    for tensor, config in inputs.items():
+        shape, dtype = getattr(described, f"{tensor}_shape"), getattr(described, f"{tensor}_dtype")
+        lines += [f"# {tensor}: shape {shape}, {dtype}, tiled", f"{tensor.upper()}_MEMORY_CONFIG = {config}"]
     body = "\n".join([*_remarks(plan), "return " + _invocation(described)])
-    return (
-        f'"""A {workload.shape} matmul (MxKxN) as a {plan.family} call, for a {board.chip.name} with {board.grid} cores."""\n\n'
-        f"import ttnn\n\nNAME = {name!a}\n\n" + "\n".join(tensors) + f"\n\n\ndef matmul({', '.join(inputs)}):\n"
-        f"{textwrap.indent(body, '    ')}\n"
-    )
+    return "\n".join([*lines, "", "", f"def matmul({', '.join(inputs)}):", textwrap.indent(body, INDENT), ""])
 
 
 def _inputs(described: TtnnCall) -> dict[str, str]:

@@ -14,7 +14,8 @@ from cost_models.sharding import Shards, a_is_column_major, a_is_sharded
 from cost_models.vocabulary import TILE_SIDE, Family, Grid, Memory
 from cost_models.workload import Workload
 
-_INTERLEAVED = {Memory.DRAM_INTERLEAVED: "ttnn.DRAM_MEMORY_CONFIG", Memory.L1_INTERLEAVED: "ttnn.L1_MEMORY_CONFIG"}
+DRAM_CONFIG = "ttnn.DRAM_MEMORY_CONFIG"
+_INTERLEAVED = {Memory.DRAM_INTERLEAVED: DRAM_CONFIG, Memory.L1_INTERLEAVED: "ttnn.L1_MEMORY_CONFIG"}
 
 
 class MemoryConfigs(NamedTuple):
@@ -57,7 +58,9 @@ def _b_shards(workload: Workload, board: Board, plan: Plan) -> Shards:
         return _over_banks(board, workload.k_tiles * (workload.batch if workload.b_batched else 1), width)
     cores = int(flow.cores if plan.family is Family.REUSE else flow.blocks_across)
     height = int(b_shard_height(workload, plans, flow))
-    return Shards(grid=wrapped(cores, plan.grid_x), cores=cores, height=height, width=plan.per_core_n)
+    beside_a = plan.family is Family.REUSE and a_is_sharded(workload)
+    grid = shards_under(workload, board, plans).grid if beside_a else wrapped(cores, plan.grid_x)
+    return Shards(grid=grid, cores=cores, height=height, width=plan.per_core_n)
 
 
 def _config(memory: Memory, shards: Shards | None, *, column_major: bool = False) -> str:

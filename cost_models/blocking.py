@@ -10,7 +10,7 @@ from cost_models.vocabulary import Grid, Sharing
 
 MAX_BLOCK_TILES = 4096  # no L1 holds a block with a longer side
 MAX_SUBBLOCK_SIDE = 8
-PADDING_SHARE = 8  # a size is rounded up by at most one part in this many, or by one tile
+PADDING_SHARE = 8  # a size is rounded up by about one part in this many at most
 MAX_PADDING_TILES = 32
 PADDED_SUBBLOCK_SIDES = (1, 2, 4, 8)  # the sides that can fill DST
 NEAR_RATIO = 1.25  # a block this close to one that needs less padding adds nothing
@@ -68,7 +68,7 @@ def exact_cuts(per_core: int) -> Cuts:
 @lru_cache(maxsize=1024)
 def padded_cuts(per_core: int, longest: int) -> Cuts:
     """Every exact cut, then those of sizes rounded up towards `longest` that offer a block unlike any so far."""
-    padding = min(max(1, per_core // PADDING_SHARE), MAX_PADDING_TILES, longest - per_core)
+    padding = min(round(per_core / PADDING_SHARE + 0.25), MAX_PADDING_TILES, longest - per_core)
     cuts = list(exact_cuts(per_core))
     for side in PADDED_SUBBLOCK_SIDES:
         blocks = [cut.block for cut in cuts if cut.subblock == side]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from cost_models.dataflow import Dataflow
 from cost_models.rules import Case, Finding
 from cost_models.vocabulary import Activation, ChipName, DataFormat, Fidelity
+from cost_models.workload import Workload
 
 WORMHOLE_SAFE_CORES = 48  # ttnn's own throttle starts above this
 LONG_K = 2048
@@ -13,7 +15,7 @@ GIB = 2**30  # what cards' specifications call a GB
 def cautions(case: Case) -> Iterator[Finding]:
     yield from _faults(case)
     yield from _numerics(case)
-    yield from _uncounted(case)
+    yield from _surprises(case)
 
 
 def _faults(case: Case) -> Iterator[Finding]:
@@ -42,13 +44,18 @@ def _numerics(case: Case) -> Iterator[Finding]:
         yield Finding("truncated_weights", f"LoFi uses only 4 mantissa bits of a {workload.b_dtype} B; HiFi2 uses 9")
 
 
-def _uncounted(case: Case) -> Iterator[Finding]:
-    workload, board = case.workload, case.board
+def unfused_steps(workload: Workload, flow: Dataflow) -> list[str]:
+    """What ttnn leaves to ops of their own."""
     steps = (
-        ("bias", workload.bias and not case.flow.fuses_bias),
-        ("activation", workload.activation is not Activation.NONE and not case.flow.fuses_activation),
+        ("bias", workload.bias and not flow.fuses_bias),
+        ("activation", workload.activation is not Activation.NONE and not flow.fuses_activation),
     )
-    if unfused := [name for name, separate in steps if separate]:
+    return [name for name, separate in steps if separate]
+
+
+def _surprises(case: Case) -> Iterator[Finding]:
+    workload, board = case.workload, case.board
+    if unfused := unfused_steps(workload, case.flow):
         yield Finding("unfused", f"ttnn applies the {' and the '.join(unfused)} after this matmul, not within it")
     tensors = (
         (workload.a_memory, workload.a_bytes),

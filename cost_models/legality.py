@@ -6,15 +6,17 @@ from functools import lru_cache
 import numpy as np
 
 from cost_models.arrays import Bools, Ints
-from cost_models.cautions import cautions
+from cost_models.cautions import cautions, unfused_steps
 from cost_models.dataflow import Dataflow
 from cost_models.families import DEFINITIONS, dataflow
 from cost_models.hardware import Board
 from cost_models.plan import Plan, Plans
-from cost_models.residency import buffer_bytes, tensor_bytes
+from cost_models.residency import buffer_bytes, output_bytes, tensor_bytes
 from cost_models.rules import Case, Finding, Rule
-from cost_models.vocabulary import Family
+from cost_models.vocabulary import Activation, Family
 from cost_models.workload import Workload
+
+SECOND_OP_BUFFER_BYTES = 32_768  # at most: an elementwise op double-buffers four tiles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,11 +44,26 @@ def _fits_l1(case: Case) -> Bools:
     return buffer_bytes(*parts) <= case.board.l1_free_bytes - tensor_bytes(*parts)
 
 
+def _second_op_fits_l1(case: Case) -> Bools:
+    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
+    if not unfused_steps(workload, flow):
+        return True
+    needed = tensor_bytes(workload, board, plans, flow) + output_bytes(workload, board, plans)
+    return needed + SECOND_OP_BUFFER_BYTES <= board.l1_free_bytes
+
+
 FITS_L1 = Rule(
     "fits_l1",
     "circular buffers of {buffer_bytes:,} bytes and L1 tensors of {tensor_bytes:,} exceed the "
     "{board.l1_free_bytes:,} free on each core",
     _fits_l1,
+)
+SECOND_OP_FITS_L1 = Rule(
+    "second_op_fits_l1",
+    "the bias or activation runs as a second op, whose output and buffers do not fit beside L1 tensors of "
+    "{tensor_bytes:,} bytes in the {board.l1_free_bytes:,} free on each core",
+    _second_op_fits_l1,
+    when=lambda workload: workload.bias or workload.activation is not Activation.NONE,
 )
 
 
@@ -55,14 +72,25 @@ def _binding(family: Family, workload: Workload) -> tuple[tuple[Rule, ...], tupl
     """The rules and the hazards that apply to this workload."""
     definition = DEFINITIONS[family]
     return (
-        tuple(rule for rule in (*definition.rules, FITS_L1) if rule.when(workload)),
+        tuple(rule for rule in (*definition.rules, FITS_L1, SECOND_OP_FITS_L1) if rule.when(workload)),
         tuple(rule for rule in definition.hazards if rule.when(workload)),
     )
+
+
+def _case(workload: Workload, board: Board, plan: Plan) -> Case:
+    plans = Plans.of(plan)
+    return _ResidentCase(workload, board, plans, dataflow(workload, board, plans))
 
 
 def admits(family: Family, workload: Workload) -> bool:
     """Whether no rule of the family refuses the workload whatever the plan."""
     return all(rule.holds for rule in _binding(family, workload)[0])
+
+
+def outright_refusals(workload: Workload, board: Board, plan: Plan) -> list[Finding]:
+    """Why the plan's family does not admit the workload."""
+    case = _case(workload, board, plan)
+    return [rule.finding(case) for rule in _binding(plan.family, workload)[0] if not rule.holds]
 
 
 def usable(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Bools:
@@ -82,8 +110,7 @@ def usable(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Bo
 
 def judge(workload: Workload, board: Board, plan: Plan) -> Verdict:
     """Every rule that the plan breaks, in words. Only a legal plan has hazards."""
-    plans = Plans.of(plan)
-    case = _ResidentCase(workload, board, plans, dataflow(workload, board, plans))
+    case = _case(workload, board, plan)
     broken, hazards = (
         tuple(rule.finding(case) for rule in rules if not rule.mask(case)) for rules in _binding(plan.family, workload)
     )

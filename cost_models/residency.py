@@ -22,17 +22,21 @@ def buffer_bytes(workload: Workload, board: Board, plans: Plans, flow: Dataflow)
 
 def tensor_bytes(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Ints:
     """The workload's L1 tensors. A tensor takes the same addresses on every core, whether or not it has data there."""
-    total: Ints = interleaved_input_bytes(workload, board)
-    total += l1_interleaved_bytes(workload.out_memory, workload.out_bytes, workload.out_dtype.tile_bytes, board)
+    total = interleaved_input_bytes(workload, board) + output_bytes(workload, board, plans)
     if a_is_sharded(workload):
-        total += shards_under(workload, board, plans).tiles * workload.a_dtype.tile_bytes
+        total = total + shards_under(workload, board, plans).tiles * workload.a_dtype.tile_bytes
     if flow.b.in_place:
         total = total + b_shard_height(workload, plans, flow) * plans.per_core_n * workload.b_dtype.tile_bytes
     if bias_is_in_l1(workload, flow):
         total = total + plans.per_core_n * workload.bias_dtype.tile_bytes
-    if workload.out_memory.is_sharded and workload.out_memory.in_l1:
-        total = total + plans.per_core_m * plans.per_core_n * workload.out_dtype.tile_bytes
     return total
+
+
+def output_bytes(workload: Workload, board: Board, plans: Plans) -> Ints:
+    """The output's part of `tensor_bytes`."""
+    if workload.out_memory.is_sharded and workload.out_memory.in_l1:
+        return plans.per_core_m * plans.per_core_n * workload.out_dtype.tile_bytes
+    return l1_interleaved_bytes(workload.out_memory, workload.out_bytes, workload.out_dtype.tile_bytes, board)
 
 
 def b_shard_height(workload: Workload, plans: Plans, flow: Dataflow) -> Ints:

@@ -10,7 +10,7 @@ from cost_models.arrays import Bools, Ints
 from cost_models.dataflow import Dataflow
 from cost_models.hardware import Board
 from cost_models.plan import Plans
-from cost_models.sharding import Shards, a_is_sharded, a_shards
+from cost_models.sharding import Shards, a_is_column_major, a_is_sharded, a_shards
 from cost_models.vocabulary import Grid, Memory
 from cost_models.workload import Workload
 
@@ -124,6 +124,17 @@ SHARD_HEIGHT = Rule(
     "per_core_m {plans.per_core_m} must equal the height of A's shards, {shards.height} tiles",
     lambda case: case.plans.per_core_m == case.shards.height,
     when=a_is_sharded,
+)
+UNTRANSPOSED_SHARDS = Rule(
+    "untransposed_shards",
+    "a sharded input cannot be transposed within the matmul; transpose it beforehand, or interleave it",
+    when=lambda workload: (
+        (workload.transpose_a and workload.a_memory.is_sharded)
+        or (workload.transpose_b and workload.b_memory.is_sharded)
+    ),
+)
+ROW_MAJOR_SHARDS = Rule(
+    "row_major_shards", "{plans.family} needs A's shards to be row_major, not col_major", when=a_is_column_major
 )
 SHARDED_ALIKE = Rule(
     "sharded_alike",

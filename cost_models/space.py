@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import groupby, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,12 +53,12 @@ class Limits:
         """Whether a plan that keeps that many cores busy may win."""
         subblock_tiles = plan.subblock_h * plan.subblock_w
         return (
-            self._allows_family(plan.family)
+            self.allows_family(plan.family)
             and cores <= (self.max_cores or cores)
             and subblock_tiles <= (self.max_subblock_tiles or subblock_tiles)
         )
 
-    def _allows_family(self, family: Family) -> bool:
+    def allows_family(self, family: Family) -> bool:
         if self.families:
             return family in self.families
         return family is not Family.CUSTOM or self.target is Target.METALIUM
@@ -105,7 +106,7 @@ class Choice:
     def _blocks(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
         """The pairs of cuts that might fit, and the longest K block that each could have, longest first.
 
-        The bound counts one out block and the input blocks of tensors that are not sharded in L1, so no family needs less.
+        The bound counts one out block and the input blocks, but nothing of a sharded tensor: no family needs less.
         """
         workload, layout = self.workload, self.layout
         heights, widths = _columns(layout.heights), _columns(layout.widths)
@@ -142,13 +143,14 @@ class Choice:
             buffer_depth=layout.buffer_depth,
         )
 
-    def _holds_a_plan(self) -> bool:
-        """The smallest blocking nearly always settles it, with no arrays."""
-        layout = self.layout
-        height, width = layout.heights[0], layout.widths[0]
-        if height.subblock * width.subblock <= self.max_subblock_tiles and self._any_usable(
-            self._batch(layout.k_blocks[0], *height, *width)
-        ):
+    def smallest(self) -> Plans:
+        """The plan with the smallest blocks, as a batch of one."""
+        return self._batch(self.layout.k_blocks[0], *self.layout.heights[0], *self.layout.widths[0])
+
+    def holds_a_plan(self) -> bool:
+        """The smallest plan nearly always settles it, with no arrays."""
+        smallest = self.smallest()
+        if smallest.subblock_h * smallest.subblock_w <= self.max_subblock_tiles and self._any_usable(smallest):
             return True
         return any(self._any_usable(plans) for plans in self.plans())
 
@@ -167,34 +169,26 @@ def _scalar_if_uniform(column: Ints) -> Ints:
 
 def choices(workload: Workload, board: Board, limits: Limits) -> list[Choice]:
     """The outer space, in a fixed order. Every choice holds at least one usable plan."""
-    return [
-        choice
-        for placed in placements(workload, board, explore=limits.explore_placement)
-        for family in SEARCHED
-        if limits._allows_family(family) and admits(family, placed)
-        for choice in _family_choices(placed, board, family, limits)
-    ]
+    found = []
+    for _, alike in groupby(candidates(workload, board, limits), key=_all_but_sharing):
+        first, *others = alike
+        if first.holds_a_plan():
+            found += [first, *others]
+    return found
 
 
-def _family_choices(workload: Workload, board: Board, family: Family, limits: Limits) -> Iterator[Choice]:
+def candidates(workload: Workload, board: Board, limits: Limits) -> Iterator[Choice]:
+    """The choices within the limits, whether or not they hold a usable plan."""
     subblock_tiles = min(workload.dst_tiles, limits.max_subblock_tiles or workload.dst_tiles)
-    settled: tuple[object, ...] = ()
-    holds_a_plan = False
-    for layout in DEFINITIONS[family].layouts(workload, board):
-        if layout.cores > (limits.max_cores or layout.cores):
-            continue
-        choice = Choice(workload=workload, board=board, family=family, layout=layout, max_subblock_tiles=subblock_tiles)
-        # Layouts that differ only in their sharings come together, and stand or fall together
-        key = (
-            layout.grid,
-            layout.heights,
-            layout.widths,
-            layout.transpose_mcast,
-            layout.fuse_batch,
-            layout.workers_per_bank,
-            layout.buffer_depth,
-        )
-        if key != settled:
-            settled, holds_a_plan = key, choice._holds_a_plan()
-        if holds_a_plan:
-            yield choice
+    for placed, family in product(placements(workload, board, explore=limits.explore_placement), SEARCHED):
+        if limits.allows_family(family) and admits(family, placed):
+            for layout in DEFINITIONS[family].layouts(placed, board):
+                if layout.cores <= (limits.max_cores or layout.cores):
+                    yield Choice(
+                        workload=placed, board=board, family=family, layout=layout, max_subblock_tiles=subblock_tiles
+                    )
+
+
+def _all_but_sharing(choice: Choice) -> tuple[object, ...]:
+    """Choices that differ only in their sharings stand or fall together."""
+    return choice.workload, choice.family, {**vars(choice.layout), "a_sharing": None, "b_sharing": None}

@@ -6,8 +6,9 @@ from math import gcd
 
 from cost_models.arrays import ceil_div
 from cost_models.blocking import divisors, largest_divisor, ttnn_subblocks
+from cost_models.errors import InputError
 from cost_models.families.definition import Columns
-from cost_models.families.tiled import TTNN_K_BLOCK
+from cost_models.families.filling import TTNN_K_BLOCK
 from cost_models.hardware import Board
 from cost_models.plan import SIZE_COLUMNS
 from cost_models.sharding import Shards, a_is_column_major, a_is_sharded, a_shards, interleaved_input_bytes
@@ -23,6 +24,10 @@ def ttnn_choice(workload: Workload, board: Board, core_grid: Grid | None) -> Col
     if core_grid and (core_grid.x > board.grid.x or core_grid.y > board.grid.y):
         core_grid = board.grid
     shards = a_shards(workload, board, core_grid) if a_is_sharded(workload) else None
+    if shards and workload.b_memory.is_sharded and not workload.b_batched:
+        raise InputError(
+            f"ttnn has no default config when A is {workload.a_memory} and B is {workload.b_memory}; give a family"
+        )
     chooser = _Chooser(workload, board, core_grid or board.grid, shards)
     if shards:
         return chooser.for_shards(shards)
@@ -53,11 +58,11 @@ class _Chooser:
             free -= self.shards.tiles * a_tile
         return needed < free
 
-    def shrink(self, per_core_m: int, per_core_n: int, k_blocks: tuple[int, ...]) -> tuple[int, int, int]:
+    def shrink(self, per_core: tuple[int, int], k_blocks: tuple[int, ...]) -> tuple[int, int, int]:
         """(height, width, K block) of the largest out block that fits: the squarest of its area, the last of equals."""
         squarest: dict[int, tuple[int, int]] = {}
-        for height in _tried(per_core_m):
-            for width in _tried(per_core_n):
+        for height in _tried(per_core[0]):
+            for width in _tried(per_core[1]):
                 rival = squarest.get(height * width)
                 if rival is None or max(height, width) <= max(rival):
                     squarest[height * width] = (height, width)
@@ -88,7 +93,7 @@ class _Chooser:
             return self.unfused_line(Family.MCAST_1D_IN1, ceil_div(m_tiles, self.board.grid.cores), n_tiles)
         if plain:
             per_core = ceil_div(m_tiles, grid.y), ceil_div(n_tiles, grid.x)
-            *block, k_block = self.shrink(*per_core, divisors(1 if k_tiles % grid.x else k_tiles // grid.x)[::-1])
+            *block, k_block = self.shrink(per_core, divisors(1 if k_tiles % grid.x else k_tiles // grid.x)[::-1])
             return _columns(Family.MCAST_2D, grid, k_block, per_core, block, self.subblocks(*block)[0], fused=False)
         if placed or out is Memory.L1_BLOCK_SHARDED:
             per_core = min(side, m_tiles), min(side, n_tiles)
@@ -98,7 +103,7 @@ class _Chooser:
         return {"family": Family.MULTICORE}
 
     def unfused_line(self, family: Family, per_core_m: int, per_core_n: int) -> Columns:
-        *block, k_block = self.shrink(per_core_m, per_core_n, (1 if self.workload.k_tiles % 2 else 2,))
+        *block, k_block = self.shrink((per_core_m, per_core_n), (1 if self.workload.k_tiles % 2 else 2,))
         subblock = self.subblocks(*block)[0]
         return _columns(family, self.board.grid, k_block, (per_core_m, per_core_n), block, subblock, fused=False)
 
@@ -117,12 +122,12 @@ class _Chooser:
             return self.prompted_2d(per_core, largest_divisor(k_tiles, TTNN_K_BLOCK))
         tall = rows > n_tiles
         per_core = (ceil_div(rows, grid.cores), n_tiles) if tall else (rows, ceil_div(n_tiles, grid.cores))
-        *block, k_block = self.shrink(*per_core, (largest_divisor(k_tiles, ceil_div(k_tiles, grid.cores)),))
+        *block, k_block = self.shrink(per_core, (largest_divisor(k_tiles, ceil_div(k_tiles, grid.cores)),))
         family = Family.MCAST_1D_IN1 if tall else Family.MCAST_1D_IN0
         return _columns(family, grid, k_block, per_core, block, self.subblocks(*block, wide_first=True)[0], fused=True)
 
     def prompted_2d(self, per_core: tuple[int, int], k_block: int) -> Columns:
-        *block, k_block = self.shrink(*per_core, (k_block,))
+        *block, k_block = self.shrink(per_core, (k_block,))
         height, width = self.subblocks(*block, wide_first=True)[0]
         subblock = (height if width == per_core[1] else 1, width)
         columns = _columns(Family.MCAST_2D, self.grid, k_block, per_core, block, subblock, fused=True)
@@ -146,7 +151,7 @@ class _Chooser:
             across, down = reversed(shards.grid) if transposed else shards.grid
             family, per_core = Family.MCAST_2D, (ceil_div(rows, down), ceil_div(n_tiles, across))
             k_block = k_block if across == k_tiles // shards.width else 1
-        height, width, k_block = self.shrink(*per_core, (k_block,))
+        height, width, k_block = self.shrink(per_core, (k_block,))
         if family is not Family.MCAST_2D and workload.out_memory.is_sharded and width != per_core[1]:
             height = 1
         block = height, width

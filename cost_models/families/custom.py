@@ -8,8 +8,9 @@ import numpy as np
 from cost_models.arrays import Bools, Ints
 from cost_models.blocking import Layout, divisors, splits, wrapped
 from cost_models.dataflow import Arrangement, Dataflow
-from cost_models.families import tiled
+from cost_models.families import tiled, tiled_rules
 from cost_models.families.definition import Columns, Definition
+from cost_models.families.filling import complete_tiled, given_grid
 from cost_models.hardware import Board
 from cost_models.plan import Plans
 from cost_models.rules import INTERLEAVED_ONLY, Rule
@@ -34,8 +35,8 @@ def _suits(sharing: Sharing, consumers: Ints) -> Bools:
 
 
 RULES = (
-    *tiled.RULES,
-    tiled.BLOCKS_FIT_GRID,
+    *tiled_rules.RULES,
+    tiled_rules.BLOCKS_FIT_GRID,
     *INTERLEAVED_ONLY,
     Rule(
         "a_sharing",
@@ -52,13 +53,13 @@ RULES = (
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     """An operand that is said to be partitioned makes the split 1D. A sharing with one consumer is partitioned."""
-    grid, transposed = tiled.given_grid(board, given), given.get("transpose_mcast", False)
+    grid, transposed = given_grid(board, given), given.get("transpose_mcast", False)
     across, down = reversed(grid) if transposed else grid
     if given.get("a_sharing") is Sharing.PARTITIONED:
         across, down = 1, 1 if given.get("b_sharing") is Sharing.PARTITIONED else grid.cores
     elif given.get("b_sharing") is Sharing.PARTITIONED:
         across, down = grid.cores, 1
-    filled = tiled.complete(workload, board, given, cores_down=down, cores_across=across)
+    filled = complete_tiled(workload, board, given, cores_down=down, cores_across=across)
     shared = [name for name in ("a_sharing", "b_sharing") if filled[name] is not Sharing.PARTITIONED]
     return {
         **filled,
@@ -91,8 +92,8 @@ def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
                     yield Layout(
                         grid=grid,
                         cores=down * across,
-                        heights=tiled.whole_side(all_heights[1][0].per_core) if down == 1 else all_heights[down],
-                        widths=tiled.whole_side(workload.n_tiles) if across == 1 else all_widths[across],
+                        heights=all_heights[down],
+                        widths=all_widths[across],
                         k_blocks=divisors(workload.k_tiles),
                         a_sharing=a_sharing,
                         b_sharing=b_sharing,

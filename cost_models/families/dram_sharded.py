@@ -20,9 +20,10 @@ from cost_models.families.definition import (
     select,
     shared_by,
 )
+from cost_models.families.filling import given_shards
 from cost_models.hardware import Board
 from cost_models.plan import Plans
-from cost_models.rules import K_BLOCK_DIVIDES_K, Case, Rule
+from cost_models.rules import K_BLOCK_DIVIDES_K, ROW_MAJOR_SHARDS, UNTRANSPOSED_SHARDS, Case, Rule
 from cost_models.sharding import a_is_sharded
 from cost_models.vocabulary import Activation, ChipName, Memory, Sharing
 from cost_models.workload import Workload
@@ -122,11 +123,12 @@ RULES = (
         when=lambda workload: workload.batch * workload.m_tiles > 1,
     ),
     Rule("one_row_per_core", "per_core_m {plans.per_core_m} must be 1", lambda case: case.plans.per_core_m == 1),
-    tiled.ROW_MAJOR_SHARDS,
+    ROW_MAJOR_SHARDS,
+    UNTRANSPOSED_SHARDS,
     Rule(
         "even_shards",
-        "A's {shards.cores} shards must divide the {workload.k_tiles} tiles of K evenly",
-        lambda case: case.shards.cores * case.shards.width == case.workload.k_tiles,
+        "the width of A's shards, {shards.width} tiles, must divide the {workload.k_tiles} tiles of K",
+        lambda case: case.workload.k_tiles % case.shards.width == 0,
         when=_is_placed,
     ),
     Rule(
@@ -148,6 +150,11 @@ RULES = (
         "workers_per_bank is {plans.workers_per_bank}, but Wormhole allows 1 and Blackhole up to 3",
         lambda case: case.plans.workers_per_bank <= MOST_WORKERS_PER_BANK[case.board.chip.name],
     ),
+    Rule(
+        "no_idle_worker",
+        "{workload.n_tiles} tile columns feed {flow.cores} workers, not {plans.workers_per_bank} for each bank",
+        lambda case: case.flow.cores % case.plans.workers_per_bank == 0,
+    ),
 )
 
 
@@ -155,7 +162,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     workers_per_bank = given.get("workers_per_bank", 1)
     width = worker_tiles(workload, board, workers_per_bank)
     block_w, subblock_w = _block(workload, width)
-    shards = tiled.given_shards(workload, board, {"in0_block_w": given.get("in0_block_w", 1)})
+    shards = given_shards(workload, board, {"in0_block_w": given.get("in0_block_w", 1)})
     per_core_m = given.get("per_core_m", workload.batch * workload.m_tiles)
     return {
         "grid_x": board.grid.x,

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from cost_models.blocking import Layout, exact_cuts
 from cost_models.dataflow import Buffer, Dataflow
-from cost_models.families import tiled
+from cost_models.families import tiled, tiled_rules
 from cost_models.families.definition import Columns, Definition, shared_by
+from cost_models.families.filling import complete_tiled, given_grid, given_shards
 from cost_models.hardware import Board
 from cost_models.plan import Plans
-from cost_models.rules import SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
+from cost_models.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
+from cost_models.sharding import a_is_sharded
 from cost_models.vocabulary import Memory, Sharing
 from cost_models.workload import Workload
 
@@ -22,19 +24,25 @@ def buffers(case: Case) -> tuple[Buffer, ...]:
 
 
 RULES = (
-    *tiled.RULES,
+    *tiled_rules.RULES,
     Rule(
         "one_row_of_blocks",
         "per_core_m {plans.per_core_m} must cover all {flow.m_tiles} tile rows",
         lambda case: case.plans.per_core_m >= case.flow.m_tiles,
     ),
-    tiled.BLOCKS_FIT_GRID,
+    tiled_rules.BLOCKS_FIT_GRID,
     placed("a_memory", Memory.L1_WIDTH_SHARDED),
     placed("b_memory", Memory.L1_WIDTH_SHARDED),
     placed("out_memory", Memory.L1_WIDTH_SHARDED),
-    *tiled.SHARDED_RULES,
-    tiled.K_BLOCK_DIVIDES_SHARD,
-    tiled.ROW_MAJOR_SHARDS,
+    *tiled_rules.SHARDED_RULES,
+    tiled_rules.K_BLOCK_DIVIDES_SHARD,
+    ROW_MAJOR_SHARDS,
+    Rule(
+        "shards_fit_grid",
+        "A has {shards.cores} shards, but the grid has only {grid_cores} cores to send them",
+        lambda case: case.shards.cores <= case.grid_cores,
+        when=a_is_sharded,
+    ),
     SHARDED_ALIKE,
     Rule(
         "sharded_out_height",
@@ -46,21 +54,19 @@ RULES = (
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
-    shards = tiled.given_shards(workload, board, given)
-    cores = shards.cores if shards else tiled.given_grid(board, given).cores
-    return tiled.complete(workload, board, given, cores_down=1, cores_across=cores)
+    shards = given_shards(workload, board, given)
+    cores = shards.cores if shards else given_grid(board, given).cores
+    return complete_tiled(workload, board, given, cores_down=1, cores_across=cores)
 
 
 def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
-    shards = tiled.given_shards(workload, board, {})
+    shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
-        m_tiles = tiled.rows(workload, fuse_batch)
-        heights = exact_cuts(m_tiles) if not workload.is_interleaved else tiled.whole_side(m_tiles)
         for cores, widths in tiled.width_splits(workload, board.grid.cores).items():
             yield Layout(
                 grid=tiled.line_grid(cores, board, shards),
                 cores=cores,
-                heights=heights,
+                heights=exact_cuts(tiled.rows(workload, fuse_batch)),
                 widths=widths,
                 k_blocks=tiled.k_blocks(workload, shards),
                 a_sharing=shared_by(cores, Sharing.BROADCAST),
@@ -73,7 +79,7 @@ DEFINITION = Definition(
     dataflow=dataflow,
     buffers=buffers,
     rules=RULES,
-    hazards=(tiled.NARROW_SHARDED_OUT,),
+    hazards=(tiled_rules.NARROW_SHARDED_OUT,),
     complete=complete,
     layouts=layouts,
 )

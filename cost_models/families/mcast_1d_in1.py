@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from cost_models.arrays import Bools
 from cost_models.blocking import Layout
 from cost_models.dataflow import Buffer, Dataflow
-from cost_models.families import tiled
+from cost_models.families import tiled, tiled_rules
 from cost_models.families.definition import Columns, Definition, select, shared_by
+from cost_models.families.filling import complete_tiled, given_grid, given_shards
 from cost_models.hardware import Board
 from cost_models.plan import Plans
-from cost_models.rules import SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
+from cost_models.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
 from cost_models.sharding import a_is_sharded
 from cost_models.vocabulary import Memory, Sharing
 from cost_models.workload import Workload
@@ -32,8 +33,8 @@ def _revisits_rows(flow: Dataflow) -> Bools:
 
 
 RULES = (
-    *tiled.RULES,
-    tiled.CORE_WITHIN_M,
+    *tiled_rules.RULES,
+    tiled_rules.CORE_WITHIN_M,
     Rule(
         "one_column_of_blocks",
         "per_core_n {plans.per_core_n} must cover all {workload.n_tiles} tile columns",
@@ -45,12 +46,12 @@ RULES = (
         "{workload.n_tiles} tile columns",
         lambda case: case.plans.per_core_n - case.plans.out_block_w < case.workload.n_tiles,
     ),
-    tiled.BLOCKS_FIT_GRID,
+    tiled_rules.BLOCKS_FIT_GRID,
     placed("a_memory", Memory.L1_HEIGHT_SHARDED),
     placed("b_memory"),
     placed("out_memory", Memory.L1_HEIGHT_SHARDED),
-    *tiled.SHARDED_RULES,
-    tiled.ROW_MAJOR_SHARDS,
+    *tiled_rules.SHARDED_RULES,
+    ROW_MAJOR_SHARDS,
     SHARDED_ALIKE,
     Rule(
         "sharded_out_width",
@@ -60,7 +61,7 @@ RULES = (
     ),
 )
 HAZARDS = (
-    tiled.NARROW_SHARDED_OUT,
+    tiled_rules.NARROW_SHARDED_OUT,
     Rule(
         "revisited_shard_rows",
         "a height-sharded A with one K block gives wrong data on older releases when a core has several rows and "
@@ -72,19 +73,18 @@ HAZARDS = (
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
-    return tiled.complete(workload, board, given, cores_down=tiled.given_grid(board, given).cores, cores_across=1)
+    return complete_tiled(workload, board, given, cores_down=given_grid(board, given).cores, cores_across=1)
 
 
 def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
-    shards = tiled.given_shards(workload, board, {})
-    widths = tiled.width_splits(workload, 1)[1] if out_is_sharded(workload) else tiled.whole_side(workload.n_tiles)
+    shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
         for cores, heights in tiled.height_splits(tiled.rows(workload, fuse_batch), board.grid.cores, shards).items():
             yield Layout(
                 grid=tiled.line_grid(cores, board, shards),
                 cores=cores,
                 heights=heights,
-                widths=widths,
+                widths=tiled.width_splits(workload, 1)[1],
                 k_blocks=tiled.k_blocks(workload, shards),
                 a_sharing=Sharing.PARTITIONED,
                 b_sharing=shared_by(cores, Sharing.BROADCAST),

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from cost_models.blocking import Layout
 from cost_models.dataflow import Arrangement, Buffer, Dataflow
-from cost_models.families import tiled
+from cost_models.families import tiled, tiled_rules
 from cost_models.families.definition import Columns, Definition, shared_by
+from cost_models.families.filling import complete_tiled, given_grid, given_shards
 from cost_models.hardware import Board
 from cost_models.plan import Plans
 from cost_models.rules import Case, Rule, placed
@@ -34,14 +35,14 @@ def _a_is_block_sharded(workload: Workload) -> bool:
 
 
 RULES = (
-    *tiled.RULES,
-    tiled.CORE_WITHIN_M,
-    tiled.BLOCKS_FIT_GRID,
+    *tiled_rules.RULES,
+    tiled_rules.CORE_WITHIN_M,
+    tiled_rules.BLOCKS_FIT_GRID,
     placed("a_memory", Memory.L1_BLOCK_SHARDED, Memory.L1_HEIGHT_SHARDED),
     placed("b_memory", Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED),
     placed("out_memory", Memory.L1_BLOCK_SHARDED),
-    *tiled.SHARDED_RULES,
-    tiled.K_BLOCK_DIVIDES_SHARD,
+    *tiled_rules.SHARDED_RULES,
+    tiled_rules.K_BLOCK_DIVIDES_SHARD,
     Rule(
         "transposed_as_shards",
         "transpose_mcast is {plans.transpose_mcast}, but must be set exactly when A's shards are col_major; "
@@ -66,6 +67,16 @@ RULES = (
         when=lambda workload: workload.b_memory.is_sharded,
     ),
     Rule(
+        "b_buffer_within_shard",
+        "B's buffer of {flow.b.depth} blocks of {plans.in0_block_w}x{plans.out_block_w} tiles must lie within "
+        "its shard of {workload.k_tiles}x{plans.per_core_n}",
+        lambda case: (
+            case.flow.b.depth * case.plans.in0_block_w * case.plans.out_block_w
+            <= case.workload.k_tiles * case.plans.per_core_n
+        ),
+        when=lambda workload: workload.b_memory is Memory.L1_WIDTH_SHARDED and not workload.b_batched,
+    ),
+    Rule(
         "l1_b_beside_block_shards",
         "a B that is sharded in L1 cannot be used with a block-sharded A",
         when=lambda workload: workload.b_memory is Memory.L1_WIDTH_SHARDED and _a_is_block_sharded(workload),
@@ -75,14 +86,14 @@ RULES = (
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     transposed = given.get("transpose_mcast", a_is_column_major(workload) and _a_is_block_sharded(workload))
-    grid = tiled.given_grid(board, given, tiled.given_shards(workload, board, given))
+    grid = given_grid(board, given, given_shards(workload, board, given))
     across, down = reversed(grid) if transposed else grid
-    filled = tiled.complete(workload, board, given, cores_down=down, cores_across=across)
+    filled = complete_tiled(workload, board, given, cores_down=down, cores_across=across)
     return {**filled, "transpose_mcast": transposed}
 
 
 def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
-    shards = tiled.given_shards(workload, board, {})
+    shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
         for transposed in (False, True):
             most_across, most_down = reversed(board.grid) if transposed else board.grid
@@ -109,7 +120,7 @@ DEFINITION = Definition(
     dataflow=dataflow,
     buffers=buffers,
     rules=RULES,
-    hazards=(tiled.NARROW_SHARDED_OUT,),
+    hazards=(tiled_rules.NARROW_SHARDED_OUT,),
     complete=complete,
     layouts=layouts,
 )

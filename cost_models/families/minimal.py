@@ -1,6 +1,7 @@
 """ttnn.experimental.minimal_matmul: edge cores read, and blocks pass from core to core along rows and columns.
 
 The grid fixes the split, so per_core_m and per_core_n are derived. The last M and N blocks shrink, and K is padded.
+Sharded inputs are read tile by tile, like interleaved ones.
 """
 
 from collections.abc import Iterator
@@ -9,12 +10,19 @@ from functools import lru_cache
 from cost_models.arrays import Ints, ceil_div
 from cost_models.blocking import Cut, Cuts, Layout, padded_cuts
 from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.families import tiled
 from cost_models.families.definition import Columns, Definition, buffers_of, partial_tile_bytes, shared_by
+from cost_models.families.filling import complete_subblock, given_grid
 from cost_models.hardware import Board
 from cost_models.plan import Plans
-from cost_models.rules import GRID_FITS_DEVICE, INTERLEAVED_ONLY, SUBBLOCK_RULES, UNBATCHED_B, Case, Rule
-from cost_models.vocabulary import Activation, Grid, Sharing
+from cost_models.rules import (
+    GRID_FITS_DEVICE,
+    SUBBLOCK_RULES,
+    UNBATCHED_B,
+    Case,
+    Rule,
+    placed,
+)
+from cost_models.vocabulary import Activation, Grid, Memory, Sharing
 from cost_models.workload import Workload
 
 DEFAULT_BLOCK = 8
@@ -103,12 +111,14 @@ RULES = (
         "minimal cannot transpose A or B",
         when=lambda workload: workload.transpose_a or workload.transpose_b,
     ),
-    *INTERLEAVED_ONLY,
+    placed("a_memory", Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHARDED),
+    placed("b_memory", Memory.DRAM_WIDTH_SHARDED),
+    placed("out_memory"),
 )
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
-    grid = tiled.given_grid(board, given)
+    grid = given_grid(board, given)
     down, across = _cores_down_and_across(workload, *grid)
     block_h, block_w = given.get("out_block_h", DEFAULT_BLOCK), given.get("out_block_w", DEFAULT_BLOCK)
     height, width = (2, 2) if workload.fp32_acc else (4, 2) if _is_tall(workload) else (2, 4)
@@ -122,7 +132,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
         "per_core_n": ceil_div(workload.n_tiles, across),
         "out_block_h": block_h,
         "out_block_w": block_w,
-        **(usual if takes_usual else tiled.complete_subblock(workload, given, block_h, block_w)),
+        **(usual if takes_usual else complete_subblock(workload, given, block_h, block_w)),
         "a_sharing": shared_by(int(across), Sharing.CHAIN),
         "b_sharing": shared_by(int(down), Sharing.CHAIN),
     }

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from cost_models.arrays import Bools, ceil_div
+from cost_models.arrays import Bools, Ints, ceil_div
 from cost_models.blocking import Cut, Layout, divisors, single_block
 from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.families import tiled
 from cost_models.families.definition import (
     Columns,
     Definition,
@@ -16,6 +15,7 @@ from cost_models.families.definition import (
     select,
     shared_by,
 )
+from cost_models.families.filling import complete_subblock, given_grid, given_shards
 from cost_models.hardware import Board
 from cost_models.plan import Plans
 from cost_models.rules import (
@@ -25,13 +25,15 @@ from cost_models.rules import (
     SHARDED_ALIKE,
     SHARDED_OUT_SUBBLOCK,
     SUBBLOCK_RULES,
+    UNTRANSPOSED_SHARDS,
     Case,
     Rule,
     out_is_sharded,
     placed,
+    shards_under,
 )
 from cost_models.sharding import a_is_sharded
-from cost_models.vocabulary import Grid, Memory, Sharing
+from cost_models.vocabulary import Activation, Grid, Memory, Sharing
 from cost_models.workload import Workload
 
 
@@ -40,7 +42,8 @@ def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
     height = least(plans.per_core_m, workload.m_tiles)
     down, across = ceil_div(workload.m_tiles, height), ceil_div(workload.n_tiles, plans.per_core_n)
     blocks = ceil_div(workload.batch * workload.m_tiles, plans.per_core_m) * across
-    cores = least(blocks, plans.grid_x * plans.grid_y)
+    available = shards_under(workload, board, plans).cores if a_is_sharded(workload) else plans.grid_x * plans.grid_y
+    cores = least(blocks, available)
     k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
     l1_accumulation = workload.packer_l1_acc and k_blocks > 1
     a_in_place, b_in_place = a_is_sharded(workload), _b_is_sharded(workload)
@@ -106,6 +109,11 @@ def _b_is_sharded(workload: Workload) -> bool:
     return workload.b_memory.is_sharded and workload.b_memory.in_l1
 
 
+def _blocks(case: Case) -> Ints:
+    blocks: Ints = ceil_div(case.workload.batch * case.workload.m_tiles, case.plans.per_core_m)
+    return blocks
+
+
 def _splits_batches_evenly(case: Case) -> Bools:
     m_tiles, per_core_m = case.workload.m_tiles, case.plans.per_core_m
     return (m_tiles % per_core_m == 0) | (
@@ -144,9 +152,35 @@ RULES = (
     placed("a_memory", Memory.L1_HEIGHT_SHARDED),
     placed("b_memory", Memory.L1_HEIGHT_SHARDED),
     placed("out_memory", Memory.L1_HEIGHT_SHARDED),
+    UNTRANSPOSED_SHARDS,
     SHARD_HEIGHT,
     SHARDED_ALIKE,
     SHARDED_OUT_SUBBLOCK,
+    Rule(
+        "sharded_activation",
+        "reuse cannot apply {workload.activation} when an input is sharded; tune without it, and apply it afterwards",
+        when=lambda workload: (
+            workload.activation is not Activation.NONE and (a_is_sharded(workload) or _b_is_sharded(workload))
+        ),
+    ),
+    Rule(
+        "block_for_each_shard",
+        "A's {shards.cores} cores must each have a block, but only {flow.cores} do",
+        lambda case: case.flow.cores == case.shards.cores,
+        when=a_is_sharded,
+    ),
+    Rule(
+        "blocks_fill_shards",
+        "with a sharded B, all {flow.cores} cores must take equally many blocks of {plans.per_core_m} tile rows",
+        lambda case: _blocks(case) % case.flow.cores == 0,
+        when=_b_is_sharded,
+    ),
+    Rule(
+        "out_shards_fit_grid",
+        "output shards of {plans.per_core_m} tile rows need more than the grid's {grid_cores} cores",
+        lambda case: _blocks(case) <= case.grid_cores,
+        when=out_is_sharded,
+    ),
     Rule(
         "one_k_block",
         "a sharded A needs in0_block_w {plans.in0_block_w} equal to the {workload.k_tiles} tiles of K",
@@ -171,8 +205,8 @@ HAZARDS = (
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
-    shards = tiled.given_shards(workload, board, given)
-    grid = tiled.given_grid(board, given, shards)
+    shards = given_shards(workload, board, given)
+    grid = given_grid(board, given, shards)
     per_core_m = given.get("per_core_m", shards.height if shards else workload.m_tiles)
     per_core_n = given.get("per_core_n", workload.n_tiles)
     height = min(per_core_m, workload.m_tiles)
@@ -184,7 +218,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
         "per_core_n": per_core_n,
         "out_block_h": height,
         "out_block_w": per_core_n,
-        **tiled.complete_subblock(workload, given, height, per_core_n),
+        **complete_subblock(workload, given, height, per_core_n),
         "fuse_batch": False,
         "a_sharing": Sharing.PARTITIONED,
         "b_sharing": shared_by(ceil_div(workload.m_tiles, height), Sharing.REPLICATED),
@@ -200,7 +234,7 @@ def _grids(blocks: int, board: Board) -> dict[int, Grid]:
 def _placements(workload: Workload, board: Board) -> Iterator[tuple[int, Grid]]:
     """Each (per_core_m, grid). Only whole batches of interleaved tensors may be taken in turn."""
     m_tiles, rows = workload.m_tiles, workload.batch * workload.m_tiles
-    if shards := tiled.given_shards(workload, board, {}):
+    if shards := given_shards(workload, board, {}):
         yield shards.height, shards.grid
         return
     several = () if workload.is_interleaved else divisors(workload.batch)[1:]
