@@ -9,7 +9,7 @@ from typing import Any
 from autotune.readers.listing import Listing
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
-from autotune.tables.rows import Row, board_cells, plan_cells, read_board, read_row, workload_cells
+from autotune.tables.rows import Row, board_cells, plan_cells, read_board, read_row, with_defaults, workload_cells
 from cost_models.defaults import complete_plan
 from cost_models.errors import InputError
 from cost_models.hardware import Board
@@ -18,8 +18,6 @@ from cost_models.vocabulary import Family, Timing
 from cost_models.workload import Workload
 
 MAX_SWEEP_ROWS = 100_000
-DEFAULTABLE = (*columns.DEVICE, columns.BOARD_DEFINITION, *columns.WORKLOAD)
-_BOARD_IDENTITY = ("board", "chip", "board_definition")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,13 +51,15 @@ def jobs_of(listing: Listing, defaults: Mapping[str, object]) -> tuple[list[Job]
     """The jobs in order of first appearance, and a use for every row. `defaults` fill empty cells."""
     if listing.table.height > MAX_SWEEP_ROWS:
         raise InputError(f"a sweep takes up to {MAX_SWEEP_ROWS:,} rows, not {listing.table.height:,}; split the input")
-    parse_cells(DEFAULTABLE, defaults)
+    if unknown := sorted(defaults.keys() - {column.name for column in columns.INPUT}):
+        raise InputError(f"defaults has {unknown[0]!r}, which is not a device or workload column")
+    parse_cells(columns.INPUT, defaults)
     read_board(defaults)
     found: dict[tuple[Workload, Board], tuple[int, dict[Plan, int]]] = {}
     uses = []
     for place, cells in zip(listing.places, listing.table.iter_rows(named=True), strict=True):
         try:
-            row = _as_called(read_row(_with_defaults(cells, defaults)), cells)
+            row = _as_called(read_row(with_defaults(cells, defaults)), cells)
             plan = _given_plan(row)
         except InputError as error:
             uses.append(Use(place=place, name=parse_cell(columns.COLUMNS["name"], cells.get("name")), error=str(error)))
@@ -89,13 +89,6 @@ def idle_defaults(listing: Listing, defaults: Mapping[str, object]) -> list[str]
     return [
         name for name in given if not table[name].has_nulls() and str(defaults[name]) not in set(map(str, table[name]))
     ]
-
-
-def _with_defaults(cells: Mapping[str, Any], defaults: Mapping[str, object]) -> dict[str, object]:
-    own = parse_cells(DEFAULTABLE, cells)
-    if "board" in own or "board_definition" in own or own.get("chip") not in (None, read_board(defaults).chip.name):
-        defaults = {name: value for name, value in defaults.items() if name not in _BOARD_IDENTITY}
-    return {**cells, **defaults, **own}
 
 
 def _as_called(row: Row, cells: Mapping[str, Any]) -> Row:

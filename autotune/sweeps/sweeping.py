@@ -18,8 +18,8 @@ from autotune.sweeps.assembly import assemble
 from autotune.sweeps.folder import claimed, save_part, saved_part
 from autotune.sweeps.jobs import Job, idle_defaults, jobs_of
 from autotune.sweeps.parts import tuned_part
+from autotune.sweeps.pool import DISTRIBUTION, finished_parts, worker_pool
 from autotune.sweeps.stored import Sweep, read_sweep
-from autotune.sweeps.workers import DISTRIBUTION, finished_parts, worker_pool
 from autotune.tuning import MAX_JOBS, Progress
 from cost_models.calibration import Calibration
 from cost_models.formats import FORMAT_VERSION

@@ -7,8 +7,8 @@ import signal
 import pytest
 
 from autotune.sweeps import parts
+from autotune.sweeps.pool import finished_parts, worker_pool
 from autotune.sweeps.stored import read_sweep
-from autotune.sweeps.workers import finished_parts, worker_pool
 from cost_models.errors import InputError
 from tests.sweep_processes import (
     PATIENCE_S,

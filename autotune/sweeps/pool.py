@@ -1,0 +1,78 @@
+"""Running jobs through joblib, on this machine or on a Dask cluster, whatever happens to the workers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from joblib import Parallel, delayed, parallel_config
+
+from autotune.sweeps.jobs import Job
+from autotune.sweeps.parts import mishap_part
+from autotune.workers import local_workers
+from cost_models.errors import InputError
+
+DISTRIBUTION = "tensix-autotune"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pool:
+    """The joblib back end that is active in a `with` block."""
+
+    jobs: int
+    death: type[Exception]  # what joblib raises when a job has taken its worker with it
+
+
+@contextmanager
+def worker_pool(*, jobs: int, scheduler: str | None) -> Iterator[Pool]:
+    if not scheduler:
+        with local_workers():
+            yield Pool(jobs=jobs, death=BrokenExecutor)
+        return
+    if not find_spec("distributed"):
+        raise InputError(f"--scheduler needs Dask; install it with: pip install '{DISTRIBUTION}[dask]'")
+    from autotune.sweeps.cluster import on_cluster
+
+    with on_cluster(scheduler, distribution=DISTRIBUTION) as death:
+        yield Pool(jobs=-1, death=death)
+
+
+def finished_parts(pool: Pool, work: Callable[[Job], bytes], jobs: Sequence[Job]) -> Iterator[tuple[Job, bytes]]:
+    """Each job with its part, as they finish. When a worker dies, the jobs in flight run again one at a time."""
+    waiting = iter(jobs)
+    in_flight: dict[Job, None] = {}
+
+    def handed_out() -> Iterator[Job]:
+        for job in waiting:
+            in_flight[job] = None
+            yield job
+
+    while True:
+        try:
+            for job, part in _run(pool, work, handed_out()):
+                del in_flight[job]
+                yield job, part
+            return
+        except pool.death:
+            for job in list(in_flight):
+                del in_flight[job]
+                yield job, _alone(pool, work, job)
+
+
+def _run(pool: Pool, work: Callable[[Job], bytes], jobs: Iterator[Job]) -> Iterator[tuple[Job, bytes]]:
+    parallel = Parallel(n_jobs=pool.jobs, return_as="generator_unordered", batch_size=1)
+    yield from parallel(delayed(_labelled)(work, job) for job in jobs)
+
+
+def _labelled(work: Callable[[Job], bytes], job: Job) -> tuple[Job, bytes]:
+    with parallel_config(backend="sequential"):  # or Dask would deal each search's trials out to the cluster again
+        return job, work(job)
+
+
+def _alone(pool: Pool, work: Callable[[Job], bytes], job: Job) -> bytes:
+    try:
+        [(_, part)] = _run(pool, work, iter([job]))
+    except pool.death:
+        return mishap_part("its worker died each time that it ran; it may need more memory than a worker has")
+    return part

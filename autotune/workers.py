@@ -1,0 +1,33 @@
+"""joblib's worker processes on this machine, which never outlive their owner."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import AbstractContextManager
+
+from joblib import parallel_config
+
+OWNER_POLL_S = 0.2
+
+
+def local_workers() -> AbstractContextManager[object]:
+    """Within the block, `Parallel` uses such workers."""
+    config: AbstractContextManager[object] = parallel_config(
+        backend="loky", initializer=_follow_owner, initargs=(os.getpid(),)
+    )
+    return config
+
+
+def _follow_owner(owner: int) -> None:
+    """In a worker: leave Ctrl-C to the owner, and end with it, since after `kill -9` it cannot end us."""
+
+    def watch() -> None:
+        while os.getppid() == owner:
+            time.sleep(OWNER_POLL_S)
+        os._exit(1)
+
+    if multiprocessing.parent_process():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threading.Thread(target=watch, daemon=True).start()
