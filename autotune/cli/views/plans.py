@@ -1,22 +1,22 @@
 """The pieces that `run` and `explain` both show."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from autotune.text import printable
-from autotune.units import duration, size
+from autotune.units import duration
 from cost_models.evaluation import Evaluation
 from cost_models.hardware import Board
-from cost_models.plan import Plan
 from cost_models.rules import Finding
 from cost_models.vocabulary import Activation, Family, Memory
 from cost_models.workload import Workload
 
-_WIDE_ENOUGH_FOR_ALL_COLUMNS = 118
+_WIDE_TERMINAL = 104
+_SHORT_MEMORY = dict(zip(Memory, ("DRAM", "L1", "L1h", "L1w", "L1b", "DRAMw"), strict=True))
 
 
 def heading(workload: Workload, board: Board, name: str | None) -> Text:
@@ -36,47 +36,40 @@ def memories(workload: Workload) -> dict[str, Memory]:
     return {"A": workload.a_memory, "B": workload.b_memory, "C": workload.out_memory}
 
 
-def plan_table(rows: Iterable[tuple[str, Evaluation]], default: Evaluation | None, *, width: int) -> Table:
-    """Plans side by side, each under a label. The first is stressed. A narrow terminal gets two lines a plan."""
-    wide = width >= _WIDE_ENOUGH_FOR_ALL_COLUMNS
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1) if wide else 0)
-    blocking = (
-        ("per core", "out block", "K block", "sub- block") if wide else ("per core\nout block", "K block\nsubblock")
-    )
-    table.add_column("", no_wrap=True)
-    table.add_column("family" if wide else "family\ngrid", no_wrap=True)
-    for title in (*["grid"] * wide, *blocking, "predicted", "speed- up", "util.", "L1"):
-        table.add_column(
-            title.replace(" ", "\n") if wide else title.replace("- ", "-\n"), justify="right", no_wrap=True
-        )
-    table.add_column("bottleneck", overflow="fold")
-    for place, (label, each) in enumerate(rows):
-        plan_cells = _plan_cells(each.plan)
-        table.add_row(
-            label,
-            *(plan_cells if wide else map("\n".join, zip(plan_cells[::2], plan_cells[1::2], strict=True))),
-            duration(each.predicted_ns) + ("*" if each.estimate.extrapolated else " "),
-            f"{default.predicted_ns / each.predicted_ns:.2f}x" if default else "",
-            f"{each.estimate.utilisation:.0%}",
-            size(each.buffer_bytes + each.tensor_bytes),
-            each.estimate.bottleneck,
-            style="bold" if place == 0 else None,
-        )
+def plan_table(rows: Sequence[tuple[str, Evaluation]], default: Evaluation | None, *, width: int) -> Table:
+    """Plans side by side, each under a label; the first is stressed. A narrow terminal leaves out the per-core size."""
+    wide = width >= _WIDE_TERMINAL
+    moved = len({tuple(memories(each.workload).values()) for _, each in rows}) > 1
+    cells = [_cells(each, default, placement=moved) for _, each in rows]
+    titles = [title for title in cells[0] if wide or title != "per\ncore"]
+    table = Table(Column(no_wrap=True), box=box.SIMPLE_HEAD, show_edge=False, padding=(0, int(wide), 0, 0))
+    for title in titles:
+        is_text = title in (titles[0], titles[-1])
+        table.add_column(title, justify="left" if is_text else "right", no_wrap=title != titles[-1], overflow="fold")
+    for place, ((label, _), row) in enumerate(zip(rows, cells, strict=True)):
+        table.add_row(label, *(row[title] for title in titles), style="bold" if place == 0 else None)
     return table
 
 
-def _plan_cells(plan: Plan) -> list[str]:
-    family = str(plan.family)
+def _cells(evaluation: Evaluation, default: Evaluation | None, *, placement: bool) -> dict[str, str]:
+    plan, estimate = evaluation.plan, evaluation.estimate
+    family = [str(plan.family)]
     if plan.family is Family.CUSTOM:
-        family += f" {plan.a_sharing[:5]}/{plan.b_sharing[:5]} x{plan.buffer_depth}"
-    return [
-        family,
-        f"{plan.grid_x}x{plan.grid_y}" + (" T" if plan.transpose_mcast else ""),
-        f"{plan.per_core_m}x{plan.per_core_n}",
-        f"{plan.out_block_h}x{plan.out_block_w}",
-        str(plan.in0_block_w),
-        f"{plan.subblock_h}x{plan.subblock_w}",
-    ]
+        family = [f"custom, {plan.buffer_depth} deep", f" A {plan.a_sharing}", f" B {plan.b_sharing}"]
+    if placement:
+        family.append("/".join(_SHORT_MEMORY[memory] for memory in memories(evaluation.workload).values()))
+    return {
+        "family\nA/B/C in" if placement else "family": "\n".join(family),
+        "grid": f"{plan.grid_x}x{plan.grid_y}" + "T" * plan.transpose_mcast,
+        "per\ncore": f"{plan.per_core_m}x{plan.per_core_n}",
+        "block\nMxKxN": f"{plan.out_block_h}x{plan.in0_block_w}x{plan.out_block_w}",
+        "sub": f"{plan.subblock_h}x{plan.subblock_w}",
+        "predicted": duration(estimate.predicted_ns) + ("*" if estimate.extrapolated else " "),
+        "speed\nup": f"{default.predicted_ns / estimate.predicted_ns:.2f}x" if default else "",
+        "util": f"{estimate.utilisation:.0%}",
+        "L1\nKiB": f"{(evaluation.buffer_bytes + evaluation.tensor_bytes) / 1024:.0f}",
+        "bottleneck": estimate.bottleneck,
+    }
 
 
 def interval(evaluation: Evaluation) -> str:
