@@ -17,6 +17,7 @@ from autotune.ledger import DEFAULT_LEDGER
 from autotune.ledger.logs import Run, program_line, read_run
 from autotune.ledger.records import append_run
 from autotune.ledger.store import check_ledger_place
+from autotune.toolchain.repairs.pins import ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE
 from codegen.bundle import generate
 from cost_models.errors import InputError
 from cost_models.formats import FORMAT_VERSION
@@ -133,8 +134,8 @@ def _build_and_run(folder: Path, options: _Options, progress: Callable[[str], No
         stack = choose_stack(
             space, chip=board.chip.name, launcher=options.launcher, device=options.device, python=options.python
         )
-        if stack.is_installed_simulator and not (options.compile_only or small):
-            require_simulable(workload, timeout_s=max(options.timeout_s, DEFAULT_TIMEOUT_S))
+        if stack.is_installed_simulator:
+            _require_within_reach(workload, options)
         progress(f"Using {stack.description}")
         sources = space.folder / ("scaled_down" if small else "bundle")
         if small:
@@ -165,6 +166,17 @@ def _build_and_run(folder: Path, options: _Options, progress: Callable[[str], No
         run=run,
         ledger=None,
     )
+
+
+def _require_within_reach(workload: Workload, options: _Options) -> None:
+    """Of the installed toolchain."""
+    if options.launcher is Launcher.TTNN and workload.activation in ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE:
+        raise InputError(
+            f"the installed kernel compiler is too old for the {workload.activation} of ttnn 0.81.1's headers; "
+            f"use --launcher {Launcher.HOST}"
+        )
+    if not (options.compile_only or options.scaled_down):
+        require_simulable(workload, timeout_s=max(options.timeout_s, DEFAULT_TIMEOUT_S))
 
 
 def _write_bundle(folder: Path, small: ScaledDown, board: Board) -> None:

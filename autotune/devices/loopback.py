@@ -7,9 +7,13 @@ from collections.abc import Mapping
 from cost_models.errors import InputError
 
 
-def simulator_driver_hosts(environment: Mapping[str, str]) -> list[str]:
-    """Where the driver of an unknown release may listen: older ones ignore TT_SIMULATOR_LOCALHOST."""
-    return [socket.gethostname(), *["localhost"] * ("TT_SIMULATOR_LOCALHOST" in environment)]
+def require_own_simulator_on_loopback(environment: Mapping[str, str]) -> None:
+    """For a driver of unknown release: only newer ones heed TT_SIMULATOR_LOCALHOST."""
+    simulator = environment.get("TT_METAL_SIMULATOR")
+    if simulator and not simulator.endswith(".so"):  # ttsim is a library, and opens no port
+        require_loopback(socket.gethostname())
+        if "TT_SIMULATOR_LOCALHOST" in environment:
+            require_loopback("localhost")
 
 
 def require_loopback(host: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.devices.choices import DeviceChoice, Launcher
-from autotune.devices.loopback import require_loopback, simulator_driver_hosts
+from autotune.devices.loopback import require_own_simulator_on_loopback
 from autotune.devices.processes import Workspace
 from autotune.toolchain.install import build_tool_problems
 from autotune.toolchain.layout import find_toolchain
@@ -78,9 +78,7 @@ def _own_build_environment(environment: dict[str, str]) -> dict[str, str]:
 
 def _own_stack(python: Path | None, environment: dict[str, str]) -> Stack:
     simulator = environment.get("TT_METAL_SIMULATOR")
-    if simulator and not simulator.endswith(".so"):  # ttsim is a library, and opens no port
-        for host in simulator_driver_hosts(environment):
-            require_loopback(host)
+    require_own_simulator_on_loopback(environment)
     software = f"your ttnn ({python})" if python else "your TT-Metalium"
     return Stack(
         description=f"{software} on " + (f"your simulator ({simulator})" if simulator else "your card"),

@@ -34,7 +34,7 @@ def build_repairs(folder: Path, *, metalium: Path, ttnn: Path) -> None:
         shutil.rmtree(folder)
     site_packages = ttnn / "lib/python3.12/site-packages"
     shutil.copytree(SOURCES / "adapter", folder / "adapter", ignore=shutil.ignore_patterns("__pycache__"))
-    _shim("precompiling_launcher.sh", folder / "precompiling_launcher")
+    _shim("unoptimised_launcher.sh", folder / "unoptimised_launcher")
     _link(folder / "python", ttnn / "bin/python")
     # At the same depth as in the prefix, so that the compiler's relative search path still reaches lib/.
     shutil.copytree(metalium / SFPI, folder / "sfpi" / SFPI, symlinks=True, copy_function=copy_repairing)
@@ -52,11 +52,10 @@ def _metalium_root(root: Path, prefix: Path, *, sfpi: Path) -> None:
     """TT_METAL_HOME for 0.59."""
     data, python_package = prefix / METALIUM_DATA, prefix / "lib/python3.10/site-packages/ttnn"
     _link(root / "runtime/hw", data / "runtime/hw")
-    _link(root / "ttnn", python_package)  # only this copy has ttnn's kernels, and below, their constants.hpp
-    _link(root / "tt_metal/api", python_package / "tt_metal/api")
-    for part in (data / "tt_metal").iterdir():
-        if part.name not in ("api", "core_descriptors"):
-            _link(root / "tt_metal" / part.name, part)
+    _link(root / "ttnn", python_package)
+    fuller = ("api", "hw", "include")  # the package has two copies of these, and the other lacks headers such as gelu.h
+    for name in {*fuller, *(part.name for part in (data / "tt_metal").iterdir())} - {"core_descriptors"}:
+        _link(root / "tt_metal" / name, (python_package if name in fuller else data) / "tt_metal" / name)
     # On a simulator, 0.59 opens two core descriptors that the package does not ship. Wormhole's gives programs all
     # 8x10 workers, which holds every board's grid; galaxy's own 72 is not a number of L1 banks that 0.59 takes.
     descriptors = shutil.copytree(data / "tt_metal/core_descriptors", root / "tt_metal/core_descriptors")

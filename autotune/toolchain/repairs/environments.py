@@ -28,7 +28,7 @@ def _without_foreign_settings() -> dict[str, str]:
 
 
 def host_build(repairs: Path, metalium: Path) -> dict[str, str]:
-    launcher = repairs / "precompiling_launcher"
+    launcher = repairs / "unoptimised_launcher"
     return _without_foreign_settings() | {
         "CMAKE_PREFIX_PATH": str(metalium),
         "CMAKE_CXX_COMPILER_LAUNCHER": str(launcher),

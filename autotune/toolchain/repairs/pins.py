@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from cost_models.vocabulary import Activation
+
 
 @dataclass(frozen=True, kw_only=True)
 class Packages:
@@ -24,3 +26,6 @@ TTNN = Packages(
     conda=("python=3.12", "pip"),
     pip=("ttnn==0.81.1", "wolfpine==2.2"),
 )
+
+# ttnn 0.81.1's headers for these need SFPI 7, and the only compiler that a registry has is 0.59's SFPI 6.12.
+ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE = (Activation.GELU, Activation.GELU_APPROX, Activation.SILU)

@@ -32,7 +32,7 @@ def main(chip: str) -> None:
     workers = importlib.import_module(f"framework.sim.{chip}.coords").TENSIX_COORD_MAP
     noc.share_coordinates_between_nocs(workers, table_shift=BANK_TABLE_SHIFT[chip])
     noc.multicast_as_a_card_does(workers)
-    packer.accumulate_in_l1()
+    packer.rectify_and_accumulate()
     launches.run_launches_whole()
     importlib.import_module(f"framework.sim.{chip}.__main__").main([])
 
