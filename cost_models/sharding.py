@@ -31,6 +31,11 @@ def a_is_sharded(workload: Workload) -> bool:
     return workload.a_memory.is_sharded and workload.a_memory.in_l1
 
 
+def b_is_in_place(workload: Workload) -> bool:
+    """Whether B is sharded over the cores, rather than the banks."""
+    return workload.b_memory.is_sharded and workload.b_memory.in_l1
+
+
 def a_is_column_major(workload: Workload) -> bool:
     return a_is_sharded(workload) and workload.a_shard_orientation is Orientation.COL_MAJOR
 

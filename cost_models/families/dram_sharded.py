@@ -156,6 +156,15 @@ RULES = (
         lambda case: case.flow.cores % case.plans.workers_per_bank == 0,
     ),
 )
+HAZARDS = (
+    Rule(
+        "empty_shards",
+        "the program hangs when some of A's {shards.cores} cores are empty, as with shards {shards.width} tiles wide "
+        "over {workload.k_tiles} tiles of K",
+        lambda case: case.shards.cores * case.shards.width == case.workload.k_tiles,
+        when=_is_placed,
+    ),
+)
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
@@ -195,4 +204,6 @@ def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
         )
 
 
-DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=RULES, complete=complete, layouts=layouts)
+DEFINITION = Definition(
+    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, layouts=layouts
+)

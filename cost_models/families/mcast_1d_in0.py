@@ -79,7 +79,7 @@ DEFINITION = Definition(
     dataflow=dataflow,
     buffers=buffers,
     rules=RULES,
-    hazards=(tiled_rules.NARROW_SHARDED_OUT,),
+    hazards=(tiled_rules.NARROW_SHARDED_OUT, tiled_rules.B_SHARD_READ_ONCE, tiled_rules.SHARDS_IN_GRID_ORDER),
     complete=complete,
     layouts=layouts,
 )

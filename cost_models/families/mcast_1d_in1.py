@@ -62,6 +62,7 @@ RULES = (
 )
 HAZARDS = (
     tiled_rules.NARROW_SHARDED_OUT,
+    tiled_rules.SHARDS_IN_GRID_ORDER,
     Rule(
         "revisited_shard_rows",
         "a height-sharded A with one K block gives wrong data on older releases when a core has several rows and "

@@ -10,7 +10,7 @@ from cost_models.families.filling import complete_tiled, given_grid, given_shard
 from cost_models.hardware import Board
 from cost_models.plan import Plans
 from cost_models.rules import Case, Rule, placed
-from cost_models.sharding import a_is_column_major, a_is_sharded
+from cost_models.sharding import a_is_column_major, a_is_sharded, b_is_in_place
 from cost_models.vocabulary import Grid, Memory, Sharing
 from cost_models.workload import Workload
 
@@ -82,6 +82,36 @@ RULES = (
         when=lambda workload: workload.b_memory is Memory.L1_WIDTH_SHARDED and _a_is_block_sharded(workload),
     ),
 )
+HAZARDS = (
+    tiled_rules.NARROW_SHARDED_OUT,
+    tiled_rules.B_SHARD_READ_ONCE,
+    Rule(
+        "b_shard_in_blocks",
+        "a B that is sharded in L1 hangs or gives wrong data in {flow.k_blocks} K blocks; "
+        "use in0_block_w {workload.k_tiles}",
+        lambda case: (case.flow.k_blocks == 1) | ((case.flow.k_blocks == 2) & (case.flow.blocks_down == 1)),
+        when=b_is_in_place,
+    ),
+    Rule(
+        "a_shard_in_blocks",
+        "a height-sharded A gives wrong data when out_block_h {plans.out_block_h} is less than per_core_m "
+        "{plans.per_core_m}",
+        lambda case: case.flow.out_blocks_down == 1,
+        when=_a_is_height_sharded,
+    ),
+    Rule(
+        "narrow_banked_b",
+        "a DRAM-sharded B gives wrong data when out_block_w {plans.out_block_w} is less than per_core_n "
+        "{plans.per_core_n}",
+        lambda case: case.flow.out_blocks_across == 1,
+        when=lambda workload: workload.b_memory is Memory.DRAM_WIDTH_SHARDED,
+    ),
+    Rule(
+        "batched_banked_b",
+        "a DRAM-sharded B gives wrong data after the first of its {workload.batch} batches",
+        when=lambda workload: workload.b_memory is Memory.DRAM_WIDTH_SHARDED and workload.b_batched,
+    ),
+)
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
@@ -120,7 +150,7 @@ DEFINITION = Definition(
     dataflow=dataflow,
     buffers=buffers,
     rules=RULES,
-    hazards=(tiled_rules.NARROW_SHARDED_OUT,),
+    hazards=HAZARDS,
     complete=complete,
     layouts=layouts,
 )

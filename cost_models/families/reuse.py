@@ -32,7 +32,7 @@ from cost_models.rules import (
     placed,
     shards_under,
 )
-from cost_models.sharding import a_is_sharded
+from cost_models.sharding import a_is_sharded, b_is_in_place
 from cost_models.vocabulary import Activation, Grid, Memory, Sharing
 from cost_models.workload import Workload
 
@@ -46,7 +46,7 @@ def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
     cores = least(blocks, available)
     k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
     l1_accumulation = workload.packer_l1_acc and k_blocks > 1
-    a_in_place, b_in_place = a_is_sharded(workload), _b_is_sharded(workload)
+    a_in_place, b_in_place = a_is_sharded(workload), b_is_in_place(workload)
     b_consumers = least(down, cores)
     return Dataflow(
         arrangement=Arrangement.SPREAD,
@@ -105,10 +105,6 @@ def buffers(case: Case) -> tuple[Buffer, ...]:
     )
 
 
-def _b_is_sharded(workload: Workload) -> bool:
-    return workload.b_memory.is_sharded and workload.b_memory.in_l1
-
-
 def _blocks(case: Case) -> Ints:
     blocks: Ints = ceil_div(case.workload.batch * case.workload.m_tiles, case.plans.per_core_m)
     return blocks
@@ -160,7 +156,7 @@ RULES = (
         "sharded_activation",
         "reuse cannot apply {workload.activation} when an input is sharded; tune without it, and apply it afterwards",
         when=lambda workload: (
-            workload.activation is not Activation.NONE and (a_is_sharded(workload) or _b_is_sharded(workload))
+            workload.activation is not Activation.NONE and (a_is_sharded(workload) or b_is_in_place(workload))
         ),
     ),
     Rule(
@@ -173,7 +169,7 @@ RULES = (
         "blocks_fill_shards",
         "with a sharded B, all {flow.cores} cores must take equally many blocks of {plans.per_core_m} tile rows",
         lambda case: _blocks(case) % case.flow.cores == 0,
-        when=_b_is_sharded,
+        when=b_is_in_place,
     ),
     Rule(
         "out_shards_fit_grid",
@@ -191,7 +187,7 @@ RULES = (
         "sharded_b_whole_batches",
         "a sharded B needs per_core_m {plans.per_core_m} to be whole batches of {workload.m_tiles} tile rows",
         lambda case: case.plans.per_core_m % case.workload.m_tiles == 0,
-        when=_b_is_sharded,
+        when=b_is_in_place,
     ),
 )
 HAZARDS = (
@@ -200,6 +196,13 @@ HAZARDS = (
         "the output is corrupt on older releases when a core takes {flow.batch_loops} blocks in turn and per_core_m "
         "{plans.per_core_m} is less than a batch's {workload.m_tiles} tile rows (tt-metal issues 54798 and 57359)",
         lambda case: (case.plans.per_core_m >= case.workload.m_tiles) | (case.flow.batch_loops == 1),
+    ),
+    Rule(
+        "b_shard_read_once",
+        "a B that is sharded in L1 is laid out for one block of {plans.per_core_m} tile rows on each core, "
+        "but {flow.cores} cores must take more",
+        lambda case: _blocks(case) == case.flow.cores,
+        when=b_is_in_place,
     ),
 )
 

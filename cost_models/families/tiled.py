@@ -25,7 +25,7 @@ from cost_models.rules import (
     Case,
     out_is_sharded,
 )
-from cost_models.sharding import Shards, a_is_sharded
+from cost_models.sharding import Shards, a_is_sharded, b_is_in_place
 from cost_models.vocabulary import Activation, Grid, Sharing
 from cost_models.workload import Workload
 
@@ -55,7 +55,7 @@ def dataflow(
     l1_accumulation = workload.packer_l1_acc and k_blocks > 1
     a_readers = across if plans.a_sharing is Sharing.REPLICATED else 1
     b_readers = down if plans.b_sharing is Sharing.REPLICATED else 1
-    a_in_place, b_in_place = a_is_sharded(workload), workload.b_memory.is_sharded and workload.b_memory.in_l1
+    a_in_place, b_in_place = a_is_sharded(workload), b_is_in_place(workload)
     return Dataflow(
         arrangement=arrangement,
         transposed=plans.transpose_mcast and arrangement is Arrangement.GRID,

@@ -15,7 +15,7 @@ from cost_models.rules import (
     divides,
     out_is_sharded,
 )
-from cost_models.sharding import a_is_sharded
+from cost_models.sharding import a_is_sharded, b_is_in_place
 
 
 def _blocks_fit_grid(plans: Plans, flow: Dataflow) -> Bools:
@@ -92,4 +92,22 @@ NARROW_SHARDED_OUT = Rule(
     "{plans.per_core_n} (tt-metal issue 58046)",
     lambda case: case.plans.out_block_w >= case.plans.per_core_n,
     when=out_is_sharded,
+)
+
+B_SHARD_READ_ONCE = Rule(
+    "b_shard_read_once",
+    "a B that is sharded in L1 is handed to the math once, so a core hangs on a second out block or batch; here it has "
+    "{flow.out_blocks_down}x{flow.out_blocks_across} out blocks and {flow.batch_loops} batches",
+    lambda case: case.flow.out_blocks_down * case.flow.out_blocks_across * case.flow.batch_loops == 1,
+    when=b_is_in_place,
+)
+SHARDS_IN_GRID_ORDER = Rule(
+    "shards_in_grid_order",
+    "A's shards lie on {shards.grid} cores, but the config counts cores in rows of {plans.grid_x}, "
+    "and so reads wrong data",
+    lambda case: (
+        (case.plans.grid_x == case.shards.grid.x)
+        | ((case.shards.grid.y == 1) & (case.plans.grid_x >= case.shards.cores))
+    ),
+    when=a_is_sharded,
 )
