@@ -5,6 +5,7 @@ import reprlib
 from dataclasses import dataclass, fields
 from typing import Any
 
+from cost_models.blocking import wrapped
 from cost_models.dataflow import Arrangement, Dataflow
 from cost_models.errors import InputError
 from cost_models.families import dataflow
@@ -15,6 +16,7 @@ from cost_models.workload import Workload
 
 MAX_TEXT_CHARS = 2**24
 
+_STRATEGIES = ("streamed", "blocked", "multicast", "chained", "dram-sharded", "vendor")
 _NUMBER = "[0-9]{1,10}"
 _PAIR = f"{_NUMBER}x{_NUMBER}"
 _CFG = re.compile(
@@ -45,7 +47,7 @@ def cfg_line(workload: Workload, board: Board, plan: Plan, *, strategy: str | No
     """The plan's LOGOS_MM_CFG line. A run through ttnn gives `strategy="vendor"`."""
     flow = dataflow(workload, board, Plans.of(plan))
     return (
-        f"LOGOS_MM_CFG strategy={strategy or _strategy(plan, flow)} grid={flow.blocks_across}x{flow.blocks_down}"
+        f"LOGOS_MM_CFG strategy={strategy or _strategy(flow)} grid={flow.blocks_across}x{flow.blocks_down}"
         f" per_core={plan.per_core_m}x{plan.per_core_n} out_block={plan.out_block_h}x{plan.out_block_w}"
         f" in0_block_w={plan.in0_block_w} subblock={plan.subblock_h}x{plan.subblock_w}"
         f' origin="autotune" mesh={board.grid} sites={flow.cores}'
@@ -68,11 +70,11 @@ def _line(marker: str, value: Plan | Workload) -> str:
     return " ".join([marker, *(f"{name}={cell}" for name, cell in shown.items())])
 
 
-def _strategy(plan: Plan, flow: Dataflow) -> str:
+def _strategy(flow: Dataflow) -> str:
     shared = {feed.sharing for feed in (flow.a, flow.b) if feed.consumers > 1}
     if flow.arrangement is Arrangement.BANKS:
         return "dram-sharded"
-    if plan.per_core_m == plan.per_core_n == plan.in0_block_w == 1 and flow.arrangement is Arrangement.SPREAD:
+    if flow.sums_stay_in_dst:
         return "streamed"
     kind = "multicast" if Sharing.BROADCAST in shared else "chained" if Sharing.CHAIN in shared else "blocked"
     return f"{kind}-split" if flow.b.writes_output else kind
@@ -107,7 +109,7 @@ def parse_cfg(text: str) -> dict[str, object]:
     sizes = _sizes(line) if line else {}
     if plan:
         return cells | _agreeing(sizes, _cells(plan, Plan))
-    return cells | sizes | _family_and_grid(line) if line else cells
+    return (cells | sizes | _family_and_grid(line)) if line else cells
 
 
 def _only(marker: str, text: str) -> str | None:
@@ -148,34 +150,46 @@ def _sizes(line: CfgLine) -> dict[str, object]:
 
 
 def _family_and_grid(line: CfgLine) -> dict[str, object]:
-    """The family that works as the line describes, for a line that came without its AUTOTUNE_PLAN."""
+    """The likeliest family, for a line that came without its AUTOTUNE_PLAN."""
     kind = line.strategy.removesuffix("-split")
-    device: dict[str, object] = {"grid_x": line.mesh.x, "grid_y": line.mesh.y} if line.mesh else {}
-    if kind == "streamed":
+    if kind not in _STRATEGIES:
+        raise InputError(
+            f"strategy {reprlib.repr(line.strategy)} is not one that autotune knows ({', '.join(_STRATEGIES)}); "
+            "add an AUTOTUNE_PLAN line with family=, or give the plan as flags"
+        )
+    if kind == "streamed" and line.per_core in (None, (1, 1)):
         return {"family": Family.MULTICORE}
-    if line.grid is None:
+    if line.grid is None or line.per_core is None:
         if kind == "vendor":
             return {"family": Family.AUTO}
         raise InputError("the cfg line gives a strategy but no sizes; use one that runs from grid= to subblock=")
     if kind == "dram-sharded":
         return {"family": Family.DRAM_SHARDED}
-    across, down = line.grid
-    mesh = line.mesh or line.grid
-    upright, turned = across <= mesh.x and down <= mesh.y, down <= mesh.x and across <= mesh.y
-    transposed = turned and not upright
-    grid: dict[str, object] = {"grid_x": down, "grid_y": across} if transposed else {"grid_x": across, "grid_y": down}
-    if kind == "chained":
-        return {"family": Family.MINIMAL} | (grid if min(across, down) > 1 else device)
-    if kind == "blocked" and (upright or turned):
-        sharing = dict.fromkeys(("a_sharing", "b_sharing"), Sharing.REPLICATED)
-        return {"family": Family.CUSTOM, "transpose_mcast": transposed} | sharing | grid
-    if kind == "blocked":
-        return {"family": Family.REUSE} | device
-    if kind not in ("multicast", "vendor"):
-        raise InputError(
-            f"strategy {reprlib.repr(line.strategy)} is not one that autotune knows (streamed, blocked, multicast, "
-            "chained, dram-sharded, vendor); add an AUTOTUNE_PLAN line with family=, or give the plan as flags"
-        )
-    if not upright and 1 in line.grid:
-        return {"family": Family.MCAST_1D_IN0 if down == 1 else Family.MCAST_1D_IN1} | device
-    return {"family": Family.MCAST_2D, "transpose_mcast": transposed} | grid
+    blocks, mesh = line.grid, line.mesh or line.grid
+    fits_upright = blocks.x <= mesh.x and blocks.y <= mesh.y
+    if kind == "chained" and 1 not in blocks:
+        is_tall = blocks.y * line.per_core[0] > blocks.x * line.per_core[1]  # minimal then turns its grid
+        fits_turned = blocks.y <= mesh.x and blocks.x <= mesh.y
+        return _on(Family.MINIMAL, blocks, turned=(is_tall and fits_turned) or not fits_upright)
+    if blocks.x == 1 and _deals_whole_rows(line, kind):
+        sizes = (Grid(x, y) for x in range(1, mesh.x + 1) for y in range(1, mesh.y + 1))
+        return _on(Family.REUSE, next((grid for grid in sizes if grid.cores == line.sites), mesh))
+    is_line = 1 in blocks and blocks.cores > 1 and (line.origin == "autotune" or not fits_upright)
+    grid, turned = (wrapped(blocks.cores, mesh.x), False) if is_line else (blocks, not fits_upright)
+    if kind in ("multicast", "vendor") or blocks.cores == 1:
+        one_d = Family.MCAST_1D_IN0 if blocks.y == 1 else Family.MCAST_1D_IN1
+        return _on(one_d if is_line else Family.MCAST_2D, grid, turned=turned)
+    sharing = Sharing.CHAIN if kind == "chained" else Sharing.REPLICATED
+    return _on(Family.CUSTOM, grid, turned=turned) | {"a_sharing": sharing, "b_sharing": sharing}
+
+
+def _deals_whole_rows(line: CfgLine, kind: str) -> bool:
+    """Whether a line with one column of blocks is `reuse`, which alone has more or fewer sites than blocks."""
+    if line.grid and line.sites not in (None, line.grid.cores):
+        return True
+    return kind == "blocked" and line.origin == "autotune" and line.sites != 1 and line.out_block == line.per_core
+
+
+def _on(family: Family, grid: Grid, *, turned: bool = False) -> dict[str, object]:
+    grid_x, grid_y = reversed(grid) if turned else grid
+    return {"family": family, "grid_x": grid_x, "grid_y": grid_y, "transpose_mcast": turned}

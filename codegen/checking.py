@@ -26,7 +26,7 @@ FORMULAS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """Random sums are small multiples of `unit`, so that no format rounds them: one wrong product is out of tolerance."""
+    """Random sums are small multiples of `unit`, which no format rounds: one wrong product is out of tolerance."""
 
     pcc_floor: float
     is_exact: bool  # the reference fill's checksum must be met

@@ -89,7 +89,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class RuntimeArgLayout:
-    """Each kernel's ordered slots, by kernel name. The kernel's reads and both launchers' writes are printed from it."""
+    """Each kernel's ordered slots, by kernel name. Its reads and both launchers' writes are printed from them."""
 
     kernels: dict[str, tuple[Slot, ...]]
 

@@ -37,16 +37,20 @@ _PLAIN = {
 
 def main_body(stage: Stage, tiling: Tiling, *, run_tiles: int) -> str:
     printer = _Printer(tiling, run_tiles)
-    out_block = ["const Block block = out_block(args, index);", *printer.k_loop(stage), *printer.lines(stage.after_k)]
+    out_block = [*printer.k_loop(stage), *printer.lines(stage.after_k)]
+    if any(isinstance(step, steps.Read | steps.Send | steps.Write | Math) for step in stage.steps):
+        out_block.insert(0, "const Block block = out_block(args, index);")
     loop = _scope("for (uint32_t index = 0; index < args.core_blocks * out_blocks; ++index)", out_block)
     return "\n".join(_indented([*printer.lines(stage.start), *loop, *printer.lines(stage.finish)]))
 
 
 class _Printer:
-    def __init__(self, tiling: Tiling, run_tiles: int) -> None:
-        self.tiling = tiling
-        a = {run_tiles: "run_tiles", tiling.tiles_of("a"): "a_block_tiles"}
-        out = {tiling.block_tiles: "block_tiles", tiling.subblock_tiles: "subblock_tiles"}
+    def __init__(self, tiling: Tiling, run_tiles: int, *, in_loop: bool = False) -> None:
+        self.tiling, self.run_tiles = tiling, run_tiles
+        if in_loop:
+            a, out = {run_tiles: "run_tiles"}, {tiling.subblock_tiles: "subblock_tiles"}
+        else:
+            a, out = {tiling.tiles_of("a"): "a_block_tiles"}, {tiling.block_tiles: "block_tiles"}
         # A size is printed by the name that the kernel has for it, and otherwise as a number.
         self.names = {
             "a": a,
@@ -82,7 +86,8 @@ class _Printer:
     def _loop(self, loop: steps.Repeat) -> Iterator[str]:
         head = ["const Block subblock = subblock_of(block, turn);"] if loop.unit == "subblock" else []
         count = self._size(loop.unit, loop.count)
-        return _scope(f"for (uint32_t turn = 0; turn < {count}; ++turn)", [*head, *self.lines(loop.body)])
+        body = _Printer(self.tiling, self.run_tiles, in_loop=True).lines(loop.body)
+        return _scope(f"for (uint32_t turn = 0; turn < {count}; ++turn)", [*head, *body])
 
     def _statement(self, step: steps.Step) -> str:
         match step:

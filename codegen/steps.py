@@ -1,4 +1,4 @@
-"""What a stage can do. Kernels are printed from these steps, one statement each, and the verifier runs the same ones."""
+"""What a stage can do. Kernels are printed from these steps, and the verifier runs the same ones."""
 
 from dataclasses import dataclass
 from enum import Enum, auto

@@ -6,7 +6,7 @@ from codegen.program import Engine, Program, Stage
 from codegen.steps import Dst, Math, Pack, Prepare, PreparePacker, Repeat, Step, Steps
 from codegen.verifier.errors import require
 
-_NEXT = dict(zip(Dst, [*Dst][1:] + [Dst.ACQUIRE], strict=True))
+_NEXT = dict(zip(Dst, (Dst.COMMIT, Dst.WAIT, Dst.RELEASE, Dst.ACQUIRE), strict=True))
 
 
 def check_dst(program: Program) -> None:
@@ -33,6 +33,7 @@ def _check_stage(program: Program, stage: Stage) -> None:
 class _Unit:
     capacity: int
     phase: Dst = Dst.RELEASE
+    was_used: bool = False  # in this phase
     prepared: Math = Math.MULTIPLY
     packer: PreparePacker = field(default_factory=lambda: PreparePacker("out"))
     in_dst: int = 0  # K blocks summed in DST
@@ -51,7 +52,8 @@ class _Unit:
                 require(repeatable or step.count == 1, "one turn of a loop passes DST or a setting on to the next")
             case Dst():
                 require(step is _NEXT[self.phase], f"{step} follows {self.phase}")
-                self.phase, self.in_dst = step, 0 if step is Dst.ACQUIRE else self.in_dst
+                require(self.was_used or step in (Dst.ACQUIRE, Dst.WAIT), f"nothing is done with DST before {step}")
+                self.phase, self.was_used, self.in_dst = step, False, 0 if step is Dst.ACQUIRE else self.in_dst
             case Prepare():
                 require(step.after is self.prepared, f"{step} follows {self.prepared}")
                 self.prepared = step.work
@@ -65,6 +67,7 @@ class _Unit:
     def _work(self, work: Math) -> None:
         require(self.phase is Dst.ACQUIRE, f"{work} does not hold DST")
         require(work in (self.prepared, Math.ACTIVATE), f"{work} runs on a unit set up for {self.prepared}")
+        self.was_used = True
         if work is Math.MULTIPLY:
             self.in_dst += 1
         elif work in (Math.RELOAD, Math.ADD_BIAS):
@@ -74,4 +77,5 @@ class _Unit:
         require(pack.tiles <= self.capacity, f"{pack.tiles} tiles do not fit the {self.capacity} of DST")
         require(self.phase is Dst.WAIT, f"{pack} does not hold DST")
         require(self.packer.buffer == pack.buffer, f"{pack} finds the packer set up for {self.packer.buffer}")
+        self.was_used = True
         self.sums[pack.buffer] = self.in_dst + (self.sums.get(pack.buffer, 0) if self.packer.accumulate else 0)

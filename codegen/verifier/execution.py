@@ -66,7 +66,7 @@ def _advance(thread: Thread, steps: deque[tuple[Step, int]]) -> bool:
 
 
 def _scaled(steps: Steps, times: int) -> Iterator[tuple[Step, int]]:
-    """A loop as one turn with all counts multiplied. Each real turn lies between that turn's states, so it can run too."""
+    """A loop as one turn with all counts multiplied. If it can run, so can the real turns, which lie within it."""
     for step in steps:
         if isinstance(step, Repeat):
             yield from _scaled(step.body, times * step.count)

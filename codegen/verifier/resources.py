@@ -6,8 +6,8 @@ from codegen.verifier.errors import require
 from cost_models.families import dataflow
 from cost_models.hardware import Board
 from cost_models.plan import Plan, Plans
-from cost_models.workload import Workload
 from cost_models.residency import tensor_bytes
+from cost_models.workload import Workload
 
 MAX_SEMAPHORES = 16
 
