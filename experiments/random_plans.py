@@ -28,7 +28,7 @@ from cost_models.workload import Workload
 
 FAMILIES = ("custom", "mcast_2d", "minimal", "custom", "mcast_1d_in0", "mcast_1d_in1", "custom", "reuse", "multicore")
 SIMULATED_FORMATS = ("bf16", "bf16", "fp32")
-MOST_TILE_PRODUCTS, MOST_CORES = 72, 9  # a few seconds of simulation
+TILE_PRODUCTS, CORES = range(30, 101), range(2, 10)  # enough for every loop to turn, in seconds of simulation
 
 
 def random_workload(random: Random, *, most_tiles: int, formats: tuple[str, ...]) -> Workload:
@@ -68,12 +68,16 @@ def random_plan(random: Random, workload: Workload, board: Board, family: str, *
     split = complete_plan(workload, board, given)
     for side, letter in (("m", "h"), ("n", "w")):
         per_core = getattr(split, f"per_core_{side}") + (random.random() < 0.2)
-        block = random.randint(1, per_core) if family == "minimal" else random.choice(divisors(per_core))
-        subblock = random.choice(divisors(block))
+        block = random.randint(1, per_core) if family == "minimal" else _large_divisor(random, per_core)
+        subblock = _large_divisor(random, block)
         given |= {f"per_core_{side}": per_core, f"out_block_{letter}": block, f"subblock_{letter}": subblock}
     k_tiles = workload.k_tiles
     given["in0_block_w"] = random.randint(1, k_tiles) if family == "minimal" else random.choice((1, *divisors(k_tiles)))
     return complete_plan(workload, board, given)
+
+
+def _large_divisor(random: Random, number: int) -> int:
+    return max(random.choices(divisors(number), k=2))
 
 
 def random_case(
@@ -94,9 +98,9 @@ def random_case(
 def small_case(seed: int) -> tuple[Workload, Board, Plan]:
     random, family = Random(seed), FAMILIES[seed % len(FAMILIES)]
     while True:
-        workload, board, plan = random_case(random, family, most_tiles=5, most_side=4, formats=SIMULATED_FORMATS)
+        workload, board, plan = random_case(random, family, most_tiles=6, most_side=4, formats=SIMULATED_FORMATS)
         cores = dataflow(workload, board, Plans.of(plan)).cores
-        if workload.tile_products <= MOST_TILE_PRODUCTS and 2 <= cores <= MOST_CORES:
+        if workload.tile_products in TILE_PRODUCTS and cores in CORES:
             return workload, board, plan
 
 
