@@ -1,0 +1,97 @@
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from autotune.cli.commands.ledger import ledger_option
+from autotune.cli.options import calibration_option, column_options, json_option
+from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
+from autotune.tables import columns
+from cost_models.errors import InputError
+
+_BUDGET_HELP = (
+    f"Trials in all ({TRIALS_PER_WORKLOAD} a workload, up to {MAX_DEFAULT_BUDGET}); with --replay, for each group."
+)
+_SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "seed")
+
+
+@click.command(short_help="Tune with a card in the loop, or with recorded timings.")
+@click.argument("result", required=False, type=click.Path(path_type=Path))
+@click.option("--python", metavar="PATH", help="The Python that has your own ttnn.")
+@click.option("--device", "kind", metavar="|".join(DeviceKind), help="The last two are the toolchain's: no times.")
+@click.option("--device-id", type=int, metavar="N", help="The chip to open (0).")
+@click.option("--replay", type=click.Path(path_type=Path), metavar="TABLE", help="Answer from recorded timings.")
+@click.option("--budget", type=int, metavar="N", help=_BUDGET_HELP)
+@click.option(
+    "--timeout", "timeout_s", type=float, metavar="SECONDS", help=f"For a trial ({DeviceSettings.timeout_s})."
+)
+@click.option("--repeats", type=int, metavar="N", help=f"Timed trace replays of a config ({DeviceSettings.repeats}).")
+@click.option("--reset-command", metavar="TEXT", help="Run after a hang or a crash. Without it, no card is reset.")
+@click.option("--storage", metavar="FILE|URL", help="Optuna's journal or database (study.journal in --out).")
+@click.option("--out", type=click.Path(path_type=Path), help="A folder (autotune-measured); with --replay, a table.")
+@click.option("--families", multiple=True, metavar="A,B", help="Try only these, besides ttnn's default.")
+@click.option("--max-cores", type=int, metavar="N", help="For cards that hang under load.")
+@click.option("--max-subblock-tiles", type=int, metavar="N", help="For cards that hang under load.")
+@click.option("--seed", type=int, metavar="N", help="Seed of the random inputs (0).")
+@column_options(columns.WORKLOAD, columns.DEVICE, columns.LABEL[:1])
+@calibration_option
+@ledger_option
+@json_option
+def command(
+    result: Path | None,
+    cells: dict[str, Any],
+    replay: Path | None,
+    budget: int | None,
+    storage: str | None,
+    out: Path | None,
+    calibration: Path | None,
+    ledger: Path,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Time a few configs of one matmul, or of the RESULT folder of a run or sweep, and keep the fastest.
+
+    After the model's first pick and ttnn's default, each config is chosen by the model as corrected by the timings so
+    far. The same command resumes, and several cards can share one --storage.
+    """
+    from autotune.cli.output import console, print_json
+    from autotune.cli.progress import progress_bar
+    from autotune.cli.views.measure import show
+    from autotune.measurement.measuring import measure
+    from autotune.search.settings import SearchSettings
+
+    context = click.get_current_context()
+    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so the timings are still written
+    context.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier_handler))
+    given = {name: value for name, value in flags.items() if value is not None}
+    search = SearchSettings(**{name: given.pop(name) for name in _SEARCH_FLAGS if name in given})
+    with progress_bar("Replaying" if replay else "Measuring") as progress:
+        measurement = measure(
+            **_source(result, replay, cells),
+            device=DeviceSettings(**given) if given else None,
+            replay=replay,
+            budget=budget,
+            search=search,
+            calibration=calibration,
+            storage=storage,
+            out=out,
+            ledger=ledger,
+            progress=progress,
+        )
+    if as_json:
+        print_json(measurement.to_json())
+    else:
+        show(console(), measurement, ledger)
+    context.exit(0 if measurement.passed else 1)
+
+
+def _source(result: Path | None, replay: Path | None, cells: dict[str, Any]) -> dict[str, Any]:
+    from autotune.tables.rows import read_row
+
+    if cells and not (result or replay):
+        row = read_row(cells)
+        return {"source": row.workload, "board": row.board, "name": row.name}
+    if extra := [name for name in cells if name != "board"]:
+        raise InputError(f"{result or replay} already says what to measure; drop --{extra[0].replace('_', '-')}")
+    return {"source": result, "board": cells.get("board")}

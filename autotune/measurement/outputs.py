@@ -1,0 +1,117 @@
+"""Where the winners go: the `--out` folder, and the ledger."""
+
+import io
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from autotune.files import write_text
+from autotune.folder import RESULT_FILE, TTNN_FILE, check_folder, publish
+from autotune.ledger.logs import read_run
+from autotune.ledger.records import append_run, read_ledger
+from autotune.measurement.calls import pcc_floor
+from autotune.measurement.findings import Finding, best_frame
+from autotune.measurement.settings import DeviceSettings
+from autotune.measurement.tasks import Task
+from autotune.measurement.trials import Trial
+from autotune.results import BEST_FILE
+from autotune.sweeps.folder import LOOKUP_FILE
+from autotune.tables.rows import board_cells, workload_cells
+from codegen.cfg_line import cfg_line, plan_line, workload_line
+from codegen.lookup_module import lookup_module
+from codegen.ttnn_config import ttnn_module
+from cost_models.errors import InputError
+from cost_models.hardware import DEFAULT_BOARD
+from cost_models.plan import Plan
+from cost_models.vocabulary import Timing
+from cost_models.workload import Workload
+
+JOURNAL_FILE = "study.journal"
+TIMINGS_FILE = "timings.csv"
+LOCK_FILE = ".measure.lock"  # several cards may share the folder
+
+
+def check_out(out: Path) -> None:
+    check_folder(out)
+    if (out / RESULT_FILE).exists():
+        raise InputError(f"{out} holds a run; give --out another folder")
+
+
+def write_winners(
+    out: Path, tasks: Sequence[Task], findings: Sequence[Finding], stamp: Mapping[str, object]
+) -> Path | None:
+    """Returns the emitted config: one workload's, or the sweep's lookup module with the winners put in."""
+    table = io.BytesIO()
+    best_frame(findings).write_parquet(table)
+    files, emitted = {BEST_FILE: table.getvalue()}, None
+    if len(tasks) > 1 and any(each.winner for each in findings):
+        emitted = out / LOOKUP_FILE
+        write_text(emitted, _lookup_module(tasks, findings, stamp))
+    elif len(tasks) == 1 and findings and (plan := findings[0].plan):
+        entry, emitted = tasks[0].entry, out / TTNN_FILE
+        name = tasks[0].name or entry.workload.shape
+        files[TTNN_FILE] = ttnn_module(entry.workload, entry.board, plan, name=name).encode()
+    publish(out, files)
+    return emitted
+
+
+def _lookup_module(tasks: Sequence[Task], findings: Sequence[Finding], stamp: Mapping[str, object]) -> str:
+    """A workload that was tried and has no config to show for it is left to ttnn."""
+    tried = {each.task.workload_id for each in findings}
+    winners = [
+        replace(each.task.entry, plan=each.plan, predicted_ns=each.winner.notes["predicted_ns"])
+        for each in findings
+        if each.winner and each.plan
+    ]
+    return lookup_module([*winners, *(task.entry for task in tasks if task.workload_id not in tried)], stamp=stamp)
+
+
+def record_winners(ledger: Path, findings: Sequence[Finding], settings: DeviceSettings) -> None:
+    """Each winner is added once, however often its study is resumed."""
+    recorded = read_ledger(ledger)["excerpt"].to_list() if ledger.exists() else []
+    for each in findings:
+        if each.winner and list((run := read_run(_log(each, each.winner), {})).excerpt) not in recorded:
+            append_run(run, ledger=ledger, bundle=None, command=_command(each, settings))
+
+
+def _log(finding: Finding, trial: Trial) -> str:
+    """The runner's answer, in the lines that a bundle's launcher prints."""
+    workload, board, plan = finding.task.entry.workload, finding.task.entry.board, Plan(**trial.cells)
+    assert trial.outcome
+    time = f"duration_ns={trial.duration_ns or 0:.0f} timing={Timing.HOST_TRACE}"
+    knobs = f"fidelity={workload.fidelity} fp32={workload.fp32_acc:d} l1acc={workload.packer_l1_acc:d}"
+    device = f"device={finding.study.cells['device']} chip={board.chip.name}"
+    lines = [
+        f"AUTOTUNE_RUN launcher=measure {device} seed={trial.notes['seed']}",
+        workload_line(workload),
+        cfg_line(workload, board, plan, strategy="vendor"),
+        plan_line(workload, board, plan),
+        f"AUTOTUNE_TIME {time} calls_per_sync={trial.notes['calls_per_sync']}" if trial.duration_ns else "",
+        f"LOGOS_MM_PASS {knobs} pcc={trial.outcome.pcc:.6g} floor={pcc_floor(workload)}",
+    ]
+    return "\n".join(lines)
+
+
+def _command(finding: Finding, settings: DeviceSettings) -> str:
+    """Tunes this one workload again."""
+    entry = finding.task.entry
+    usual = board_cells(DEFAULT_BOARD) | workload_cells(Workload(m=1, k=1, n=1)) | dict.fromkeys(("m", "k", "n"))
+    cells = board_cells(entry.board) | workload_cells(entry.workload) | {"chip": None, "board_definition": None}
+    limits = finding.limits
+    flags = {name: cell for name, cell in cells.items() if cell != usual[name]} | {
+        "families": ",".join(limits.families) or None,
+        "max_cores": limits.max_cores,
+        "max_subblock_tiles": limits.max_subblock_tiles,
+        "python": settings.python,
+        "device": settings.kind,
+        "budget": len(finding.trials),
+    }
+    words = ["autotune", "measure"]
+    for name, cell in flags.items():
+        flag = name.replace("_", "-")
+        if isinstance(getattr(entry.workload, name, None), bool):
+            words.append(f"--{flag}" if cell else f"--no-{flag}")
+        elif cell is not None:
+            words += [f"--{flag}", str(cell)]
+    return shlex.join(words)

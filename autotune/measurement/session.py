@@ -1,0 +1,113 @@
+"""Spending a budget on a device, over one workload or a sweep's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from optuna.storages import BaseStorage
+
+from autotune.devices.scaling import SIMULATED_TILE_PRODUCTS_PER_S, block_float_columns
+from autotune.measurement.calls import calls_per_replay, outcome_of, request_for
+from autotune.measurement.findings import Finding
+from autotune.measurement.loop import Search, spend
+from autotune.measurement.runner import Device, Runner
+from autotune.measurement.settings import DeviceKind, DeviceSettings
+from autotune.measurement.space import candidates
+from autotune.measurement.strategy import DEFAULT_KEY
+from autotune.measurement.studies import Study
+from autotune.measurement.tasks import Task
+from autotune.measurement.trials import Candidate, Outcome
+from autotune.search.settings import SearchSettings
+from autotune.tables.rows import board_cells, workload_cells
+from autotune.tuning import Progress
+from cost_models.calibration import Calibration
+from cost_models.errors import InputError
+from cost_models.plan import Plan
+
+CLOCK_SKEW_S = 120  # between machines that share a study
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    runner: Runner
+    device: Device
+    device_settings: DeviceSettings
+    search_settings: SearchSettings
+    calibration: Calibration
+    storage: BaseStorage
+
+    def spend(self, tasks: Sequence[Task], budget: int, progress: Progress | None) -> None:
+        searches = [self._search(task) for task in tasks[:budget]]  # no lighter one could get a trial
+        patience_s = self.device_settings.timeout_s + CLOCK_SKEW_S
+        spend(searches, budget, patience_s=patience_s, prepare=self.runner.revive, progress=progress)
+
+    def findings(self, tasks: Sequence[Task]) -> list[Finding]:
+        """Of the workloads that have a finished trial."""
+        studies, limits = [self._study(task) for task in tasks], self.search_settings.limits()
+        return [
+            Finding(task=task, study=study, trials=finished, limits=limits)
+            for task, study in zip(tasks, studies, strict=True)
+            if (finished := tuple(trial for trial in study.trials() if trial.outcome))
+        ]
+
+    def _study(self, task: Task) -> Study:
+        workload, board = task.entry.workload, task.entry.board
+        cells = board_cells(board) | workload_cells(workload) | {"device": str(self.device.kind)}
+        return Study(self.storage, f"{workload.shape} on {board.name} {self.device.kind}", cells)
+
+    def _search(self, task: Task) -> Search:
+        study = self._study(task)
+        notes = {
+            "name": task.name,
+            "calls_per_sync": calls_per_replay(task.entry.workload),
+            "calibration": self.calibration.identity,
+            "seed": self.search_settings.seed,
+        }
+        return Search(
+            study=study,
+            space=partial(self._space, task, study),
+            time=partial(self._time, task),
+            notes=notes,
+            count=task.count,
+            predicted_ns=task.entry.predicted_ns,
+        )
+
+    def _space(self, task: Task, study: Study) -> list[Candidate]:
+        tried = [Plan(**trial.cells) for trial in study.trials() if trial.key != DEFAULT_KEY]
+        return candidates(task.entry.workload, task.entry.board, self.search_settings, self.calibration, also=tried)
+
+    def _time(self, task: Task, candidate: Candidate, number: int) -> Outcome:
+        request = request_for(
+            task.entry.workload,
+            task.entry.board,
+            Plan(**candidate.cells),
+            is_default=candidate.key == DEFAULT_KEY,
+            seed=self.search_settings.seed,
+            trial=number,
+            repeats=self.device_settings.repeats,
+        )
+        return outcome_of(self.runner.ask(request, timeout_s=self.device_settings.timeout_s))
+
+
+def runnable(tasks: Sequence[Task], device: Device, settings: DeviceSettings) -> list[Task]:
+    """The tasks that this device can run. If there is none, the first one's reason is the refusal."""
+    reasons = [_why_not(task, device, settings) for task in tasks]
+    if all(reasons):
+        raise InputError(str(reasons[0]))
+    return [task for task, reason in zip(tasks, reasons, strict=True) if reason is None]
+
+
+def _why_not(task: Task, device: Device, settings: DeviceSettings) -> str | None:
+    workload, board = task.entry.workload, task.entry.board
+    if not device.serves(board):
+        return (
+            f"ttnn opened a {device}, but {workload.shape} is tuned for {board.name}: {board.chip.name}, {board.grid} "
+            f"and {board.dram_banks} banks. Tune with the right --board, and --device-grid {device.grid} if it differs"
+        )
+    if settings.kind is not DeviceKind.SIMULATOR:
+        return None
+    if block_float_columns(workload):
+        return "the simulator cannot execute block-float formats; use bf16, or --device mock"
+    if workload.tile_products > settings.timeout_s * SIMULATED_TILE_PRODUCTS_PER_S:
+        return f"{workload.shape} is too large to simulate in --timeout {settings.timeout_s:g} s; use --device mock"
+    return None

@@ -1,0 +1,77 @@
+"""The configs of one workload that are worth a trial: a few hundred, near the top, and unlike each other."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from autotune.measurement.strategy import DEFAULT_KEY
+from autotune.measurement.trials import Candidate
+from autotune.search.settings import SearchSettings
+from autotune.tables.rows import plan_cells
+from autotune.tuning import Tuning, tune
+from cost_models.calibration import Calibration
+from cost_models.evaluation import evaluate, score
+from cost_models.hardware import Board
+from cost_models.plan import Plan
+from cost_models.space import Choice
+from cost_models.workload import Workload
+
+MAX_SLOWDOWN = 1.6  # a config predicted this much slower than the first pick is past the model's usual error
+CHOICES_PER_LAYOUT = 4  # grids, for each family in each orientation
+PLANS_PER_CHOICE = 60
+_KNOBS = ("in0_block_w", "out_block_h", "out_block_w", "subblock_h", "subblock_w")
+
+
+def candidates(
+    workload: Workload, board: Board, settings: SearchSettings, calibration: Calibration, *, also: Iterable[Plan] = ()
+) -> list[Candidate]:
+    """The model's first pick comes first. `also` are plans that were tried before, which teach the surrogate."""
+    tuning = tune(workload, board, settings, calibration)
+    slowest_ns = MAX_SLOWDOWN * tuning.best.predicted_ns
+    varied = (plan for choice in _leading_choices(tuning) for plan in _varied(choice, calibration, slowest_ns))
+    plans = dict.fromkeys((tuning.best.plan, *(each.plan for each in tuning.family_bests), *varied, *also))
+    evaluations = (evaluate(workload, board, plan, calibration) for plan in plans)
+    limits = settings.limits()
+    found = [
+        Candidate.of(" ".join(f"{name}={cell}" for name, cell in plan_cells(each.plan).items()), each)
+        for each in evaluations
+        if each.usable and limits.allows(each.plan, each.cores)
+    ]
+    # The default is the baseline whatever --families says; but the caps are there for cards that hang.
+    default = tuning.default
+    if default and default.usable and replace(limits, families=()).allows(default.plan, default.cores):
+        found.append(Candidate.of(DEFAULT_KEY, default))
+    return found
+
+
+def _leading_choices(tuning: Tuning) -> list[Choice]:
+    by_layout: dict[object, list[Choice]] = {}
+    for trial in sorted(tuning.trials, key=lambda trial: trial.predicted_ns):
+        if plan := trial.plan:
+            layout = (plan.family, plan.transpose_mcast, plan.fuse_batch, plan.workers_per_bank)
+            by_layout.setdefault(layout, []).append(trial.choice)
+    return [choice for ranked in by_layout.values() for choice in ranked[:CHOICES_PER_LAYOUT]]
+
+
+def _varied(choice: Choice, calibration: Calibration, slowest_ns: float) -> Iterator[Plan]:
+    """The fastest plan with each value of each knob, and then with each pair of values, until there are enough."""
+    batches = list(choice.plans())
+    times = np.concatenate([score(choice.workload, choice.board, plans, calibration) for plans in batches])
+    order = np.argsort(times, kind="stable")[: np.count_nonzero(times <= slowest_ns)]
+    columns = [
+        np.concatenate([np.broadcast_to(getattr(plans, knob), plans.shape).ravel() for plans in batches])[order]
+        for knob in _KNOBS
+    ]
+    singles = [_firsts(column) for column in columns]
+    pairs = [_firsts(first * 2**32 + second) for first, second in combinations(columns, 2)]
+    ranks = dict.fromkeys(rank for group in (singles, pairs) for rank in np.unique(np.concatenate(group)))
+    starts = np.cumsum([0, *(np.prod(plans.shape, dtype=np.int64) for plans in batches)])
+    for place in order[list(ranks)[:PLANS_PER_CHOICE]]:
+        batch = int(np.searchsorted(starts, place, side="right")) - 1
+        yield batches[batch].plan(place - starts[batch])
+
+
+def _firsts(column: np.ndarray) -> np.ndarray:
+    return np.unique(column, return_index=True)[1]

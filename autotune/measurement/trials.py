@@ -1,0 +1,71 @@
+"""The values that the space, the strategy and the measurement pass between them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from autotune.tables.rows import plan_cells
+from cost_models.evaluation import Evaluation
+from cost_models.vocabulary import Word
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """A config that a trial may be spent on, with all that is known of it beforehand."""
+
+    key: str  # names it in the study, across runs and machines
+    cells: Mapping[str, Any]  # its plan columns
+    predicted_ns: float
+    cores: int
+    terms: Mapping[str, float]  # the model's named cycles
+
+    @classmethod
+    def of(cls, key: str, evaluation: Evaluation) -> Self:
+        return cls(
+            key=key,
+            cells=plan_cells(evaluation.plan),
+            predicted_ns=evaluation.predicted_ns,
+            cores=evaluation.cores,
+            terms=evaluation.estimate.terms,
+        )
+
+
+class Status(Word):
+    """How a trial ended."""
+
+    PASSED = "passed"  # its output matched the reference: only these can win
+    ACCEPTED = "accepted"  # by the mock device, which computes nothing
+    WRONG = "wrong"
+    REJECTED = "rejected"
+    HUNG = "hung"
+    CRASHED = "crashed"
+    ABANDONED = "abandoned"  # its tuner was stopped, or another took the config first: it costs no budget
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Status.WRONG, Status.REJECTED, Status.HUNG, Status.CRASHED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What one trial showed. Only a config that passed on a card has a time."""
+
+    status: Status
+    detail: str | None = None
+    pcc: float | None = None
+    duration_ns: float | None = None  # the median of the repeats
+    spread_ns: float | None = None  # their interquartile range
+    repeats: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    number: int
+    key: str
+    cells: Mapping[str, Any]
+    notes: Mapping[str, Any]  # what its tuner recorded with it: the prediction, the calibration, the seed
+    outcome: Outcome | None  # None while it runs
+
+    @property
+    def duration_ns(self) -> float | None:
+        return self.outcome.duration_ns if self.outcome else None

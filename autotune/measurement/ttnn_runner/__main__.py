@@ -1,0 +1,47 @@
+"""Opens the device, then runs one config for each line of JSON on standard input, until that ends.
+
+Each answer is the file `reply.json`, since ttnn's own messages take both output streams.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+import ttnn  # noqa: E402
+
+from .bench import Bench  # noqa: E402
+
+TRACE_REGION_BYTES = 32 * 2**20  # tt-metal's own tests fit a trace of 100 matmuls in 2 MB
+
+
+def reply(answer: dict[str, Any]) -> None:
+    partial = Path("reply.partial")
+    partial.write_text(json.dumps(answer))
+    partial.replace("reply.json")
+
+
+def device_kind() -> str:
+    """As TT-Metalium decides it, so that no flag can pass a simulator off as a card."""
+    if "TT_METAL_SIMULATOR" in os.environ:
+        return "simulator"
+    return "mock" if "TT_METAL_MOCK_CLUSTER_DESC_PATH" in os.environ else "card"
+
+
+def serve(device_id: int) -> None:
+    kind = device_kind()
+    device = ttnn.open_device(device_id=device_id, trace_region_size=TRACE_REGION_BYTES * (kind == "card"))
+    device.enable_program_cache()
+    grid = device.compute_with_storage_grid_size()
+    reply({"kind": kind, "chip": device.arch().name, "grid": [grid.x, grid.y], "dram_banks": device.dram_grid_size().x})
+    bench = Bench(device, kind)
+    for line in sys.stdin:
+        reply(bench.run(json.loads(line)))
+    ttnn.close_device(device)
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))
