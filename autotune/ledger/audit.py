@@ -1,16 +1,13 @@
 """Checking each row of a ledger again: against its excerpt, its own hash, and the program that it names."""
 
-import json
-import reprlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from autotune.devices.bundles import bundle_hash
 from autotune.folder import EARLIER_FOLDER
 from autotune.ledger import DEFAULT_LEDGER
-from autotune.ledger.logs import read_run
-from autotune.ledger.records import is_intact
-from autotune.ledger.store import Row, read_contents
+from autotune.ledger.records import row_problem
+from autotune.ledger.store import read_contents
 from cost_models.errors import InputError
 
 
@@ -34,7 +31,7 @@ def check_ledger(ledger: Path | str = DEFAULT_LEDGER) -> LedgerCheck:
     ledger = Path(ledger)
     contents = read_contents(ledger)
     problems = dict.fromkeys(contents.unreadable, "it is not a ledger row")
-    problems |= {line: problem for line, row in contents.rows.items() if (problem := _row_problem(row))}
+    problems |= {line: problem for line, row in contents.rows.items() if (problem := row_problem(row))}
     with_bundle = {line: row for line, row in contents.rows.items() if line not in problems and row.get("bundle")}
     notes = {}
     for name in {str(row["bundle"]) for row in with_bundle.values()}:
@@ -52,20 +49,6 @@ def check_ledger(ledger: Path | str = DEFAULT_LEDGER) -> LedgerCheck:
         problems=dict(sorted(problems.items())),
         notes=dict(sorted(notes.items())),
     )
-
-
-def _row_problem(row: Row) -> str | None:
-    excerpt, stated = row.get("excerpt"), row.get("stated")
-    if not isinstance(excerpt, list) or not isinstance(stated, dict):
-        return "it has no excerpt"
-    try:
-        again = json.loads(json.dumps(asdict(read_run("\n".join(map(str, excerpt)), stated))))
-    except InputError as error:
-        return f"its excerpt is refused: {error}"
-    for name, value in again.items():
-        if row.get(name) != value:
-            return f"its {name} is {reprlib.repr(row.get(name))}, but its excerpt gives {reprlib.repr(value)}"
-    return None if is_intact(row) else "it does not match its row_hash, so it was edited"
 
 
 def _hash_if_there(folder: Path) -> str | None:

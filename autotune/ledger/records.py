@@ -1,6 +1,8 @@
 """Adding runs to the ledger, and reading them back as a table."""
 
+import json
 import os
+import reprlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -67,17 +69,27 @@ def read_ledger(ledger: Path | str = DEFAULT_LEDGER) -> pl.DataFrame:
     """
     contents = read_contents(Path(ledger))
     lines = {line: {"intact": False} for line in contents.unreadable} | {
-        line: row | {"intact": True} if is_intact(row) else {"intact": False} for line, row in contents.rows.items()
+        line: {"intact": False} if row_problem(row) else row | {"intact": True} for line, row in contents.rows.items()
     }
     rows = [{**lines[line], "line": line} for line in sorted(lines)]
-    try:
-        frame = pl.DataFrame({name: [row.get(name) for row in rows] for name in _SCHEMA}, schema=_SCHEMA)
-    except (TypeError, OverflowError, pl.exceptions.PolarsError):
-        raise InputError(f"{ledger} has rows that autotune did not write; `autotune ledger check` names them") from None
+    frame = pl.DataFrame({name: [row.get(name) for row in rows] for name in _SCHEMA}, schema=_SCHEMA)
     time = pl.col("duration_ns")
     compared = pl.when(time.count().over(LIKE_FOR_LIKE) > 1).then(time / time.min().over(LIKE_FOR_LIKE))
     return frame.with_columns(versus_fastest=compared)
 
 
-def is_intact(row: Row) -> bool:
-    return bool(row.get("row_hash") == row_hash(row))
+def row_problem(row: Row) -> str | None:
+    """How a stored row differs from what its excerpt gives, or from its own hash."""
+    excerpt, stated = row.get("excerpt"), row.get("stated")
+    if not isinstance(excerpt, list) or not isinstance(stated, dict):
+        return "it has no excerpt"
+    try:
+        again = json.loads(json.dumps(asdict(read_run("\n".join(map(str, excerpt)), stated))))
+    except InputError as error:
+        return f"its excerpt is refused: {error}"
+    for name, value in again.items():
+        if name not in row or row[name] != value or type(row[name]) is not type(value):
+            return f"its {name} is {reprlib.repr(row.get(name))}, but its excerpt gives {reprlib.repr(value)}"
+    if not all(isinstance(row.get(name), str | None) for name in ("date", "bundle", "command")):
+        return "its date, bundle or command is not text"
+    return None if row.get("row_hash") == row_hash(row) else "it does not match its row_hash, so it was edited"

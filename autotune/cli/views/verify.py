@@ -26,7 +26,7 @@ def print_verification(verification: Verification) -> None:
 
 def _telling_lines(log: str) -> list[str]:
     """The end of a log, without the frames of a C++ backtrace."""
-    lines = [line for line in log.splitlines() if line.strip() and not line.startswith(" --- ")]
+    lines = [line for line in log.splitlines() if line.strip() and not line.startswith((" --- ", "backtrace:"))]
     return [line[:300] for line in lines[-FAILURE_LINES:]]
 
 
