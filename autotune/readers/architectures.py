@@ -170,7 +170,7 @@ def _settled(document: object) -> tuple[str, dict[str, Any], list[str]]:
             f"model_type {reprlib.repr(named)} is not one of {', '.join(_DEFAULT_SIZES)}; "
             "profile the model, or list its matmuls in a table"
         )
-    given = {_OTHER_NAMES.get(key, key): value for key, value in document.items() if value is not None}
+    given = {_OTHER_NAMES.get(key, str(key)): value for key, value in document.items() if value is not None}
     sizes = dict(zip(_SIZES, _DEFAULT_SIZES[model_type], strict=True))
     if "num_key_value_heads" in document:  # null there means one for each attention head
         sizes["num_key_value_heads"] = None

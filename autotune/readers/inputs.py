@@ -46,29 +46,33 @@ def load_listing(
     Of `cells`, the user's flags, a profile takes the device and a model the batch. Empty cells are left empty.
     """
     cells = cells or {}
-    path = None if isinstance(source, pl.DataFrame) else Path(source)
-    if path and (path / "config.json").is_file():
-        path /= "config.json"
-    if path and path.suffix.lower() == ".json":
+    if isinstance(source, pl.DataFrame):
+        _refuse(deployment)
+        return _from_frame(with_canonical_names(source, source="the table"), cells, source="the table")
+    path = Path(source, "config.json") if Path(source, "config.json").is_file() else Path(source)
+    if path.suffix.lower() == ".json":
         batch = parse_cell(columns.COLUMNS["batch"], cells.get("batch"))
         return read_model_config(path, deployment, batch=1 if batch is None else batch)
-    if deployment != AS_IT_COMES:
-        raise InputError("--seq-len, --decode-batch and --tensor-parallel expand a model's config.json; drop them")
-    if path and path.suffix.lower() == ".toml":
+    _refuse(deployment)
+    if path.suffix.lower() == ".toml":
         return read_grid(path)
-    table = open_table(path, other_columns=TELLTALE_COLUMNS) if path else source
-    if isinstance(table, Sheet):
-        return read_profile(table, cells) if is_profile(table.header) else _listed(*sheet_frame(table))
-    frame = with_canonical_names(pl.DataFrame(table), source="the table")
-    if is_profile(frame.columns):
-        return read_profile(_sheet_of(frame, source=str(path or "the table")), cells)
-    return Listing(table=frame, places=tuple(f"row {number}" for number in range(1, frame.height + 1)))
-
-
-def _listed(frame: pl.DataFrame, lines: list[int]) -> Listing:
+    table = open_table(path, other_columns=TELLTALE_COLUMNS)
+    if isinstance(table, pl.DataFrame):
+        return _from_frame(table, cells, source=str(path))
+    if is_profile(table.header):
+        return read_profile(table, cells)
+    frame, lines = sheet_frame(table)
     return Listing(table=frame, places=tuple(f"line {line}" for line in lines))
 
 
-def _sheet_of(frame: pl.DataFrame, *, source: str) -> Sheet:
+def _refuse(deployment: Deployment) -> None:
+    if deployment != AS_IT_COMES:
+        raise InputError("--seq-len, --decode-batch and --tensor-parallel expand a model's config.json; drop them")
+
+
+def _from_frame(frame: pl.DataFrame, cells: Mapping[str, object], *, source: str) -> Listing:
+    if not is_profile(frame.columns):
+        return Listing(table=frame, places=tuple(f"row {number}" for number in range(1, frame.height + 1)))
     rows = (["" if cell is None else str(cell).strip() for cell in row] for row in frame.iter_rows())
-    return Sheet(source=source, separator=",", header=tuple(frame.columns), rows=enumerate(rows, 2))
+    sheet = Sheet(source=source, separator=",", header=tuple(frame.columns), rows=enumerate(rows, 2))
+    return read_profile(sheet, cells)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from autotune.readers.listing import Listing, ProfiledTime, Unusable, text_frame
 from autotune.readers.profile_ops import Op, merged_ops, number
 from autotune.readers.profile_shards import inferred_shards
+from autotune.readers.ttnn_syntax import attributes
 from autotune.readers.ttnn_text import memory_of, ttnn_cells
 from autotune.tables.rows import board_cells, read_board, read_row, read_workload
 from autotune.tables.sheets import Sheet
@@ -107,8 +108,8 @@ def _row(op: Op, board: Board) -> dict[str, object]:
         raise InputError(f"{reprlib.repr(cells['op_code'])} is not a plain matmul, and is not modelled")
     if not op.count:
         raise InputError("it has no device time")
-    if not cells["attributes"].strip("{}"):
-        raise InputError("its ATTRIBUTES are empty, so its config is unknown")
+    if not attributes(cells["attributes"]):
+        raise InputError("its ATTRIBUTES are empty or unreadable, so its config is unknown")
     family = Family.MINIMAL if cells["op_code"].lower().startswith("minimal") else Family.AUTO
     row: dict[str, Any] = {"family": family, "fidelity": cells.get("math_fidelity"), "activation": "none"}
     row |= ttnn_cells(cells["attributes"])

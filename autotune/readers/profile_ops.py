@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from autotune.tables.numbers import decimal_marks, plain_number
-from autotune.tables.sheets import Sheet, fold
+from autotune.tables.sheets import TOTALS_LABELS, Sheet, fold
 from cost_models.errors import InputError
 
 DURATION = "device_kernel_duration_ns"
@@ -72,7 +72,7 @@ def merged_ops(sheet: Sheet) -> list[Op]:
     ops: dict[tuple[str, ...], Op] = {}
     for line, row in sheet.rows:
         cells = dict(zip(names, row, strict=True))
-        if cells.get("op_type") == "signpost":
+        if cells.get("op_type") == "signpost" or fold(cells["op_code"]) in TOTALS_LABELS:
             continue
         for name in _NUMBER_COLUMNS:
             where = f"{sheet.source}, line {line}: {name.upper()}"

@@ -1,6 +1,7 @@
 """Joining the saved parts into a sweep's tables and its lookup module, a few workloads in memory at a time."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -16,8 +17,9 @@ from autotune.sweeps.folder import LAYERS_FILE, LOOKUP_FILE, saved_part
 from autotune.sweeps.jobs import Job, Use
 from autotune.sweeps.parts import Part
 from autotune.sweeps.savings import Outcome, best_table, layers_table
+from autotune.tables.columns import COLUMNS
 from autotune.tables.files import write_table
-from autotune.tables.frames import frame_of
+from autotune.tables.frames import frame_of, schema_of
 from autotune.tables.rows import read_row
 from codegen.lookup_module import Entry, lookup_module
 from cost_models.errors import InputError
@@ -112,12 +114,11 @@ def _candidates(parts: Mapping[int, Part]) -> pl.DataFrame:
 
 
 def _trials(parts: Mapping[int, Part]) -> pl.DataFrame:
-    rows = [
-        dict(zip(part["trials"], cells, strict=True)) | {"workload_id": at}
-        for at, part in parts.items()
-        for cells in zip(*part["trials"].values(), strict=True)
-    ]
-    return frame_of(rows)
+    cells: dict[str, list[Any]] = defaultdict(list)
+    for at, part in parts.items():
+        for name, column in part["trials"].items():
+            cells[name] += [at] * len(column) if name == "workload_id" else column
+    return pl.DataFrame(cells, schema_overrides=schema_of(COLUMNS[name] for name in cells if name in COLUMNS))
 
 
 def _concatenate(chunks: Sequence[Path], path: Path, *, empty: pl.DataFrame) -> None:

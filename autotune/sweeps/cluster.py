@@ -38,7 +38,7 @@ def on_cluster(address: str, *, distribution: str) -> Iterator[type[Exception]]:
     Yields the error that means a task took its workers with it.
     """
     try:
-        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address} ({error}); check the address") from None
     with ExitStack() as after_closing, client:

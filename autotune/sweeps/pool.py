@@ -1,8 +1,9 @@
 """Running jobs through joblib, on this machine or on a Dask cluster, whatever happens to the workers."""
 
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -14,6 +15,8 @@ from autotune.workers import local_workers
 from cost_models.errors import InputError
 
 DISTRIBUTION = "tensix-autotune"
+
+Parts = Generator[tuple[Job, bytes], None, None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +41,7 @@ def worker_pool(*, jobs: int, scheduler: str | None) -> Iterator[Pool]:
         yield Pool(jobs=-1, death=death)
 
 
-def finished_parts(pool: Pool, work: Callable[[Job], bytes], jobs: Sequence[Job]) -> Iterator[tuple[Job, bytes]]:
+def finished_parts(pool: Pool, work: Callable[[Job], bytes], jobs: Sequence[Job]) -> Parts:
     """Each job with its part, as they finish. When a worker dies, the jobs in flight run again one at a time."""
     waiting = iter(jobs)
     in_flight: dict[Job, None] = {}
@@ -48,21 +51,27 @@ def finished_parts(pool: Pool, work: Callable[[Job], bytes], jobs: Sequence[Job]
             in_flight[job] = None
             yield job
 
-    while True:
-        try:
-            for job, part in _run(pool, work, handed_out()):
+    is_done = False
+    while not is_done:
+        with suppress(pool.death), closing(_run(pool, work, handed_out())) as results:
+            for job, part in results:
                 del in_flight[job]
                 yield job, part
-            return
-        except pool.death:
-            for job in list(in_flight):
-                del in_flight[job]
-                yield job, _alone(pool, work, job)
+            is_done = True
+        while in_flight:
+            job, _ = in_flight.popitem()
+            yield job, _alone(pool, work, job)
 
 
-def _run(pool: Pool, work: Callable[[Job], bytes], jobs: Iterator[Job]) -> Iterator[tuple[Job, bytes]]:
+def _run(pool: Pool, work: Callable[[Job], bytes], jobs: Iterator[Job]) -> Parts:
     parallel = Parallel(n_jobs=pool.jobs, return_as="generator_unordered", batch_size=1)
-    yield from parallel(delayed(_labelled)(work, job) for job in jobs)
+    results = parallel(delayed(_labelled)(work, job) for job in jobs)
+    try:
+        while result := next(results, None):
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # of the jobs dropped when a sweep is stopped
+            results.close()
 
 
 def _labelled(work: Callable[[Job], bytes], job: Job) -> tuple[Job, bytes]:

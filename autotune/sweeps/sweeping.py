@@ -1,6 +1,7 @@
 """`autotune sweep`, as a function."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from importlib import metadata
@@ -66,9 +67,12 @@ def sweep(
         saved, report = len(all_jobs) - len(pending), progress or (lambda done, total: None)
         report(saved, len(all_jobs))
         if pending:
-            with worker_pool(jobs=jobs, scheduler=scheduler) as pool:
-                work = partial(tuned_part, settings=settings, calibration=constants)
-                for done, (job, part) in enumerate(finished_parts(pool, work, pending), saved + 1):
+            work = partial(tuned_part, settings=settings, calibration=constants)
+            with (
+                worker_pool(jobs=jobs, scheduler=scheduler) as pool,
+                closing(finished_parts(pool, work, pending)) as parts,
+            ):
+                for done, (job, part) in enumerate(parts, saved + 1):
                     save_part(folder, job.key, part)
                     report(done, len(all_jobs))
         assemble(folder, listing, all_jobs, uses, {"provenance": str(Provenance.MODELED)} | stamp)

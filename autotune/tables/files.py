@@ -8,7 +8,7 @@ import polars as pl
 from autotune.files import read_text, replacing
 from autotune.tables.columns import COLUMNS
 from autotune.tables.numbers import decimal_marks, plain_number
-from autotune.tables.sheets import MAX_ROWS, Sheet, canonical_names, fold, open_sheet
+from autotune.tables.sheets import MAX_ROWS, TOTALS_LABELS, Sheet, canonical_names, fold, open_sheet
 from cost_models.errors import InputError
 
 MAX_TABLE_BYTES = 2**30
@@ -115,7 +115,7 @@ def _respell_numbers(columns: dict[str, list[str]], lines: list[int], sheet: She
 
 def _refuse_totals(columns: dict[str, list[str]], lines: list[int], sheet: Sheet) -> None:
     """A spreadsheet's last row of sums would otherwise pass for a matmul."""
-    if len(lines) < 2 or not any(fold(cells[-1]) in ("total", "totals", "sum") for cells in columns.values()):
+    if len(lines) < 2 or not any(fold(cells[-1]) in TOTALS_LABELS for cells in columns.values()):
         return
     *sizes, last = (int(cell) if cell.isdecimal() and len(cell) < 20 else 0 for cell in columns.get("k", ["", "1"]))
     if last in (0, sum(sizes)):

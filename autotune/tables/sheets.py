@@ -14,6 +14,7 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 2_000
 HEADER_SEARCH_LINES = 50
 SEPARATORS = ",;\t|"
+TOTALS_LABELS = ("total", "totals", "sum")  # of the row that spreadsheet users add below a table
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _GUARDED_FORMULA = re.compile(r"'+[=+\-@]")

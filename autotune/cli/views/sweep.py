@@ -102,7 +102,7 @@ def _ranking(best: pl.DataFrame) -> Table:
     }
     if best["board"].n_unique() == 1:
         del cells["board"]
-    if not best["scenario"].count() or best["name"].str.starts_with(best["scenario"]).any():
+    if all(not scenario or scenario in (name or "") for name, scenario in best[["name", "scenario"]].iter_rows()):
         del cells["scenario"]
     if not best["measured_ns"].count():
         del cells["measured"]

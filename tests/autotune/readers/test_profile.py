@@ -80,7 +80,7 @@ def test_counts_are_per_chip_and_per_replay(listed):
     second_trace = [op(trace=1, replay=replay) for replay in range(2)]
     untraced = [op(m=32, ns=500, device=chip) for chip in range(4) for _ in range(2)]
     signpost = {"OP CODE": "matmul starts", "OP TYPE": "signpost"}
-    listing = listed([signpost, *warm_up, *capture, *replays, *second_trace, *untraced])
+    listing = listed([signpost, *warm_up, *capture, *replays, *second_trace, *untraced, op(code="Total")])
     assert listing.table.select("m", "count", "duration_ns").rows() == [("64", "4", "1000.0"), ("32", "2", "500.0")]
     assert (listing.profiled, listing.unusable) == ((6000, 5000), ())
 
@@ -90,6 +90,7 @@ def test_rows_that_cannot_be_used_are_listed_with_the_reason(listed):
         "gather_in0 is not modelled": op(program_config=ONE_D.replace("gather_in0=0", "gather_in0=1")),
         "'AllGatherMatmulAsync' is not a plain matmul": op(code="AllGatherMatmulAsync"),
         "no device time": op(m=96, ns=""),
+        "ATTRIBUTES are empty or unreadable": op() | {"ATTRIBUTES": "see above"},
         "untilize_out": op(untilize_out="true"),
         "dst_full_sync_en": op(compute_kernel_config=COMPUTE.replace(")", ";dst_full_sync_en=1)")),
         "a tile other than 32x32": op(output_tile="Tile(tile_shape={16; 32};face_shape={16; 16})"),

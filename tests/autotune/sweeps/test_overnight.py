@@ -86,15 +86,15 @@ def test_a_job_that_always_kills_its_worker_is_the_only_one_lost():
     assert "worker died" in parts.unpacked(dict(results)[2], "the part")["error"]
 
 
-def test_a_disk_that_fills_during_the_search(cli, table, tmp_path, monkeypatch, resumes):
+def test_a_disk_that_fills_during_the_search(cli, table, tmp_path, monkeypatch, recwarn, resumes):
     def fsync(_descriptor):
         if len(saved_parts(tmp_path / "out")) >= 20:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        result = cli("sweep", table, "--out", tmp_path / "out", *SEARCH)
-    assert result.exit_code == 2
+        result = cli("sweep", table, "--out", tmp_path / "out", "--jobs", 2, *SEARCH)
+    assert result.exit_code == 2 and not recwarn.list
     assert "No space left" in result.stderr and "20 of 24 workloads saved" in result.stderr
     resumes(tmp_path / "out")
 
