@@ -23,6 +23,7 @@ from autotune.units import duration
 LOG_INTERVAL_S = 10
 ROWS_SHOWN = 20
 TOTALS_SHOWN = 8
+WIDE_ENOUGH_FOR_ALL_COLUMNS = 105
 LABEL_CHARACTERS = 60
 DOUBTFUL_RATIO = 1.5  # between the measured and the predicted time of the config that ran
 
@@ -74,7 +75,7 @@ def show(screen: Console, sweep: Sweep) -> None:
         screen.print(printable(note))
     if best.height:
         screen.print()
-        screen.print(_ranking(best))
+        screen.print(_ranking(best, width=screen.width))
         for line in _legend(best):
             screen.print(line, style="dim")
         screen.print()
@@ -87,7 +88,7 @@ def show(screen: Console, sweep: Sweep) -> None:
     screen.print(printable(f"Tables: {sweep.folder}   For the model: {sweep.lookup_module}"), soft_wrap=True)
 
 
-def _ranking(best: pl.DataFrame) -> Table:
+def _ranking(best: pl.DataFrame, *, width: int) -> Table:
     cells: dict[str, Callable[[dict[str, Any]], str]] = {
         "layer": _label,
         "board": lambda row: printable(row["board"]),
@@ -106,6 +107,9 @@ def _ranking(best: pl.DataFrame) -> Table:
         del cells["scenario"]
     if not best["measured_ns"].count():
         del cells["measured"]
+    if width < WIDE_ENOUGH_FOR_ALL_COLUMNS:
+        del cells["family"], cells["MxKxN"]
+        cells["layer"] = lambda row: f"{_label(row)}\n  {_shape(row)}"
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in cells:
         is_text = title in ("layer", "board", "scenario", "MxKxN", "family")
