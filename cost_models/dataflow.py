@@ -51,6 +51,8 @@ class Dataflow:
     l1_accumulation: Bools  # the packer adds each K block's result to the partial sums in L1
     partial_tile_bytes: Ints  # a tile of partial sums
     sums_stay_in_dst: bool = False  # DST holds the sums over all of K, so no partial sums are packed
+    defers_writes: bool = False  # cores that do not read put off an out block's writes into the next block's K loop
+    copies_out: bool = False  # the finished sums take one more pass through DST, with or without a bias
     fuses_bias: bool  # there is a bias and this program adds it; ttnn adds any other in a second op
     fuses_activation: bool  # likewise
     a: Feed

@@ -57,6 +57,8 @@ def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
         k_blocks=ceil_div(workload.k_tiles, plans.in0_block_w),
         l1_accumulation=True,
         partial_tile_bytes=partial_tile_bytes(workload, True),
+        defers_writes=True,
+        copies_out=True,
         fuses_bias=workload.bias,
         fuses_activation=workload.activation is not Activation.NONE,
         a=Feed(
