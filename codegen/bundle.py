@@ -21,7 +21,7 @@ from cost_models.legality import judge
 from cost_models.plan import Plan
 from cost_models.workload import Workload
 
-__all__ = ["Bundle", "generate", "print_bundle", "program_hash", "read_spatial", "why_no_bundle"]
+__all__ = ["Bundle", "generate", "program_hash", "read_spatial", "why_no_bundle"]
 
 MAX_TENSOR_TILES = 2**31  # kernels count tiles in 32 bits, and need room for the padding of ragged edges
 
@@ -38,9 +38,9 @@ def why_no_bundle(workload: Workload, board: Board, plan: Plan) -> str | None:
         return "generated kernels read and write only interleaved tensors, and this workload has a sharded one"
     if broken := judge(workload, board, plan).broken:
         return "the plan is not legal: " + "; ".join(finding.message for finding in broken)
-    rows = workload.batch * max(workload.m_tiles, workload.k_tiles if workload.b_batched else 1)
-    if max(rows, workload.k_tiles) * max(workload.k_tiles, workload.n_tiles) > MAX_TENSOR_TILES:
-        return f"generated kernels address at most {MAX_TENSOR_TILES:,} tiles of a tensor"
+    rows, b_rows = workload.batch * workload.m_tiles, (workload.batch if workload.b_batched else 1) * workload.k_tiles
+    if max(rows * workload.k_tiles, rows * workload.n_tiles, b_rows * workload.n_tiles) > MAX_TENSOR_TILES:
+        return f"generated kernels address at most {MAX_TENSOR_TILES:,} tiles of a tensor; split the workload"
     needed = sum(buffer.own_bytes for buffer in program_buffers(workload, board, plan))
     if needed > (room := room_for_buffers(workload, board, plan)):
         return (
@@ -53,10 +53,10 @@ def why_no_bundle(workload: Workload, board: Board, plan: Plan) -> str | None:
 def generate(workload: Workload, board: Board, plan: Plan, *, name: str) -> Bundle:
     if reason := why_no_bundle(workload, board, plan):
         raise InputError(f"there is no bundle for this plan: {reason}")
-    return print_bundle(verified(lower(workload, board, plan, name=name)))
+    return _printed(verified(lower(workload, board, plan, name=name)))
 
 
-def print_bundle(program: Program) -> Bundle:
+def _printed(program: Program) -> Bundle:
     layout = runtime_arg_layout(program)
     kernels = tuple(kernel_of(program, stage, layout.kernels[stage.name]) for stage in program.stages)
     values = launcher_values(program, kernels, layout)

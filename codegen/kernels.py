@@ -95,7 +95,7 @@ def _movement_values(program: Program, stage: Stage) -> dict[str, object]:
         writes and "stores the output",
     )
     return {
-        "purpose": ", and ".join(filter(None, duties)),
+        "purpose": ", and ".join(duty for duty in duties if duty),
         "operand": operand,
         "tensors": [tensor for tensor in program.tensors if tensor.name in sized],
         "reads": reads,

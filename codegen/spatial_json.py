@@ -42,8 +42,8 @@ def read_spatial(text: str) -> tuple[Workload, Board, Plan]:
         check_format_version(document.get("format_version"), "spatial.json")
         figures = dict(document["board"])
         chip = BOARD_OF_CHIP[ChipName.parse(figures["chip"], "chip")].chip
-        board = Board(**figures | {"chip": chip, "name": str(figures["name"]), "sources": ()})
-        return Workload(**document["workload"]), board, Plan(**document["plan"])
+        figures.update(chip=chip, name=str(figures["name"]), sources=())
+        return Workload(**document["workload"]), Board(**figures), Plan(**document["plan"])
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, RecursionError) as error:

@@ -1,7 +1,6 @@
 import ast
 import hashlib
 import json
-import subprocess
 from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from cost_models.families import dataflow
 from cost_models.hardware import BOARDS
 from cost_models.plan import Plans
 from cost_models.workload import Workload
+from tests.codegen.native import run_oracle
 
 SAMPLE = Path(__file__).parents[1] / "samples/v1/spatial.json"
 WORKLOAD, BOARD = Workload(m=768, k=384, n=2304, fidelity="HiFi4", packer_l1_acc=False), BOARDS["galaxy"]
@@ -75,9 +75,7 @@ def test_kernels_read_their_arguments_in_the_order_of_the_layout(bundle):
 
 
 def test_the_oracle_prints_the_published_checksum(bundle, toolchain, tmp_path):
-    (tmp_path / "oracle.c").write_text(bundle.artifact.oracle_c)
-    subprocess.run(["cc", "-O3", "-Wall", "-Werror", "oracle.c", "-lm"], cwd=tmp_path, check=True)
-    assert subprocess.check_output([tmp_path / "a.out"], text=True) == "LOGOS_CHECKSUM -75\n"
+    assert run_oracle(bundle, tmp_path) == "LOGOS_CHECKSUM -75\n"
 
 
 def test_names_that_users_choose_reach_no_code(bundle):

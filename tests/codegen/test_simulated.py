@@ -1,0 +1,139 @@
+"""Bundles through the real compiler and the simulator. Each run costs seconds, so each combines many features."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from autotune.files import write_text
+from autotune.verification import verify
+from cost_models.workload import Workload
+from tests.codegen.native import bundle_of
+
+pytestmark = pytest.mark.usefixtures("toolchain")
+
+HOST, TTNN = "host.cpp", "run_ttnn.py"
+FP32 = dict.fromkeys(("a_dtype", "b_dtype", "out_dtype", "bias_dtype"), "fp32")
+IN_L1 = dict.fromkeys(("a_memory", "b_memory", "out_memory"), "l1_interleaved")
+
+
+def plan(family, grid, k_block, *, block=None, subblock=None, **others):
+    sizes = dict(zip(("out_block_h", "out_block_w"), block, strict=True)) if block else {}
+    sizes |= dict(zip(("subblock_h", "subblock_w"), subblock, strict=True)) if subblock else {}
+    return {"family": family, "grid_x": grid[0], "grid_y": grid[1], "in0_block_w": k_block, **sizes, **others}
+
+
+EXECUTED = {
+    "2D on both NoCs, ragged, unaligned K, packer sums, bias": (
+        *("n150", HOST, Workload(m=90, k=70, n=224, bias=True, fidelity="HiFi4")),
+        plan("mcast_2d", (4, 2), 1, subblock=(1, 2)),
+    ),
+    "2D transposed, a batch loop, reloaded sums, ReLU": (
+        *("p150", TTNN, Workload(m=96, k=96, n=64, batch=2, packer_l1_acc=False, activation="relu", fidelity="LoFi")),
+        plan("mcast_2d", (2, 2), 1, subblock=(1, 1), transpose_mcast=True, fuse_batch=False),
+    ),
+    "chains with relays, short last blocks, fp32 sums, bias": (
+        *("n150", TTNN, Workload(m=90, k=90, n=250, fp32_acc=True, bias=True, activation="relu", fidelity="HiFi3")),
+        plan("minimal", (3, 3), 2, block=(1, 2), subblock=(1, 1)),
+    ),
+    "chains the other way, with a core that has no rows": (
+        *("p150", TTNN, Workload(m=128, k=64, n=96)),
+        plan("minimal", (3, 3), 1, block=(2, 1), subblock=(2, 1)),
+    ),
+    "chained A, replicated B, single buffers, transposes, batched B, L1, SiLU": (
+        *("p150", HOST),
+        Workload(
+            m=60, k=90, n=96, batch=2, b_batched=True, transpose_a=True, transpose_b=True, activation="silu", **IN_L1
+        ),
+        plan("custom", (3, 2), 1, a_sharing="chain", b_sharing="replicated", buffer_depth=1),
+    ),
+    "replicated A, broadcast B, triple buffers, transposed fp32 A, throttled": (
+        *("n150", TTNN, Workload(m=96, k=100, n=64, transpose_a=True, a_dtype="fp32", packer_l1_acc=False, bias=True)),
+        plan("custom", (2, 2), 1, a_sharing="replicated", b_sharing="broadcast", buffer_depth=3, throttle_level=2),
+    ),
+    "1D wrapped onto a part row, fp32 sums straight into the output": (
+        *("n150", TTNN, Workload(m=64, k=80, n=160, fp32_acc=True, packer_l1_acc=False, **FP32)),
+        plan("mcast_1d_in0", (3, 2), 1, subblock=(1, 1)),
+    ),
+    "1D down a fused batch, several out blocks, a full DST": (
+        *("p150", TTNN, Workload(m=100, k=128, n=128, batch=2)),
+        plan("mcast_1d_in1", (2, 1), 2, block=(2, 4), subblock=(2, 4)),
+    ),
+    "reuse of blocks that span batches, GELU after a bias": (
+        *("n150", HOST),
+        Workload(m=40, k=96, n=32, batch=6, b_batched=True, bias=True, activation="gelu", packer_l1_acc=False),
+        plan("reuse", (2, 1), 1, subblock=(1, 1), per_core_m=4),
+    ),
+    "multicore with sums held in DST, approximate GELU": (
+        *("p150", HOST, Workload(m=64, k=96, n=64, activation="gelu_approx", math_approx=True)),
+        {"family": "multicore"},
+    ),
+}
+LAYER = {"m": 2048, "k": 4100, "n": 4096, "bias": True}
+COMPILED = [
+    ("n150", HOST, Workload(**LAYER, a_dtype="bfp8", b_dtype="bfp4", out_dtype="bfp8", activation="gelu"), {}),
+    ("p150", HOST, Workload(**LAYER, a_dtype="bfp4", b_dtype="bfp8", out_dtype="bfp4", transpose_a=True), {}),
+    ("n150", TTNN, Workload(**LAYER, a_dtype="bfp4", b_dtype="bfp8", out_dtype="bfp4", transpose_a=True), {}),
+    ("p150", TTNN, Workload(**LAYER, a_dtype="bfp8", b_dtype="bfp4", bias_dtype="bfp8"), {"family": "minimal"}),
+]
+
+
+def written(folder, workload, given, board="n150"):
+    for name, text in bundle_of(workload, given, board).files.items():
+        write_text(folder / name, text)
+    return folder
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def simulate(folder, launcher, **options):
+    return verify(folder, launcher=launcher, device="simulator", ledger=None, **options)
+
+
+@pytest.mark.parametrize(("board", "launcher", "workload", "given"), EXECUTED.values(), ids=EXECUTED)
+def test_every_element_is_right(board, launcher, workload, given, tmp_path):
+    result = simulate(written(tmp_path, workload, given, board), launcher, seed=7)
+    assert result.outcome == "passed", result.log
+    assert f"AUTOTUNE_ELEMENTS checked={workload.batch * workload.m * workload.n} wrong=0" in result.log
+    assert "AUTOTUNE_TIME" not in result.log
+    assert "warning:" not in result.log
+
+
+@pytest.mark.parametrize(("board", "launcher", "workload", "given"), COMPILED)
+def test_block_float_layers_compile_at_full_size(board, launcher, workload, given, tmp_path):
+    result = simulate(written(tmp_path, workload, given, board), launcher, compile_only=True)
+    assert result.outcome == "compiled", result.log
+
+
+def test_a_wrong_tile_that_the_reference_fill_hides_still_fails(tmp_path):
+    folder = written(tmp_path, Workload(m=256, k=32, n=32), plan("mcast_1d_in1", (2, 1), 1))
+    edit(folder / "kernels/a_reader.cpp", "a.get_noc_addr(tile)", "a.get_noc_addr(tile % 7)")
+    result = simulate(folder, HOST)
+    assert result.outcome == "failed"
+    assert re.search(r"LOGOS_CHECKSUM (\S+) golden \1\nAUTOTUNE_WRONG batch=0 row=224 ", result.log)
+
+
+def test_padding_that_is_not_cleared_fails(tmp_path):
+    folder = written(tmp_path, Workload(m=32, k=31, n=32), {})
+    edit(folder / "kernels/a_reader.cpp", "k_left = 31", "k_left = 32")
+    assert simulate(folder, TTNN).outcome == "failed"
+
+
+def test_the_hosts_timing_loop_runs(tmp_path):
+    """It is meant for a card, so this is the only way in which it has run."""
+    folder = written(tmp_path, Workload(m=32, k=32, n=64), {})
+    edit(folder / "host.cpp", 'if (device_kind == "card") print_time(chip, options.repeats)', "print_time(chip, 2)")
+    assert re.search(r"AUTOTUNE_TIME duration_ns=[1-9]\d* timing=host calls_per_sync=1\n", simulate(folder, HOST).log)
+
+
+def test_the_winner_of_a_run_passes(cli):
+    result = json.loads(cli("run", "--m", 128, "--k", 128, "--n", 128, "--out", "small", "--json").stdout)
+    assert result["program"]["phase"] == "Verified"
+    assert result["program"]["census"]["sites"] > 1 and result["program"]["census"]["mcast_groups"] > 0
+    verified = cli("verify", Path("small/bundle"), "--device", "simulator")
+    assert verified.exit_code == 0, verified.output
+    assert result["artifact"]["cfg_line"] in verified.stdout and "LOGOS_MM_PASS" in verified.stdout
