@@ -1,9 +1,13 @@
-"""Calibrations as files."""
+"""Calibration files."""
 
+import json
 from pathlib import Path
 
+from autotune.files import read_text, write_text
 from cost_models.calibration import SHIPPED, Calibration
 from cost_models.errors import InputError
+
+MAX_CALIBRATION_BYTES = 2**20
 
 
 def load_calibration(source: Calibration | Path | str | None) -> Calibration:
@@ -12,4 +16,15 @@ def load_calibration(source: Calibration | Path | str | None) -> Calibration:
         return SHIPPED
     if isinstance(source, Calibration):
         return source
-    raise InputError(f"{source} is not a calibration file")
+    text = read_text(Path(source), max_bytes=MAX_CALIBRATION_BYTES)
+    try:
+        stored = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not JSON ({error}); give a file that `autotune calibrate` wrote") from None
+    return Calibration.from_json(stored, source=source)
+
+
+def save_calibration(calibration: Calibration, path: Path, *, seed: int) -> None:
+    """`seed` is the one that dealt the shapes into folds."""
+    stored = {"calibration": calibration.identity, "seed": seed, **calibration.to_json()}
+    write_text(path, json.dumps(stored, indent=2) + "\n")

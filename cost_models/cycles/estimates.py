@@ -1,75 +1,42 @@
-"""Times of plans, at the documented rates of each engine."""
+"""Predicted times: quickly for a batch of plans, and itemised for one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from cost_models.arrays import Floats
-from cost_models.calibration import Calibration
+from cost_models.calibration import Calibration, rare_options
+from cost_models.constants import Constants
+from cost_models.cycles.engines import FeedCycles, WriteCycles, second_op_cycles
+from cost_models.cycles.pipeline import Stages, Timer, device_ns, schedule, timed_ns
+from cost_models.cycles.traffic import Operand
+from cost_models.cycles.work import Work, work_of
 from cost_models.dataflow import Dataflow, Feed
+from cost_models.families import dataflow
 from cost_models.hardware import Board
 from cost_models.plan import Plan, Plans
-from cost_models.vocabulary import Sharing, Timing
+from cost_models.vocabulary import Timing
 from cost_models.workload import Workload
+
+MOSTLY = 0.75  # an engine is named after what it spends this share of its time on
 
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
     """One plan's predicted time, and where it goes."""
 
-    predicted_ns: float
-    low_ns: float
+    predicted_ns: float  # with the overhead of the timing method
+    low_ns: float  # nine in ten held-out timings of such plans fell within these
     high_ns: float
-    extrapolated: bool
+    extrapolated: bool  # few timings, or none, are of this kind of plan
     bottleneck: str
-    utilisation: float
-    terms: Mapping[str, float]
+    utilisation: float  # of the whole board's matrix units, at this fidelity
+    terms: Mapping[str, float]  # cycles that add up to the time on the device
     roofline_ns: float
-
-
-def _engines(
-    workload: Workload, board: Board, plans: Plans, flow: Dataflow, calibration: Calibration
-) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    constants = calibration.constants[board.chip.name]
-    link = board.chip.noc_bytes_per_cycle
-    dram = board.dram_bytes_per_cycle * constants["dram_share"]
-    steps = 1.0 * flow.batch_loops * flow.out_blocks_down * flow.out_blocks_across * flow.k_blocks
-
-    def feed(operand: Feed, block_bytes: Floats) -> Floats:
-        shared = (operand.consumers > 1) * (operand.sharing is not Sharing.REPLICATED)
-        read = (not operand.in_place) * (constants["read_cycles"] + block_bytes / link)
-        return read + shared * (constants["multicast_cycles"] + block_bytes / link)
-
-    a = feed(flow.a, 1.0 * plans.out_block_h * plans.in0_block_w * workload.a_dtype.tile_bytes)
-    b = feed(flow.b, 1.0 * plans.out_block_w * plans.in0_block_w * workload.b_dtype.tile_bytes)
-    unpack = workload.a_dtype.tile_bytes / 64 / plans.subblock_w + workload.b_dtype.tile_bytes / 64 / plans.subblock_h
-    product = np.maximum(workload.fidelity.tile_product_cycles, unpack)
-    tiles = plans.out_block_h * plans.out_block_w
-    reads = sum(
-        (not memory.in_l1) * 1.0 * operand.copies * operand.bytes_per_copy
-        for operand, memory in ((flow.a, workload.a_memory), (flow.b, workload.b_memory))
-    )
-    overlapped = {
-        "compute": steps * tiles * (plans.in0_block_w * product + 16),
-        "A reader": steps * a,
-        "B reader": steps * b,
-        "DRAM": reads / dram,
-    }
-    serial = {
-        "launch": constants["launch_cycles"],
-        "fill": np.maximum(a, b),
-        "output": (not workload.out_memory.in_l1) * workload.out_bytes / dram,
-    }
-    return overlapped, serial
 
 
 def kernel_ns(workload: Workload, board: Board, plans: Plans, flow: Dataflow, calibration: Calibration) -> Floats:
     """Each plan's time on the device."""
-    overlapped, serial = _engines(workload, board, plans, flow, calibration)
-    slowest = np.sqrt(np.sqrt(sum(cycles**4 for cycles in overlapped.values())))
-    nanoseconds: Floats = (slowest + sum(serial.values())) * 1000 / board.clock_mhz
-    return nanoseconds
+    return device_ns(work_of(workload, board, plans, flow), calibration.constants[board.chip.name])
 
 
 def estimate(
@@ -81,45 +48,122 @@ def estimate(
     timing: Timing = Timing.DEVICE_KERNEL,
     calls_per_sync: int | None = None,
 ) -> Estimate:
-    """One plan's time as that timing method would see it."""
-    from cost_models.families import dataflow
-
-    plans = Plans.of(plan)
-    flow = dataflow(workload, board, plans)
-    overlapped, serial = _engines(workload, board, plans, flow, calibration)
-    kernel = float(kernel_ns(workload, board, plans, flow, calibration))
-    bottleneck = max(overlapped, key=lambda name: float(overlapped[name]))
-    terms = {name: float(cycles) for name, cycles in serial.items()}
-    terms[bottleneck] = kernel * board.clock_mhz / 1000 - sum(terms.values())
-    math_ns = workload.tile_products * workload.fidelity.tile_product_cycles / board.grid.cores * 1000 / board.clock_mhz
-    predicted = kernel + (timing is not Timing.DEVICE_KERNEL) * (
-        500 + (20_000 / calls_per_sync if calls_per_sync else 0)
-    )
+    """One plan's time, as that timing method would see it."""
+    constants = calibration.constants[board.chip.name]
+    flow, work, stages = _priced(workload, board, plan, constants)
+    terms = _terms(flow, work, stages, constants)
+    cycles, ns_per_cycle = sum(terms.values()), 1000 / board.clock_mhz
+    predicted_ns = float(timed_ns(cycles * ns_per_cycle, Timer.of(timing, calls_per_sync), constants))
+    least_ns = roofline_ns(workload, board)
+    interval = calibration.interval(board.chip.name, plan.family, rare_options(workload, plan))
     return Estimate(
-        predicted_ns=predicted,
-        low_ns=predicted / 2,
-        high_ns=predicted * 2,
-        extrapolated=True,
-        bottleneck=bottleneck,
-        utilisation=math_ns / kernel,
+        predicted_ns=predicted_ns,
+        low_ns=max(predicted_ns * interval.low_ratio, least_ns),
+        high_ns=predicted_ns * interval.high_ratio,
+        extrapolated=interval.extrapolated,
+        bottleneck=_bottleneck(flow, work, stages, terms),
+        utilisation=_peak_math_cycles(workload, board) / cycles,
         terms=terms,
-        roofline_ns=math_ns,
+        roofline_ns=least_ns,
     )
+
+
+def roofline_ns(workload: Workload, board: Board) -> float:
+    """What no plan can beat: every core's math at its peak, or one trip for each DRAM tensor at the published rate."""
+    tensors = (
+        (workload.a_memory, workload.a_bytes),
+        (workload.b_memory, workload.b_bytes),
+        (workload.out_memory, workload.out_bytes),
+    )
+    dram_cycles = sum(size for memory, size in tensors if not memory.in_l1) / board.dram_bytes_per_cycle
+    return max(_peak_math_cycles(workload, board), dram_cycles) * 1000 / board.clock_mhz
 
 
 def sharing_effects(
     workload: Workload, board: Board, plan: Plan, calibration: Calibration
 ) -> dict[str, tuple[float, float]]:
     """For A and B: (DRAM cycles saved, fabric cycles added) by its sharing, against every consumer reading a copy."""
-    from cost_models.families import dataflow
+    flow, work, stages = _priced(workload, board, plan, calibration.constants[board.chip.name])
+    steps = work.out_blocks * work.k_blocks
 
-    flow = dataflow(workload, board, Plans.of(plan))
-    dram = board.dram_bytes_per_cycle * calibration.constants[board.chip.name]["dram_share"]
+    def effects(feed: Feed, operand: Operand, cycles: FeedCycles) -> tuple[float, float]:
+        copies_saved = (feed.consumers - 1) * (operand.is_broadcast | operand.is_chained)
+        return float(copies_saved * steps * cycles.dram), float(steps * cycles.passing_on)
 
-    def effects(feed: Feed) -> tuple[float, float]:
-        if feed.sharing is Sharing.REPLICATED or feed.consumers == 1:
-            return 0.0, 0.0
-        moved = float(feed.copies) * feed.bytes_per_copy
-        return moved * float(feed.consumers - 1) / dram, moved / float(feed.panels) / board.chip.noc_bytes_per_cycle
+    feeds = {"A": flow.a, "B": flow.b}
+    return {name: effects(feeds[name], *priced) for name, priced in _operands(flow, work, stages).items()}
 
-    return {"A": effects(flow.a), "B": effects(flow.b)}
+
+def _priced(workload: Workload, board: Board, plan: Plan, constants: Constants) -> tuple[Dataflow, Work, Stages]:
+    plans = Plans.of(plan)
+    flow = dataflow(workload, board, plans)
+    work = work_of(workload, board, plans, flow)
+    return flow, work, Stages.of(work, constants)
+
+
+def _operands(flow: Dataflow, work: Work, stages: Stages) -> dict[str, tuple[Operand, FeedCycles]]:
+    writing, other = (work.writing, stages.writing), (work.other, stages.other)
+    return {"A": writing, "B": other} if flow.a.writes_output else {"A": other, "B": writing}
+
+
+def _peak_math_cycles(workload: Workload, board: Board) -> float:
+    return workload.tile_products * workload.fidelity.tile_product_cycles / board.grid.cores
+
+
+def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> dict[str, float]:
+    """The busiest core's time. A wait counts only where it is not hidden behind compute."""
+    whole = schedule(work, stages, constants)
+    without_writes = schedule(work, stages._replace(write=WriteCycles(0.0, 0.0)), constants).total
+    computing = _compute_terms(work, stages, constants)
+    fixed = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
+    second_op = second_op_cycles(work, constants)
+    terms = {
+        **fixed,
+        **computing,
+        f"waiting for {_slowest_feed(flow, work, stages)[0]}": without_writes
+        - sum(fixed.values())
+        - sum(computing.values())
+        - second_op,
+        "output write": whole.total - without_writes,
+        "second op": second_op,
+    }
+    stretched = {name: float(cycles * constants.clock_stretch) for name, cycles in terms.items()}
+    stretched["math"] = float(computing["math"])
+    stretched["clock droop"] = float(computing["math"] * (constants.clock_stretch - 1))
+    return {name: cycles for name, cycles in stretched.items() if cycles > whole.total * 1e-12}
+
+
+def _compute_terms(work: Work, stages: Stages, constants: Constants) -> dict[str, Floats]:
+    compute, out_tiles = stages.compute, work.out_blocks * work.compute.tiles
+    products = out_tiles * work.k_blocks * work.k_block_tiles
+    busy = work.out_blocks * ((work.k_blocks - 1) * compute.k_block + compute.before_output + compute.beside_output)
+    beyond_products = busy - products * compute.product
+    activation = min(float(beyond_products), float(out_tiles * work.compute.sfpu_steps * constants.sfpu_step_cycles))
+    return {
+        "math": products * work.compute.math_cycles,
+        "unpack": products * (compute.product - work.compute.math_cycles),
+        "pack and reload": beyond_products - activation,
+        "activation": activation,
+    }
+
+
+def _slowest_feed(flow: Dataflow, work: Work, stages: Stages) -> tuple[str, float]:
+    """What the inputs wait for, and its cycles for a K block."""
+    cycles = {name: float(feed.total) for name, (_, feed) in _operands(flow, work, stages).items()}
+    name = max(cycles, key=cycles.__getitem__)
+    dram = float(stages.writing.dram + stages.other.dram)
+    return "DRAM" if dram > MOSTLY * cycles[name] else name, max(cycles[name], dram)
+
+
+def _bottleneck(flow: Dataflow, work: Work, stages: Stages, terms: Mapping[str, float]) -> str:
+    """The busiest engine, named after what it mostly does."""
+    computing = {name: terms.get(name, 0) for name in ("math", "unpack", "pack and reload", "activation")}
+    source, feed_cycles = _slowest_feed(flow, work, stages)
+    busy = {
+        max(computing, key=computing.__getitem__): sum(computing.values()),
+        source if source == "DRAM" else f"{source} delivery": float(work.out_blocks * work.k_blocks * feed_cycles),
+        "output write": float(work.out_blocks * stages.write.total),
+        "launch": terms["launch"],
+        "second op": terms.get("second op", 0),
+    }
+    return max(busy, key=busy.__getitem__)

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from autotune.cli.options import json_option
+
+
+@click.command(short_help="Refit the model to timings from your card.")
+@click.argument("table", type=click.Path(path_type=Path))
+@click.option(
+    "--out", type=click.Path(path_type=Path), default="calibration.json", metavar="FILE", help="(calibration.json)"
+)
+@click.option("--board", metavar="TEXT", help="The board of the rows that name none.")
+@click.option("--calibration", type=click.Path(path_type=Path), metavar="FILE", help="Start from these constants.")
+@click.option("--seed", type=int, default=0, metavar="N", help="Deals the shapes into folds (0).")
+@json_option
+def command(table: Path, out: Path, board: str | None, calibration: Path | None, seed: int, as_json: bool) -> None:
+    """Refit the model to the duration_ns column of TABLE (CSV, Parquet or a profiler's CSV).
+
+    Constants that the timings say little about stay as they were. Give the result to any command as --calibration.
+    """
+    from autotune.calibrating import calibrate
+    from autotune.cli.output import console, print_json
+    from autotune.cli.progress import progress_bar
+    from autotune.cli.views.calibrate import print_calibrated
+
+    with progress_bar("Fitting") as progress:
+        calibrated = calibrate(table, out=out, board=board, calibration=calibration, seed=seed, progress=progress)
+    if as_json:
+        print_json(calibrated.to_json() | {"out": str(out)})
+    else:
+        print_calibrated(console(), calibrated, out)

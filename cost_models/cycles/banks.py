@@ -1,0 +1,41 @@
+"""DRAM bank conflicts. An interleaved tile's bank is its index modulo the bank count, so the rows of a block, and the
+blocks of other cores, can all start on the same few banks.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cost_models.arrays import Floats, Ints
+
+
+class Conflict(NamedTuple):
+    """How far the busiest bank, and the busier of the two columns of banks, is loaded past an even share."""
+
+    bank: Floats
+    column: Floats
+
+
+NO_CONFLICT = Conflict(0.0, 0.0)
+
+
+def row_period(row_tiles: int, banks: int) -> int:
+    """The rows of a tensor start on every so-many-th bank.
+
+    Rows are taken to be a round number of tiles long, as nearly all layers' are. An odd length does spread the load,
+    but crediting that would make a longer row cheaper than a shorter one.
+    """
+    return min(banks & -banks, 1 << (row_tiles.bit_length() - 1))
+
+
+def split_period(per_core_tiles: Ints, banks: int) -> Ints:
+    """The same for the cores' shares of a row."""
+    period: Ints = np.gcd(per_core_tiles, banks)
+    return period
+
+
+def conflict(run_tiles: Ints, period: Ints, banks: int) -> Conflict:
+    """Runs of that many consecutive tiles, which start on every `period`-th bank, are fetched at one time."""
+    past_whole_rounds = run_tiles % banks
+    lopsided_tiles = np.minimum(past_whole_rounds, banks - past_whole_rounds) * (period == banks)
+    return Conflict(bank=-run_tiles % period / run_tiles, column=lopsided_tiles / run_tiles)

@@ -1,0 +1,174 @@
+"""What a plan asks of each engine, in tiles and bytes. No constant enters here, so a fit counts each row once.
+
+Every quantity keeps the shape of the plan columns that it varies with. None varies with both the K block and the out
+block, which leaves the work on whole batches to the few products in `engines` and `pipeline`.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cost_models.arrays import Bools, Floats, Ints, ceil_div
+from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
+from cost_models.dataflow import Arrangement, Dataflow
+from cost_models.hardware import Board
+from cost_models.plan import Plans
+from cost_models.vocabulary import Activation, ChipName, Memory
+from cost_models.workload import Workload
+
+# The share of peak math at each throttle_level, and the most cores on which Wormhole ignores it (ttnn's throttle utils)
+THROTTLED_SHARES = (1, 0.73, 0.67, 0.5, 0.4, 0.33)
+WORMHOLE_UNTHROTTLED_CORES = 48
+
+# SFPU steps for 32 values, with 16-bit and with fp32 DST, estimated from ttnn's sources. The packer does ReLU for free.
+SFPU_STEPS = {Activation.SILU: (45, 80), Activation.GELU: (60, 80), Activation.GELU_APPROX: (7, 7)}
+SFPU_ROWS_PER_TILE = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """The board's rates."""
+
+    clock_mhz: Floats
+    link_bytes_per_cycle: Floats
+    dram_bytes_per_cycle: Floats
+    grid_side: Floats  # of a square grid with as many cores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compute:
+    """One out block on the busiest core."""
+
+    tiles: Floats
+    subblock_tiles: Ints
+    math_cycles: Floats  # for a tile product
+    unpack_bytes: Floats  # likewise
+    packs_partials: Bools
+    partial_tile_bytes: Ints
+    accumulates: Bools
+    reloads_always: Bools
+    reloads_at_end: Bools
+    has_epilogue: Bools  # the finished sums pass through DST again
+    out_tile_bytes: Ints
+    sfpu_steps: Ints  # for a tile
+    transposed_tiles: Floats  # of A, for each tile of K
+    a_tile_bytes: Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecondOps:
+    """The bias and activation that the matmul's program leaves to ops of their own, each a pass over the output."""
+
+    passes: Ints
+    core_tiles: Floats
+    sfpu_steps: Ints
+    dram_bytes: Ints
+    fabric_bytes: Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    machine: Machine
+    out_blocks: Floats  # that the busiest core takes in turn
+    k_blocks: Ints
+    k_block_tiles: Ints
+    k_block_tiles_read: Floats  # on average: K's padding is not read
+    compute: Compute
+    writing: Operand  # the one whose engine also writes the output
+    other: Operand
+    one_reader: Bools  # one engine reads both, and another writes
+    buffer_depth: Ints
+    fuses_bias: Bools
+    output: Output
+    second_ops: SecondOps
+
+
+def work_of(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Work:
+    out_blocks = 1.0 * flow.batch_loops * flow.out_blocks_down * flow.out_blocks_across
+    a, b = (operand_traffic(workload, board, plans, flow, out_blocks, is_a=is_a) for is_a in (True, False))
+    turns = np.maximum(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
+    return Work(
+        machine=Machine(
+            clock_mhz=board.clock_mhz,
+            link_bytes_per_cycle=board.chip.noc_bytes_per_cycle,
+            dram_bytes_per_cycle=board.dram_bytes_per_cycle,
+            grid_side=math.sqrt(board.grid.cores),
+        ),
+        out_blocks=turns * out_blocks,
+        k_blocks=flow.k_blocks,
+        k_block_tiles=plans.in0_block_w,
+        k_block_tiles_read=workload.k_tiles / flow.k_blocks,
+        compute=_compute(workload, board, plans, flow),
+        writing=a if flow.a.writes_output else b,
+        other=b if flow.a.writes_output else a,
+        one_reader=flow.a.noc == flow.b.noc,
+        buffer_depth=np.maximum(flow.a.depth, flow.b.depth),
+        fuses_bias=flow.fuses_bias,
+        output=output_traffic(workload, board, plans, flow, out_blocks),
+        second_ops=_second_ops(workload, board, flow),
+    )
+
+
+def _compute(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Compute:
+    subblock_h = np.minimum(plans.subblock_h, flow.core_m_tiles)
+    subblock_w = np.minimum(plans.subblock_w, flow.core_n_tiles)
+    height = _computed_side(flow.core_m_tiles, flow.out_blocks_down, plans.out_block_h, subblock_h)
+    width = _computed_side(flow.core_n_tiles, flow.out_blocks_across, plans.out_block_w, subblock_w)
+    if flow.arrangement is Arrangement.BANKS:  # its kernel skips the padding of the last subblock
+        width = flow.core_n_tiles
+    throttles = board.chip.name is ChipName.BLACKHOLE or flow.cores > WORMHOLE_UNTHROTTLED_CORES
+    spills = (flow.k_blocks > 1) & (not flow.sums_stay_in_dst)
+    has_epilogue = flow.fuses_bias or flow.copies_out
+    return Compute(
+        tiles=height * width,
+        subblock_tiles=subblock_h * subblock_w,
+        math_cycles=workload.fidelity.tile_product_cycles
+        * (1 + throttles * (1 / THROTTLED_SHARES[plans.throttle_level] - 1)),
+        unpack_bytes=_unpack_bytes(workload, board, subblock_h, subblock_w),
+        packs_partials=not flow.sums_stay_in_dst,
+        partial_tile_bytes=flow.partial_tile_bytes,
+        accumulates=flow.l1_accumulation,
+        reloads_always=spills & np.logical_not(flow.l1_accumulation),
+        reloads_at_end=spills & (not has_epilogue),
+        has_epilogue=has_epilogue,
+        out_tile_bytes=workload.out_dtype.tile_bytes,
+        sfpu_steps=_sfpu_steps(workload) * flow.fuses_activation,
+        transposed_tiles=height if workload.transpose_a else 0.0,
+        a_tile_bytes=workload.a_dtype.tile_bytes,
+    )
+
+
+def _computed_side(core_tiles: Ints, blocks: Ints, block: Ints, subblock: Ints) -> Floats:
+    """An out block's side on average. A short last block is still computed in whole subblocks."""
+    last = core_tiles - (blocks - 1) * block
+    padding = -last % np.minimum(subblock, last)
+    side: Floats = (core_tiles + padding) / blocks
+    return side
+
+
+def _unpack_bytes(workload: Workload, board: Board, subblock_h: Ints, subblock_w: Ints) -> Floats:
+    """Tiles of a subblock's short side are held while the long side streams past. Wormhole holds two at a time."""
+    holds_a = subblock_w >= subblock_h
+    short, long = np.minimum(subblock_h, subblock_w), np.maximum(subblock_h, subblock_w)
+    a_bytes, b_bytes = workload.a_dtype.tile_bytes, workload.b_dtype.tile_bytes
+    held_bytes = b_bytes + holds_a * (a_bytes - b_bytes)
+    passes = ceil_div(short, 2) if board.chip.name is ChipName.WORMHOLE else short
+    per_product: Floats = held_bytes / long + (a_bytes + b_bytes - held_bytes) * passes / short
+    return per_product
+
+
+def _sfpu_steps(workload: Workload) -> int:
+    return SFPU_STEPS.get(workload.activation, (0, 0))[workload.fp32_acc] * SFPU_ROWS_PER_TILE
+
+
+def _second_ops(workload: Workload, board: Board, flow: Dataflow) -> SecondOps:
+    activates = workload.activation is not Activation.NONE and not flow.fuses_activation
+    cores = flow.cores if workload.out_memory.is_sharded else board.grid.cores
+    return SecondOps(
+        passes=activates + (workload.bias and not flow.fuses_bias),
+        core_tiles=workload.out_bytes / workload.out_dtype.tile_bytes / cores,
+        sfpu_steps=_sfpu_steps(workload) * activates,
+        dram_bytes=workload.out_bytes * (not workload.out_memory.in_l1),
+        fabric_bytes=workload.out_bytes * (workload.out_memory is Memory.L1_INTERLEAVED),
+    )

@@ -1,0 +1,126 @@
+"""Bounded least squares on the logarithms of times and of constants."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import astuple
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+from scipy.sparse import csr_array
+
+from cost_models.constants import DESCRIPTIONS, PRIORS, Constants
+from cost_models.fitting.samples import Sample, Stack
+from cost_models.vocabulary import ChipName
+
+Array: TypeAlias = NDArray[np.float64]
+
+NOISE = 0.05  # a miss counts by its square up to about this share, and beyond it only in proportion
+RANKING_NOISE = 0.03  # the same, between configs of one workload
+CROWDING = 0.6  # n timings of one shape weigh as much as n ** (1 - CROWDING) lone ones
+DIFFERENCE_STEP = 1e-5
+CACHED_VALUES = 30_000  # trial constants are priced in batches whose columns stay in a core's cache
+SIGNIFICANT_DIGITS = 4
+
+
+class Anchor(NamedTuple):
+    """Where a fit starts, and how firmly it is held there, against the weight of one lone timing."""
+
+    constants: Mapping[ChipName, Constants]
+    pull: float
+    tie: float = 0  # holds the two chips to the same departure, so that one's timings speak for the other
+
+
+DOCUMENTED = Anchor(PRIORS, pull=0.1, tie=0.1)
+
+
+def fit_constants(samples: Sequence[Sample], anchor: Anchor) -> dict[ChipName, Constants]:
+    """The constants that best explain the samples. A chip without samples keeps the anchor's."""
+    problem = _Problem(samples, anchor)
+    bounds = np.array([(each.low, each.high) for each in DESCRIPTIONS.values()]).T
+    low, high = (np.log(bound / problem.start).ravel() for bound in bounds)
+    moves = least_squares(
+        problem.residuals, np.zeros(low.size), problem.jacobian, (low, high), ftol=1e-4, max_nfev=60
+    ).x
+    values = np.clip(problem.values(moves), *bounds)
+    fitted = {chip: _constants(map(_rounded, row)) for chip, row in zip(problem.stacks, values, strict=True)}
+    return {**anchor.constants, **fitted}
+
+
+class _Problem:
+    """Three kinds of residual: each sample's miss, its miss against its rivals', and each constant's move.
+
+    The second teaches the ranking. It ignores what shifts a whole sweep, and heeds most the configs near the best.
+    """
+
+    def __init__(self, samples: Sequence[Sample], anchor: Anchor) -> None:
+        self.stacks = Stack.by_chip(samples)
+        self.start = np.array([astuple(anchor.constants[chip]) for chip in self.stacks], dtype=np.float64)
+        durations_ns = np.array([sample.duration_ns for sample in samples])
+        self.measured = np.log(durations_ns)
+
+        shapes, contests = _labels(each.shape for each in samples), _labels(each.contest for each in samples)
+        best_ns = np.full(contests.max() + 1, np.inf)
+        np.minimum.at(best_ns, contests, durations_ns)
+        nearness = best_ns[contests] / durations_ns
+        crowds = np.bincount(contests, nearness)[contests]
+        self.contest_means = csr_array((nearness / crowds, (contests, np.arange(len(samples)))))
+        self.rivals = np.flatnonzero(np.bincount(contests)[contests] > 1)
+        self.contests = contests[self.rivals]
+        weights = np.bincount(shapes)[shapes] ** -CROWDING, (nearness * crowds**-CROWDING)[self.rivals]
+        self.scales = np.sqrt(np.concatenate(weights))
+        self.noises = np.repeat((NOISE, RANKING_NOISE), (len(samples), len(self.rivals)))
+
+        chips, each_constant = len(self.stacks), np.eye(len(DESCRIPTIONS))
+        holds = np.vstack((anchor.pull * np.eye(chips), anchor.tie * np.diff(np.eye(chips), axis=0)))
+        self.holds = np.kron(holds, each_constant)
+
+    def values(self, moves: Array) -> Array:
+        return self.start * np.exp(moves.reshape(self.start.shape))
+
+    def residuals(self, moves: Array) -> Array:
+        misses = self._misses(moves)
+        return np.concatenate((self.scales * misses * self._discounts(misses), self.holds @ moves))
+
+    def jacobian(self, moves: Array) -> Array:
+        slopes = np.zeros((len(self.measured), *self.start.shape))
+        for chip, (stack, values) in enumerate(zip(self.stacks.values(), self.values(moves), strict=True)):
+            slopes[stack.places, chip] = _slopes(stack, values).T
+        misses = self._misses(moves)
+        gains = self.scales / (np.hypot(1, misses / self.noises) * self._discounts(misses))
+        return np.vstack((gains[:, None] * self._with_rivals(slopes.reshape(len(slopes), -1)), self.holds))
+
+    def _misses(self, moves: Array) -> Array:
+        predicted = np.empty_like(self.measured)
+        for stack, values in zip(self.stacks.values(), self.values(moves), strict=True):
+            predicted[stack.places] = np.log(stack.predicted_ns(_constants(values)))
+        return self._with_rivals(predicted - self.measured)
+
+    def _with_rivals(self, rows: Array) -> Array:
+        return np.concatenate((rows, rows[self.rivals] - (self.contest_means @ rows)[self.contests]))
+
+    def _discounts(self, misses: Array) -> Array:
+        """Factors that turn the squares of the misses into the soft L1 loss."""
+        return np.sqrt(2 / (1 + np.hypot(1, misses / self.noises)))
+
+
+def _slopes(stack: Stack, values: Array) -> Array:
+    """Of each log time by each log constant, from pricing the samples under many trial constants at once."""
+    trials = values * np.exp(DIFFERENCE_STEP * np.eye(len(values) + 1, len(values), k=-1))
+    batches = np.array_split(trials, min(len(trials), 1 + len(trials) * len(stack.places) // CACHED_VALUES))
+    times = np.log(np.vstack([stack.predicted_ns(_constants(batch.T[:, :, None])) for batch in batches]))
+    slopes: Array = (times[1:] - times[0]) / DIFFERENCE_STEP
+    return slopes
+
+
+def _constants(values: Iterable[Array | float]) -> Constants:
+    return Constants(**dict(zip(DESCRIPTIONS, values, strict=True)))
+
+
+def _labels(keys: Iterable[Hashable]) -> NDArray[np.int64]:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.{SIGNIFICANT_DIGITS}g}")

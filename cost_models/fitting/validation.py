@@ -1,0 +1,95 @@
+"""Cross-validation by shape, and calibrations that carry its evidence."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cost_models.calibration import ENOUGH_SHAPES, Calibration, Evidence, rare_options
+from cost_models.constants import Constants
+from cost_models.fitting.samples import Sample, predicted_ns
+from cost_models.fitting.solver import DOCUMENTED, Anchor, Array, fit_constants
+from cost_models.vocabulary import ChipName, Family
+
+FOLDS = 5
+INTERVAL_SHARES = (0.05, 0.95)
+REFIT_PULL = 1.0  # one shape that disagrees, by however much, moves no constant by much more than 5%
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    calibration: Calibration
+    held_out_ns: Array  # each sample's time, as predicted by constants fitted without its shape
+
+
+def fit_calibration(
+    samples: Sequence[Sample],
+    start: Calibration | None,
+    *,
+    seed: int = 0,
+    progress: Callable[[int, int], None] | None = None,
+) -> Fit:
+    """Refit `start` to the samples. With None, fit afresh from the documented values, as the shipped constants are."""
+    anchor = Anchor(start.constants, pull=REFIT_PULL) if start else DOCUMENTED
+    held_out_ns = np.empty(len(samples))
+    for done, (places, constants) in enumerate(held_out_fits(samples, anchor, seed=seed), 1):
+        held_out_ns[places] = predicted_ns([samples[place] for place in places], constants)
+        if progress:
+            progress(done, FOLDS + 1)
+    evidence = dict(start.evidence) if start else {}
+    for pair, found in evidence_by_pair(samples, held_out_ns).items():
+        if pair not in evidence or found.shapes >= min(evidence[pair].shapes, ENOUGH_SHAPES):
+            evidence[pair] = found
+    options = frozenset().union(*(rare_options(sample.workload, sample.plan) for sample in samples))
+    calibration = Calibration(
+        constants=fit_constants(samples, anchor),
+        evidence=evidence,
+        timed_options=options | start.timed_options if start else options,
+    )
+    return Fit(calibration=calibration, held_out_ns=held_out_ns)
+
+
+def held_out_fits(
+    samples: Sequence[Sample], anchor: Anchor = DOCUMENTED, *, seed: int = 0
+) -> Iterator[tuple[list[int], dict[ChipName, Constants]]]:
+    """For each fold of shapes: the places of its samples, and constants fitted to all the others."""
+    shapes = sorted({sample.shape for sample in samples})
+    random.Random(seed).shuffle(shapes)
+    for fold in range(min(FOLDS, len(shapes))):
+        held_out = set(shapes[fold::FOLDS])
+        others = [sample for sample in samples if sample.shape not in held_out]
+        places = [place for place, sample in enumerate(samples) if sample.shape in held_out]
+        yield places, fit_constants(others, anchor) if others else dict(anchor.constants)
+
+
+def evidence_by_pair(samples: Sequence[Sample], times_ns: Array) -> dict[tuple[ChipName, Family], Evidence]:
+    """How well `times_ns` predict the samples of each chip and family."""
+    pairs = defaultdict(list)
+    for place, sample in enumerate(samples):
+        pairs[sample.board.chip.name, sample.plan.family].append(place)
+    return {pair: evidence_of([samples[each] for each in places], times_ns[places]) for pair, places in pairs.items()}
+
+
+def evidence_of(samples: Sequence[Sample], times_ns: Array) -> Evidence:
+    """Every shape weighs the same, so that one long sweep cannot speak for all."""
+    ratios = np.array([sample.duration_ns for sample in samples]) / times_ns
+    _, shapes, counts = np.unique([sample.shape for sample in samples], axis=0, return_inverse=True, return_counts=True)
+    weights = 1 / counts[shapes.ravel()]
+    median_error, p90_error = _quantiles(np.abs(1 / ratios - 1), weights, (0.5, 0.9))
+    low_ratio, high_ratio = _quantiles(ratios, weights, INTERVAL_SHARES)
+    return Evidence(
+        rows=len(samples),
+        shapes=len(counts),
+        median_error=median_error,
+        p90_error=p90_error,
+        low_ratio=min(low_ratio, 1),
+        high_ratio=max(high_ratio, 1),
+    )
+
+
+def _quantiles(values: Array, weights: Array, shares: Sequence[float]) -> list[float]:
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order]) / weights.sum()
+    return [round(float(values[order][np.searchsorted(reached, share)]), 4) for share in shares]
