@@ -80,7 +80,7 @@ def _trouble(finished: Finished, stack: Stack, timeout_s: float) -> tuple[Outcom
         return None
     if mismatch := re.search(r"^LOGOS_GRID_MISMATCH.*", finished.output, re.MULTILINE):
         return Outcome.GRID_MISMATCH, f"the device has too few cores ({mismatch[0]}); tune for its --device-grid"
-    if "LOGOS_MM_FAIL" in finished.output:
+    if re.search(r"^LOGOS_MM_FAIL", finished.output, re.MULTILINE):
         return Outcome.FAILED, f"wrong numbers: {'; '.join(_WRONG_NUMBERS.findall(finished.output))}"
     if error := _compiler_error(finished):
         return Outcome.BUILD_FAILED, error

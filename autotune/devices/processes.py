@@ -1,6 +1,7 @@
 """Subprocesses with a time limit, which leave no descendant and no file behind."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from autotune.devices import reaper
+from cost_models.errors import InputError
 
 MAX_OUTPUT_BYTES = 32 * 2**20
 POLL_S = 0.05
@@ -102,6 +104,14 @@ def _wait(process: subprocess.Popen[bytes], log: IO[bytes], deadline: float, aba
             return Ending.ABANDONED
         if time.monotonic() > deadline:
             return Ending.TIMED_OUT
+
+
+def find_program(name: Path | str, flag: str) -> Path:
+    """The program that a user named. It is not resolved, since a virtual environment's Python is a link."""
+    found = shutil.which(os.path.expanduser(name))  # noqa: PTH111 (Path would drop a leading ./)
+    if found is None:
+        raise InputError(f"there is no program {name}; give {flag} its path")
+    return Path(found).absolute()
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """Choosing what runs a bundle: the user's own software and card, or the installed simulator."""
 
 import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.devices.choices import DeviceChoice, Launcher
 from autotune.devices.loopback import require_own_simulator_on_loopback
-from autotune.devices.processes import Workspace
+from autotune.devices.processes import Workspace, find_program
 from autotune.toolchain.install import build_tool_problems
 from autotune.toolchain.layout import find_toolchain
 from cost_models.errors import InputError
@@ -34,7 +33,7 @@ def choose_stack(
 ) -> Stack:
     if launcher is Launcher.HOST and (problems := build_tool_problems()):
         raise InputError(f"cannot build host.cpp: {problems[0]}; or use --launcher {Launcher.TTNN}")
-    own_python = None if python is None else _executable(python)
+    own_python = None if python is None else find_program(python, "--python")
     if device is DeviceChoice.SIMULATOR:
         return _installed_stack(space, chip, launcher, why="as asked")
     environment = dict(os.environ)
@@ -46,14 +45,6 @@ def choose_stack(
     if device is DeviceChoice.CARD:
         raise InputError(f"cannot run on a card: {lacking}")
     return _installed_stack(space, chip, launcher, why=lacking)
-
-
-def _executable(python: Path | str) -> Path:
-    """Not resolved, since a virtual environment's Python is a link."""
-    found = shutil.which(Path(python).expanduser() if os.sep in str(python) else python)
-    if found is None:
-        raise InputError(f"there is no Python at {python}; give --python the one that has your ttnn")
-    return Path(found).absolute()
 
 
 def _lacking(space: Workspace, launcher: Launcher, python: Path | None, environment: dict[str, str]) -> str | None:
@@ -79,6 +70,8 @@ def _own_build_environment(environment: dict[str, str]) -> dict[str, str]:
 def _own_stack(python: Path | None, environment: dict[str, str]) -> Stack:
     simulator = environment.get("TT_METAL_SIMULATOR")
     require_own_simulator_on_loopback(environment)
+    if python is None and (home := environment.get("TT_METAL_HOME")):
+        environment = {"TT_METAL_RUNTIME_ROOT": home} | environment  # the same folder, by its name in newer releases
     software = f"your ttnn ({python})" if python else "your TT-Metalium"
     return Stack(
         description=f"{software} on " + (f"your simulator ({simulator})" if simulator else "your card"),

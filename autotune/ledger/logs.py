@@ -16,6 +16,8 @@ from cost_models.workload import Workload
 
 MAX_LOG_BYTES = 64 * 2**20
 MAX_LINE_CHARS = 2000
+MIN_FLOOR = 0.97  # that of bfp4 outputs; it is 0.99 for others
+EXACT_FLOOR = 0.9999  # that of exact fp32 outputs, whose checksums must agree too
 
 _MARKERS = (
     "LOGOS_TT_ENV",
@@ -162,8 +164,14 @@ def _passing_correlation(lines: dict[str, str], fields: dict[str, dict[str, str]
         raise InputError(
             f"cannot read {reprlib.repr(lines['LOGOS_MM_PASS'])}; a pass gives fidelity, fp32, l1acc, pcc and floor"
         )
-    if not 0 < outcome["floor"] <= outcome["pcc"] <= 1.001:
-        raise InputError(f"the run did not pass: its pcc is {outcome['pcc']:g} and its floor {outcome['floor']:g}")
+    if not MIN_FLOOR <= outcome["floor"] <= outcome["pcc"] <= 1.001:
+        raise InputError(
+            f"the run did not pass: its pcc is {outcome['pcc']:g} and its floor {outcome['floor']:g}, "
+            f"and a pass reaches a floor of at least {MIN_FLOOR}"
+        )
+    checksums = re.fullmatch(r"LOGOS_CHECKSUM (-?[0-9]+) golden (-?[0-9]+)", lines.get("LOGOS_CHECKSUM", ""))
+    if outcome["floor"] >= EXACT_FLOOR and checksums and int(checksums[1]) != int(checksums[2]):
+        raise InputError(f"the run did not pass: {checksums[0]}")
     return outcome["pcc"], outcome["floor"]
 
 

@@ -2,8 +2,8 @@
 
 import os
 import platform
-import re
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,11 +13,13 @@ from filelock import Timeout
 
 from autotune.devices.processes import Command, workspace
 from autotune.toolchain.layout import FOLDER_VARIABLE, STAMP, Toolchain, toolchain_folder
+from autotune.toolchain.repairs.environments import is_plain_path
 from autotune.toolchain.repairs.pins import METALIUM, TTNN, Packages
 from cost_models.errors import InputError
 
 PACKAGE_MANAGERS = ("micromamba", "mamba", "conda")
 DOWNLOAD_TIMEOUT_S = 3600
+KEEP_OTHER_REPAIRS_S = 30 * 24 * 3600  # another release of autotune may be using them, and would build them again
 FREE_BYTES_NEEDED = 6 * 10**9
 
 
@@ -53,6 +55,9 @@ def install_toolchain(*, progress: Callable[[str], None] = lambda step: None) ->
             if not toolchain.has(packages):
                 progress(f"Installing {packages.title}")
                 _install(toolchain, packages)
+        for repairs in set(toolchain.folder.glob("repairs-*")) - {toolchain.repairs}:
+            if time.time() - repairs.stat().st_mtime > KEEP_OTHER_REPAIRS_S:
+                shutil.rmtree(repairs)
     toolchain.refresh_repairs()
     return toolchain_status()
 
@@ -83,7 +88,7 @@ def _machine_problems(folder: Path) -> list[str]:
     problems = []
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         problems.append("Tenstorrent's packages are for Linux on x86-64 only; use such a machine or container")
-    if not re.fullmatch(r"[\w/.+@-]+", str(folder)):
+    if not is_plain_path(folder):
         problems.append(
             f"the vendor's kernel build cannot work in {folder}, whose name holds a space or a shell character; "
             f"set {FOLDER_VARIABLE} to a plainer path"
@@ -113,8 +118,8 @@ def _package_manager() -> str | None:
 
 def _install(toolchain: Toolchain, packages: Packages) -> None:
     prefix = toolchain.prefix(packages)
-    if prefix.exists():
-        shutil.rmtree(prefix)
+    for stale in (*toolchain.folder.glob("repairs-*"), *filter(Path.exists, [prefix])):  # repairs link into the prefix
+        shutil.rmtree(stale)
     channel = ("--override-channels", "--channel", "conda-forge")
     _download([str(_package_manager()), "create", "--yes", "--prefix", prefix, *channel, *packages.conda], packages)
     if packages.pip:

@@ -108,6 +108,8 @@ def test_a_log_reads_the_same_however_it_was_saved(resave):
         (LOGOS_LOG + "[99] ERROR: UndefinedBehavior", LOGOS_SHAPE, "UndefinedBehavior"),
         (CARD_LOG + "AUTOTUNE_ELEMENTS checked=9 wrong=2", (), "wrong=2"),
         (CARD_LOG.replace("pcc=1", "pcc=0.9"), (), "pcc is 0.9"),
+        (CARD_LOG.replace("floor=0.99", "floor=0.1"), (), "floor of at least"),
+        (CARD_LOG.replace("floor=0.99", "floor=0.9999") + "LOGOS_CHECKSUM 1 golden 2", (), "1 golden 2"),
         (CARD_LOG.replace("pcc=1", "pcc=nan"), (), "a pass gives"),
         (CARD_LOG, ("--fidelity", "LoFi"), "HiFi4, where LoFi was asked for"),
         (CARD_LOG, ("--fp32-acc",), "fp32_acc 0, where 1"),

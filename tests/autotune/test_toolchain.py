@@ -82,6 +82,10 @@ def test_a_toolchain_that_was_moved_is_not_used(machine, cli, monkeypatch):
     cli("toolchain", "install")
     monkeypatch.setenv("AUTOTUNE_TOOLCHAIN", str((machine / "toolchain").rename(machine / "moved")))
     assert find_toolchain() is None
+    leftover = Toolchain(machine / "moved").repairs / "link into the old place"
+    leftover.touch()
+    assert cli("toolchain", "install").exit_code == 0
+    assert not leftover.exists()
 
 
 def test_changed_repairs_are_built_without_a_download(machine, cli, monkeypatch):
@@ -91,6 +95,11 @@ def test_changed_repairs_are_built_without_a_download(machine, cli, monkeypatch)
     assert find_toolchain().repairs != before
     assert (find_toolchain().repairs / STAMP).exists()
     assert (machine / "calls").read_text() == calls
+    cli("toolchain", "install")
+    assert before.exists()
+    os.utime(before, (0, 0))
+    cli("toolchain", "install")
+    assert not before.exists()
 
 
 @pytest.mark.parametrize(

@@ -180,6 +180,11 @@ def test_a_plan_too_large_to_simulate_is_refused_at_once(toolchain, cli, tmp_pat
     assert "too large to simulate" in result.stderr and "--scaled-down" in result.stderr
 
 
+def test_an_activation_that_the_installed_compiler_lacks_is_refused_at_once(toolchain, cli, tmp_path):
+    gelu = emitted(tmp_path, Workload(m=64, k=64, n=64, activation="gelu"))
+    assert "--launcher host.cpp" in cli("verify", gelu, "--launcher", "run_ttnn.py", "--device", "simulator").stderr
+
+
 def test_the_loopback_check_comes_before_any_process(toolchain, bundle, cli, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, port: [(0, 0, 0, "", ("192.0.2.1", 0))])
     monkeypatch.setattr("autotune.devices.processes.Workspace.start", lambda *_, **__: pytest.fail("it was started"))
@@ -234,7 +239,7 @@ def test_the_time_limit_is_a_hang(on_card):
     [
         (["--device", "card"], "there is no card"),
         (["--launcher", "run_ttnn.py"], "autotune toolchain install"),
-        (["--python", "no/such/python"], "no Python at"),
+        (["--python", "no/such/python"], "no program no/such/python"),
         (["--python", sys.executable, "--launcher", "host.cpp"], "--python runs run_ttnn.py"),
         (["--compile-only", "--scaled-down"], "choose one"),
         (["--timeout", "nan"], "number of seconds"),

@@ -1,6 +1,5 @@
 """Two pieces of ELF surgery: a compiler that crashes as packaged, and a kernel that does nothing."""
 
-import os
 import shutil
 import struct
 from pathlib import Path
@@ -28,7 +27,7 @@ class Segment(NamedTuple):
 
 
 def copy_repairing(source: str, target: str) -> None:
-    """Copy one file of conda's SFPI 6.12, as a hard link unless it needs the repair.
+    """Copy one file of conda's SFPI 6.12, as a link unless it needs the repair.
 
     Packaging moved some programs' `.dynamic` onto a page that a read-only segment maps too, so the loader crashes
     when it writes there. The copy marks that segment writable.
@@ -41,7 +40,7 @@ def copy_repairing(source: str, target: str) -> None:
         if segment.kind == PT_LOAD and not segment.flags & PF_W and any(map(segment.shares_a_page_with, dynamic))
     }
     if not faulty:
-        os.link(source, target)
+        Path(target).symlink_to(source)
         return
     shutil.copy2(source, target)
     with Path(target).open("r+b") as file:

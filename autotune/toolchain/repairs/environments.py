@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from autotune.devices.loopback import require_loopback
@@ -25,6 +26,11 @@ DRAM_MASK_OF_BANKS = {ChipName.WORMHOLE: {12: 0}, ChipName.BLACKHOLE: {8: 0, 7: 
 
 def _without_foreign_settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN_PREFIXES)}
+
+
+def is_plain_path(path: Path) -> bool:
+    """The vendor's kernel build puts paths into shell commands unquoted."""
+    return re.fullmatch(r"[\w/.+@-]+", str(path)) is not None
 
 
 def host_build(repairs: Path, metalium: Path) -> dict[str, str]:
@@ -99,6 +105,8 @@ def _ttnn(root: Path, scratch: Path) -> dict[str, str]:
 
 
 def _simulator(root: Path, chip: ChipName, scratch: Path) -> dict[str, str]:
+    if not is_plain_path(scratch):
+        raise InputError(f"the vendor's kernel build cannot work in {scratch}; set TMPDIR to a plainer path")
     return {
         "TT_METAL_SIMULATOR": str(root / chip),
         "TT_METAL_SLOW_DISPATCH_MODE": "1",

@@ -17,7 +17,7 @@ class Deadlock(Exception):
 
 
 def run_launches_whole() -> None:
-    """Time passes only when the host reads, where wolfpine lets it pass on every write too."""
+    """Time passes only when the host waits for a launch or polls a worker, and not on every message."""
     running: dict[tuple[int, int], int] = {}  # the address of each core's go message
 
     @patch(Device, "write")
@@ -36,11 +36,12 @@ def run_launches_whole() -> None:
             raise Deadlock(f"no progress for {detector.threshold:,} cycles on the cores at NoC coordinates {places}")
 
     @patch(Device, "read")
-    def _(original: Method, device: Any, *arguments: Any) -> Any:
+    def _(original: Method, device: Any, target: tuple[int, int], address: int, size: int) -> Any:
         chip = device.tt_device
         while running:
             chip.run(STEP_CYCLES)
-            for core, address in list(running.items()):
-                if chip.read(core, address, GO_MESSAGE_BYTES)[-1] == SIGNAL_DONE:
+            for core, go_address in list(running.items()):
+                if chip.read(core, go_address, GO_MESSAGE_BYTES)[-1] == SIGNAL_DONE:
                     del running[core]
-        return original(device, *arguments)
+        is_worker = target in device._brisc_running
+        return original(device, target, address, size) if is_worker else bytes(chip.read(target, address, size))
