@@ -12,7 +12,7 @@ from pathlib import Path
 from autotune.files import read_text
 from autotune.readers.listing import Listing, text_frame
 from autotune.tables.cells import parse_cell, stored
-from autotune.tables.columns import COLUMNS, DEVICE
+from autotune.tables.columns import COLUMNS
 from autotune.tables.sheets import fold
 from cost_models.errors import InputError
 from cost_models.vocabulary import Grid
@@ -23,7 +23,7 @@ MAX_GRID_KEYS = 100
 
 Axis = list[dict[str, object]]  # each choice sets one or more columns
 _KEYS = (*COLUMNS, "shape")
-_DEVICE = {column.name for column in DEVICE}
+_DEVICE = ("board", "chip", "device_grid", "clock_mhz")  # totals are split by these anyway
 
 
 def read_grid(path: Path) -> Listing:

@@ -43,12 +43,15 @@ class Sweep:
 
     @property
     def totals(self) -> pl.DataFrame:
-        """The predicted time of one model run for each scenario and board, over the layers that have a baseline."""
-        layers = self.layers[["workload_id", "scenario", "count", "baseline_ns", "predicted_ns"]]
+        """The predicted time of one model run, for each scenario and device. A layer with no baseline saves nothing."""
+        device = ["board", "device_grid", "clock_mhz"]
         return (
-            layers.filter(pl.col("baseline_ns") * pl.col("count") > 0)
-            .join(self.best[["workload_id", "board"]], on="workload_id", maintain_order="left")
-            .group_by("scenario", "board", maintain_order=True)
+            self.layers.select(
+                "workload_id", "scenario", "count", "predicted_ns", pl.coalesce("baseline_ns", "predicted_ns")
+            )
+            .filter(pl.col("count") > 0)
+            .join(self.best[["workload_id", *device]], on="workload_id", maintain_order="left")
+            .group_by("scenario", *device, maintain_order=True)
             .agg((pl.col("baseline_ns", "predicted_ns") * pl.col("count")).sum())
             .with_columns(speedup=pl.col("baseline_ns") / pl.col("predicted_ns"))
         )

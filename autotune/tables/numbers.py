@@ -29,6 +29,8 @@ def decimal_marks(cells: Iterable[str], *, separator: str) -> str:
 
 def plain_number(cell: str, *, marks: str, is_whole: bool, where: str) -> str:
     """`cell` in plain digits. What is no number at all comes back as it is, for its row's reader to refuse."""
+    if not cell or (cell.isascii() and cell.isdigit()):
+        return cell
     readings = _readings(cell)
     if is_whole and not marks and "." in cell:
         values = set(readings.values())  # nothing in the file says that 4.000 is 4, or that 4.096 is 4096

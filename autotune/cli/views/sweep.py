@@ -158,9 +158,13 @@ def _legend(best: pl.DataFrame) -> list[str]:
 
 def _totals(sweep: Sweep) -> list[str]:
     totals = sweep.totals
+    varied = ["board"] * (totals["board"].n_unique() > 1)
+    varied += [
+        name for name in ("device_grid", "clock_mhz") if totals.n_unique(["board", name]) > totals.n_unique("board")
+    ]
     lines = []
     for row in totals.head(TOTALS_SHOWN).iter_rows(named=True):
-        label = ", ".join(filter(None, (row["scenario"], row["board"] if totals["board"].n_unique() > 1 else None)))
+        label = ", ".join(str(row[name]) for name in ("scenario", *varied) if row[name])
         change = f"{duration(row['baseline_ns'])} -> {duration(row['predicted_ns'])}"
         lines.append(f"Predicted matmul time{f' of {label}' if label else ''}: {change} ({row['speedup']:.2f}x)")
     return lines + [f"... and {totals.height - TOTALS_SHOWN:,} more totals."] * (totals.height > TOTALS_SHOWN)

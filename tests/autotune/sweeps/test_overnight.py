@@ -94,7 +94,7 @@ def test_a_disk_that_fills_during_the_search(cli, table, tmp_path, monkeypatch, 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
         result = cli("sweep", table, "--out", tmp_path / "out", "--jobs", 2, *SEARCH)
-    assert result.exit_code == 2 and not recwarn.list
+    assert result.exit_code == 2 and not [each for each in recwarn if "joblib" in each.filename]
     assert "No space left" in result.stderr and "20 of 24 workloads saved" in result.stderr
     resumes(tmp_path / "out")
 

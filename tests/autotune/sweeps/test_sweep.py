@@ -59,6 +59,14 @@ def test_repeats_are_merged_and_other_columns_pass_through(swept):
     assert result.totals["predicted_ns"].item() == pytest.approx(result.best["count"].dot(result.best["predicted_ns"]))
 
 
+def test_alternatives_get_totals_of_their_own(cli):
+    Path("grid.toml").write_text('shape = ["32x64x64", "64x64x64"]\ndevice_grid = ["2x2", "4x4"]\nbias = [0, 1]')
+    shown = cli("sweep", "grid.toml", "--out", "out", *SEARCH).stdout
+    result = read_sweep("out")
+    assert result.totals.height == 4 and "Predicted matmul time of bias=1, 4x4: " in shown
+    assert result.totals["predicted_ns"].sum() == pytest.approx(result.best["predicted_ns"].sum())
+
+
 def test_flags_fill_only_empty_cells(cli):
     Path("t.csv").write_text("name,k,n,b_dtype,board,chip\na,64,64,,,\nb,64,64,bfp4,p100a,\nc,64,96,,,blackhole\n")
     result = cli("sweep", "t.csv", "--out", "out", "--m", 32, "--b-dtype", "bfp8", "--board", "n300", "--k", 1, *SEARCH)
