@@ -1,10 +1,12 @@
 """The memory config of each tensor under a plan, in Python source."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from codegen.python_source import call
 from cost_models.arrays import ceil_div
 from cost_models.blocking import wrapped
+from cost_models.dataflow import Dataflow
 from cost_models.families import dataflow
 from cost_models.hardware import Board
 from cost_models.plan import Plan, Plans
@@ -27,20 +29,21 @@ class MemoryConfigs(NamedTuple):
 
 def memory_configs(workload: Workload, board: Board, plan: Plan) -> MemoryConfigs:
     """ttnn shards the output itself, so that config has no shard spec."""
-    b_shards = _b_shards(workload, board, plan)
-    bias_follows_b = plan.family is Family.DRAM_SHARDED or bias_is_in_l1(
-        workload, dataflow(workload, board, Plans.of(plan))
-    )
-    bias_shards = Shards(grid=b_shards.grid, cores=b_shards.cores, height=1, width=b_shards.width)
+    plans = Plans.of(plan)
+    flow = dataflow(workload, board, plans)
+    b_shards = _b_shards(workload, board, plan, flow)
+    # A kernel that reads B bank by bank reads the bias in the same way, whatever its real layout
+    by_bank = workload.b_memory is Memory.DRAM_WIDTH_SHARDED and plan.family in (Family.MCAST_2D, Family.DRAM_SHARDED)
+    bias_memory = workload.b_memory if by_bank or bias_is_in_l1(workload, flow) else Memory.DRAM_INTERLEAVED
     a_shards = (
-        shards_under(workload, board, Plans.of(plan))
+        shards_under(workload, board, plans)
         if a_is_sharded(workload)
         else _over_banks(board, workload.batch * workload.m_tiles, ceil_div(workload.k_tiles, board.dram_banks))
     )
     return MemoryConfigs(
         a=_config(workload.a_memory, a_shards, column_major=a_is_column_major(workload)),
         b=_config(workload.b_memory, b_shards),
-        bias=_config(workload.b_memory if bias_follows_b else Memory.DRAM_INTERLEAVED, bias_shards),
+        bias=_config(bias_memory, replace(b_shards, height=1)),
         out=_config(workload.out_memory, None),
     )
 
@@ -49,10 +52,9 @@ def _over_banks(board: Board, height: int, width: int) -> Shards:
     return Shards(grid=Grid(board.dram_banks, 1), cores=board.dram_banks, height=height, width=width)
 
 
-def _b_shards(workload: Workload, board: Board, plan: Plan) -> Shards:
+def _b_shards(workload: Workload, board: Board, plan: Plan, flow: Dataflow) -> Shards:
     """B's shards, were it sharded: over the banks, or on the cores that would otherwise read it."""
     plans = Plans.of(plan)
-    flow = dataflow(workload, board, plans)
     if not workload.b_memory.in_l1:
         width = plan.workers_per_bank * ceil_div(workload.n_tiles, board.dram_banks * plan.workers_per_bank)
         return _over_banks(board, workload.k_tiles * (workload.batch if workload.b_batched else 1), width)

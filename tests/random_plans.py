@@ -1,5 +1,7 @@
 """Seeded random boards, workloads and plans, over every family and placement."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cost_models.blocking import divisors
@@ -105,3 +107,17 @@ def disturbed(random, workload, board, plan):
         else:
             given[name] = max(1, random.choice((value - 1, value + 1, 2 * value, value // 2)))
     return complete_plan(workload, board, given)
+
+
+def moved(random, workload):
+    """The workload with one tensor somewhere else, or its shards changed, so that a good plan may no longer suit it."""
+    changes = (
+        {random.choice(("a_memory", "b_memory", "out_memory")): random.choice(list(Memory))},
+        {random.choice(("transpose_a", "transpose_b", "b_batched")): True},
+        {"a_shard_orientation": "col_major", "a_shard_grid": None},
+        {"a_shard_cores": random.randint(1, 30), "a_shard_grid": None},
+        {"a_shard_cores": None, "a_shard_grid": (random.randint(1, 8), random.randint(1, 8))},
+        {"batch": 2 * workload.batch},
+        {"activation": "relu"},
+    )
+    return replace(workload, **random.choice(changes))

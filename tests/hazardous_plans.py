@@ -1,0 +1,55 @@
+"""A small plan for every hazard."""
+
+from typing import NamedTuple
+
+from cost_models.defaults import complete_plan
+from cost_models.plan import SIZE_COLUMNS
+from cost_models.vocabulary import Memory
+from cost_models.workload import Workload
+
+DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
+BATCHED = {"batch": 4, "b_batched": True}
+
+
+class Example(NamedTuple):
+    name: str
+    effect: str  # in ttnn 0.81.1: "right" where it has been fixed, "wrong" or "hangs"
+    family: str
+    tiles: tuple  # M, K, N
+    placement: tuple  # A, B, output
+    sizes: tuple  # grid_x, grid_y, in0_block_w, per_core_m, per_core_n, out_block_h, out_block_w
+    columns: dict
+
+
+def plan_of(example, board):
+    shape = dict(zip("mkn", (32 * tiles for tiles in example.tiles), strict=True))
+    memories = dict(zip(("a_memory", "b_memory", "out_memory"), example.placement, strict=True))
+    workload = Workload(**shape, **memories, **example.columns)
+    given = dict(zip(SIZE_COLUMNS, example.sizes, strict=False))
+    return workload, complete_plan(workload, board, {"family": example.family, **given})
+
+
+HAZARDS = [
+    Example(*row)
+    for row in (
+        ("narrow_sharded_out", "right", "mcast_1d_in0", (1, 2, 4), (DRAM, DRAM, WIDTH), (2, 1, 1, 1, 2, 1, 1), {}),
+        ("revisited_shard_rows", "right", "mcast_1d_in1", (4, 2, 2), (HEIGHT, DRAM, DRAM), (2, 1, 2, 2, 2, 1, 1), {}),
+        ("partial_batches_in_turn", "right", "reuse", (2, 1, 1), (DRAM, DRAM, DRAM), (2, 1, 1, 1, 1), BATCHED),
+        ("a_shard_in_blocks", "wrong", "mcast_2d", (4, 2, 2), (HEIGHT, DRAM, DRAM), (1, 2, 2, 2, 2, 1, 2), {}),
+        ("narrow_banked_b", "wrong", "mcast_2d", (1, 2, 12), (DRAM, BANKS, DRAM), (2, 1, 1, 1, 6, 1, 3), {}),
+        ("batched_banked_b", "wrong", "mcast_2d", (1, 1, 2), (DRAM, BANKS, DRAM), (2, 1, 1, 1, 1), BATCHED),
+        ("b_shard_in_blocks", "wrong", "mcast_2d", (2, 2, 1), (DRAM, WIDTH, DRAM), (1, 2, 1, 1, 1), {}),
+        ("b_shard_read_once", "hangs", "mcast_1d_in0", (2, 2, 4), (DRAM, WIDTH, DRAM), (2, 1, 1, 2, 2, 1, 2), {}),
+        ("b_shard_read_once", "hangs", "reuse", (1, 2, 2), (DRAM, HEIGHT, DRAM), (2, 1, 1, 1, 2), BATCHED),
+        (
+            "shards_in_grid_order",
+            "wrong",
+            "mcast_1d_in1",
+            (2, 1, 1),
+            (HEIGHT, DRAM, DRAM),
+            (2, 1),
+            {"a_shard_grid": "1x2"},
+        ),
+        ("empty_shards", "hangs", "dram_sharded", (1, 4, 12), (WIDTH, BANKS, WIDTH), (), {"a_shard_cores": 3}),
+    )
+]
