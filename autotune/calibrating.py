@@ -141,4 +141,5 @@ def _sample(cells: Mapping[str, object]) -> Sample:
         duration_ns=row.duration_ns,
         timing=row.timing,
         calls_per_sync=row.calls_per_sync,
+        plan_is_recorded=row.plan_cells.get("family", Family.AUTO) is not Family.AUTO,
     )

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from cost_models.constants import DESCRIPTIONS, Constants
+from cost_models.constants import ABOUT, Constants
 from cost_models.errors import InputError
 from cost_models.formats import FORMAT_VERSION, check_format_version
 from cost_models.plan import Plan
@@ -67,14 +67,13 @@ class Calibration:
         return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()[:12]
 
     def interval(self, chip: ChipName, family: Family, options: frozenset[str]) -> Interval:
-        """That of the chip and family. A kind of plan that was seldom or never timed gets the widest of all."""
+        """That of the chip and family. A kind of plan that was seldom or never timed gets the worst error of any."""
         own = self.evidence.get((chip, family))
         if own and not own.is_thin and options <= self.timed_options:
             return Interval(own.low_ratio, own.high_ratio, extrapolated=False)
-        known = self.evidence.values()
-        return Interval(
-            min(each.low_ratio for each in known), max(each.high_ratio for each in known), extrapolated=True
-        )
+        worst = 1 + max(each.p90_error for each in self.evidence.values())
+        low_ratio, high_ratio = (own.low_ratio, own.high_ratio) if own else (1, 1)
+        return Interval(min(low_ratio, 1 / worst), max(high_ratio, worst), extrapolated=True)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -88,7 +87,7 @@ class Calibration:
     def from_json(cls, stored: Any, *, source: object) -> Self:
         """Read what `to_json` gave, trusting none of it."""
         check_format_version(stored.get("format_version") if isinstance(stored, dict) else None, source)
-        bounds = {name: (each.low, each.high) for name, each in DESCRIPTIONS.items()}
+        bounds = {name: each.bounds for name, each in ABOUT.items()}
         try:
             constants = {chip: Constants(**_numbers(stored["constants"][chip], bounds)) for chip in ChipName}
             evidence = {
@@ -120,12 +119,13 @@ def _pair(key: str) -> tuple[ChipName, Family]:
 
 def rare_options(workload: Workload, plan: Plan) -> frozenset[str]:
     """The options in use that have a cost of their own, and that a table of timings may well lack."""
+    activation = f"{workload.activation} {'with' if workload.fp32_acc else 'without'} fp32_acc"
     in_use = {
         "transpose_a": workload.transpose_a,
         "transpose_mcast": plan.transpose_mcast,
         "throttle_level": plan.throttle_level > 0,
         "workers_per_bank": plan.workers_per_bank > 1,
-        str(workload.activation): workload.activation is not Activation.NONE,
+        activation: workload.activation not in (Activation.NONE, Activation.RELU),
     }
     return frozenset(name for name, used in in_use.items() if used)
 

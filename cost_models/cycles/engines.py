@@ -108,8 +108,8 @@ def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycle
     tile_cycles = waits * np.maximum((1 - operand.streams) * constants.tile_issue_cycles, link_cycles)
     own = work.k_block_tiles * (operand.core_tiles * tile_cycles)
     dram, memory = _memory_cycles(work, operand, constants)
-    passing_on = work.k_block_tiles * (operand.core_tiles * _passing_cycles(work, operand, constants))
-    passing_on = passing_on + handshake_cycles(operand, constants)
+    sending = (operand.core_tiles * _passing_cycles(work, operand, constants)) * work.k_block_tiles
+    passing_on = sending + handshake_cycles(operand, constants)
     serial = passing_on + waits * constants.read_latency_cycles
     in_lockstep, out_of_step = serial + contending(own, memory), contending(serial + own, memory)
     hops = operand.is_chained * (operand.span - 2)

@@ -47,7 +47,7 @@ class Schedule(NamedTuple):
 
 
 class Timer(NamedTuple):
-    """A way to time a kernel. Without a count of calls for each wait, the loop is taken to be long and never starved."""
+    """A way to time a kernel. With no count of calls for each wait, the loop is taken to be long and well fed."""
 
     on_host: Bools
     dispatches: Bools  # every call goes through Python, rather than being replayed from a trace
@@ -75,7 +75,7 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     step = _overlapped(feed, compute.k_block, stall, serial=unbuffered)
     steps = (k_blocks - 1) * step
     last = contending(compute.before_output, _bias_cycles(work, constants)) + compute.beside_output
-    writes_and_reads = np.sqrt(contending((k_blocks * feed) ** 2, write.total**2))
+    writes_and_reads = np.sqrt(contending(np.square(k_blocks * feed), np.square(write.total)))
     busiest = np.maximum(writes_and_reads, k_blocks * dram + write.dram)
 
     exposed_write = np.maximum(write.total - compute.beside_output, 0)
@@ -102,7 +102,7 @@ def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: B
 
 def _bias_cycles(work: Work, constants: Constants) -> Floats:
     """The bias follows the last K block of B, while that block is multiplied."""
-    return work.fuses_bias * (constants.read_latency_cycles + handshake_cycles(work.writing, constants))
+    return (constants.read_latency_cycles + handshake_cycles(work.writing, constants)) * work.fuses_bias
 
 
 def _early_write(work: Work, stages: Stages, exposed_write: Floats, constants: Constants) -> Floats:

@@ -50,7 +50,7 @@ class Output:
     in_dram: Bools
     on_noc0: Bools
     on_both_nocs: Bools
-    lanes: Floats
+    lanes: Ints | Floats
     conflict: Conflict
     is_deferred: Bools
 
@@ -67,7 +67,8 @@ def operand_traffic(
         chip_bytes = core_tiles * (tile_bytes * np.maximum(readers, board.dram_banks))
     else:
         chip_bytes = feed.bytes_per_copy / workload.k_tiles * feed.copies / out_blocks
-    shared, own, lane_share = NO_CONFLICT, NO_CONFLICT, 0.0
+    shared = own = NO_CONFLICT
+    lane_share: Floats = 0.0
     if memory is Memory.DRAM_INTERLEAVED:
         shared, own = _read_conflicts(workload, board, plans, flow, is_a=is_a)
         lane_share = np.maximum(1 / _read_lanes(plans, flow, is_a=is_a) - 1 / readers, 0)
@@ -117,7 +118,7 @@ def _is_shared(feed: Feed) -> bool:
     return feed.sharing in (Sharing.BROADCAST, Sharing.CHAIN)
 
 
-def _columns_and_rows(plans: Plans, flow: Dataflow) -> tuple[Floats, Floats]:
+def _columns_and_rows(plans: Plans, flow: Dataflow) -> tuple[Ints | Floats, Ints | Floats]:
     """Those that the working cores take up."""
     if flow.arrangement is Arrangement.GRID:
         return (flow.blocks_down, flow.blocks_across) if flow.transposed else (flow.blocks_across, flow.blocks_down)
@@ -130,7 +131,7 @@ def _columns_and_rows(plans: Plans, flow: Dataflow) -> tuple[Floats, Floats]:
     return flow.cores, flow.cores
 
 
-def _read_lanes(plans: Plans, flow: Dataflow, *, is_a: bool) -> Floats:
+def _read_lanes(plans: Plans, flow: Dataflow, *, is_a: bool) -> Ints | Floats:
     """The lanes that an operand's readers lie in. A grid's senders are its first column, or its first row."""
     feed = flow.a if is_a else flow.b
     columns, rows = _columns_and_rows(plans, flow)

@@ -85,7 +85,7 @@ class Work:
 
 
 def work_of(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Work:
-    out_blocks = 1.0 * flow.batch_loops * flow.out_blocks_down * flow.out_blocks_across
+    out_blocks = np.multiply(flow.batch_loops * flow.out_blocks_down, flow.out_blocks_across, dtype=np.float64)
     a, b = (operand_traffic(workload, board, plans, flow, out_blocks, is_a=is_a) for is_a in (True, False))
     turns = np.maximum(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
     return Work(
@@ -115,13 +115,12 @@ def _compute(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> 
     subblock_w = np.minimum(plans.subblock_w, flow.core_n_tiles)
     height = _computed_side(flow.core_m_tiles, flow.out_blocks_down, plans.out_block_h, subblock_h)
     width = _computed_side(flow.core_n_tiles, flow.out_blocks_across, plans.out_block_w, subblock_w)
-    if flow.arrangement is Arrangement.BANKS:  # its kernel skips the padding of the last subblock
-        width = flow.core_n_tiles
+    skips_padding = flow.arrangement is Arrangement.BANKS
     throttles = board.chip.name is ChipName.BLACKHOLE or flow.cores > WORMHOLE_UNTHROTTLED_CORES
     spills = (flow.k_blocks > 1) & (not flow.sums_stay_in_dst)
     has_epilogue = flow.fuses_bias or flow.copies_out
     return Compute(
-        tiles=height * width,
+        tiles=height * (flow.core_n_tiles if skips_padding else width),
         subblock_tiles=subblock_h * subblock_w,
         math_cycles=workload.fidelity.tile_product_cycles
         * (1 + throttles * (1 / THROTTLED_SHARES[plans.throttle_level] - 1)),

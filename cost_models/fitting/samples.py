@@ -28,6 +28,7 @@ class Sample:
     duration_ns: float
     timing: Timing = Timing.DEVICE_KERNEL
     calls_per_sync: int | None = None
+    plan_is_recorded: bool = True  # else it is taken to be ttnn's default, which differs between releases
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.sparse import csr_array
 
-from cost_models.constants import DESCRIPTIONS, PRIORS, Constants
+from cost_models.constants import ABOUT, PRIORS, Constants
 from cost_models.fitting.samples import Sample, Stack
 from cost_models.vocabulary import ChipName
 
@@ -37,7 +37,7 @@ DOCUMENTED = Anchor(PRIORS, pull=0.1, tie=0.1)
 def fit_constants(samples: Sequence[Sample], anchor: Anchor) -> dict[ChipName, Constants]:
     """The constants that best explain the samples. A chip without samples keeps the anchor's."""
     problem = _Problem(samples, anchor)
-    bounds = np.array([(each.low, each.high) for each in DESCRIPTIONS.values()]).T
+    bounds = np.array([each.bounds for each in ABOUT.values()]).T
     low, high = (np.log(bound / problem.start).ravel() for bound in bounds)
     moves = least_squares(
         problem.residuals, np.zeros(low.size), problem.jacobian, (low, high), ftol=1e-4, max_nfev=60
@@ -71,7 +71,7 @@ class _Problem:
         self.scales = np.sqrt(np.concatenate(weights))
         self.noises = np.repeat((NOISE, RANKING_NOISE), (len(samples), len(self.rivals)))
 
-        chips, each_constant = len(self.stacks), np.eye(len(DESCRIPTIONS))
+        chips, each_constant = len(self.stacks), np.eye(len(ABOUT))
         holds = np.vstack((anchor.pull * np.eye(chips), anchor.tie * np.diff(np.eye(chips), axis=0)))
         self.holds = np.kron(holds, each_constant)
 
@@ -97,11 +97,13 @@ class _Problem:
         return self._with_rivals(predicted - self.measured)
 
     def _with_rivals(self, rows: Array) -> Array:
-        return np.concatenate((rows, rows[self.rivals] - (self.contest_means @ rows)[self.contests]))
+        means: Array = self.contest_means @ rows
+        return np.concatenate((rows, rows[self.rivals] - means[self.contests]))
 
     def _discounts(self, misses: Array) -> Array:
         """Factors that turn the squares of the misses into the soft L1 loss."""
-        return np.sqrt(2 / (1 + np.hypot(1, misses / self.noises)))
+        discounts: Array = np.sqrt(2 / (1 + np.hypot(1, misses / self.noises)))
+        return discounts
 
 
 def _slopes(stack: Stack, values: Array) -> Array:
@@ -114,7 +116,7 @@ def _slopes(stack: Stack, values: Array) -> Array:
 
 
 def _constants(values: Iterable[Array | float]) -> Constants:
-    return Constants(**dict(zip(DESCRIPTIONS, values, strict=True)))
+    return Constants(**dict(zip(ABOUT, values, strict=True)))
 
 
 def _labels(keys: Iterable[Hashable]) -> NDArray[np.int64]:

@@ -73,11 +73,16 @@ def evidence_by_pair(samples: Sequence[Sample], times_ns: Array) -> dict[tuple[C
 
 
 def evidence_of(samples: Sequence[Sample], times_ns: Array) -> Evidence:
-    """Every shape weighs the same, so that one long sweep cannot speak for all."""
+    """Every shape weighs the same, so that one long sweep cannot speak for all.
+
+    An interval is for a known plan, so it comes from the samples whose plan is recorded, where those are enough.
+    """
     ratios = np.array([sample.duration_ns for sample in samples]) / times_ns
     _, shapes, counts = np.unique([sample.shape for sample in samples], axis=0, return_inverse=True, return_counts=True)
     weights = 1 / counts[shapes.ravel()]
     median_error, p90_error = _quantiles(np.abs(1 / ratios - 1), weights, (0.5, 0.9))
+    if len({sample.shape for sample in samples if sample.plan_is_recorded}) >= ENOUGH_SHAPES:
+        weights = weights * [sample.plan_is_recorded for sample in samples]
     low_ratio, high_ratio = _quantiles(ratios, weights, INTERVAL_SHARES)
     return Evidence(
         rows=len(samples),

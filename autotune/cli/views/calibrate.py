@@ -11,7 +11,7 @@ from rich.table import Table
 
 from autotune.calibrating import Calibrated, Comparison
 from autotune.text import printable
-from cost_models.constants import DESCRIPTIONS
+from cost_models.constants import ABOUT
 
 MOST_UNUSABLE_SHOWN = 10
 MOST_MOVES_SHOWN = 6
@@ -66,7 +66,7 @@ def _error_cells(comparison: Comparison) -> tuple[str, ...]:
 
 def _print_moves(console: Console, calibrated: Calibrated) -> None:
     moves = [
-        (abs(math.log(new / old)), f"  {chip} {name}: {old:g} -> {new:g} ({DESCRIPTIONS[name].unit})")
+        (abs(math.log(new / old)), f"  {chip} {name}: {old:g} -> {new:g} ({ABOUT[name].unit})")
         for chip, constants in calibrated.calibration.constants.items()
         for name, new in asdict(constants).items()
         for old in [getattr(calibrated.start.constants[chip], name)]
