@@ -57,15 +57,15 @@ def read_profile(sheet: Sheet, device_cells: Mapping[str, object]) -> Listing:
     if not rows:
         first = unusable[0]
         raise InputError(f"no matmul of {sheet.source} can be used; the first, on {first.place}: {first.reason}")
+    if stale := sum(op.calls.total() - len(op.durations_ns) for op in timed):
+        notes += (f"The times of {stale:,} rows are left out: they start long before the op before them ends.",)
+    profiled = ProfiledTime(all_ops_ns=sum(op.total_ns for op in timed), matmul_ns=sum(op.total_ns for op in matmuls))
     return Listing(
         table=text_frame(rows),
         places=tuple(places),
         notes=notes,
         unusable=tuple(unusable),
-        profiled=ProfiledTime(
-            all_ops_ns=sum(op.count * op.duration_ns for op in timed),
-            matmul_ns=sum(op.count * op.duration_ns for op in timed if op.is_matmul),
-        ),
+        profiled=profiled if profiled.all_ops_ns else None,
     )
 
 
@@ -115,7 +115,9 @@ def _row(op: Op, board: Board) -> dict[str, object]:
     row |= ttnn_cells(cells["attributes"])
     row |= _tensor_cells(cells, transpose_a=row.get("transpose_a", False), transpose_b=row.get("transpose_b", False))
     cores = int(number(cells["core_count"]))
-    row |= inferred_shards(read_workload(row), row, cores=min(cores, board.grid.cores), device=board.grid)
+    row |= inferred_shards(
+        read_workload(row), row, cores=min(cores, board.grid.cores), device=board.grid, seen=op.a_grid
+    )
     row |= {"duration_ns": op.duration_ns, "timing": Timing.DEVICE_KERNEL, "repeats": len(op.durations_ns)}
     row |= {"cores_used": cores or None, "padded_shape": "[" not in cells["input_0_x"]}
     row = {"count": op.count} | board_cells(board) | row

@@ -7,19 +7,35 @@ from cost_models.vocabulary import Family, Grid, Memory, Orientation
 from cost_models.workload import Workload
 
 
-def inferred_shards(workload: Workload, plan: Mapping[str, Any], *, cores: int, device: Grid) -> dict[str, object]:
-    """The `a_shard_*` cells that agree with the recorded plan cells and the `cores` that ran, and a note of it."""
+def inferred_shards(
+    workload: Workload, plan: Mapping[str, Any], *, cores: int, device: Grid, seen: Grid | None
+) -> dict[str, object]:
+    """The `a_shard_*` cells that agree with the recorded plan cells and the `cores` that ran, and a note of it.
+
+    `seen` is the grid of an earlier op's output that may be this A.
+    """
     if not workload.a_memory.is_sharded:
         return {}
     has_config = "per_core_m" in plan
     infer = _from_config if has_config else _from_core_count
     shards = infer(workload, plan, cores or device.cores, device)
+    evidence = "config" if has_config else "core count"
+    if seen and seen.x <= device.x and seen.y <= device.y and _would_serve(seen, shards, workload, plan):
+        shards, evidence = seen, "op that made it"
     order = Orientation.COL_MAJOR if plan.get("transpose_mcast") else Orientation.ROW_MAJOR
     return {
         "a_shard_grid" if isinstance(shards, Grid) else "a_shard_cores": shards,
         "a_shard_orientation": order,
-        "inferred": f"A's shards on {shards} cores, from the {'config' if has_config else 'core count'}",
+        "inferred": f"A's shards on {shards} cores, from the {evidence}",
     }
+
+
+def _would_serve(seen: Grid, shards: Grid | int, workload: Workload, plan: Mapping[str, Any]) -> bool:
+    """A config pins the number of shards, except over K, where any that holds whole K blocks will do."""
+    if workload.a_memory is Memory.L1_WIDTH_SHARDED and plan.get("in0_block_w"):
+        return bool(workload.k_tiles % (seen.cores * plan["in0_block_w"]) == 0)
+    is_block = workload.a_memory is Memory.L1_BLOCK_SHARDED
+    return not is_block and seen.cores == (shards.cores if isinstance(shards, Grid) else shards)
 
 
 def _from_config(workload: Workload, plan: Mapping[str, Any], cores: int, device: Grid) -> Grid | int:

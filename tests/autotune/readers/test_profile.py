@@ -58,7 +58,12 @@ def test_the_same_file_serves_predict_and_calibrate(shared, cli, name):
     arguments = (shared / "profiles" / name, "--board", REAL_PROFILES[name])
     assert cli("predict", *arguments, "--out", "out.parquet").exit_code == 0
     assert pl.read_parquet("out.parquet")["predicted_ns"].min() > 0
-    assert load_table(arguments[0], board=arguments[2])["duration_ns"].cast(float).min() > 0
+    assert cli("calibrate", *arguments, "--out", "card.json").exit_code == 0
+    assert cli("predict", *arguments, "--calibration", "card.json", "--out", "refitted.parquet").exit_code == 0
+    assert (
+        pl.read_parquet("refitted.parquet")["predicted_ns"].sum()
+        != pl.read_parquet("out.parquet")["predicted_ns"].sum()
+    )
 
 
 def test_a_row_is_read_whole(listed):
@@ -138,6 +143,30 @@ def test_shards_are_inferred_from_the_config(listed, config, m, memories, cores,
     assert (cells["a_shard_grid"], cells["a_shard_orientation"]) == shards
     assert "from the config" in cells["inferred"]
     assert as_it_ran(cells).legal
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "ShardSpec(grid={[(x=0;y=0) - (x=3;y=3)]};shape=",
+        'ShardSpec{grid=[{"start":{"x":0;"y":0};"end":{"x":3;"y":3}]; shape=',
+    ],
+)
+def test_shards_are_taken_from_the_op_that_made_them(listed, spec):
+    sharded = {f"{name}_MEMORY": "DEV_0_L1_WIDTH_SHARDED" for name in ("INPUT_0", "OUTPUT_0")}
+    norm = op(32, 1024, 1024, code="LayerNorm", output_mem_config=spec) | sharded
+    matmul = op(32, 1024, 1024, program_config=DRAM_SHARDED) | sharded | {"INPUT_1_MEMORY": "DEV_0_DRAM_WIDTH_SHARDED"}
+    after_the_matmul = matmul | {"INPUT_1_DATATYPE": "BFLOAT8_B"}
+    table = listed([norm, matmul, after_the_matmul]).table
+    assert table["a_shard_grid"].to_list() == ["4x4", "8x1"]
+    assert as_it_ran(table.row(0, named=True)).legal
+
+
+def test_impossible_times_are_left_out_but_their_calls_count(listed):
+    stale = {"DEVICE KERNEL DURATION [ns]": "7000000000.0", "OP TO OP LATENCY [ns]": "-6999000000.0"}
+    listing = listed([op() | stale, op() | {"OP TO OP LATENCY [ns]": -900}, op(m=32) | stale])
+    assert listing.table[["count", "duration_ns"]].rows() == [("2", "1000.0"), ("1", None)]
+    assert listing.profiled == (2000, 2000) and "The times of 2 rows are left out" in listing.notes[-1]
 
 
 def test_the_board(listed):
