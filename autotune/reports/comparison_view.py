@@ -88,13 +88,15 @@ def _moves(matched: pl.DataFrame, pairs: pl.DataFrame, top: int) -> Table:
     first, *others = sides = matched["side"].unique(maintain_order=True).to_list()
     references = [cells[first, number] for number in numbers]
     shown = [*key_columns(references), Column("MxKxN", [shape(row) * bool(row["name"]) for row in references], spare=2)]
+    if matched["scenario"].n_unique() > 1:
+        shown.append(Column("scenario", [row["scenario"] or "" for row in references], False))
     shown.append(Column("calls", [f"{row['count']:,}" for row in references], spare=1))
     for side in sides:
         couples = [(reference["count"], cells.get((side, reference["match"]))) for reference in references]
         times = [predicted(count * row["predicted_ns"], row["extrapolated"]) if row else "" for count, row in couples]
         shown.append(Column(side, times))
         if side in others:
-            shown.append(Column("ratio", [ratio(row and row["time_ratio"]) for _, row in couples]))
+            shown.append(Column("ratio", [ratio(row["time_ratio"]) if row else "" for _, row in couples]))
     return Table(filled(shown), keys=2)
 
 
@@ -123,5 +125,5 @@ def comparison_notes(matched: pl.DataFrame) -> list[str]:
         for names, meaning in ((_NUMERICS, "they compute different results"), (_PLACEMENT, "moves are not counted")):
             if changed := [name for name in names if pairs.select(_differ(name).any()).item()]:
                 count = counted(pairs.filter(_differ(*changed)).height, "matched layer")
-                notes.append(f"Runs {first} and {side} differ in {', '.join(changed)} for {count}: {meaning}.")
+                notes.append(f"{first} and {side} differ in {', '.join(changed)} for {count}: {meaning}.")
     return notes

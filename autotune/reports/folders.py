@@ -16,6 +16,7 @@ from autotune.sweeps.savings import LAYER_SCHEMA
 from autotune.sweeps.stored import read_sweep
 from autotune.tables import columns
 from autotune.tables.frames import schema_of
+from autotune.tables.rows import MAX_COUNT
 from cost_models.errors import InputError
 
 MAX_FOLDERS = 16
@@ -50,7 +51,7 @@ _OPTIONAL = {
 }
 _IS_WHOLE = pl.all_horizontal(
     pl.col(name for name in _CONFIG if name not in _OPTIONAL).is_not_null(),
-    pl.col("predicted_ns", "clock_mhz", "m", "k", "n", "batch") > 0,
+    pl.col("predicted_ns", "clock_mhz", "m", "k", "n", "batch") >= 1,
 )
 
 
@@ -73,9 +74,9 @@ class Folder:
 
     def candidates(self, wanted: pl.Expr) -> pl.DataFrame:
         term = pl.element().struct
-        has_terms = pl.col("terms").list.eval(term.field("cycles").is_finite() & term.field("name").is_not_null())
+        is_term = term.field("cycles").is_finite().fill_null(False) & term.field("name").is_not_null()
         is_whole = _IS_WHOLE & pl.col("role", "a_bytes_moved", "b_bytes_moved").is_not_null()
-        return self._rows(CANDIDATES_FILE, _CANDIDATE, wanted, is_whole & has_terms.list.all(ignore_nulls=False))
+        return self._rows(CANDIDATES_FILE, _CANDIDATE, wanted, is_whole & pl.col("terms").list.eval(is_term).list.all())
 
     def trials(self, wanted: pl.Expr) -> pl.DataFrame:
         return self._rows(TRIALS_FILE, _TRIAL, wanted, pl.col("trial", "family").is_not_null())
@@ -131,7 +132,7 @@ def _open(path: Path, label: str) -> Folder:
         _CONFIG,
         _IS_WHOLE & pl.col("workload_id").is_unique(),
     )
-    is_tuned = pl.col("workload_id").is_in(winners["workload_id"].to_list()) & (pl.col("count") >= 0)
+    is_tuned = pl.col("workload_id").is_in(winners["workload_id"].to_list()) & pl.col("count").is_between(0, MAX_COUNT)
     uses = _checked(
         sweep.layers.lazy() if sweep else _sole_use(best),
         path / (LAYERS_FILE if sweep else BEST_FILE),

@@ -6,6 +6,7 @@ from autotune.reports.blocks import Record
 from autotune.reports.folders import Folder
 
 MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
+_PLACEMENT = pl.concat_str("a_memory", "b_memory", "out_memory", separator=" ")
 
 
 def layers(folder: Folder) -> pl.DataFrame:
@@ -13,7 +14,7 @@ def layers(folder: Folder) -> pl.DataFrame:
     baselines = (
         folder.candidates(pl.col("role").is_in(["ran", "default"]))
         .group_by("workload_id", baseline="role")
-        .agg(baseline_extrapolated=pl.col("extrapolated").max())
+        .agg(baseline_extrapolated=pl.col("extrapolated").max(), baseline_placement=_PLACEMENT.first())
     )
     count, total = pl.col("count"), pl.col("total_ns")
     return (
@@ -29,7 +30,9 @@ def layers(folder: Folder) -> pl.DataFrame:
             baseline_total_ns=count * pl.col("baseline_ns"),
             measured_total_ns=count * pl.col("measured_ns"),
             speedup=pl.col("baseline_ns") / pl.col("predicted_ns"),
+            moves_tensors=(pl.col("baseline_placement") != _PLACEMENT).cast(pl.Int64),
         )
+        .drop("baseline_placement")
         .with_columns(
             saved_ns=pl.col("baseline_total_ns") - total, time_share=(total / total.sum().over(MODEL)).fill_nan(None)
         )

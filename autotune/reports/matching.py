@@ -45,8 +45,10 @@ def _paired(first: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     references = first.rows_by_key("layer", named=True, unique=True, include_key=True)
     couples = [(references.get(row["match"]), row) for row in other.iter_rows(named=True)]
     return other.with_columns(
-        time_ratio=pl.Series([old and new["predicted_ns"] / old["predicted_ns"] for old, new in couples], dtype=float),
-        differs=pl.Series([old and differences(old, new) for old, new in couples], dtype=str),
+        time_ratio=pl.Series(
+            [old and new["predicted_ns"] / old["predicted_ns"] for old, new in couples], dtype=pl.Float64
+        ),
+        differs=pl.Series([old and differences(old, new) for old, new in couples], dtype=pl.String),
     )
 
 

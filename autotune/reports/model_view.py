@@ -81,7 +81,8 @@ def total_blocks(layers: pl.DataFrame, totals: pl.DataFrame, *, top: int) -> lis
 
 def _measured(total: Record) -> str:
     is_partial = 0 < total["layers_measured"] < total["layers"]
-    return maybe_duration(total["measured_ns"]) + f" ({total['layers_measured']} of {total['layers']})" * is_partial
+    part = f" ({total['layers_measured']:,} of {total['layers']:,} layers)" if is_partial else ""
+    return maybe_duration(total["measured_ns"]) + part
 
 
 def _total_sentences(total: Record, baseline: str) -> list[Block]:
@@ -140,6 +141,7 @@ def model_notes(folder: Folder, layers: pl.DataFrame) -> list[str]:
         "could not be modelled, and no total has {them}": (statuses == "skipped").sum(),
         "had no config to compare with, so no saving is counted for {them}": layers["baseline"].null_count(),
         "ran a config that is a hazard, or that ttnn now refuses": layers["baseline_problem"].count(),
+        "won with tensors placed elsewhere, and moving them there is not counted": layers["moves_tensors"].sum(),
         "came out slower than a baseline that the search may not pick": (layers["speedup"] < 1 - 1e-9).sum(),
     }
     return [

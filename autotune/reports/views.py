@@ -92,8 +92,11 @@ def _configs_view(sources: Sources, layer: Record, runners_up: int) -> View:
     wanted = pl.col("workload_id") == layer["workload_id"]
     candidates = sources.candidates(sources.folders[0], wanted).to_dicts()
     shown, every = (against_first(distinct_configs(candidates, runners_up=most)) for most in (runners_up, RUNNERS_UP))
-    blocks = [Text("heading", title(layer)), Text("plain", describe(layer)), *config_blocks(shown)]
-    return View("configs", _config_table([{"name": layer["name"]} | config for config in every]), blocks, [])
+    found = ["The winner has tensors placed elsewhere; moving them there is not counted."] * bool(
+        layer["moves_tensors"]
+    )
+    blocks = [Text("heading", title(layer)), Text("plain", describe(layer)), *config_blocks(shown), *_noted(found)]
+    return View("configs", _config_table([{"name": layer["name"]} | config for config in every]), blocks, found)
 
 
 def _winners_view(sources: Sources, layer: Record) -> View:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -80,7 +80,7 @@ def _bands(table: blocks.Table, screen: int) -> list[list[Column]]:
 def _table(columns: Sequence[Column], breaks: Sequence[int], screen: int) -> Table:
     table = Table(box=box.HORIZONTALS, border_style="dim", show_edge=False, pad_edge=False, padding=(0, 0, 0, GAP - 1))
     for column in columns:
-        justify = "right" if column.is_figure else "left"
+        justify: JustifyMethod = "right" if column.is_figure else "left"
         table.add_column(printable(column.title), justify=justify, overflow="fold", width=_width(column, screen))
     for place, row in enumerate(zip(*(column.cells for column in columns), strict=True), start=1):
         table.add_row(*map(printable, row), end_section=place in breaks)

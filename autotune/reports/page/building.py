@@ -24,7 +24,7 @@ MAX_LAYERS = 20_000
 RUNNERS_UP_SHOWN = 3
 TRIALS_DRAWN = 200_000  # in all; a workload gets its share of them, within the next bounds
 TRIALS_DRAWN_EACH = (20, 3_000)
-SCRIPTS = ("elements.js", "charts.js", "cores.js", "list.js", "page.js")
+SCRIPTS = ("elements.js", "charts.js", "model_charts.js", "workload_charts.js", "cores.js", "list.js", "page.js")
 
 
 def page(sources: Sources, chosen: Record | None, *, top: int | None) -> str:

@@ -22,11 +22,18 @@ function chainMarks(members) {
     const [dx, dy] = [x - fromX, y - fromY];
     const length = Math.hypot(dx, dy);
     const side = length > 1 ? 0.42 / length : 0;
-    const via = [[fromX + dy * side, fromY - dx * side], [x + dy * side, y - dx * side]];
+    const via = [
+      [fromX + dy * side, fromY - dx * side],
+      [x + dy * side, y - dx * side],
+    ];
     const angle = (Math.atan2(dy, dx) * 180) / Math.PI - (side ? -90 : 0);
     return [
       drawing("polyline", { points: [members[hop], ...via, [x, y]].map(centre).join(" "), class: "path" }),
-      drawing("path", { d: "M0.04,0 l-0.28,-0.16 v0.32z", transform: `translate(${centre([x, y])}) rotate(${angle})`, class: "tip" }),
+      drawing("path", {
+        d: "M0.04,0 l-0.28,-0.16 v0.32z",
+        transform: `translate(${centre([x, y])}) rotate(${angle})`,
+        class: "tip",
+      }),
     ];
   });
 }
@@ -52,13 +59,20 @@ function operandDrawing(operand, { grid: [width, height], cores }) {
     "div",
     { "data-operand": operand.name },
     element("b", { style }, `${operand.name}: ${operand.sharing}`),
-    drawing("svg", { viewBox: `0 0 ${width} ${height}`, style, role: "img", "aria-label": operand.story }, alone, groups),
+    drawing(
+      "svg",
+      { viewBox: `0 0 ${width} ${height}`, style, role: "img", "aria-label": operand.story },
+      alone,
+      groups,
+    ),
     element("p", {}, operand.story),
   );
 }
 
 function drawCores({ map }) {
   byId("cores").replaceChildren(...map.operands.map((operand) => operandDrawing(operand, map)));
-  const places = map.schematic ? "The workers really sit beside the DRAM banks, not in these places." : "Core (0, 0) is at the top left.";
+  const places = map.schematic
+    ? "The workers really sit beside the DRAM banks, not in these places."
+    : "Core (0, 0) is at the top left.";
   byId("cores-caption").textContent = `${map.cores.length} of ${map.grid[0] * map.grid[1]} cores compute. ${places}`;
 }

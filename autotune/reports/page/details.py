@@ -11,7 +11,8 @@ from autotune.reports.configs import BLOCKING, against_first, distinct_configs, 
 from autotune.reports.folders import Folder
 from autotune.reports.page.cores import core_map
 from autotune.reports.sources import Sources
-from autotune.tables.rows import read_row
+from autotune.tables import columns
+from autotune.tables.rows import read_board, read_workload
 from cost_models.hardware import Board
 from cost_models.plan import Plan
 from cost_models.vocabulary import TILE_SIDE
@@ -32,15 +33,15 @@ def details(sources: Sources, folder: Folder, *, runners_up: int, trials_drawn: 
 
 def _detail(candidates: Sequence[Record], runners_up: int) -> dict[str, Any]:
     configs = against_first(distinct_configs(candidates, runners_up=runners_up))
-    winner = read_row(configs[0])
+    board = read_board(configs[0])
     return {
         "description": describe(configs[0]),
         "blocks": config_blocks(configs),
         "cfgLine": configs[0]["cfg_line"],
-        "configs": [_point(config) | _drawn(config) for config in configs],
+        "configs": [_point(config) | _drawn(config, board) for config in configs],
         "front": [_point(row) for row in candidates if row["role"] == "front"],
-        "l1FreeBytes": winner.board.l1_free_bytes,
-        "roof": _roof(winner.workload, winner.board),
+        "l1FreeBytes": board.l1_free_bytes,
+        "roof": _roof(read_workload(configs[0]), board),
     }
 
 
@@ -53,9 +54,8 @@ def _point(config: Record) -> dict[str, Any]:
     }
 
 
-def _drawn(config: Record) -> dict[str, Any]:
-    row = read_row(config)
-    workload = row.workload
+def _drawn(config: Record, board: Board) -> dict[str, Any]:
+    workload, plan = read_workload(config), Plan(**{column.name: config[column.name] for column in columns.PLAN})
     traffic = (
         (workload.a_memory, config["a_bytes_moved"]),
         (workload.b_memory, config["b_bytes_moved"]),
@@ -67,7 +67,7 @@ def _drawn(config: Record) -> dict[str, Any]:
         "terms": {term["name"]: round(term["cycles"]) for term in config["terms"]},
         "flops": 2 * workload.macs,
         "dramBytes": round(sum(moved for memory, moved in traffic if not memory.in_l1)),
-        "map": core_map(workload, row.board, Plan(**row.plan_cells)),
+        "map": core_map(workload, board, plan),
     }
 
 

@@ -48,16 +48,37 @@ function tableOf({ columns, breaks }) {
 function blockOf(block) {
   if (block.columns) return tableOf(block);
   if (block.items) {
-    const said = (lines) => element("dd", {}, lines.map((line) => element("div", {}, line)));
-    return element("dl", {}, block.items.map(([subject, ...lines]) => [element("dt", {}, subject), said(lines)]));
+    const said = (lines) =>
+      element(
+        "dd",
+        {},
+        lines.map((line) => element("div", {}, line)),
+      );
+    return element(
+      "dl",
+      {},
+      block.items.map(([subject, ...lines]) => [element("dt", {}, subject), said(lines)]),
+    );
   }
   return element(block.style === "heading" ? "h2" : "p", { class: block.style }, block.text);
 }
 
 const showBlocks = (id, blocks) => byId(id).replaceChildren(...blocks.map(blockOf));
 
-const PALETTE = ["#4c78c9", "#ef9a3c", "#3fa883", "#d9605a", "#9a77d1", "#56b4d3", "#c9b23c", "#d77fb4", "#94705b",
-  "#8793a5", "#7fb84a", "#2f4f8f"];
+const PALETTE = [
+  "#4c78c9",
+  "#ef9a3c",
+  "#3fa883",
+  "#d9605a",
+  "#9a77d1",
+  "#56b4d3",
+  "#c9b23c",
+  "#d77fb4",
+  "#94705b",
+  "#8793a5",
+  "#7fb84a",
+  "#2f4f8f",
+];
 
 /** A function that gives each name one colour for the life of the page. */
 function palette() {

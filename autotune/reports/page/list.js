@@ -76,7 +76,9 @@ class LayerList {
     this.#start = start;
     const [page, count] = [this.#shown.slice(start, start + PAGE_ROWS), this.#shown.length];
     byId("list").tBodies[0].replaceChildren(...page.map((layer) => this.#row(layer)));
-    byId("range").textContent = count ? `${grouped(start + 1)}–${grouped(start + page.length)} of ${grouped(count)}` : "No layer matches";
+    byId("range").textContent = count
+      ? `${grouped(start + 1)}–${grouped(start + page.length)} of ${grouped(count)}`
+      : "No layer matches";
     byId("previous").disabled = start === 0;
     byId("next").disabled = start + PAGE_ROWS >= count;
   }
@@ -84,7 +86,11 @@ class LayerList {
   #row(layer) {
     const hints = { name: layer.name, total_ns: `predicted ${interval(layer.low, layer.high)}` };
     const cells = this.#columns.map(({ key, isText, show = String }) =>
-      element("td", { class: isText ? null : "figure", title: hints[key] }, layer[key] == null ? "" : show(layer[key], layer)),
+      element(
+        "td",
+        { class: isText ? null : "figure", title: hints[key] },
+        layer[key] == null ? "" : show(layer[key], layer),
+      ),
     );
     return Object.assign(element("tr", { tabindex: 0, "aria-current": layer === this.#chosen }, cells), {
       onclick: () => this.#open(layer.layer),

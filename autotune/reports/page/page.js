@@ -30,7 +30,7 @@ function showFigures({ total, baseline }) {
     );
   }
   if (total.measured_ns != null) {
-    const part = `${grouped(total.layers_measured)} of ${counted(total.layers, "layer")}, on a card`;
+    const part = `${grouped(total.layers_measured)} of ${counted(total.layers, "layer")}`;
     figures.push(figure("Measured, before tuning", duration(total.measured_ns), part));
   }
   figures.push(figure("Matmuls", counted(total.layers, "layer"), `${counted(total.calls, "call")} on ${total.device}`));
@@ -40,7 +40,9 @@ function showFigures({ total, baseline }) {
 function showTerms({ terms }) {
   const shown = terms.filter(([, share]) => share >= 0.001);
   const paint = (name) => `background: ${termColour(name)}`;
-  const strip = shown.map(([name, share]) => element("span", { style: `flex: ${1000 * share}; ${paint(name)}`, title: name }));
+  const strip = shown.map(([name, share]) =>
+    element("span", { style: `flex: ${1000 * share}; ${paint(name)}`, title: name }),
+  );
   const keys = shown.map(([name, share]) => [
     element("span", { class: "key" }, element("i", { style: paint(name) }), `${name} ${percent(share)}`),
     " ",
@@ -86,7 +88,10 @@ function showLayer(layer) {
 function start() {
   const main = document.querySelector("main");
   main.hidden = false;
-  showBlocks("notes", report.notes.map((text) => ({ style: "note", text })));
+  showBlocks(
+    "notes",
+    report.notes.map((text) => ({ style: "note", text })),
+  );
   showBlocks("alternatives", report.alternatives);
   showBlocks("left-out", report.leftOut);
   byId("stamps").textContent = report.stamps.join(" · ");
@@ -96,7 +101,10 @@ function start() {
   byId("model").hidden = byId("detail").hidden = report.models.length === 0;
   // The first run's models come first, and the chosen layer is one of theirs.
   const isChosen = (layer) => layer.layer === report.chosen;
-  const place = Math.max(report.models.findIndex(({ layers }) => layers.some(isChosen)), 0);
+  const place = Math.max(
+    report.models.findIndex(({ layers }) => layers.some(isChosen)),
+    0,
+  );
   if (report.models.length) showModel(place, report.models[place].layers.find(isChosen));
   if (report.chosen != null) byId("detail").scrollIntoView();
   main.dataset.ready = "";

@@ -1,0 +1,99 @@
+// The charts of a whole model.
+
+const BARS = 12;
+
+const layerLines = (layer) => [
+  `#${layer.number} ${layer.name}`,
+  `${layer.shape}, ${counted(layer.count, "call")}`,
+  `predicted ${predicted(layer.total_ns, layer.extrapolated)} (${interval(layer.low, layer.high)})`,
+];
+
+function drawSavings(layers, open) {
+  const ranked = layers.toSorted((a, b) => b.saved_ns - a.saved_ns || b.total_ns - a.total_ns).slice(0, BARS);
+  const [unit, size] = timeUnit(largest(ranked.map((layer) => layer.baseline_total_ns ?? layer.total_ns)));
+  const bars = (name, shade, length) => ({
+    type: "bar",
+    orientation: "h",
+    name,
+    x: ranked.map((layer) => length(layer) / size),
+    y: ranked.map((_, row) => row),
+    marker: { color: colour(shade) },
+    showlegend: ranked.some((layer) => length(layer) > 0),
+    customdata: ranked.map((layer) => layer.layer),
+    hovertext: ranked.map((layer) =>
+      lines(...layerLines(layer), layer.speedup && `saves ${duration(layer.saved_ns)}, ${ratio(layer.speedup)}`),
+    ),
+  });
+  const traces = [
+    bars("tuned", "tuned", (layer) => layer.total_ns + Math.min(layer.saved_ns, 0)),
+    bars("saved over the baseline", "saving", (layer) => Math.max(layer.saved_ns, 0)),
+    bars("slower than the baseline", "lost", (layer) => Math.max(-layer.saved_ns, 0)),
+  ];
+  const y = rowsAxis(
+    ranked.map((layer) => layer.name),
+    4,
+  );
+  plot(
+    "savings",
+    traces,
+    { barmode: "stack", bargap: 0.3, x: titled(`predicted time of all calls, ${unit}`), y },
+    open,
+  );
+  const some = layers.length > BARS ? `The ${BARS} greatest savings of ${grouped(layers.length)} layers. ` : "";
+  byId("savings-caption").textContent = `${some}Click a bar to open its layer.`;
+}
+
+function drawRoofline(layers, chosen, open) {
+  const winners = layers.map((layer) => layer.detail.configs[0]);
+  const baselines = chosen.detail.configs.filter((config) => config.isBaseline);
+  const roofs = new Map(layers.map(({ detail }) => [detail.roof.name, detail.roof]));
+  const known = [...winners, ...baselines]
+    .filter((config) => config.dramBytes)
+    .map((each) => each.flops / each.dramBytes);
+  const ridges = [...roofs.values()].map((roof) => roof.flops / roof.bytes);
+  const [left, right] = [smallest([...known, ...ridges]) / 4, largest([...known, ...ridges]) * 4];
+  const at = (configs) => ({
+    mode: "markers",
+    x: configs.map((config) => (config.dramBytes ? config.flops / config.dramBytes : right)),
+    y: configs.map((config) => config.flops / config.ns / 1000),
+  });
+  const most = largest(layers.map((layer) => layer.total_ns)) || 1;
+  const traces = [...roofs.values()].flatMap((roof, place) => {
+    const own = layers.filter((layer) => layer.detail.roof.name === roof.name);
+    const configs = own.map((layer) => layer.detail.configs[0]);
+    const corners = [left, roof.flops / roof.bytes, right * 1.2];
+    const shade = PALETTE[place];
+    return [
+      {
+        mode: "lines",
+        name: `${roof.name} peak, ${grouped(roof.flops / 1000)} TFLOP/s`,
+        legendgroup: roof.name,
+        x: corners,
+        y: corners.map((intensity) => Math.min(roof.flops, intensity * roof.bytes) / 1000),
+        line: { color: shade, width: 1.5 },
+        hoverinfo: "skip",
+      },
+      {
+        ...at(configs),
+        legendgroup: roof.name,
+        showlegend: false,
+        marker: {
+          color: shade,
+          opacity: layers.length > 200 ? 0.4 : 0.7,
+          size: own.map((layer) => 5 + 10 * Math.sqrt(layer.total_ns / most)),
+          symbol: configs.map((config) => (config.dramBytes ? "circle" : "triangle-right")),
+          line: { width: 0 },
+        },
+        customdata: own.map((layer) => layer.layer),
+        hovertext: own.map((layer) => lines(...layerLines(layer), `bottleneck: ${layer.bottleneck}`)),
+      },
+    ];
+  });
+  const mark = (symbol, size) => ({ showlegend: false, marker: { symbol, size, color: colour("ink") } });
+  traces.push(
+    { ...at([chosen.detail.configs[0]]), ...mark("circle-open", 20), hoverinfo: "skip" },
+    { ...at(baselines), ...mark("x", 9), hovertext: baselines.map(configText) },
+  );
+  const x = logarithmic("FLOP for each byte of DRAM traffic", traces, "x");
+  plot("roofline", traces, { x, y: logarithmic("predicted TFLOP/s", traces, "y") }, open);
+}
