@@ -37,7 +37,7 @@ def describe(row: Record) -> str:
 def config_blocks(configs: Sequence[Record]) -> list[Block]:
     """A table of the configs (but other families' bests), then how each differs from the first, and why."""
     first, *others = configs
-    legend = f"Times are predicted unless called measured. {SAME} stands for the first column's value."
+    legend = f"Times are predicted unless called measured. {SAME} means the same as {first['config']}."
     legend += f" {EXTRAPOLATED}" * any(config["extrapolated"] for config in configs)
     blocks: list[Block] = [_table([each for each in configs if each["role"] != "family_best"]), Text("aside", legend)]
     if others:

@@ -82,7 +82,7 @@ def against_first(configs: Sequence[Record]) -> list[dict[str, Any]]:
 def knob(config: Record, name: str) -> str:
     values = [config[column] for column in KNOBS[name]]
     return "x".join(
-        f"{value:g}" if isinstance(value, float) else "-" if value is None else str(value) for value in values
+        f"{value:g}" if isinstance(value, float) else "none" if value is None else str(value) for value in values
     )
 
 

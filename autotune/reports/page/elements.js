@@ -78,6 +78,9 @@ const PALETTE = [
   "#8793a5",
   "#7fb84a",
   "#2f4f8f",
+  "#a8431f",
+  "#1f6f6b",
+  "#e8c9a0",
 ];
 
 /** A function that gives each name one colour for the life of the page. */

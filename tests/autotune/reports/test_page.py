@@ -93,6 +93,10 @@ def test_the_charts_hold_the_stored_figures(opened, model):
     assert (cores(page, "B", "sender"), cores(page, "B", "working")) == ({(0, 0), (1, 0)}, {(0, 1), (1, 1)})
     assert len(cores(page, "A", "idle")) == 60
 
+    names = [label.strip() for label in page.locator("#savings .ytick text").all_text_contents()]
+    page.locator("#savings .point").nth(names.index("down")).click(force=True)
+    expect(page.locator("#detail-name")).to_have_text("down", timeout=PATIENCE_MS)
+
 
 def test_every_familys_cores_are_drawn(opened, swept):
     shape = {"m": 256, "k": 256, "n": 256}
