@@ -96,7 +96,7 @@ def test_the_host_packs_every_format_as_ttnn_does(run_on_mock, tmp_path):
     main = """
     int main() {
         for (Format format : {Format::fp32, Format::bf16, Format::bfp8, Format::bfp4}) {
-            const auto value = [](Place at) { return (int((at.batch * 2000 + at.row * 50 + at.column) % 15) - 7) / 4.0f; };
+            auto value = [](Place at) { return (at.batch * 2000 + at.row * 50 + at.column) % 15 / 4.f - 1.75f; };
             const Words words = tilize(Tensor{format, false, 2, 40, 50}, value);
             for (size_t i = 0; i < words.size() * 4; ++i) std::printf("%02x", ((const uint8_t*)words.data())[i]);
             std::puts("");

@@ -1,4 +1,4 @@
-"""The printed movement kernels, run natively against a NoC that only counts: sizes and formats that no simulator takes."""
+"""The printed movement kernels, run natively on a NoC that only counts, at sizes and in formats past the simulator."""
 
 from collections import Counter
 
@@ -104,7 +104,8 @@ def test_block_float_padding_is_cleared(a_dtype, k, transpose_a, tmp_path):
         std::memcpy(l1, words.data(), words.size() * 4);
         a_reader::clear_padding((uintptr_t)l1);
         for_each_line(a_tensor, [](size_t, unsigned line, Place at) {
-            for (float value : decode(a_tensor, (uint32_t*)l1, line)) std::printf("%zu %zu %g\\n", at.row, at.column++, value);
+            const Line values = decode(a_tensor, (uint32_t*)l1, line);
+            for (float value : values) std::printf("%zu %zu %g\\n", at.row, at.column++, value);
         });
     }"""
     reader = in_namespace(bundle.artifact.kernels[0])
