@@ -21,6 +21,7 @@ from cost_models.vocabulary import Provenance
 BEST_FILE = "best.parquet"  # the winner of each workload
 CANDIDATES_FILE = "candidates.parquet"  # the plans to compare it with, each under a `role`
 TRIALS_FILE = "trials.parquet"  # the search, trial by trial
+_MEMORIES = ("a_memory", "b_memory", "out_memory")
 
 
 def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str, Any]:
@@ -95,24 +96,16 @@ def candidate_rows(tuning: Tuning, *, workload_id: int = 0) -> list[dict[str, An
 
 
 def trials_frame(tuning: Tuning, *, workload_id: int = 0) -> pl.DataFrame:
-    """Each trial's outer choice and its fastest plan; the time and the blocking are empty where none was usable."""
+    """Each trial's outer choice and its fastest plan."""
     rows = [{"trial": number} | _trial_cells(trial) for number, trial in enumerate(tuning.trials)]
     schema = {"trial": pl.Int64} | schema_of(columns.PLAN) | dict.fromkeys(_MEMORIES, pl.String)
     frame = pl.DataFrame(rows, schema=schema | {"predicted_ns": pl.Float64, "plans_scored": pl.Int64})
     return frame_of([{"workload_id": workload_id} | stamp(tuning)]).join(frame, how="cross", maintain_order="right")
 
 
-_MEMORIES = ("a_memory", "b_memory", "out_memory")
-
-
 def _trial_cells(trial: Trial) -> dict[str, Any]:
-    cells = {name: str(getattr(trial.choice.workload, name)) for name in _MEMORIES} | {
-        "plans_scored": trial.plans_scored
-    }
-    if trial.plan:
-        return cells | plan_cells(trial.plan) | {"predicted_ns": trial.predicted_ns}
-    parameters = trial.choice.parameters
-    return cells | {"family": str(trial.choice.family), "grid_x": parameters["grid_x"], "grid_y": parameters["grid_y"]}
+    placement = {name: str(getattr(trial.choice.workload, name)) for name in _MEMORIES}
+    return plan_cells(trial.plan) | placement | {"predicted_ns": trial.predicted_ns, "plans_scored": trial.plans_scored}
 
 
 def scan_stored(path: Path) -> pl.LazyFrame:

@@ -7,12 +7,13 @@ from autotune.search.scoring import Trial, pareto_front
 from autotune.search.settings import SearchSettings
 from autotune.search.study import search, trial_count
 from cost_models.calibration import Calibration
+from cost_models.dead_ends import why_no_choices
 from cost_models.defaults import default_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
 from cost_models.hardware import Board
 from cost_models.plan import Plan
-from cost_models.space import Choice, choices
+from cost_models.space import choices
 from cost_models.vocabulary import Family, Timing, whole_number
 from cost_models.workload import Workload
 
@@ -74,10 +75,10 @@ def tune(
         if progress:
             progress(len(trials), trial_count(space, settings))
 
-    ranked = sorted((trial for trial in trials if trial.plan), key=_rank)
+    ranked = sorted(trials, key=_rank)
     first_of_family = {trial.choice.family: trial for trial in reversed(ranked)}
     shown = [t for place, t in enumerate(ranked) if place <= RUNNERS_UP or first_of_family[t.choice.family] is t]
-    leaders = [evaluate(trial.choice.workload, board, trial.plan, calibration) for trial in shown if trial.plan]
+    leaders = [evaluate(trial.choice.workload, board, trial.plan, calibration) for trial in shown]
     default = evaluate_default(workload, board, calibration)
     for rival in (default, *(evaluate(workload, board, plan, calibration) for plan in also)):
         is_new = rival and all((each.workload, each.plan) != (workload, rival.plan) for each in leaders)
@@ -85,7 +86,10 @@ def tune(
             leaders.append(rival)
     leaders.sort(key=lambda each: each.predicted_ns)
     if not leaders:
-        raise InputError(_why_nothing_fits(workload, board, settings, calibration, space))
+        raise InputError(
+            f"no plan fits {workload.shape} on {board.name}: {why_no_choices(workload, board, limits)}. "
+            "Move tensors to dram_interleaved, reserve less L1, or loosen the search's limits"
+        )
 
     front = pareto_front([trial.choice for trial in ranked[:FRONT_CHOICES]], board, calibration, step=FRONT_STEP)
     best_of_family = {each.plan.family: each for each in reversed(leaders)}
@@ -125,19 +129,3 @@ def _rank(trial: Trial) -> tuple[float, bool, int, str]:
     """Ties go to what ttnn can run, then to fewer cores, and never depend on the order of the trials."""
     choice = trial.choice
     return trial.predicted_ns, choice.family is Family.CUSTOM, choice.layout.cores, str(choice.parameters)
-
-
-def _why_nothing_fits(
-    workload: Workload, board: Board, settings: SearchSettings, calibration: Calibration, space: list[Choice]
-) -> str:
-    refusal = f"no plan fits {workload.shape} on {board.name}"
-    if trial_count(space, settings) < len(space):
-        return f"{refusal} among the {settings.budget} of {len(space)} choices tried; raise --budget"
-    if settings.families or settings.max_cores or settings.max_subblock_tiles:
-        return f"{refusal} within the limits given; loosen --families, --max-cores or --max-subblock-tiles"
-    verdict = evaluate(workload, board, default_plan(workload, board), calibration).verdict
-    causes = "; ".join(finding.message for finding in (*verdict.broken, *verdict.hazards))
-    return (
-        f"{refusal}. ttnn's own choice fails too: {causes}. "
-        "Move tensors to dram_interleaved, shard them over more cores, or lower --l1-reserved-bytes"
-    )

@@ -16,22 +16,23 @@ from cost_models.space import Choice
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """An outer choice, and the fastest usable plan under it, if there is one."""
+    """An outer choice, and the fastest usable plan under it."""
 
     choice: Choice
-    plan: Plan | None
+    plan: Plan
     predicted_ns: float
     plans_scored: int
 
 
 def score_choice(choice: Choice, board: Board, calibration: Calibration) -> Trial:
-    best_plan, best_ns, scored = None, math.inf, 0
+    leaders, scored = [], 0
     for plans in choice.plans():
         times = score(choice.workload, board, plans, calibration)
         scored += times.size
-        if times.size and times[fastest := int(times.argmin())] < best_ns:
-            best_plan, best_ns = plans.plan(fastest), float(times[fastest])
-    return Trial(choice=choice, plan=best_plan, predicted_ns=best_ns, plans_scored=scored)
+        place = int(times.argmin())
+        leaders.append((float(times[place]), plans.plan(place)))
+    best_ns, plan = min(leaders, key=lambda leader: leader[0])
+    return Trial(choice=choice, plan=plan, predicted_ns=best_ns, plans_scored=scored)
 
 
 def pareto_front(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import optuna
@@ -10,6 +11,7 @@ from joblib import Parallel, delayed
 from autotune.search.sampler import UntriedChoiceSampler
 from autotune.search.scoring import Trial, score_choice
 from autotune.search.settings import SearchSettings
+from autotune.workers import local_workers
 from cost_models.calibration import Calibration
 from cost_models.hardware import Board
 from cost_models.space import Choice
@@ -26,7 +28,7 @@ def search(
     space: Sequence[Choice], board: Board, calibration: Calibration, settings: SearchSettings, *, jobs: int
 ) -> Iterator[Trial]:
     """Yield `trial_count` trials, as they are scored. No choice is tried twice."""
-    with Parallel(n_jobs=jobs, return_as="generator") as parallel:
+    with local_workers() if jobs > 1 else nullcontext(), Parallel(n_jobs=jobs, return_as="generator") as parallel:
 
         def scorer(batch: Sequence[Choice]) -> Iterator[Trial]:
             yield from parallel(delayed(score_choice)(choice, board, calibration) for choice in batch)
@@ -45,7 +47,8 @@ def optimise(space: Sequence[Choice], board: Board, settings: SearchSettings, sc
     budget = trial_count(space, settings)
     points = [choice.parameters for choice in space]
     sampler = UntriedChoiceSampler(points, seed=settings.seed, trials_per_proposal=math.ceil(budget / PROPOSALS))
-    study = _quiet_study(sampler)
+    with quiet_optuna():
+        study = optuna.create_study(sampler=sampler, direction="minimize")
     choice_at = {tuple(point.values()): choice for point, choice in zip(points, space, strict=True)}
     floors_ns = np.array([_math_floor_ns(choice, board) for choice in space])
 
@@ -67,11 +70,13 @@ def optimise(space: Sequence[Choice], board: Board, settings: SearchSettings, sc
         size = min(math.ceil(budget / ROUNDS), budget - done)
 
 
-def _quiet_study(sampler: UntriedChoiceSampler) -> optuna.Study:
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    """Within the block, Optuna logs only warnings."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        return optuna.create_study(sampler=sampler, direction="minimize")
+        yield
     finally:
         optuna.logging.set_verbosity(verbosity)
 

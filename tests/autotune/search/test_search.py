@@ -53,10 +53,9 @@ def test_the_trials_depend_on_the_seed_and_not_on_the_jobs():
 
 def test_the_search_scores_a_plan_as_explain_does():
     for trial in tuned(budget=40).trials:
-        if trial.plan:
-            evaluation = evaluate(LAYER, BOARDS["n150"], trial.plan, SHIPPED)
-            assert evaluation.usable
-            assert evaluation.predicted_ns == pytest.approx(trial.predicted_ns, rel=1e-5)
+        evaluation = evaluate(LAYER, BOARDS["n150"], trial.plan, SHIPPED)
+        assert evaluation.usable
+        assert evaluation.predicted_ns == pytest.approx(trial.predicted_ns, rel=1e-5)
 
 
 def test_exhaustive_finds_the_least_of_all_scores():
