@@ -154,7 +154,7 @@ def test_an_interrupt_leaves_nothing_behind(toolchain, bundle, scratch, signal_n
 def test_a_large_block_float_plan_is_offered_a_stand_in_or_a_build(toolchain, cli, tmp_path):
     decode = Workload(m=32, k=4096, n=4096, b_dtype="bfp8")
     flags = (
-        emitted(tmp_path, decode, {"family": "mcast_1d_in0"}),
+        emitted(tmp_path, decode, {"family": "mcast_1d_in0", "grid_x": 2, "grid_y": 2}),
         "--launcher",
         "run_ttnn.py",
         "--device",
