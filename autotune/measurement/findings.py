@@ -8,10 +8,9 @@ from typing import Any
 import polars as pl
 
 from autotune.measurement.settings import DeviceKind
-from autotune.measurement.strategy import DEFAULT_KEY
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task
-from autotune.measurement.trials import Outcome, Status, Trial
+from autotune.measurement.trials import DEFAULT_KEY, Outcome, Status, Trial
 from autotune.tables import columns
 from autotune.tables.cells import stored
 from autotune.tables.frames import schema_of

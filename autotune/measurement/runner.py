@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.devices.loopback import require_own_simulator_on_loopback
-from autotune.devices.processes import POLL_S, workspace
+from autotune.devices.processes import POLL_S, Command, find_program, workspace
 from autotune.measurement import ttnn_runner
 from autotune.measurement.settings import DeviceKind, DeviceSettings
 from autotune.measurement.trials import Status
@@ -112,7 +112,7 @@ class Runner(ExitStack):
         package = Path(ttnn_runner.__file__).parent
         shutil.copytree(package, space.folder / package.name, ignore=shutil.ignore_patterns("__pycache__"))
         log = self.enter_context((space.folder / LOG_FILE).open("ab"))
-        command = [python, "-u", "-m", package.name, str(self._settings.device_id)]
+        command: Command = [python, "-u", "-m", package.name, str(self._settings.device_id)]
         self._process = space.start(command, environment=environment, log=log, piped=True)
         self.callback(_dismiss, self._process)
         opened = self._reply(self._process, OPEN_TIMEOUT_S)
@@ -123,7 +123,7 @@ class Runner(ExitStack):
             dram_banks=opened["dram_banks"],
         )
 
-    def _launch(self, scratch: Path) -> tuple[str, dict[str, str]]:
+    def _launch(self, scratch: Path) -> tuple[Path, dict[str, str]]:
         settings, environment = self._settings, dict(os.environ)
         if not settings.uses_toolchain:
             require_own_simulator_on_loopback(environment)
@@ -131,7 +131,7 @@ class Runner(ExitStack):
         toolchain = find_toolchain()
         if toolchain is None:
             raise InputError(f"--device {settings.kind} needs the toolchain; run `autotune toolchain install`")
-        python = find_program(str(settings.python or toolchain.ttnn_python), "--python")
+        python = find_program(settings.python or toolchain.ttnn_python, "--python")
         if settings.kind is DeviceKind.MOCK:
             return python, toolchain.mock_environment(self._board, scratch)
         return python, toolchain.ttnn_simulator_environment(self._board.chip.name, scratch)
@@ -160,14 +160,6 @@ class Runner(ExitStack):
         if overrun_s:
             return _NoReplyError(Status.HUNG, f"it gave no answer in {overrun_s:g} s, and was killed")
         return None
-
-
-def find_program(name: str, flag: str) -> str:
-    """Absolute, since it runs in a scratch folder; not resolved, since a virtual environment's Python is a link."""
-    found = shutil.which(Path(name).expanduser() if os.sep in name else name)
-    if found is None:
-        raise InputError(f"there is no program at {name}; check {flag}")
-    return str(Path(found).absolute())
 
 
 def _dismiss(process: subprocess.Popen[bytes]) -> None:

@@ -13,10 +13,9 @@ from autotune.measurement.loop import Search, spend
 from autotune.measurement.runner import Device, Runner
 from autotune.measurement.settings import DeviceKind, DeviceSettings
 from autotune.measurement.space import candidates
-from autotune.measurement.strategy import DEFAULT_KEY
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task
-from autotune.measurement.trials import Candidate, Outcome
+from autotune.measurement.trials import DEFAULT_KEY, Candidate, Outcome
 from autotune.search.settings import SearchSettings
 from autotune.tables.rows import board_cells, workload_cells
 from autotune.tuning import Progress

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
-from autotune.measurement.strategy import DEFAULT_KEY
-from autotune.measurement.trials import Candidate
+from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate
 from autotune.search.settings import SearchSettings
 from autotune.tables.rows import plan_cells
 from autotune.tuning import Tuning, tune
@@ -49,9 +49,8 @@ def candidates(
 def _leading_choices(tuning: Tuning) -> list[Choice]:
     by_layout: dict[object, list[Choice]] = {}
     for trial in sorted(tuning.trials, key=lambda trial: trial.predicted_ns):
-        if plan := trial.plan:
-            layout = (plan.family, plan.transpose_mcast, plan.fuse_batch, plan.workers_per_bank)
-            by_layout.setdefault(layout, []).append(trial.choice)
+        layout = tuple(getattr(trial.plan, name) for name in LAYOUT_COLUMNS)
+        by_layout.setdefault(layout, []).append(trial.choice)
     return [choice for ranked in by_layout.values() for choice in ranked[:CHOICES_PER_LAYOUT]]
 
 
@@ -73,5 +72,5 @@ def _varied(choice: Choice, calibration: Calibration, slowest_ns: float) -> Iter
         yield batches[batch].plan(place - starts[batch])
 
 
-def _firsts(column: np.ndarray) -> np.ndarray:
+def _firsts(column: NDArray[np.int64]) -> NDArray[np.intp]:
     return np.unique(column, return_index=True)[1]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import optuna
 from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from sqlalchemy.exc import SQLAlchemyError
 
+from autotune.search.study import quiet_optuna
 from cost_models.errors import InputError
 
 STALE_LOCK_S = 5  # a write takes milliseconds, so a lock this old was left by a kill
@@ -18,15 +18,11 @@ _JOURNAL_OPENING = b'{"op_code"'
 @contextmanager
 def open_storage(location: Path | str | None) -> Iterator[BaseStorage]:
     """The storage at a database URL or a journal's path, or else in memory. Optuna logs only warnings meanwhile."""
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
+    with quiet_optuna():
         if location is None:
             yield InMemoryStorage()
         else:
             yield _database(str(location)) if "://" in str(location) else _journal(Path(location))
-    finally:
-        optuna.logging.set_verbosity(verbosity)
 
 
 def _database(url: str) -> RDBStorage:

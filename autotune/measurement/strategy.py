@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from autotune.measurement.surrogate import Surrogate, Vector
-from autotune.measurement.trials import Candidate, Trial
+from autotune.measurement.surrogate import DOUBTS, Doubts, Surrogate, Vector
+from autotune.measurement.trials import DEFAULT_KEY, Candidate, Trial
 
-DEFAULT_KEY = "default"  # the candidate that is ttnn's own choice
 TWIN_PENALTY = 0.9  # the share of its promise that a config loses for being the twin of one that gave no time
 
 
@@ -22,10 +21,10 @@ class Proposal(NamedTuple):
 class Strategy:
     """The model's first pick, then ttnn's default, then always the config with the greatest expected improvement."""
 
-    def __init__(self, candidates: Sequence[Candidate]) -> None:
+    def __init__(self, candidates: Sequence[Candidate], doubts: Doubts = DOUBTS) -> None:
         self._candidates = candidates
         self._places = {each.key: place for place, each in enumerate(candidates)}
-        self._surrogate = Surrogate(candidates)
+        self._surrogate = Surrogate(candidates, doubts)
         self._first_pick = min(candidates, key=lambda each: each.predicted_ns)
 
     def propose(self, trials: Sequence[Trial]) -> Proposal | None:

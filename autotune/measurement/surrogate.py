@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.measurement.trials import Candidate
+from autotune.measurement.trials import LAYOUT_COLUMNS, Candidate
 
 Vector = NDArray[np.float64]
 
 _SIZES = ("in0_block_w", "per_core_m", "per_core_n", "out_block_h", "out_block_w", "subblock_h", "subblock_w")
-_LAYOUT = ("family", "transpose_mcast", "fuse_batch", "workers_per_bank")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +20,10 @@ class Doubts:
     level: float = 0.3  # all configs alike
     slope: float = 0.2  # it overstates or understates the differences between configs
     term: float = 0.15  # one of its named terms is too large or too small
-    layout: float = 0.05  # one family, in one orientation
+    layout: float = 0.05  # one family, in one orientation; twice this where few timings back the model
     knob: float = 0.03  # one value of one knob, and its neighbours
     local: float = 0.04  # configs that are alike in every knob
-    single: float = 0.01  # one config alone, with the noise of its timing
+    single: float = 0.005  # one config alone: near-twins differ by 0.2 to 0.5% on cards
     knob_doublings: float = 2.0  # how far a knob must move for its error to be a new one
     local_doublings: float = 6.0  # the same, summed over all knobs
 
@@ -39,8 +38,9 @@ class Surrogate:
         self._doubts = doubts
         self.log_predicted: Vector = np.log([each.predicted_ns for each in candidates])
         self._knobs = np.log2([[each.cores, *(each.cells.get(name, 1) for name in _SIZES)] for each in candidates])
-        layouts = [str([each.cells.get(name) for name in _LAYOUT]) for each in candidates]
+        layouts = [str([each.cells.get(name) for name in LAYOUT_COLUMNS]) for each in candidates]
         self._layouts = np.unique(layouts, return_inverse=True)[1]
+        self._layout_doubts = doubts.layout * np.array([1 + each.extrapolated for each in candidates])
         names = sorted({name for each in candidates for name in each.terms})
         cycles = np.array([[each.terms.get(name, 0.0) for name in names] for each in candidates])
         shares = cycles / np.maximum(cycles.sum(axis=1, keepdims=True), 1)
@@ -58,7 +58,7 @@ class Surrogate:
         return np.asarray(
             doubts.level**2
             + self._linear @ self._linear[places].T
-            + doubts.layout**2 * self._same_layout(places)
+            + np.outer(self._layout_doubts, self._layout_doubts[places]) * self._same_layout(places)
             + doubts.knob**2 * np.exp(-self._doublings(places) / doubts.knob_doublings).sum(axis=2)
             + doubts.local**2 * self.likeness(places)
             + doubts.single**2 * np.equal.outer(np.arange(len(self._knobs)), places)
@@ -71,8 +71,8 @@ class Surrogate:
         level = errors.mean()  # a card that is slower throughout says nothing of which config is fastest
         across = self.covariance(places)
         weights = np.linalg.solve(across[places], across.T).T
-        linear = (self._linear**2).sum(axis=1)
-        prior = self.covariance([0])[0, 0] - linear[0] + linear  # only the linear part varies between candidates
+        own = (self._linear**2).sum(axis=1) + self._layout_doubts**2
+        prior = self.covariance([0])[0, 0] - own[0] + own  # the rest is the same for every candidate
         variance = prior - (weights * across).sum(axis=1)
         return self.log_predicted + level + weights @ (errors - level), np.sqrt(np.maximum(variance, 1e-12))
 

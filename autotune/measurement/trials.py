@@ -8,6 +8,9 @@ from autotune.tables.rows import plan_cells
 from cost_models.evaluation import Evaluation
 from cost_models.vocabulary import Word
 
+DEFAULT_KEY = "default"  # the candidate that is ttnn's own choice
+LAYOUT_COLUMNS = ("family", "transpose_mcast", "fuse_batch", "workers_per_bank")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
@@ -18,6 +21,7 @@ class Candidate:
     predicted_ns: float
     cores: int
     terms: Mapping[str, float]  # the model's named cycles
+    extrapolated: bool = False
 
     @classmethod
     def of(cls, key: str, evaluation: Evaluation) -> Self:
@@ -27,6 +31,7 @@ class Candidate:
             predicted_ns=evaluation.predicted_ns,
             cores=evaluation.cores,
             terms=evaluation.estimate.terms,
+            extrapolated=evaluation.estimate.extrapolated,
         )
 
 

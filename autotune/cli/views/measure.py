@@ -12,8 +12,7 @@ from autotune.measurement.findings import Finding, status_of
 from autotune.measurement.measuring import Measurement
 from autotune.measurement.outputs import TIMINGS_FILE
 from autotune.measurement.settings import DeviceKind
-from autotune.measurement.strategy import DEFAULT_KEY
-from autotune.measurement.trials import Trial
+from autotune.measurement.trials import DEFAULT_KEY, Trial
 from autotune.text import printable
 from autotune.units import duration
 from codegen.ttnn_config import ttnn_snippet

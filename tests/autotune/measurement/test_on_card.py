@@ -1,0 +1,185 @@
+"""What only a card would reach, with the real runner and the real ttnn behind a pretended one."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import psutil
+import pytest
+
+from autotune.ledger.audit import check_ledger
+from autotune.ledger.records import read_ledger
+from autotune.measurement.measuring import measure
+from autotune.measurement.settings import DeviceSettings
+from autotune.readers.ttnn_text import parse_ttnn_text
+from autotune.running import run
+from autotune.tables.files import read_table
+from cost_models.plan import Plan
+from cost_models.workload import Workload
+
+SHAPE = ("--m", 512, "--k", 256, "--n", 512)
+WORKLOAD = Workload(m=512, k=256, n=512)
+OUT = Path("autotune-measured")
+
+
+def start(card, *arguments):
+    words = ["measure", *SHAPE, "--python", card.python, *arguments]
+    program = "from autotune.cli.main import main; main()"
+    return subprocess.Popen([sys.executable, "-c", program, *map(str, words)], stdout=subprocess.DEVNULL)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_the_measured_winner_reaches_the_table_the_config_and_the_ledger(cli, card):
+    arguments = ("measure", *SHAPE, "--name", "[bold]=up", "--python", card.python, "--budget", 8)
+    printed = json.loads(cli(*arguments, "--json").stdout)
+    trials, (best,), ran = printed["trials"], printed["best"], card.events("config")
+
+    first_pick = run(WORKLOAD).tuning.best.plan
+    assert Plan(**{name: trials[0][name] for name in vars(first_pick)}) == first_pick
+    assert (trials[1]["family"], ran[1]["config"]) == ("auto", "None")
+    assert len({each["config"] for each in ran}) == len(card.events("released")) == 8
+    assert len(card.events("started")) == len(card.events("closed")) == 1
+    for row, call in zip(trials, ran, strict=True):  # neither the cold replays nor the outlier move the median
+        assert row["duration_ns"] == pytest.approx(call["ns"] + 20_000 / row["calls_per_sync"])
+        assert row["spread_ns"] == pytest.approx(0.0175 * call["ns"])
+        assert (row["provenance"], row["timing"], row["repeats"]) == ("measured", "host_trace", 10)
+
+    assert best["duration_ns"] == min(row["duration_ns"] for row in trials)
+    assert best["in0_block_w"] == 2  # which this card alone favours
+    assert best["measured_speedup"] == pytest.approx(45_200 / 30_200)
+    emitted = parse_ttnn_text((OUT / "ttnn_config.py").read_text())
+    assert all(emitted[name] == best[name] for name in ("family", "grid_x", "in0_block_w", "subblock_w"))
+
+    again = cli(*arguments)
+    assert again.exit_code == 0
+    assert "[bold]=up" in again.stdout and "30.20 µs" in again.stdout and "1.50x" in again.stdout
+    assert len(card.events("config")) == 8
+    ledger = read_ledger("ledger.jsonl")
+    assert ledger[["strategy", "device", "provenance", "duration_ns"]].rows() == [
+        ("vendor", "card", "measured", 30_200)
+    ]
+    assert check_ledger("ledger.jsonl").passed
+    assert cli("calibrate", OUT / "timings.csv").exit_code == 0
+
+
+def test_each_fault_costs_one_trial_and_cannot_win(cli, card):
+    faults = ["reject", None, "writes nothing", "kill", "one wrong tile", "hang", "wrong under load", None]
+    card.faults(dict(enumerate(faults)))
+    done = cli("measure", *SHAPE, "--python", card.python, "--budget", 8, "--timeout", 10)
+    timings = read_table(OUT / "timings.csv")
+    assert done.exit_code == 0
+    assert list(timings["status"]) == ["rejected", "passed", "wrong", "crashed", "wrong", "hung", "wrong", "passed"]
+    assert list(timings["duration_ns"].is_null()) == [fault is not None for fault in faults]
+    assert pl.read_parquet(OUT / "best.parquet")["trial"].item() == 7
+    assert "tile (0, 0)" in done.stdout and "signal 9" in done.stdout and "no answer in 10 s" in done.stdout
+    assert "backtrace" not in done.stdout
+    assert [is_gone(each["started"]) for each in card.events("started")] == [True] * 3
+
+
+def test_a_card_is_reset_only_by_the_users_command(cli, card, monkeypatch):
+    (card.folder / "tt-smi").write_text(
+        '#!/bin/sh\necho "$@" >> "$(dirname "$0")/resets"; rm "$(dirname "$0")/wedge"\n'
+    )
+    (card.folder / "tt-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(card.folder), prepend=":")
+    card.faults({1: "wedge", 2: "wedge"})
+    arguments = ("measure", *SHAPE, "--python", card.python, "--budget", 4, "--timeout", 8)
+
+    stopped = cli(*arguments)
+    assert stopped.exit_code == 1
+    assert "the card does not answer" in stopped.stdout and "Reset the card" in stopped.stdout
+    assert not (card.folder / "resets").exists()
+    assert list(read_table(OUT / "timings.csv")["status"]) == ["passed", "hung"]
+
+    (card.folder / "wedge").unlink()
+    assert cli(*arguments, "--reset-command", "tt-smi -r '0 1'").exit_code == 0
+    assert (card.folder / "resets").read_text() == "-r 0 1\n"
+    assert list(read_table(OUT / "timings.csv")["status"]) == ["passed", "hung", "hung", "passed"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
+def test_a_killed_tuner_leaves_no_runner_and_resumes_without_redoing(cli, card, ending):
+    card.faults({3: "hang"})
+    with start(card, "--budget", 5) as tuner:
+        wait_for((card.folder / "hang").exists)
+        tuner.send_signal(ending)
+    wait_for(lambda: is_gone(card.events("started")[0]["started"]))
+    if ending is signal.SIGINT:
+        assert read_table(OUT / "timings.csv").height == 3
+
+    assert cli("measure", *SHAPE, "--python", card.python, "--budget", 5).exit_code == 0
+    ran = [each["config"] for each in card.events("config")]
+    assert (len(ran), len(set(ran)), ran[3]) == (6, 5, ran[4])  # only the one that was cut short ran again
+    assert list(read_table(OUT / "timings.csv")["status"]) == ["passed"] * 5
+
+
+@pytest.mark.parametrize("storage", ["study.log", "sqlite:///study.db"])
+def test_two_cards_share_a_study(cli, card, storage):
+    card.faults({0: "hang"})  # so that the first is still at work when the second joins
+    tuners = [start(card, "--budget", 8, "--storage", storage, "--timeout", 8) for _ in range(2)]
+    assert [tuner.wait(300) for tuner in tuners] == [0, 0]
+    ran = [each["config"] for each in card.events("config")]
+    assert len(ran) == len(set(ran)) == read_table(OUT / "timings.csv").height == 8
+
+
+def test_a_sweeps_budget_goes_where_the_time_is(cli, card, run_on_mock):
+    Path("layers.csv").write_text(
+        "name,m,k,n,count,board\nrare,512,256,256,1,\nhot,512,256,512,500,\nother chip,512,256,64,1,p150\n"
+    )
+    assert cli("sweep", "layers.csv", "--out", "swept", "--max-cores", 32).exit_code == 0
+    done = cli("measure", "swept", "--python", card.python, "--budget", 6)
+    timings = read_table(OUT / "timings.csv")
+    assert list(timings["name"]) == ["hot"] * 6
+    assert timings["cores"].cast(int).max() <= 32  # the sweep's cap holds, even for ttnn's default
+    assert "1 workloads with less to gain" in done.stdout and "1 workloads cannot run" in done.stdout
+
+    look_up = """
+device = ttnn.open_device(device_id=0)
+print(for_layer("rare", device) is not None, *for_layer("hot", device).keywords.values())
+"""
+    found, config = run_on_mock("n150", (OUT / "tuned_matmuls.py").read_text() + look_up).split(maxsplit=1)
+    winner = min(card.events("config"), key=lambda each: each["ns"])
+    assert found == "True" and winner["config"] in config
+
+
+def test_every_kind_of_workload_passes_its_check(cli, card, monkeypatch):
+    """The pretended card computes in fp64 from the tensors as ttnn stores them, and ttnn rounds its output."""
+    Path("layers.csv").write_text(
+        "m,k,n,batch,b_batched,a_dtype,b_dtype,out_dtype,bias,activation,transpose_a,transpose_b,a_memory,b_memory,"
+        "out_memory,a_shard_cores\n"
+        "100,70,90,3,,,,,1,relu,,,,,,\n"
+        "97,64,33,4,1,,,fp32,,gelu,,1,,,,\n"
+        "64,256,128,,,bfp8,bfp4,bfp4,,silu,1,,l1_interleaved,,,\n"
+        "1,64,1,,,,,bfp8,1,gelu_approx,,,,,,\n"
+        "32,512,384,,,,bfp8,,,,,,l1_width_sharded,dram_width_sharded,l1_width_sharded,8\n"
+        "512,64,64,,,,,,1,,,,l1_height_sharded,,l1_height_sharded,16\n"
+    )
+    assert cli("sweep", "layers.csv", "--out", "swept").exit_code == 0
+    monkeypatch.setenv("PRETEND_CARD_SPEED", "1000")  # so a workload that has had trials yields to one that has not
+    measured = measure("swept", device=DeviceSettings(python=card.python, repeats=3), budget=24)
+    assert measured.best.height == 6
+    assert measured.trials.filter(pl.col("status") != "passed")["detail"].to_list() == []
+
+
+def test_another_board_than_the_card_is_refused(cli, card):
+    done = cli("measure", *SHAPE, "--board", "galaxy", "--python", card.python)
+    assert done.exit_code == 2
+    assert "--device-grid 8x8" in done.stderr
+    assert card.events("config") == [] and not OUT.exists()

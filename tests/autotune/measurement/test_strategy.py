@@ -1,0 +1,91 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from autotune.measurement.space import candidates
+from autotune.measurement.strategy import Strategy
+from autotune.measurement.surrogate import Surrogate
+from autotune.measurement.trials import DEFAULT_KEY, Outcome, Status, Trial
+from autotune.search.settings import SearchSettings
+from autotune.tuning import tune
+from cost_models.calibration import SHIPPED
+from cost_models.hardware import known_board
+from cost_models.legality import judge
+from cost_models.plan import Plan
+from cost_models.workload import Workload
+
+N150, LAYER = known_board("n150"), Workload(m=1024, k=2048, n=2048)
+
+
+@pytest.fixture(scope="module")
+def space():
+    return candidates(LAYER, N150, SearchSettings(), SHIPPED)
+
+
+def follow(space, duration_ns, trials):
+    strategy, done, chosen = Strategy(space), [], []
+    for number in range(trials):
+        chosen.append(strategy.propose(done).candidate)
+        time = duration_ns(chosen[-1])
+        outcome = Outcome(status=Status.PASSED if time else Status.HUNG, duration_ns=time)
+        done.append(Trial(number=number, key=chosen[-1].key, cells={}, notes={}, outcome=outcome))
+    return chosen
+
+
+def test_the_space_is_varied_safe_and_led_by_the_models_pick(space):
+    plans = [Plan(**each.cells) for each in space]
+    assert plans[0] == tune(LAYER, N150, SearchSettings(), SHIPPED).best.plan
+    assert 100 < len({each.key for each in space}) == len(space) < 2000
+    assert len({plan.family for plan in plans}) >= 3 and len({plan.in0_block_w for plan in plans}) >= 4
+    assert not any((verdict := judge(LAYER, N150, plan)).broken or verdict.hazards for plan in plans)
+
+
+def test_caps_hold_for_the_default_too_but_families_do_not():
+    capped = candidates(LAYER, N150, SearchSettings(max_cores=32, max_subblock_tiles=4), SHIPPED)
+    assert all(each.cores <= 32 and each.cells["subblock_h"] * each.cells["subblock_w"] <= 4 for each in capped)
+    one_family = candidates(LAYER, N150, SearchSettings(families="minimal"), SHIPPED)
+    assert [each.key for each in one_family if each.cells["family"] != "minimal"] == [DEFAULT_KEY]
+
+
+def test_it_opens_with_the_first_pick_and_the_default_then_avoids_near_twins(space):
+    leader = space[0]
+    twins = [
+        replace(leader, key=f"twin {n}", cells={**leader.cells, "per_core_m": leader.cells["per_core_m"] + n / 100})
+        for n in range(1, 11)
+    ]
+    chosen = follow([*space, *twins], lambda each: each.predicted_ns, 10)
+    assert [each.key for each in chosen[:2]] == [leader.key, DEFAULT_KEY]
+    assert sum(each in twins for each in chosen) <= 1
+    for knob in ("family", "in0_block_w", "out_block_w", "subblock_w"):
+        assert len({each.cells[knob] for each in chosen[2:]}) > 1
+
+
+def test_it_finds_a_family_that_the_model_underrates(space):
+    leaders = {each.cells["family"]: each for each in sorted(space, key=lambda each: -each.predicted_ns)}
+    underrated = sorted(leaders.values(), key=lambda each: each.predicted_ns)[1]
+
+    def duration_ns(each):
+        return each.predicted_ns * (0.7 if each.cells["family"] == underrated.cells["family"] else 1)
+
+    assert min(map(duration_ns, follow(space, duration_ns, 8))) < 1.03 * duration_ns(underrated)
+
+
+def test_a_card_that_is_slower_throughout_changes_no_choice(space):
+    def duration_ns(each):
+        return each.predicted_ns * (1 + 0.05 * math.log2(each.cells["in0_block_w"]) + 1e-4 * space.index(each))
+
+    assert follow(space, duration_ns, 4) == follow(space, lambda each: 4 * duration_ns(each), 4)
+
+
+def test_after_a_hang_it_leaves_that_configs_twin_for_later(space):
+    twin = replace(space[0], key="twin")
+    assert twin not in follow([*space, twin], lambda each: None, 6)
+
+
+def test_the_surrogate_holds_to_what_was_timed_and_is_less_sure_elsewhere(space):
+    timed = {0: 1.3 * space[0].predicted_ns, 50: 0.9 * space[50].predicted_ns}
+    mean, deviation = Surrogate(space).corrected(timed)
+    assert np.exp(mean[list(timed)]) == pytest.approx(list(timed.values()))
+    assert deviation[list(timed)].max() < 1e-5 < np.delete(deviation, list(timed)).min()

@@ -1,0 +1,145 @@
+"""The loop and its storage, with times from a formula."""
+
+import io
+import json
+import shutil
+import time
+from pathlib import Path
+from wsgiref.util import setup_testing_defaults
+
+import optuna_dashboard
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from autotune.measurement import studies
+from autotune.measurement.findings import timings_frame
+from autotune.measurement.loop import Search, spend
+from autotune.measurement.storage import open_storage
+from autotune.measurement.studies import Study
+from autotune.measurement.trials import Candidate, Outcome, Status
+from cost_models.errors import InputError
+
+SAMPLE = Path(__file__).resolve().parents[2] / "samples/v1/measure/study.journal"
+SPACE = [
+    Candidate(key=str(k), cells={"family": "reuse", "in0_block_w": k}, predicted_ns=1000.0 + k, cores=1, terms={})
+    for k in range(1, 21)
+]
+
+
+@pytest.fixture(params=["journal", "sqlite"])
+def location(request, tmp_path):
+    return tmp_path / "study.log" if request.param == "journal" else f"sqlite:///{tmp_path}/study.db"
+
+
+def search(storage, ran, *, name="layer", count=1):
+    def timed(candidate, _number):
+        ran.append((name, candidate.key))
+        return Outcome(status=Status.PASSED, duration_ns=candidate.predicted_ns)
+
+    study = Study(storage, name, {"m": 1})
+    return Search(study=study, space=lambda: SPACE, time=timed, notes={}, count=count, predicted_ns=1000)
+
+
+def tune(location, budget, **options):
+    ran = []
+    with open_storage(location) as storage:
+        spend([search(storage, ran)], budget, patience_s=60, **options)
+    return ran
+
+
+def test_a_resumed_study_goes_on_as_if_it_had_never_stopped(location):
+    assert tune(location, 3) + tune(location, 3) + tune(location, 6) == tune(None, 6)
+
+
+def test_it_stops_when_every_config_has_been_tried():
+    assert sorted(tune(None, 100)) == sorted(("layer", each.key) for each in SPACE)
+
+
+@pytest.mark.parametrize(("budget", "rival_key", "left"), [(3, "1", 2), (1, "7", 0)], ids=["config", "last trial"])
+def test_a_tuner_gives_way_to_one_that_claimed_first(location, budget, rival_key, left):
+    rival = [each for each in SPACE if each.key == rival_key]
+
+    def rival_claims():  # after our choice, and before our claim
+        with open_storage(location) as storage:
+            while rival:
+                Study(storage, "layer", {"m": 1}).claim(rival.pop(), {}, patience_s=60)
+
+    ran = tune(location, budget, prepare=rival_claims)
+    assert len(ran) == left and ("layer", rival_key) not in ran
+
+
+def test_a_claim_from_another_machine_holds_until_it_expires(location, monkeypatch):
+    with open_storage(location) as storage, monkeypatch.context() as patch:
+        patch.setattr(studies.socket, "gethostname", lambda: "elsewhere")
+        Study(storage, "layer", {"m": 1}).claim(SPACE[0], {}, patience_s=1000)
+    assert tune(location, 1) == []
+    later = time.time() + 1001
+    monkeypatch.setattr(studies.time, "time", lambda: later)
+    assert tune(location, 1) == [("layer", "1")]
+
+
+def test_trials_are_shared_out_by_the_time_that_they_may_save():
+    ran = []
+    with open_storage(None) as storage:
+        counts = {"once": 1, "often": 100, "as often": 80}
+        spend([search(storage, ran, name=name, count=count) for name, count in counts.items()], 10, patience_s=60)
+        assert [study.name.rsplit(maxsplit=1)[0] for study in Study.all_in(storage)] == ["often", "as often"]
+    assert len(ran) == 10
+
+
+def test_a_journal_survives_a_torn_line_and_a_stale_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr("autotune.measurement.storage.STALE_LOCK_S", 3)
+    journal = tmp_path / "study.log"
+    first = tune(journal, 2)
+    journal.write_bytes(journal.read_bytes() + b'{"op_code":4,"work')
+    (tmp_path / "study.log.lock").touch()
+    assert first + tune(journal, 4) == tune(None, 4)
+    assert tune(journal, 4) == []
+
+
+def test_optuna_dashboard_opens_it(location):
+    tune(location, 3)
+    application = optuna_dashboard.wsgi(str(location))
+
+    def get(path):
+        request = {"PATH_INFO": path, "wsgi.errors": io.StringIO()}
+        setup_testing_defaults(request)
+        return json.loads(b"".join(application(request, lambda *_: None)))
+
+    (summary,) = get("/api/studies")["study_summaries"]
+    trials = get(f"/api/studies/{summary['study_id']}")["trials"]
+    assert [trial["state"] for trial in trials] == ["Complete"] * 3
+    assert trials[0]["values"] == [1001] and {each["name"] for each in trials[0]["params"]} == {"family", "in0_block_w"}
+
+
+@pytest.mark.parametrize("url", ["nonsense://user:secret@", "sqlite:////no/such/folder/study.db", "://"])
+def test_a_bad_url_is_refused_without_its_password(url):
+    with pytest.raises(InputError, match="--storage") as refusal:
+        tune(url, 1)
+    assert "secret" not in str(refusal.value)
+
+
+@settings(max_examples=40)
+@given(st.binary(min_size=1, max_size=40) | st.text(max_size=20).map(lambda text: f'{{"op_code"{text}\n\n'.encode()))
+def test_any_other_file_is_refused_and_left_as_it_is(tmp_path_factory, content):
+    path = tmp_path_factory.mktemp("storage") / "notes.txt"
+    path.write_bytes(content)
+    try:
+        tune(path, 1)
+    except InputError:
+        assert path.read_bytes() == content
+    else:
+        assert b'{"op_code"'.startswith(content)
+
+
+def test_the_stored_sample_opens_and_a_newer_one_is_refused(tmp_path):
+    journal = Path(shutil.copy(SAMPLE, tmp_path))
+    with open_storage(journal) as storage:
+        rows = timings_frame(Study.all_in(storage))
+    assert rows[["m", "status", "provenance"]].rows() == [(64, "passed", "modeled")] * 2
+    assert rows["family"][1] == "auto" and rows["pcc"].min() > 0.99
+
+    journal.write_text(journal.read_text().replace('"format_version":1', '"format_version":2'))
+    with open_storage(journal) as storage, pytest.raises(InputError, match="format version 2"):
+        Study.all_in(storage)
