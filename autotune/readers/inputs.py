@@ -1,7 +1,7 @@
 """One door for every file of matmuls that a command takes."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import polars as pl
@@ -17,10 +17,12 @@ from autotune.tables.cells import parse_cell
 from autotune.tables.files import open_table, sheet_frame, with_canonical_names
 from autotune.tables.sheets import Sheet
 from cost_models.errors import InputError
+from cost_models.formats import check_format_version
 from cost_models.hardware import BOARDS, Board
 
 Source = pl.DataFrame | Path | str
 AS_IT_COMES = Deployment()
+_VERSION = columns.Column("format_version", int, "Of a table that autotune wrote.")
 
 
 def load_table(source: Source, *, board: Board | Path | str | None = None) -> pl.DataFrame:
@@ -62,7 +64,15 @@ def load_listing(
     if is_profile(table.header):
         return read_profile(table, cells)
     frame, lines = sheet_frame(table)
-    return Listing(table=frame, places=tuple(f"line {line}" for line in lines))
+    return _listed(frame, (f"line {line}" for line in lines), source=str(path))
+
+
+def _listed(frame: pl.DataFrame, places: Iterable[str], *, source: str) -> Listing:
+    """A plain table. If a later release wrote it, its columns may mean something else."""
+    if "format_version" in frame.columns:
+        for version in frame["format_version"].drop_nulls().unique():
+            check_format_version(parse_cell(_VERSION, version), source)
+    return Listing(table=frame, places=tuple(places))
 
 
 def _refuse(deployment: Deployment) -> None:
@@ -72,7 +82,7 @@ def _refuse(deployment: Deployment) -> None:
 
 def _from_frame(frame: pl.DataFrame, cells: Mapping[str, object], *, source: str) -> Listing:
     if not is_profile(frame.columns):
-        return Listing(table=frame, places=tuple(f"row {number}" for number in range(1, frame.height + 1)))
+        return _listed(frame, (f"row {number}" for number in range(1, frame.height + 1)), source=source)
     rows = (["" if cell is None else str(cell).strip() for cell in row] for row in frame.iter_rows())
     sheet = Sheet(source=source, separator=",", header=tuple(frame.columns), rows=enumerate(rows, 2))
     return read_profile(sheet, cells)

@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Any
 
 from autotune.tables.columns import Column
+from autotune.tables.numbers import plain_number
 from cost_models.errors import InputError
 from cost_models.vocabulary import Grid, Word
 
@@ -17,9 +18,7 @@ _BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _SWITCHES = dict.fromkeys(("1", "1.0", "true", "yes", "y", "on"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no", "n", "off"), False
 )
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}([,_'\u2019\s][0-9]{3})+(\.[0-9]+)?")
-_DOT_GROUPED = re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+")
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,3})?")
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def parse_cell(column: Column, cell: object) -> Any:
@@ -42,14 +41,11 @@ def parse_cell(column: Column, cell: object) -> Any:
 
 def _parse_number(column: Column, text: str) -> int | float:
     problem = f"{column.name} is {reprlib.repr(text)}"
-    if column.kind is int and _DOT_GROUPED.fullmatch(text):
-        raise InputError(f"{problem}, and the dot could mark decimals or thousands; write only digits")
-    if _GROUPED.fullmatch(text):
-        text = re.sub(r"[^0-9.]", "", text)
-    if not _NUMBER.fullmatch(text):
+    plain = plain_number(text, marks="", is_whole=column.kind is int, where=column.name)
+    if not _PLAIN.fullmatch(plain):
         raise InputError(f"{problem}; use a number, without a unit")
-    number = Decimal(text.replace(",", "."))
-    if abs(number) > _MAX_NUMBER:
+    number = Decimal(plain)
+    if number.copy_abs() > _MAX_NUMBER:
         raise InputError(f"{problem}, which is far too large; check its unit")
     if column.kind is float:
         return float(number)

@@ -42,7 +42,7 @@ def plain_number(cell: str, *, marks: str, is_whole: bool, where: str) -> str:
     if len(spellings) > 1:
         raise InputError(
             f"{where} is {reprlib.repr(cell)}, which may mean {' or '.join(spellings)}; "
-            "save the numbers without thousands marks, and separate the columns by commas"
+            "write numbers without thousands marks (and, in a file, separate the columns by commas)"
         )
     return spellings[0] if spellings else cell
 
