@@ -21,12 +21,6 @@ _FORMULA = r"^(\s*)('*[=+\-@])"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 
-def read_table(path: Path | str) -> pl.DataFrame:
-    """A CSV or Parquet table, with known columns under the vocabulary's names. CSV cells are text, or null."""
-    table = open_table(Path(path))
-    return table if isinstance(table, pl.DataFrame) else sheet_frame(table)[0]
-
-
 def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl.DataFrame | Sheet:
     """A Parquet file whole, or a text file up to its header, which may also be known by `other_columns`."""
     if path.suffix.lower() in PARQUET_SUFFIXES:

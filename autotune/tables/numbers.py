@@ -12,7 +12,7 @@ MAX_NUMBER_CHARACTERS = 40
 
 _SPELLINGS = {
     mark: re.compile(
-        rf"(?P<whole>[+-]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups} _'\u2019][0-9]{{3}})+))"
+        rf"(?P<whole>[+-]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups} _'\u2019][0-9]{{3}})+(?!.*[eE])))"
         rf"(?:[{mark}](?P<fraction>[0-9]*))?(?P<exponent>[eE][+-]?[0-9]{{1,2}})?"
     )
     for mark, groups in ((".", ","), (",", "."))

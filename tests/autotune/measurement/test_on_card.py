@@ -15,9 +15,9 @@ from autotune.ledger.audit import check_ledger
 from autotune.ledger.records import read_ledger
 from autotune.measurement.measuring import measure
 from autotune.measurement.settings import DeviceSettings
+from autotune.readers.inputs import load_table
 from autotune.readers.ttnn_text import parse_ttnn_text
 from autotune.running import run
-from autotune.tables.files import read_table
 from cost_models.plan import Plan
 from cost_models.workload import Workload
 
@@ -83,7 +83,7 @@ def test_each_fault_costs_one_trial_and_cannot_win(cli, card):
     faults = ["reject", None, "writes nothing", "kill", "one wrong tile", "hang", "wrong under load", None]
     card.faults(dict(enumerate(faults)))
     done = cli("measure", *SHAPE, "--python", card.python, "--budget", 8, "--timeout", 10)
-    timings = read_table(OUT / "timings.csv")
+    timings = load_table(OUT / "timings.csv")
     assert done.exit_code == 0
     assert list(timings["status"]) == ["rejected", "passed", "wrong", "crashed", "wrong", "hung", "wrong", "passed"]
     assert list(timings["duration_ns"].is_null()) == [fault is not None for fault in faults]
@@ -106,12 +106,12 @@ def test_a_card_is_reset_only_by_the_users_command(cli, card, monkeypatch):
     assert stopped.exit_code == 1
     assert "the card does not answer" in stopped.stdout and "Reset the card" in stopped.stdout
     assert not (card.folder / "resets").exists()
-    assert list(read_table(OUT / "timings.csv")["status"]) == ["passed", "hung"]
+    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed", "hung"]
 
     (card.folder / "wedge").unlink()
     assert cli(*arguments, "--reset-command", "tt-smi -r '0 1'").exit_code == 0
     assert (card.folder / "resets").read_text() == "-r 0 1\n"
-    assert list(read_table(OUT / "timings.csv")["status"]) == ["passed", "hung", "hung", "passed"]
+    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed", "hung", "hung", "passed"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
@@ -122,12 +122,12 @@ def test_a_killed_tuner_leaves_no_runner_and_resumes_without_redoing(cli, card, 
         tuner.send_signal(ending)
     wait_for(lambda: is_gone(card.events("started")[0]["started"]))
     if ending is signal.SIGINT:
-        assert read_table(OUT / "timings.csv").height == 3
+        assert load_table(OUT / "timings.csv").height == 3
 
     assert cli("measure", *SHAPE, "--python", card.python, "--budget", 5).exit_code == 0
     ran = [each["config"] for each in card.events("config")]
     assert (len(ran), len(set(ran)), ran[3]) == (6, 5, ran[4])  # only the one that was cut short ran again
-    assert list(read_table(OUT / "timings.csv")["status"]) == ["passed"] * 5
+    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed"] * 5
 
 
 @pytest.mark.parametrize("storage", ["study.log", "sqlite:///study.db"])
@@ -136,7 +136,7 @@ def test_two_cards_share_a_study(cli, card, storage):
     tuners = [start(card, "--budget", 8, "--storage", storage, "--timeout", 8) for _ in range(2)]
     assert [tuner.wait(300) for tuner in tuners] == [0, 0]
     ran = [each["config"] for each in card.events("config")]
-    assert len(ran) == len(set(ran)) == read_table(OUT / "timings.csv").height == 8
+    assert len(ran) == len(set(ran)) == load_table(OUT / "timings.csv").height == 8
 
 
 def test_a_sweeps_budget_goes_where_the_time_is(cli, card, run_on_mock):
@@ -145,7 +145,7 @@ def test_a_sweeps_budget_goes_where_the_time_is(cli, card, run_on_mock):
     )
     assert cli("sweep", "layers.csv", "--out", "swept", "--max-cores", 32).exit_code == 0
     done = cli("measure", "swept", "--python", card.python, "--budget", 6)
-    timings = read_table(OUT / "timings.csv")
+    timings = load_table(OUT / "timings.csv")
     assert list(timings["name"]) == ["hot"] * 6
     assert timings["cores"].cast(int).max() <= 32  # the sweep's cap holds, even for ttnn's default
     assert "1 workloads with less to gain" in done.stdout and "1 workloads cannot run" in done.stdout
