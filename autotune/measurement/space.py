@@ -16,6 +16,7 @@ from cost_models.evaluation import evaluate, score
 from cost_models.hardware import Board
 from cost_models.plan import Plan
 from cost_models.space import Choice
+from cost_models.vocabulary import Activation
 from cost_models.workload import Workload
 
 MAX_SLOWDOWN = 1.6  # a config predicted this much slower than the first pick is past the model's usual error
@@ -32,6 +33,9 @@ def candidates(
     slowest_ns = MAX_SLOWDOWN * tuning.best.predicted_ns
     varied = (plan for choice in _leading_choices(tuning) for plan in _varied(choice, calibration, slowest_ns))
     plans = dict.fromkeys((tuning.best.plan, *(each.plan for each in tuning.family_bests), *varied, *also))
+    default = tuning.default
+    if default and default.plan != tuning.best.plan and workload.activation is Activation.NONE:
+        plans.pop(default.plan, None)  # the same program as the default's own trial
     evaluations = (evaluate(workload, board, plan, calibration) for plan in plans)
     limits = settings.limits()
     found = [
@@ -40,7 +44,6 @@ def candidates(
         if each.usable and limits.allows(each.plan, each.cores)
     ]
     # The default is the baseline whatever --families says; but the caps are there for cards that hang.
-    default = tuning.default
     if default and default.usable and replace(limits, families=()).allows(default.plan, default.cores):
         found.append(Candidate.of(DEFAULT_KEY, default))
     return found

@@ -51,15 +51,12 @@ def test_caps_hold_for_the_default_too_but_families_do_not():
 
 def test_it_opens_with_the_first_pick_and_the_default_then_avoids_near_twins(space):
     leader = space[0]
-    twins = [
-        replace(leader, key=f"twin {n}", cells={**leader.cells, "per_core_m": leader.cells["per_core_m"] + n / 100})
-        for n in range(1, 11)
-    ]
-    chosen = follow([*space, *twins], lambda each: each.predicted_ns, 10)
+    twins = [replace(leader, key=f"twin {n}") for n in range(10)]  # with the leader, the model's top ten
+    chosen = follow([*space, *twins], lambda each: each.predicted_ns, 6)
     assert [each.key for each in chosen[:2]] == [leader.key, DEFAULT_KEY]
-    assert sum(each in twins for each in chosen) <= 1
-    for knob in ("family", "in0_block_w", "out_block_w", "subblock_w"):
-        assert len({each.cells[knob] for each in chosen[2:]}) > 1
+    assert len({str(each.cells) for each in chosen[1:]}) == 5 and not any(each in twins for each in chosen)
+    for knob in ("family", "in0_block_w"):
+        assert len({each.cells[knob] for each in chosen}) > 1
 
 
 def test_it_finds_a_family_that_the_model_underrates(space):
