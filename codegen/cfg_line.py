@@ -103,7 +103,8 @@ def parse_cfg(text: str) -> dict[str, object]:
     if not cfg and not plan:
         raise InputError("found no LOGOS_MM_CFG or AUTOTUNE_PLAN line; paste one as a run printed it")
     cells: dict[str, object] = _cells(workload, Workload) if workload else {}
-    line = read_cfg_line(cfg) if cfg else None
+    # A line that was pasted into a shell between double quotes has lost its own.
+    line = read_cfg_line(re.sub(r'origin=([^" ]+)', r'origin="\1"', cfg)) if cfg else None
     if line and line.mesh:
         cells["device_grid"] = Grid.parse(line.mesh, "mesh")
     sizes = _sizes(line) if line else {}

@@ -90,6 +90,7 @@ def test_a_streamed_line_has_all_sizes_one():
         f"\ufeff\r\n2026-01-01 12:00:00 | INFO | {EXAMPLE}  \r\nLOGOS_MM_PASS\r\n",
         EXAMPLE.replace(" ", " \t "),
         f"{EXAMPLE}\n{EXAMPLE}",
+        EXAMPLE.replace('"', ""),
     ],
 )
 def test_a_line_is_found_as_people_paste_it(text):
