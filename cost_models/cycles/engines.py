@@ -61,18 +61,14 @@ def compute_cycles(work: Work, constants: Constants) -> ComputeCycles:
         + constants.reload_subblock_cycles / compute.subblock_tiles
     )
     transpose = work.k_block_tiles * (compute.transposed_tiles * _transpose_cycles(work, constants))
-    filling = multiply + compute.reloads_always * reload + pack * constants.pack_contention_share
+    filling = multiply + compute.reloading_share * reload + pack * constants.pack_contention_share
     k_block = (
         compute.tiles * np.maximum(filling, pack + compute.packs_partials * handover)
         + compute.subblock_tiles * (pack * constants.k_block_drain_subblocks)
         + transpose
     )
-    direct = 1 - compute.has_epilogue
-    into_dst = (
-        direct * multiply
-        + compute.reloads_at_end * reload
-        + compute.has_epilogue * compute.partial_tile_bytes / constants.epilogue_bytes_per_cycle
-    )
+    epilogue = compute.has_epilogue * compute.partial_tile_bytes / constants.epilogue_bytes_per_cycle
+    into_dst = (1 - compute.has_epilogue) * multiply + np.maximum(compute.reloads_at_end * reload, epilogue)
     out_of_dst = (
         _pack_cycles(compute.out_tile_bytes, constants) + compute.sfpu_steps * constants.sfpu_step_cycles + handover
     )
@@ -147,22 +143,22 @@ def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[
     )
     burst = at_peak / (at_peak + constants.dram_burst_cycles)
     dram = at_peak * slowdown * (1 + (interleaved * constants.dram_burst_loss) * burst)
-    on_one_link = k_tiles * (operand.chip_bytes / machine.link_bytes_per_cycle)
     from_columns = (1 + operand.conflict.column * constants.read_column_conflict) / constants.noc1_read_links
-    narrowest_share = (
-        interleaved * operand.on_noc1 * from_columns
-        + (1 - operand.in_dram) / (constants.l1_fabric_links * machine.grid_side)
-        + operand.prefetches / operand.readers
-    )
+    across_fabric = (1 - operand.in_dram) / (constants.l1_fabric_links * machine.grid_side)
+    narrowest_link_bytes = operand.chip_bytes * (
+        interleaved * operand.on_noc1 * from_columns + across_fabric
+    ) + operand.core_tiles * (operand.prefetches * operand.tile_bytes)
     lane_links = np.where(operand.on_noc1, constants.noc1_lane_links, constants.noc0_lane_links)
-    lane = on_one_link * (operand.lane_share / lane_links)
-    return dram, contending(np.maximum(dram, on_one_link * narrowest_share), lane)
+    lane_bytes = operand.core_tiles * (operand.tile_bytes * operand.lane_mates / lane_links)
+    byte_cycles = k_tiles / machine.link_bytes_per_cycle
+    return dram, contending(np.maximum(dram, byte_cycles * narrowest_link_bytes), byte_cycles * lane_bytes)
 
 
 def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     """A writer waits for each subblock's acknowledgements before it starts on the next."""
     machine, output = work.machine, work.output
-    tile_cycles = np.maximum(constants.tile_issue_cycles, output.tile_bytes / machine.link_bytes_per_cycle)
+    link_cycles = output.tile_bytes / machine.link_bytes_per_cycle
+    tile_cycles = np.maximum(constants.tile_issue_cycles, link_cycles)
     own = output.core_tiles * (tile_cycles + constants.write_latency_cycles / work.compute.subblock_tiles)
     queued_bytes = output.in_dram * output.writers * output.tile_bytes * constants.write_drain_tiles
     dram = output.chip_bytes * (output.in_dram / (constants.dram_write_share * machine.dram_bytes_per_cycle))
@@ -174,11 +170,9 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
         + output.conflict.column * constants.write_column_conflict
     )
     into_dram = np.maximum(dram, on_one_link * (noc0_share / constants.noc0_write_links)) * slowdown
-    narrowest_share = np.maximum(
-        (1 - output.in_dram) / (constants.l1_fabric_links * machine.grid_side),
-        1 / (output.lanes * constants.noc0_lane_links),
-    )
-    shared = np.maximum(into_dram, on_one_link * narrowest_share)
+    into_l1 = on_one_link * ((1 - output.in_dram) / (constants.l1_fabric_links * machine.grid_side))
+    lane = output.core_tiles * (output.lane_writers * link_cycles / constants.noc0_lane_links)
+    shared = np.maximum(into_dram + into_l1, lane)
     return WriteCycles(total=own + shared + queued_bytes / machine.dram_bytes_per_cycle, dram=dram)
 
 

@@ -89,8 +89,9 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
 
     lag = np.maximum(writing.chain_lag, other.chain_lag)
     lag = lag + constants.straggler_share * np.minimum(feed, compute.k_block)
-    around = constants.launch_cycles + second_op_cycles(work, constants)
-    return Schedule(total=around + lag + np.maximum(first, busiest) + (work.out_blocks - 1) * later, fill=feed + lag)
+    first = np.maximum(first, busiest)
+    blocks = first + (work.out_blocks - 1) * later + work.full_block_excess * np.maximum(first - later, 0)
+    return Schedule(total=constants.launch_cycles + second_op_cycles(work, constants) + lag + blocks, fill=feed + lag)
 
 
 def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: Bools) -> Floats:

@@ -24,13 +24,12 @@ class Operand:
     core_tiles: Floats
     tile_bytes: Ints
     chip_bytes: Floats  # that all readers fetch
-    readers: Ints
     is_read: Bools
     in_dram: Bools
     streams: Bools  # it is sharded in DRAM, so a reader keeps to one bank and works out no addresses
     prefetches: Bools  # the next block's reads are issued before this one's have landed
     on_noc1: Bools
-    lane_share: Floats  # of the reads: what a reader's lane carries besides its own
+    lane_mates: Floats  # the other readers in a reader's lane
     conflict: Conflict
     own_bank_conflict: Floats
     is_broadcast: Bools
@@ -50,7 +49,7 @@ class Output:
     in_dram: Bools
     on_noc0: Bools
     on_both_nocs: Bools
-    lanes: Ints | Floats
+    lane_writers: Floats
     conflict: Conflict
     is_deferred: Bools
 
@@ -68,25 +67,24 @@ def operand_traffic(
     else:
         chip_bytes = feed.bytes_per_copy / workload.k_tiles * feed.copies / out_blocks
     shared = own = NO_CONFLICT
-    lane_share: Floats = 0.0
+    lane_mates: Floats = 0.0
     if memory is Memory.DRAM_INTERLEAVED:
         shared, own = _read_conflicts(workload, board, plans, flow, is_a=is_a)
-        lane_share = np.maximum(1 / _read_lanes(plans, flow, is_a=is_a) - 1 / readers, 0)
-    beside_banks = flow.arrangement is Arrangement.BANKS
+        lane_mates = np.maximum(readers / _read_lanes(plans, flow, is_a=is_a) - 1, 0)
+    beside_banks = flow.arrangement is Arrangement.BANKS  # all over the grid, and apart from A's shards
     return Operand(
         core_tiles=core_tiles,
         tile_bytes=tile_bytes,
         chip_bytes=chip_bytes,
-        readers=readers,
         is_read=not feed.in_place,
         in_dram=not memory.in_l1,
         streams=streams,
         prefetches=streams and beside_banks,
         on_noc1=feed.noc == 1,
-        lane_share=lane_share,
+        lane_mates=lane_mates,
         conflict=shared,
         own_bank_conflict=own.bank,
-        is_broadcast=(feed.consumers > 1) & (feed.sharing is Sharing.BROADCAST),
+        is_broadcast=is_a if beside_banks else (feed.consumers > 1) & (feed.sharing is Sharing.BROADCAST),
         is_chained=(feed.consumers > 1) & (feed.sharing is Sharing.CHAIN),
         span=board.grid.cores if beside_banks else feed.consumers,
         single_buffered=feed.depth == 1,
@@ -99,6 +97,7 @@ def output_traffic(workload: Workload, board: Board, plans: Plans, flow: Dataflo
     on_noc0 = any(feed.writes_output and feed.noc == 0 for feed in (flow.a, flow.b))
     on_both_nocs = flow.a.sharing is flow.b.sharing is Sharing.BROADCAST and not flow.a.in_place
     columns, rows = _columns_and_rows(plans, flow)
+    lanes = columns + rows if on_both_nocs else rows if on_noc0 else columns  # the other way round from reads
     core_tiles = flow.core_m_tiles * flow.core_n_tiles / flow.out_blocks_down / flow.out_blocks_across
     return Output(
         core_tiles=is_written * core_tiles,
@@ -108,7 +107,7 @@ def output_traffic(workload: Workload, board: Board, plans: Plans, flow: Dataflo
         in_dram=in_dram,
         on_noc0=on_noc0,
         on_both_nocs=on_both_nocs,
-        lanes=columns + rows if on_both_nocs else rows if on_noc0 else columns,  # writes leave by the other lane
+        lane_writers=flow.cores / lanes,
         conflict=_conflict_along_n(board, plans, flow) if in_dram else NO_CONFLICT,
         is_deferred=flow.defers_writes,
     )

@@ -47,8 +47,8 @@ class Compute:
     packs_partials: Bools
     partial_tile_bytes: Ints
     accumulates: Bools
-    reloads_always: Bools
-    reloads_at_end: Bools
+    reloading_share: Floats  # of the K blocks before the last; the first has nothing to reload
+    reloads_at_end: Bools  # a bias pass is priced as this reload at least
     has_epilogue: Bools  # the finished sums pass through DST again
     out_tile_bytes: Ints
     sfpu_steps: Ints  # for a tile
@@ -71,6 +71,7 @@ class SecondOps:
 class Work:
     machine: Machine
     out_blocks: Floats  # that the busiest core takes in turn
+    full_block_excess: Floats  # over the average block that all else describes, where the last ones are short
     k_blocks: Ints
     k_block_tiles: Ints
     k_block_tiles_read: Floats  # on average: K's padding is not read
@@ -87,6 +88,7 @@ class Work:
 def work_of(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Work:
     out_blocks = np.multiply(flow.batch_loops * flow.out_blocks_down, flow.out_blocks_across, dtype=np.float64)
     a, b = (operand_traffic(workload, board, plans, flow, out_blocks, is_a=is_a) for is_a in (True, False))
+    full_block = np.minimum(plans.out_block_h, flow.core_m_tiles) * np.minimum(plans.out_block_w, flow.core_n_tiles)
     turns = np.maximum(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
     return Work(
         machine=Machine(
@@ -96,6 +98,7 @@ def work_of(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> W
             grid_side=math.sqrt(board.grid.cores),
         ),
         out_blocks=turns * out_blocks,
+        full_block_excess=np.maximum(full_block / (a.core_tiles * b.core_tiles) - 1, 0),
         k_blocks=flow.k_blocks,
         k_block_tiles=plans.in0_block_w,
         k_block_tiles_read=workload.k_tiles / flow.k_blocks,
@@ -118,7 +121,7 @@ def _compute(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> 
     skips_padding = flow.arrangement is Arrangement.BANKS
     throttles = board.chip.name is ChipName.BLACKHOLE or flow.cores > WORMHOLE_UNTHROTTLED_CORES
     spills = (flow.k_blocks > 1) & (not flow.sums_stay_in_dst)
-    has_epilogue = flow.fuses_bias or flow.copies_out
+    reloads = spills & np.logical_not(flow.l1_accumulation)
     return Compute(
         tiles=height * (flow.core_n_tiles if skips_padding else width),
         subblock_tiles=subblock_h * subblock_w,
@@ -128,9 +131,9 @@ def _compute(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> 
         packs_partials=not flow.sums_stay_in_dst,
         partial_tile_bytes=flow.partial_tile_bytes,
         accumulates=flow.l1_accumulation,
-        reloads_always=spills & np.logical_not(flow.l1_accumulation),
-        reloads_at_end=spills & (not has_epilogue),
-        has_epilogue=has_epilogue,
+        reloading_share=reloads * (1 - 1 / np.maximum(flow.k_blocks - 1, 1)),
+        reloads_at_end=spills & (not flow.copies_out),
+        has_epilogue=flow.fuses_bias or flow.copies_out,
         out_tile_bytes=workload.out_dtype.tile_bytes,
         sfpu_steps=_sfpu_steps(workload) * flow.fuses_activation,
         transposed_tiles=height if workload.transpose_a else 0.0,
