@@ -13,20 +13,22 @@ BATCHED = {"batch": 4, "b_batched": True}
 
 class Example(NamedTuple):
     name: str
-    effect: str  # in ttnn 0.81.1: "right" where it has been fixed, "wrong" or "hangs"
+    effect: str  # on 0.81.1: "right" if fixed, "wrong", "hangs", "does not compile" or "never ends"
     family: str
     tiles: tuple  # M, K, N
     placement: tuple  # A, B, output
     sizes: tuple  # grid_x, grid_y, in0_block_w, per_core_m, per_core_n, out_block_h, out_block_w
-    columns: dict
+    columns: dict  # further ones of the workload
+    fuse_batch: bool = True
 
 
 def plan_of(example, board):
     shape = dict(zip("mkn", (32 * tiles for tiles in example.tiles), strict=True))
     memories = dict(zip(("a_memory", "b_memory", "out_memory"), example.placement, strict=True))
     workload = Workload(**shape, **memories, **example.columns)
+    fuse_batch = example.fuse_batch and not workload.b_batched
     given = dict(zip(SIZE_COLUMNS, example.sizes, strict=False))
-    return workload, complete_plan(workload, board, {"family": example.family, **given})
+    return workload, complete_plan(workload, board, {"family": example.family, "fuse_batch": fuse_batch, **given})
 
 
 HAZARDS = [
@@ -50,6 +52,15 @@ HAZARDS = [
             (2, 1),
             {"a_shard_grid": "1x2"},
         ),
-        ("empty_shards", "hangs", "dram_sharded", (1, 4, 12), (WIDTH, BANKS, WIDTH), (), {"a_shard_cores": 3}),
+        ("batches_share_partials", "never ends", "reuse", (1, 6, 5), (DRAM, DRAM, DRAM), (2, 1, 2, 2, 5), BATCHED),
+        (
+            "empty_shards",
+            "does not compile",
+            "dram_sharded",
+            (1, 4, 12),
+            (WIDTH, BANKS, WIDTH),
+            (),
+            {"a_shard_cores": 3},
+        ),
     )
 ]

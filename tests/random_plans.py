@@ -36,7 +36,7 @@ PLACEMENTS = {
         *((HEIGHT, DRAM, DRAM), (DRAM, HEIGHT, L1), (DRAM, DRAM, HEIGHT)),
     ],
     Family.DRAM_SHARDED: [(WIDTH, BANKS, WIDTH)],
-    Family.MINIMAL: [(DRAM, DRAM, DRAM), (L1, DRAM, L1), (L1, L1, DRAM)],
+    Family.MINIMAL: [(DRAM, DRAM, DRAM), (L1, L1, L1), (BLOCK, BANKS, DRAM)],
 }
 
 
@@ -49,7 +49,7 @@ def random_workload(random, family, placement=None):
     def now_and_then(share):
         return random.random() < share
 
-    a_memory, b_memory, out_memory = placement or random.choice(PLACEMENTS.get(family, PLACEMENTS[Family.MINIMAL]))
+    a_memory, b_memory, out_memory = placement or random.choice(PLACEMENTS.get(family, [(L1, DRAM, L1)]))
     decode, narrow = family is Family.DRAM_SHARDED, TILES[:9] if family is Family.REUSE else TILES
     batch = 1 if decode else random.choice((1, 4, 12, 60, 130) if family is Family.REUSE else (1, 1, 1, 2, 3, 6))
     return Workload(

@@ -7,7 +7,7 @@ per_core_n is only the width of the output's shards.
 from collections.abc import Iterator
 from math import gcd
 
-from cost_models.arrays import ceil_div
+from cost_models.arrays import Bools, ceil_div
 from cost_models.blocking import Cut, Layout, divisors, largest_divisor
 from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.families import tiled
@@ -109,6 +109,18 @@ def _is_placed(workload: Workload) -> bool:
     return (workload.a_memory, workload.b_memory, workload.out_memory) == PLACEMENT
 
 
+def _no_shard_is_empty(case: Case) -> bool:
+    return (case.shards.cores - 1) * case.shards.width < case.workload.k_tiles
+
+
+def _workers_have_shards(case: Case) -> Bools:
+    """A bank's last workers may have only padding. ttnn refuses those that are narrower than a shard and past all."""
+    width, shard, per_bank = case.flow.core_n_tiles, case.plans.per_core_n, case.plans.workers_per_bank
+    last_start = (ceil_div(case.flow.cores, per_bank) * per_bank - 1) * width
+    held: Bools = (width >= shard) | (last_start < ceil_div(case.workload.n_tiles, shard) * shard)
+    return held
+
+
 RULES = (
     K_BLOCK_DIVIDES_K,
     Rule(
@@ -140,6 +152,12 @@ RULES = (
         when=_is_placed,
     ),
     Rule(
+        "gathered_shards_are_full",
+        "in0_block_w {plans.in0_block_w} gathers several shards of A, so none of its {shards.cores} cores may be empty",
+        lambda case: (case.plans.in0_block_w <= case.shards.width) | _no_shard_is_empty(case),
+        when=_is_placed,
+    ),
+    Rule(
         "out_shards_fit_device",
         "output shards of per_core_n {plans.per_core_n} tiles need more than the device's {board.grid.cores} cores "
         "for {workload.n_tiles} tile columns",
@@ -151,17 +169,18 @@ RULES = (
         lambda case: case.plans.workers_per_bank <= MOST_WORKERS_PER_BANK[case.board.chip.name],
     ),
     Rule(
-        "no_idle_worker",
-        "{workload.n_tiles} tile columns feed {flow.cores} workers, not {plans.workers_per_bank} for each bank",
-        lambda case: case.flow.cores % case.plans.workers_per_bank == 0,
+        "workers_have_shards",
+        "{workload.n_tiles} tile columns feed {flow.cores} workers, so with {plans.workers_per_bank} for each bank "
+        "one lies beyond the output's shards of {plans.per_core_n} tiles",
+        _workers_have_shards,
     ),
 )
 HAZARDS = (
     Rule(
         "empty_shards",
-        "the program hangs when some of A's {shards.cores} cores are empty, as with shards {shards.width} tiles wide "
-        "over {workload.k_tiles} tiles of K",
-        lambda case: case.shards.cores * case.shards.width == case.workload.k_tiles,
+        "ttnn miscounts A's blocks when some of its {shards.cores} cores are empty, as with shards {shards.width} "
+        "tiles wide over {workload.k_tiles} tiles of K",
+        _no_shard_is_empty,
         when=_is_placed,
     ),
 )

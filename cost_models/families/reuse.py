@@ -198,9 +198,16 @@ HAZARDS = (
         lambda case: (case.plans.per_core_m >= case.workload.m_tiles) | (case.flow.batch_loops == 1),
     ),
     Rule(
+        "batches_share_partials",
+        "the packer cannot accumulate {flow.k_blocks} K blocks in place when per_core_m {plans.per_core_m} spans "
+        "several batches; use per_core_m {workload.m_tiles}, or at most 2 K blocks",
+        lambda case: (case.plans.per_core_m <= case.workload.m_tiles) | (case.flow.k_blocks <= 2),
+        when=lambda workload: workload.packer_l1_acc,
+    ),
+    Rule(
         "b_shard_read_once",
-        "a B that is sharded in L1 is laid out for one block of {plans.per_core_m} tile rows on each core, "
-        "but {flow.cores} cores must take more",
+        "a B that is sharded in L1 is handed to the math once, so the {flow.cores} cores hang on a second block of "
+        "{plans.per_core_m} tile rows",
         lambda case: _blocks(case) == case.flow.cores,
         when=b_is_in_place,
     ),
@@ -250,12 +257,13 @@ def _placements(workload: Workload, board: Board) -> Iterator[tuple[int, Grid]]:
 def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
     for per_core_m, grid in _placements(workload, board):
         height = min(per_core_m, workload.m_tiles)
+        one_k_block = a_is_sharded(workload) or per_core_m > height  # several batches would share one ring of partials
         yield Layout(
             grid=grid,
             cores=min(grid.cores, ceil_div(workload.batch * workload.m_tiles, per_core_m)),
             heights=tuple(Cut(per_core_m, height, cut.subblock) for cut in single_block(height)),
             widths=single_block(workload.n_tiles),
-            k_blocks=(workload.k_tiles,) if a_is_sharded(workload) else divisors(workload.k_tiles),
+            k_blocks=(workload.k_tiles,) if one_k_block else divisors(workload.k_tiles),
             a_sharing=Sharing.PARTITIONED,
             b_sharing=shared_by(ceil_div(workload.m_tiles, height), Sharing.REPLICATED),
             fuse_batch=False,

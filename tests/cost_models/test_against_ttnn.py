@@ -19,12 +19,13 @@ from cost_models.legality import judge
 from cost_models.plan import Plans
 from cost_models.residency import buffer_bytes
 from cost_models.sharding import shardings
-from cost_models.vocabulary import Grid, Memory
+from cost_models.vocabulary import Family, Grid, Memory
 from cost_models.workload import Workload
 from tests.mock_ttnn import mock_case, run_cases
 from tests.random_plans import PLACEMENTS, disturbed, random_workload, searchable_plan
 
 COMBINATIONS = [(family, placement) for family, placements in PLACEMENTS.items() for placement in placements]
+COMBINATIONS += [(Family.DRAM_SHARDED, None)] * 2  # it has one placement, and many rules
 every_round = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1"))))
 every_board = pytest.mark.parametrize(
     "board",
