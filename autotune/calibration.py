@@ -21,7 +21,7 @@ def load_calibration(source: Calibration | Path | str | None) -> Calibration:
         stored = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not JSON ({error}); give a file that `autotune calibrate` wrote") from None
-    return Calibration.from_json(stored, source=source)
+    return Calibration.from_json(stored, source=source, defaults=SHIPPED.constants)
 
 
 def save_calibration(calibration: Calibration, path: Path, *, seed: int) -> None:

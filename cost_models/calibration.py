@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from cost_models.constants import ABOUT, Constants
+from cost_models.constants import ABOUT, PRIORS, Constants
 from cost_models.errors import InputError
 from cost_models.formats import FORMAT_VERSION, check_format_version
 from cost_models.plan import Plan
@@ -84,12 +84,13 @@ class Calibration:
         }
 
     @classmethod
-    def from_json(cls, stored: Any, *, source: object) -> Self:
-        """Read what `to_json` gave, trusting none of it."""
+    def from_json(cls, stored: Any, *, source: object, defaults: Mapping[ChipName, Constants]) -> Self:
+        """Read what `to_json` gave, trusting none of it. `defaults` supply the constants added to the model since."""
         check_format_version(stored.get("format_version") if isinstance(stored, dict) else None, source)
         bounds = {name: each.bounds for name, each in ABOUT.items()}
         try:
-            constants = {chip: Constants(**_numbers(stored["constants"][chip], bounds)) for chip in ChipName}
+            given = {chip: asdict(defaults[chip]) | stored["constants"][str(chip)] for chip in ChipName}
+            constants = {chip: Constants(**_numbers(numbers, bounds)) for chip, numbers in given.items()}
             evidence = {
                 _pair(key): Evidence(**_numbers(row, _EVIDENCE_BOUNDS)) for key, row in stored["evidence"].items()
             }
@@ -130,4 +131,6 @@ def rare_options(workload: Workload, plan: Plan) -> frozenset[str]:
     return frozenset(name for name, used in in_use.items() if used)
 
 
-SHIPPED = Calibration.from_json(json.loads(SHIPPED_PATH.read_text(encoding="utf-8")), source=SHIPPED_PATH)
+SHIPPED = Calibration.from_json(
+    json.loads(SHIPPED_PATH.read_text(encoding="utf-8")), source=SHIPPED_PATH, defaults=PRIORS
+)

@@ -95,8 +95,8 @@ class Constants:
     ]
 
     # What all cores share
-    dram_stream_share: Annotated[
-        Floats, About("Peak DRAM rate that a sharded tensor streams at", "share", (0.92, 0.96), (0.4, 1), ISA)
+    dram_read_share: Annotated[
+        Floats, About("Peak DRAM rate that reads reach at best", "share", (0.92, 0.96), (0.2, 1), ISA)
     ]
     dram_write_share: Annotated[Floats, About("Peak DRAM rate that writes reach", "share", (0.5, 0.52), (0.15, 1), ISA)]
     dram_burst_loss: Annotated[

@@ -136,8 +136,7 @@ def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[
     interleaved = operand.in_dram * (1 - operand.streams)
     at_peak = k_tiles * (operand.chip_bytes * (operand.in_dram / machine.dram_bytes_per_cycle))
     slowdown = (
-        interleaved
-        + operand.streams / constants.dram_stream_share
+        1 / constants.dram_read_share
         + operand.conflict.bank * constants.read_bank_conflict
         + operand.own_bank_conflict * constants.own_bank_conflict
     )

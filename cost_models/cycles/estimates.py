@@ -163,7 +163,6 @@ def _bottleneck(flow: Dataflow, work: Work, stages: Stages, terms: Mapping[str, 
         max(computing, key=computing.__getitem__): sum(computing.values()),
         source if source == "DRAM" else f"{source} delivery": float(work.out_blocks * work.k_blocks * feed_cycles),
         "output write": float(work.out_blocks * stages.write.total),
-        "launch": terms["launch"],
-        "second op": terms.get("second op", 0),
+        **{name: terms.get(name, 0) for name in ("launch", "second op")},
     }
     return max(busy, key=busy.__getitem__)

@@ -15,7 +15,7 @@ from cost_models.vocabulary import ChipName, Family
 
 FOLDS = 5
 INTERVAL_SHARES = (0.05, 0.95)
-REFIT_PULL = 1.0  # one shape that disagrees, by however much, moves no constant by much more than 5%
+TRUSTED_SHAPES = 8  # about as many must agree before a refit follows them far
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ def fit_calibration(
     progress: Callable[[int, int], None] | None = None,
 ) -> Fit:
     """Refit `start` to the samples. With None, fit afresh from the documented values, as the shipped constants are."""
-    anchor = Anchor(start.constants, pull=REFIT_PULL) if start else DOCUMENTED
+    anchor = _refit_anchor(start, samples) if start else DOCUMENTED
     held_out_ns = np.empty(len(samples))
     for done, (places, constants) in enumerate(held_out_fits(samples, anchor, seed=seed), 1):
         held_out_ns[places] = predicted_ns([samples[place] for place in places], constants)
@@ -49,6 +49,12 @@ def fit_calibration(
         timed_options=options | start.timed_options if start else options,
     )
     return Fit(calibration=calibration, held_out_ns=held_out_ns)
+
+
+def _refit_anchor(start: Calibration, samples: Sequence[Sample]) -> Anchor:
+    """A lone shape, however far off, moves no constant by much more than 5%. The hold loosens as shapes add up."""
+    shapes = len({sample.shape for sample in samples})
+    return Anchor(start.constants, pull=max((1 + shapes / TRUSTED_SHAPES) ** -0.5, DOCUMENTED.pull))
 
 
 def held_out_fits(
