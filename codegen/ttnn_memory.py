@@ -42,7 +42,9 @@ def memory_configs(workload: Workload, board: Board, plan: Plan) -> MemoryConfig
     )
     return MemoryConfigs(
         a=_config(workload.a_memory, a_shards, column_major=a_is_column_major(workload)),
-        b=_config(workload.b_memory, b_shards),
+        b=_config(
+            workload.b_memory, b_shards, column_major=plan.family is Family.REUSE and a_is_column_major(workload)
+        ),
         bias=_config(bias_memory, replace(b_shards, height=1)),
         out=_config(workload.out_memory, None),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cost_models.dataflow import Dataflow
 from cost_models.rules import Case, Finding
+from cost_models.sharding import a_is_sharded, is_pinned
 from cost_models.vocabulary import Activation, ChipName, DataFormat, Fidelity
 from cost_models.workload import Workload
 
@@ -57,6 +58,8 @@ def _surprises(case: Case) -> Iterator[Finding]:
     workload, board = case.workload, case.board
     if unfused := unfused_steps(workload, case.flow):
         yield Finding("unfused", f"ttnn applies the {' and the '.join(unfused)} after this matmul, not within it")
+    if is_pinned(workload) and not a_is_sharded(workload):
+        yield Finding("unused_shards", f"a_shard_cores and a_shard_grid are ignored, since A is {workload.a_memory}")
     tensors = (
         (workload.a_memory, workload.a_bytes),
         (workload.b_memory, workload.b_bytes),

@@ -53,6 +53,7 @@ class Dataflow:
     sums_stay_in_dst: bool = False  # DST holds the sums over all of K, so no partial sums are packed
     defers_writes: bool = False  # cores that do not read put off an out block's writes into the next block's K loop
     copies_out: bool = False  # the finished sums take one more pass through DST, with or without a bias
+    scratch_bytes: Ints = 0  # L1 that the kernels take beside their circular buffers
     fuses_bias: bool  # there is a bias and this program adds it; ttnn adds any other in a second op
     fuses_activation: bool  # likewise
     a: Feed

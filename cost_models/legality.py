@@ -35,13 +35,17 @@ class _ResidentCase(Case):
         return buffer_bytes(self.workload, self.board, self.plans, self.flow)
 
     @property
+    def scratch(self) -> str:
+        return f", scratch space of {self.flow.scratch_bytes:,}" if self.flow.scratch_bytes else ""
+
+    @property
     def tensor_bytes(self) -> Ints:
         return tensor_bytes(self.workload, self.board, self.plans, self.flow)
 
 
 def _fits_l1(case: Case) -> Bools:
     parts = (case.workload, case.board, case.plans, case.flow)
-    return buffer_bytes(*parts) <= case.board.l1_free_bytes - tensor_bytes(*parts)
+    return buffer_bytes(*parts) <= case.board.l1_free_bytes - tensor_bytes(*parts) - case.flow.scratch_bytes
 
 
 def _second_op_fits_l1(case: Case) -> Bools:
@@ -54,7 +58,7 @@ def _second_op_fits_l1(case: Case) -> Bools:
 
 FITS_L1 = Rule(
     "fits_l1",
-    "circular buffers of {buffer_bytes:,} bytes and L1 tensors of {tensor_bytes:,} exceed the "
+    "circular buffers of {buffer_bytes:,} bytes{scratch} and L1 tensors of {tensor_bytes:,} exceed the "
     "{board.l1_free_bytes:,} free on each core",
     _fits_l1,
 )

@@ -23,7 +23,7 @@ from cost_models.families.definition import (
 from cost_models.families.filling import given_shards
 from cost_models.hardware import Board
 from cost_models.plan import Plans
-from cost_models.rules import K_BLOCK_DIVIDES_K, ROW_MAJOR_SHARDS, UNTRANSPOSED_SHARDS, Case, Rule
+from cost_models.rules import K_BLOCK_DIVIDES_K, ROW_MAJOR_SHARDS, UNTRANSPOSED_SHARDS, Case, Rule, shards_under
 from cost_models.sharding import a_is_sharded
 from cost_models.vocabulary import Activation, ChipName, Memory, Sharing
 from cost_models.workload import Workload
@@ -50,6 +50,7 @@ def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
     m_tiles = workload.batch * workload.m_tiles
     k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
     l1_accumulation = workload.packer_l1_acc and k_blocks > 1
+    gathers = a_is_sharded(workload) and plans.in0_block_w > shards_under(workload, board, plans).width
     return Dataflow(
         arrangement=Arrangement.BANKS,
         transposed=False,
@@ -65,6 +66,7 @@ def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
         k_blocks=k_blocks,
         l1_accumulation=l1_accumulation,
         partial_tile_bytes=partial_tile_bytes(workload, l1_accumulation),
+        scratch_bytes=select(gathers, plans.in0_block_w * workload.a_dtype.tile_bytes, 0),  # to assemble a K block
         fuses_bias=tiled.ttnn_fuses_bias(workload),
         fuses_activation=workload.activation is not Activation.NONE,
         a=Feed(

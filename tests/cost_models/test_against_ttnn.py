@@ -84,6 +84,8 @@ def random_default(random, board):
         core_grid = Grid(random.randint(1, 12), random.randint(1, 11)) if random.random() < 0.35 else None
         if workload.b_memory.is_sharded and workload.b_memory.in_l1:
             continue  # its shards follow our plan, so ttnn's choice would depend on ours
+        if workload.transpose_a and workload.a_memory.is_sharded:
+            continue  # we refuse all of these, and ttnn all but a few
         if not core_grid and {workload.a_memory, workload.b_memory, workload.out_memory} != {Memory.DRAM_INTERLEAVED}:
             workload = replace(workload, bias=False)
         workload = random.choice(list(shardings(workload, board)))

@@ -1,14 +1,19 @@
+import ast
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from codegen.ttnn_config import ttnn_snippet
 from cost_models.defaults import complete_plan, default_plan
 from cost_models.errors import InputError
 from cost_models.hardware import BOARDS
 from cost_models.legality import judge
 from cost_models.plan import SIZE_COLUMNS, Plans
 from cost_models.rules import shards_under
-from cost_models.vocabulary import Grid
+from cost_models.vocabulary import Family, Grid, Memory, Orientation
 from cost_models.workload import Workload
 
 N150 = BOARDS["n150"]
@@ -40,21 +45,21 @@ def test_minimal_has_its_own_defaults(changes, subblock):
 
 
 @pytest.mark.parametrize(
-    ("given", "grid", "sharings"),
+    ("cells", "grid", "sharings"),
     [
         ({"a_sharing": "partitioned", "b_sharing": "chain"}, (1, 32), ("partitioned", "chain")),
         ({"b_sharing": "partitioned"}, (32, 1), ("broadcast", "partitioned")),
         ({"a_sharing": "chain", "per_core_n": 32}, (4, 32), ("partitioned", "broadcast")),
     ],
 )
-def test_custom_sharings_settle_the_split(given, grid, sharings):
-    plan = complete_plan(SQUARE, N150, {"family": "custom", **given})
+def test_custom_sharings_settle_the_split(cells, grid, sharings):
+    plan = complete_plan(SQUARE, N150, {"family": "custom", **cells})
     assert (plan.per_core_m, plan.per_core_n) == grid
     assert (plan.a_sharing, plan.b_sharing) == sharings
 
 
 @pytest.mark.parametrize(
-    ("given", "cause"),
+    ("cells", "cause"),
     [
         ({"in0_block_w": 4}, "in0_block_w is given without a family"),
         ({"grid_x": 4}, "only one of grid_x and grid_y"),
@@ -64,9 +69,38 @@ def test_custom_sharings_settle_the_split(given, grid, sharings):
         ({"family": "systolic"}, "use one of mcast_2d"),
     ],
 )
-def test_a_config_that_cannot_be_completed_is_refused(given, cause):
+def test_a_config_that_cannot_be_completed_is_refused(cells, cause):
     with pytest.raises(InputError, match=cause):
-        complete_plan(SQUARE, N150, given)
+        complete_plan(SQUARE, N150, cells)
+
+
+SIZES = st.sampled_from([1, 2, 3, 7, 8, 64, 1000, 2**31])
+
+
+@given(
+    workload=st.builds(
+        Workload,
+        **{name: st.sampled_from([1, 33, 1024, 2**20]) for name in "mkn"},
+        **{name: st.sampled_from(Memory) for name in ("a_memory", "b_memory", "out_memory")},
+        **{name: st.booleans() for name in ("b_batched", "bias", "transpose_a")},
+        batch=st.sampled_from([1, 3]),
+        a_shard_cores=st.sampled_from([None, None, 1, 6, 64]),
+        a_shard_orientation=st.sampled_from(Orientation),
+    ),
+    cells=st.fixed_dictionaries(
+        {"family": st.sampled_from(Family)},
+        optional={
+            **dict.fromkeys((*SIZE_COLUMNS, "workers_per_bank"), SIZES),
+            **dict.fromkeys(("transpose_mcast", "fuse_batch"), st.booleans()),
+        },
+    ),
+)
+@settings(max_examples=400)
+def test_any_config_gets_a_verdict_and_a_call_or_a_clear_error(workload, cells):
+    with suppress(InputError):
+        plan = complete_plan(workload, N150, cells)
+        assert all(finding.message for finding in judge(workload, N150, plan).broken)
+        assert ast.parse(ttnn_snippet(workload, N150, plan)).body[-1].targets[0].id == "out"
 
 
 def test_ttnn_has_no_default_for_two_sharded_inputs():
@@ -91,16 +125,16 @@ def test_shards_that_do_not_fit_are_refused(columns, cause):
 
 
 @pytest.mark.parametrize(
-    ("memory", "given", "shards"),
+    ("memory", "cells", "shards"),
     [
         ("l1_height_sharded", {"family": "mcast_1d_in1", "per_core_m": 3, "in0_block_w": 4}, ((8, 2), 11, 3, 32)),
         ("l1_width_sharded", {"family": "mcast_1d_in0", "in0_block_w": 4}, ((8, 1), 8, 32, 4)),
         ("l1_block_sharded", {"family": "mcast_2d", "per_core_m": 8}, ((8, 4), 32, 8, 4)),
     ],
 )
-def test_shards_that_are_not_given_follow_the_config(memory, given, shards):
+def test_shards_that_are_not_given_follow_the_config(memory, cells, shards):
     workload = replace(SQUARE, a_memory=memory)
-    plan = complete_plan(workload, N150, given)
+    plan = complete_plan(workload, N150, cells)
     found = shards_under(workload, N150, Plans.of(plan))
     assert (found.grid, found.cores, found.height, found.width) == shards
     assert not judge(workload, N150, plan).broken

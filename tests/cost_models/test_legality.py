@@ -119,6 +119,7 @@ def test_a_busy_wormhole_is_warned_of_until_a_remedy_is_used():
         ({"fidelity": "LoFi"}, P150, {"truncated_weights"}),
         ({"fidelity": "LoFi", "b_dtype": "bfp4"}, P150, set()),
         ({"batch": 2, "b_batched": True, "bias": True}, P150, {"unfused"}),
+        ({"a_shard_cores": 8}, P150, {"unused_shards"}),
         ({"k": 2**22}, N150, {"exceeds_dram"}),
         ({"k": 2**22}, P150, set()),
     ],

@@ -169,7 +169,7 @@ def test_shards_that_are_left_open_are_searched():
 def test_exploring_moves_tensors_and_nothing_else():
     found = choices(DECODE, P150, Limits(explore_placement=True))
     assert found[: len(choices(DECODE, P150, Limits()))] == choices(DECODE, P150, Limits())
-    assert {choice.layout.workers_per_bank for choice in found if choice.family is Family.DRAM_SHARDED} == {1, 2}
+    assert {choice.layout.workers_per_bank for choice in found if choice.family is Family.DRAM_SHARDED} == {1, 2, 3}
     memories = dict.fromkeys(("a_memory", "b_memory", "out_memory"), Memory.DRAM_INTERLEAVED)
     assert {replace(choice.workload, **memories, a_shard_cores=None, a_shard_grid=None) for choice in found} == {DECODE}
 
