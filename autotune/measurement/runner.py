@@ -64,6 +64,7 @@ class Runner(ExitStack):
         self._settings, self._board = settings, board
         self._reset = [find_program(word, "--reset-command") for word in settings.reset_words()[:1]]
         self._process: subprocess.Popen[bytes] | None = None
+        self._has_failed = False
 
     def open(self) -> Device:
         try:
@@ -80,16 +81,21 @@ class Runner(ExitStack):
         self._device = device
         return device
 
-    def revive(self) -> None:
-        """Replace a runner that has failed. The card is reset first only if the user gave the command for it."""
-        if self._process and self._process.poll() is None:
-            return
-        self.close()
-        if self._reset and self._device.kind is DeviceKind.CARD:
+    def reset(self) -> None:
+        """Reset the card if a trial has failed on it since, and only if the user gave the command for it."""
+        has_failed, self._has_failed = self._has_failed, False
+        if has_failed and self._reset and self._device.kind is DeviceKind.CARD:
             with workspace() as space:
                 reset = space.run([*self._reset, *self._settings.reset_words()[1:]], timeout_s=RESET_TIMEOUT_S)
             if not reset.succeeded:
                 raise DeviceLostError(f"--reset-command failed: {reset.last_lines(1) or 'it printed nothing'}")
+
+    def revive(self) -> None:
+        """Replace a runner that has ended."""
+        if self._process and self._process.poll() is None:
+            return
+        self.close()
+        self.reset()
         try:
             self._start()
         except _NoReplyError as error:
@@ -103,6 +109,7 @@ class Runner(ExitStack):
         try:
             return self._reply(self._process, timeout_s)
         except _NoReplyError as error:
+            self._has_failed = True
             return {"status": error.status, "detail": str(error)}
 
     def _start(self) -> Device:

@@ -39,6 +39,7 @@ class Session:
         searches = [self._search(task) for task in tasks[:budget]]  # no lighter one could get a trial
         patience_s = self.device_settings.timeout_s + CLOCK_SKEW_S
         spend(searches, budget, patience_s=patience_s, prepare=self.runner.revive, progress=progress)
+        self.runner.reset()  # if the last trial hung
 
     def findings(self, tasks: Sequence[Task]) -> list[Finding]:
         """Of the workloads that have a finished trial."""

@@ -12,7 +12,7 @@ from autotune.search.settings import SearchSettings
 from autotune.tables.rows import plan_cells
 from autotune.tuning import Tuning, tune
 from cost_models.calibration import Calibration
-from cost_models.evaluation import evaluate, score
+from cost_models.evaluation import Evaluation, evaluate, score
 from cost_models.hardware import Board
 from cost_models.plan import Plan
 from cost_models.space import Choice
@@ -33,7 +33,7 @@ def candidates(
     slowest_ns = MAX_SLOWDOWN * tuning.best.predicted_ns
     varied = (plan for choice in _leading_choices(tuning) for plan in _varied(choice, calibration, slowest_ns))
     plans = dict.fromkeys((tuning.best.plan, *(each.plan for each in tuning.family_bests), *varied, *also))
-    default = tuning.default
+    default = _baseline(tuning)
     if default and default.plan != tuning.best.plan and workload.activation is Activation.NONE:
         plans.pop(default.plan, None)  # the same program as the default's own trial
     evaluations = (evaluate(workload, board, plan, calibration) for plan in plans)
@@ -43,10 +43,16 @@ def candidates(
         for each in evaluations
         if each.usable and limits.allows(each.plan, each.cores)
     ]
-    # The default is the baseline whatever --families says; but the caps are there for cards that hang.
-    if default and default.usable and replace(limits, families=()).allows(default.plan, default.cores):
-        found.append(Candidate.of(DEFAULT_KEY, default))
-    return found
+    return [*found, Candidate.of(DEFAULT_KEY, default)] if default else found
+
+
+def _baseline(tuning: Tuning) -> Evaluation | None:
+    """ttnn's default, if it may run. --families does not bind it; the caps do, being there for cards that hang."""
+    default, workload = tuning.default, tuning.workload
+    if workload.activation is not Activation.NONE and (workload.a_memory.is_sharded or workload.b_memory.is_sharded):
+        return None  # with a sharded input, ttnn takes an activation only within a config
+    caps = replace(tuning.settings.limits(), families=())
+    return default if default and default.usable and caps.allows(default.plan, default.cores) else None
 
 
 def _leading_choices(tuning: Tuning) -> list[Choice]:

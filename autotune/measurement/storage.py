@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from sqlalchemy.exc import SQLAlchemyError
@@ -21,18 +22,27 @@ def open_storage(location: Path | str | None) -> Iterator[BaseStorage]:
     with quiet_optuna():
         if location is None:
             yield InMemoryStorage()
+        elif "://" not in str(location):
+            yield _journal(Path(location))
         else:
-            yield _database(str(location)) if "://" in str(location) else _journal(Path(location))
+            try:
+                yield _database(str(location))
+            except (StorageInternalError, SQLAlchemyError) as error:
+                raise InputError(f"the database of --storage failed: {_cause(error)}; mend it, and resume") from None
 
 
 def _database(url: str) -> RDBStorage:
     try:
         return RDBStorage(url)
     except (SQLAlchemyError, ImportError, RuntimeError, ValueError) as error:
-        cause = str(error.__cause__ or error).splitlines()[0].replace(url, "the URL")  # which may hold a password
+        cause = _cause(error).replace(url, "the URL")  # which may hold a password
         raise InputError(
             f"cannot open the database of --storage: {cause}; give a URL such as sqlite:///study.db, or a file's path"
         ) from None
+
+
+def _cause(error: Exception) -> str:
+    return str(error.__cause__ or error).partition("\n")[0]
 
 
 def _journal(path: Path) -> JournalStorage:

@@ -1,5 +1,6 @@
 """What `autotune measure` prints."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich import box
@@ -18,8 +19,9 @@ from autotune.units import duration
 from codegen.ttnn_config import ttnn_snippet
 
 REPLAYED_ROWS_SHOWN = 20
+_WIDE_ENOUGH_FOR_ALL_COLUMNS = 124
 _CAVEATS = {
-    DeviceKind.CARD: "Times are measured: the median of the trace replays, per call, with their interquartile range.",
+    DeviceKind.CARD: "Median and interquartile range of the trace replays; speed-up over the default.",
     DeviceKind.SIMULATOR: "The simulator gives no times. Of the configs that passed, the one predicted fastest wins.",
     DeviceKind.MOCK: "The mock device computes nothing: it only accepts or rejects a config, so there is no winner.",
 }
@@ -35,8 +37,11 @@ def show(console: Console, measurement: Measurement, ledger: Path) -> None:
     if is_single:
         task = findings[0].task
         console.print(heading(task.entry.workload, task.entry.board, task.name))
-    console.print(f"{measurement.trials.height:,} trials on a {measurement.device}.", end="\n\n")
-    console.print(_trials_table(findings[0], timed=timed) if is_single else _workloads_table(findings, timed=timed))
+    console.print(f"Trials: {measurement.trials.height:,}, on a {measurement.device}.", end="\n\n")
+    if is_single:
+        console.print(_trials_table(findings[0], timed=timed, width=console.width))
+    else:
+        console.print(_workloads_table(findings, timed=timed))
     console.print(_CAVEATS[measurement.device.kind], style="dim")
     for label, style, text in _notes(measurement):
         console.print(Text.assemble((f"{label} ", style), printable(text)))
@@ -54,52 +59,57 @@ def show(console: Console, measurement: Measurement, ledger: Path) -> None:
             console.print(Text.assemble((f"{label:8}", "bold"), printable(path)), soft_wrap=True)
 
 
-def _table(left: tuple[str, ...], right: tuple[str, ...]) -> Table:
+def _table(left: Sequence[str], right: Sequence[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for title in (*left, *right):
         table.add_column(title, justify="left" if title in left else "right", overflow="fold")
     return table
 
 
-def _trials_table(finding: Finding, *, timed: bool) -> Table:
-    times = ("predicted", "measured", "speed-up") if timed else ()
-    table = _table(("trial", "family", "grid"), ("per core", "out block", "K block", "subblock", *times, "result"))
+def _trials_table(finding: Finding, *, timed: bool, width: int) -> Table:
+    """A narrow terminal gets two lines a trial."""
+
+    def fitted(cells: Sequence[str]) -> Sequence[str]:
+        pairs = ["\n".join(cells[start : start + 2]) for start in range(0, len(cells), 2)]
+        return cells if width >= _WIDE_ENOUGH_FOR_ALL_COLUMNS else pairs
+
+    times = ("measured", "spread", "speed-up", "predicted") if timed else ()
+    left, right = ("trial", "result", "family", "grid"), ("per core", "out block", "K block", "subblock", *times)
+    table = _table(fitted(left), fitted(right))
     for trial in finding.trials:
         cells, won = trial.cells, trial is finding.winner
-        table.add_row(
+        row = [
             f"{trial.number}{' default' * (trial.key == DEFAULT_KEY)}",
+            "winner" if won else status_of(trial),
             cells["family"],
             f"{cells['grid_x']}x{cells['grid_y']}{' T' * cells['transpose_mcast']}",
             *("x".join(str(cells[name]) for name in names) for names in _SIZES),
-            *([duration(trial.notes["predicted_ns"]), *_measured(finding, trial)] if timed else []),
-            "winner" if won else status_of(trial),
-            style="bold" if won else None,
-        )
+            *([*_measured(finding, trial), duration(trial.notes["predicted_ns"])] if timed else []),
+        ]
+        table.add_row(*fitted(row), style="bold" if won else None)
     return table
 
 
 def _workloads_table(findings: tuple[Finding, ...], *, timed: bool) -> Table:
-    times = ("default", "measured", "speed-up") if timed else ()
-    table = _table(("layer", "MxKxN", "winner"), ("count", "trials", *times))
+    times = ("measured", "spread", "speed-up") if timed else ()
+    table = _table(("layer\nMxKxN", "winner"), ("count", "trials", *times))
     for each in findings:
         winner = each.winner
-        default = duration(each.default_ns) if each.default_ns else ""
         table.add_row(
-            printable(each.task.name or ""),
-            each.task.entry.workload.shape,
+            "\n".join(map(printable, filter(None, (each.task.name, each.task.entry.workload.shape)))),
             "none" if winner is None else "default" if winner.key == DEFAULT_KEY else winner.cells["family"],
             f"{each.task.count:,}",
             str(len(each.trials)),
-            *([default, *_measured(each, winner)] if timed and winner else []),
+            *(_measured(each, winner) if timed and winner else []),
         )
     return table
 
 
-def _measured(finding: Finding, trial: Trial) -> tuple[str, str]:
+def _measured(finding: Finding, trial: Trial) -> tuple[str, str, str]:
     if not (trial.outcome and trial.duration_ns):
-        return "", ""
+        return "", "", ""
     spread, speedup = (trial.outcome.spread_ns or 0) / trial.duration_ns, finding.speedup(trial)
-    return f"{duration(trial.duration_ns)} ({spread:.1%})", f"{speedup:.2f}x" if speedup else ""
+    return duration(trial.duration_ns), f"{spread:.1%}", f"{speedup:.2f}x" if speedup else ""
 
 
 def _notes(measurement: Measurement) -> list[tuple[str, str, str]]:
@@ -114,9 +124,9 @@ def _notes(measurement: Measurement) -> list[tuple[str, str, str]]:
         if each.winner and each.winner.key == DEFAULT_KEY:
             notes.append(("Note", "yellow", f"No config{of} beat ttnn's default."))
     if measurement.untried:
-        notes.append(("Note", "yellow", f"{measurement.untried:,} workloads with less to gain got no trial."))
+        notes.append(("Note", "yellow", f"Workloads with less to gain, which got no trial: {measurement.untried:,}."))
     if measurement.left_out:
-        notes.append(("Note", "yellow", f"{measurement.left_out:,} workloads cannot run on this device."))
+        notes.append(("Note", "yellow", f"Workloads that this device cannot run: {measurement.left_out:,}."))
     if measurement.stopped:
         notes.append(("Stopped", "red", f"{measurement.stopped}. Reset the card, then repeat the command to resume."))
     return notes

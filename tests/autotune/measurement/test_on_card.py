@@ -95,12 +95,12 @@ def test_each_fault_costs_one_trial_and_cannot_win(cli, card):
 
 def test_a_card_is_reset_only_by_the_users_command(cli, card, monkeypatch):
     (card.folder / "tt-smi").write_text(
-        '#!/bin/sh\necho "$@" >> "$(dirname "$0")/resets"; rm "$(dirname "$0")/wedge"\n'
+        '#!/bin/sh\necho "$@" >> "$(dirname "$0")/resets"; rm -f "$(dirname "$0")/wedge"\n'
     )
     (card.folder / "tt-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(card.folder), prepend=":")
-    card.faults({1: "wedge", 2: "wedge"})
-    arguments = ("measure", *SHAPE, "--python", card.python, "--budget", 4, "--timeout", 8)
+    card.faults({1: "wedge", 2: "wedge", 4: "kill"})
+    arguments = ("measure", *SHAPE, "--python", card.python, "--budget", 5, "--timeout", 8)
 
     stopped = cli(*arguments)
     assert stopped.exit_code == 1
@@ -110,8 +110,8 @@ def test_a_card_is_reset_only_by_the_users_command(cli, card, monkeypatch):
 
     (card.folder / "wedge").unlink()
     assert cli(*arguments, "--reset-command", "tt-smi -r '0 1'").exit_code == 0
-    assert (card.folder / "resets").read_text() == "-r 0 1\n"
-    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed", "hung", "hung", "passed"]
+    assert (card.folder / "resets").read_text() == "-r 0 1\n" * 2
+    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed", "hung", "hung", "passed", "crashed"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
@@ -148,7 +148,7 @@ def test_a_sweeps_budget_goes_where_the_time_is(cli, card, run_on_mock):
     timings = load_table(OUT / "timings.csv")
     assert list(timings["name"]) == ["hot"] * 6
     assert timings["cores"].cast(int).max() <= 32  # the sweep's cap holds, even for ttnn's default
-    assert "1 workloads with less to gain" in done.stdout and "1 workloads cannot run" in done.stdout
+    assert "no trial: 1." in done.stdout and "cannot run: 1." in done.stdout
 
     look_up = """
 device = ttnn.open_device(device_id=0)
@@ -169,7 +169,7 @@ def test_every_kind_of_workload_passes_its_check(cli, card, monkeypatch):
         "64,256,128,,,bfp8,bfp4,bfp4,,silu,1,,l1_interleaved,,,\n"
         "1,64,1,,,,,bfp8,1,gelu_approx,,,,,,\n"
         "32,512,384,,,,bfp8,,,,,,l1_width_sharded,dram_width_sharded,l1_width_sharded,8\n"
-        "512,64,64,,,,,,1,,,,l1_height_sharded,,l1_height_sharded,16\n"
+        "512,64,64,,,,,,1,relu,,,l1_height_sharded,,l1_height_sharded,16\n"
     )
     assert cli("sweep", "layers.csv", "--out", "swept").exit_code == 0
     monkeypatch.setenv("PRETEND_CARD_SPEED", "1000")  # so a workload that has had trials yields to one that has not

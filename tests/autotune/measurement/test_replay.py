@@ -54,7 +54,8 @@ def test_the_command_writes_a_table_and_stays_within_its_budget(cli):
     assert sorted(path.name for path in Path().iterdir()) == ["best.csv", "t.csv"]
 
 
-def test_rows_without_a_card_time_cannot_win_and_rows_without_a_prediction_can(tmp_path):
+@pytest.mark.parametrize("header", [HEADER, HEADER.replace("group_id", "Group Id").replace("prov", "PROV")])
+def test_rows_without_a_card_time_cannot_win_and_rows_without_a_prediction_can(tmp_path, header):
     rows = [
         "=g,512,512,512,mcast_2d,4,4,1,,,failed",
         "=g,512,512,512,mcast_2d,4,4,2,1,modeled,simulated",
@@ -62,7 +63,7 @@ def test_rows_without_a_card_time_cannot_win_and_rows_without_a_prediction_can(t
         ",64,64,64,auto,,,,5000,,slow",
         ",64,64,64,auto,2,2,,4000,,fast",
     ]
-    (tmp_path / "t.csv").write_text(SMALL + "\n".join(rows))
+    (tmp_path / "t.csv").write_text(SMALL.replace(HEADER, header) + "\n".join(rows))
     assert list(measure(replay=tmp_path / "t.csv", budget=9).best["note"]) == ["k4", "no family", "fast"]
 
 

@@ -1,8 +1,10 @@
 """The loop and its storage, with times from a formula."""
 
+import contextlib
 import io
 import json
 import shutil
+import sqlite3
 import time
 from pathlib import Path
 from wsgiref.util import setup_testing_defaults
@@ -118,6 +120,15 @@ def test_a_bad_url_is_refused_without_its_password(url):
     with pytest.raises(InputError, match="--storage") as refusal:
         tune(url, 1)
     assert "secret" not in str(refusal.value)
+
+
+def test_a_database_that_fails_midway_gives_its_cause(tmp_path):
+    def spoil():
+        with contextlib.closing(sqlite3.connect(tmp_path / "study.db")) as database:
+            database.execute("drop table trials")
+
+    with pytest.raises(InputError, match="no such table"):
+        tune(f"sqlite:///{tmp_path}/study.db", 1, prepare=spoil)
 
 
 @settings(max_examples=40)
