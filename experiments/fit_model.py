@@ -1,6 +1,6 @@
 """Regenerates the shipped constants, docs/accuracy.md and its plot: `python experiments/fit_model.py [FOLDER]`.
 
-FOLDER holds the public timings, timings.csv, and their scorer, score.py. Needs the `experiments` extra; takes a minute.
+FOLDER holds the public timings, timings.csv, and their scorer, score.py. Needs the `experiments` extra.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import runpy
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +23,18 @@ from autotune.calibration import save_calibration
 from autotune.files import write_text
 from autotune.readers.inputs import load_listing
 from cost_models.calibration import ENOUGH_SHAPES, SHIPPED_PATH, Calibration, rare_options
-from cost_models.constants import ABOUT
+from cost_models.constants import ABOUT, PRIORS, TIMINGS
 from cost_models.cycles import estimate, roofline_ns
 from cost_models.evaluation import score
 from cost_models.fitting.samples import Sample, predicted_ns
-from cost_models.fitting.solver import Array
-from cost_models.fitting.validation import Fit, fit_calibration
+from cost_models.fitting.solver import DOCUMENTED, Array
+from cost_models.fitting.validation import Fit, fit_calibration, held_out_fits
 from cost_models.space import Limits, choices
 from cost_models.vocabulary import ChipName
 
 ROOT = Path(__file__).resolve().parents[1]
 SEEDS = range(5)  # the first deals the folds that the shipped intervals come from
+BLIND_PULL = 0.05  # half the usual, as such priors say less
 CHIP_COLOURS = {ChipName.WORMHOLE: "#d95f02", ChipName.BLACKHOLE: "#1f6fb2"}
 
 
@@ -68,6 +70,18 @@ class Timings:
         """The rows that were the fastest of a sweep on a card."""
         won = (self.table["source_id"] == "llama_sweep_bh") & self.table["note"].str.contains("fastest")
         return [self.samples[place] for place in won.arg_true()]
+
+
+def blind_held_out_ns(samples: Sequence[Sample]) -> Array:
+    """Cross-validated times when each prior that was read off the timings is only the middle of its bounds."""
+    middles = {
+        name: statistics.geometric_mean(about.bounds) for name, about in ABOUT.items() if about.source == TIMINGS
+    }
+    priors = {chip: replace(constants, **middles) for chip, constants in PRIORS.items()}
+    times_ns = np.empty(len(samples))
+    for places, constants in held_out_fits(samples, DOCUMENTED._replace(constants=priors, pull=BLIND_PULL)):
+        times_ns[places] = predicted_ns([samples[place] for place in places], constants)
+    return times_ns
 
 
 def claimed_gain(winner: Sample, calibration: Calibration) -> float:
@@ -122,6 +136,7 @@ def page(timings: Timings, fits: Sequence[Fit]) -> str:
         enough_shapes=ENOUGH_SHAPES,
         roofline=timings.scores([roofline_ns(sample.workload, sample.board) for sample in timings.samples]),
         folds=[timings.scores(fit.held_out_ns) for fit in fits],
+        blind=timings.scores(blind_held_out_ns(timings.samples)),
         in_sample=timings.scores(predicted_ns(timings.samples, calibration.constants)),
         chips={
             chip: timings.scores(held_out_ns, pl.col("chip") == str(chip)) | {"groups": timings.ranked_groups(chip)}

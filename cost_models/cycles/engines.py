@@ -37,6 +37,7 @@ class WriteCycles(NamedTuple):
 
     total: Floats
     dram: Floats
+    gathering: Floats  # into the output's shards, once all is computed
 
 
 def contending(first: Floats, second: Floats) -> Floats:
@@ -172,7 +173,8 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     into_l1 = on_one_link * ((1 - output.in_dram) / (constants.l1_fabric_links * machine.grid_side))
     lane = output.core_tiles * (output.lane_writers * link_cycles / constants.noc0_lane_links)
     shared = np.maximum(into_dram + into_l1, lane)
-    return WriteCycles(total=own + shared + queued_bytes / machine.dram_bytes_per_cycle, dram=dram)
+    total = own + shared + queued_bytes / machine.dram_bytes_per_cycle
+    return WriteCycles(total=total, dram=dram, gathering=output.gathered_tiles * link_cycles)
 
 
 def second_op_cycles(work: Work, constants: Constants) -> Floats:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from cost_models.arrays import Floats
 from cost_models.calibration import Calibration, rare_options
 from cost_models.constants import Constants
@@ -18,6 +20,10 @@ from cost_models.vocabulary import Timing
 from cost_models.workload import Workload
 
 MOSTLY = 0.75  # an engine is named after what it spends this share of its time on
+
+# glibc hands a batch's temporaries back to the system after every call, and faulting them in again takes 40% of a
+# search. Freeing one larger block raises its threshold for that (see M_MMAP_THRESHOLD in `man mallopt`).
+np.empty(16 * 2**20, dtype=np.uint8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +119,7 @@ def _peak_math_cycles(workload: Workload, board: Board) -> float:
 def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> dict[str, float]:
     """The busiest core's time. A wait counts only where it is not hidden behind compute."""
     whole = schedule(work, stages, constants)
-    without_writes = schedule(work, stages._replace(write=WriteCycles(0.0, 0.0)), constants).total
+    without_writes = schedule(work, stages._replace(write=WriteCycles(0.0, 0.0, 0.0)), constants).total
     computing = _compute_terms(work, stages, constants)
     fixed = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
     second_op = second_op_cycles(work, constants)

@@ -91,7 +91,8 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     lag = lag + constants.straggler_share * np.minimum(feed, compute.k_block)
     first = np.maximum(first, busiest)
     blocks = first + (work.out_blocks - 1) * later + work.full_block_excess * np.maximum(first - later, 0)
-    return Schedule(total=constants.launch_cycles + second_op_cycles(work, constants) + lag + blocks, fill=feed + lag)
+    around = constants.launch_cycles + write.gathering + second_op_cycles(work, constants)
+    return Schedule(total=around + lag + blocks, fill=feed + lag)
 
 
 def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: Bools) -> Floats:
@@ -103,7 +104,7 @@ def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: B
 
 def _bias_cycles(work: Work, constants: Constants) -> Floats:
     """The bias follows the last K block of B, while that block is multiplied."""
-    return (constants.read_latency_cycles + handshake_cycles(work.writing, constants)) * work.fuses_bias
+    return np.where(work.fuses_bias, constants.read_latency_cycles + handshake_cycles(work.writing, constants), 0.0)
 
 
 def _early_write(work: Work, stages: Stages, exposed_write: Floats, constants: Constants) -> Floats:

@@ -52,6 +52,7 @@ class Output:
     lane_writers: Floats
     conflict: Conflict
     is_deferred: Bools
+    gathered_tiles: Ints  # that the busiest core sends or takes at the end, where others hold the shards
 
 
 def operand_traffic(
@@ -99,6 +100,7 @@ def output_traffic(workload: Workload, board: Board, plans: Plans, flow: Dataflo
     columns, rows = _columns_and_rows(plans, flow)
     lanes = columns + rows if on_both_nocs else rows if on_noc0 else columns  # the other way round from reads
     core_tiles = flow.core_m_tiles * flow.core_n_tiles / flow.out_blocks_down / flow.out_blocks_across
+    shard_or_share = np.maximum(np.minimum(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
     return Output(
         core_tiles=is_written * core_tiles,
         tile_bytes=workload.out_dtype.tile_bytes,
@@ -110,6 +112,7 @@ def output_traffic(workload: Workload, board: Board, plans: Plans, flow: Dataflo
         lane_writers=flow.cores / lanes,
         conflict=_conflict_along_n(board, plans, flow) if in_dram else NO_CONFLICT,
         is_deferred=flow.defers_writes,
+        gathered_tiles=shard_or_share if flow.arrangement is Arrangement.BANKS else 0,
     )
 
 

@@ -123,7 +123,7 @@ def _compute(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> 
     spills = (flow.k_blocks > 1) & (not flow.sums_stay_in_dst)
     reloads = spills & np.logical_not(flow.l1_accumulation)
     return Compute(
-        tiles=height * (flow.core_n_tiles if skips_padding else width),
+        tiles=np.multiply(height, flow.core_n_tiles if skips_padding else width),
         subblock_tiles=subblock_h * subblock_w,
         math_cycles=workload.fidelity.tile_product_cycles
         * (1 + throttles * (1 / THROTTLED_SHARES[plans.throttle_level] - 1)),

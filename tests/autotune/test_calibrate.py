@@ -119,6 +119,11 @@ def test_a_row_that_cannot_be_used_is_listed_and_has_no_say(cli, cells, reason):
     assert (refused.exit_code, reason in refused.stderr, Path("other.json").exists()) == (2, True, False)
 
 
+def test_a_simulated_time_is_refused_however_its_header_is_spelled():
+    with pytest.raises(InputError, match="provenance is modeled"):
+        calibrate(timed(layers(2)).with_columns(Provenance=pl.lit("modeled")))
+
+
 def test_it_does_not_write_over_its_input_or_into_a_folder(cli):
     timed(layers(2)).write_csv("times.csv")
     text = Path("times.csv").read_text()

@@ -25,6 +25,7 @@ from tests.random_plans import random_workload, searchable_plan
 N150, P150 = BOARDS["n150"], BOARDS["p150"]
 SQUARE = Workload(m=2048, k=2048, n=2048)
 DECODE = Workload(m=32, k=4096, n=4096)
+FOR_DRAM_SHARDED = {"a_memory": "l1_width_sharded", "b_memory": "dram_width_sharded", "out_memory": "l1_width_sharded"}
 every_family = pytest.mark.parametrize("family", DEFINITIONS)
 
 
@@ -176,15 +177,20 @@ def test_throttling_caps_the_math_except_on_up_to_48_wormhole_cores(board, grid_
 
 
 def test_more_workers_on_a_bank_help_only_while_the_math_limits():
-    placed = {"a_memory": "l1_width_sharded", "b_memory": "dram_width_sharded", "out_memory": "l1_width_sharded"}
-
     def speedup(**numerics):
-        workload = replace(DECODE, a_shard_cores=8, **placed, **numerics)
+        workload = replace(DECODE, a_shard_cores=8, **FOR_DRAM_SHARDED, **numerics)
         one, two = (planned(workload, P150, "dram_sharded", workers_per_bank=workers) for workers in (1, 2))
         return time_ns(workload, P150, one) / time_ns(workload, P150, two)
 
     assert speedup(b_dtype="bfp4", fidelity="HiFi2") > 1.6
     assert speedup(b_dtype="bf16", fidelity="LoFi") < 1.1
+
+
+def test_gathering_the_output_on_one_core_is_limited_by_its_link():
+    workload = replace(DECODE, a_shard_cores=8, **FOR_DRAM_SHARDED)
+    spread, gathered = (planned(workload, N150, "dram_sharded", per_core_n=tiles) for tiles in (8, 128))
+    extra_ns = time_ns(workload, N150, gathered) - time_ns(workload, N150, spread)
+    assert extra_ns == pytest.approx(workload.out_bytes / N150.chip.noc_bytes_per_cycle, rel=0.1)
 
 
 def test_what_a_family_cannot_fuse_costs_a_second_op():

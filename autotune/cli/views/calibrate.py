@@ -29,7 +29,7 @@ def print_calibrated(console: Console, calibrated: Calibrated, out: Path) -> Non
     if after.shapes == 1:
         console.print("One shape cannot show whether the refit helps others; time a few more.", style="yellow")
     elif after.median_error > before.median_error - NOTABLE_ERROR:
-        console.print("The refit predicts unseen shapes no better than the constants it started from.", style="yellow")
+        console.print("The refit is no better than its start (which may have seen these very timings).", style="yellow")
     console.print()
     _print_moves(console, calibrated)
     usage = f"Use it with --calibration {shlex.quote(str(out))}"
