@@ -15,14 +15,14 @@ from autotune.hardware import load_board
 from autotune.ledger.store import check_ledger_place
 from autotune.measurement import outputs
 from autotune.measurement.findings import Finding, best_frame, timings_frame
-from autotune.measurement.replay import load_recording, read_groups, replay_all
+from autotune.measurement.replay import read_groups, replay_all
 from autotune.measurement.runner import Device, DeviceLostError, Runner
 from autotune.measurement.session import Session, runnable
 from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
 from autotune.measurement.storage import open_storage
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task, single_task, stored_tasks
-from autotune.readers.inputs import Source, naming_cells
+from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.search.settings import MAX_BUDGET, SearchSettings
 from autotune.tables.files import check_table_suffix, write_table
 from autotune.tuning import Progress
@@ -204,7 +204,7 @@ def _replay(
         check_table_suffix(out)
         if out.exists() and not isinstance(table, pl.DataFrame) and Path(table).exists() and out.samefile(table):
             raise InputError(f"--out would overwrite the input {table}; name another file")
-    listing = load_recording(table, naming_cells(board))
+    listing = load_listing(table, cells=naming_cells(board))
     groups = read_groups(listing, calibration, naming_cells(board))
     with open_storage(storage) as opened:
         Study.all_in(opened)  # refuses a newer format

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -11,10 +11,8 @@ from optuna.storages import BaseStorage
 from autotune.measurement.loop import Search, spend
 from autotune.measurement.studies import Study
 from autotune.measurement.trials import Candidate, Outcome, Status, Trial
-from autotune.readers.inputs import Source, load_listing
 from autotune.readers.listing import Listing
 from autotune.tables.rows import Row, read_row, with_defaults
-from autotune.tables.sheets import canonical_names
 from autotune.tuning import Progress
 from cost_models.calibration import Calibration
 from cost_models.defaults import complete_plan
@@ -41,14 +39,6 @@ class Group:
         if duration_ns is None:
             return Outcome(status=Status.REJECTED, detail="the row has no measured time")
         return Outcome(status=Status.PASSED, duration_ns=duration_ns)
-
-
-def load_recording(source: Source, device: Mapping[str, object]) -> Listing:
-    """The table, with the two columns that only a recording has in their usual spelling too."""
-    listing = load_listing(source, cells=device)
-    header = listing.table.columns
-    names = canonical_names(header, source="the table", known=("group_id", "provenance"))
-    return replace(listing, table=listing.table.rename(dict(zip(header, names, strict=True))))
 
 
 def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[str, object]) -> list[Group]:

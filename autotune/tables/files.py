@@ -16,6 +16,7 @@ MAX_CELLS = 50_000_000
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+KNOWN_NAMES = frozenset({*COLUMNS, "format_version", "group_id", "provenance", "scenario"})  # read in any spelling
 
 _FORMULA = r"^(\s*)('*[=+\-@])"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
@@ -27,20 +28,18 @@ def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl
         return with_canonical_names(_read_parquet(path), source=str(path))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
-    return open_sheet(
-        read_text(path, max_bytes=MAX_TABLE_BYTES), source=str(path), known=COLUMNS.keys() | other_columns
-    )
+    return open_sheet(read_text(path, max_bytes=MAX_TABLE_BYTES), source=str(path), known=KNOWN_NAMES | other_columns)
 
 
 def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
     return frame.rename(
-        dict(zip(frame.columns, canonical_names(frame.columns, source=source, known=COLUMNS), strict=True))
+        dict(zip(frame.columns, canonical_names(frame.columns, source=source, known=KNOWN_NAMES), strict=True))
     )
 
 
 def sheet_frame(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
     """The sheet's cells with numbers in plain digits, and the line that each row starts on."""
-    names = canonical_names(sheet.header, source=sheet.source, known=COLUMNS)
+    names = canonical_names(sheet.header, source=sheet.source, known=KNOWN_NAMES)
     lines: list[int] = []
     columns: dict[str, list[str]] = {name: [] for name in names}
     for line, cells in sheet.rows:

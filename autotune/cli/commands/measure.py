@@ -1,4 +1,3 @@
-import signal
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ _BUDGET_HELP = (
     f"Trials in all ({TRIALS_PER_WORKLOAD} a workload, up to {MAX_DEFAULT_BUDGET}); with --replay, for each group."
 )
 _SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "seed")
+from autotune.cli.signals import treat_sigterm_as_interrupt
 
 
 @click.command(short_help="Tune with a card in the loop, or with recorded timings.")
@@ -61,9 +61,7 @@ def command(
     from autotune.measurement.measuring import measure
     from autotune.search.settings import SearchSettings
 
-    context = click.get_current_context()
-    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so the timings are still written
-    context.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier_handler))
+    treat_sigterm_as_interrupt()
     given = {name: value for name, value in flags.items() if value is not None}
     search = SearchSettings(**{name: given.pop(name) for name in _SEARCH_FLAGS if name in given})
     with progress_bar("Replaying" if replay else "Measuring") as progress:
@@ -83,7 +81,7 @@ def command(
         print_json(measurement.to_json())
     else:
         show(console(), measurement, ledger)
-    context.exit(0 if measurement.passed else 1)
+    click.get_current_context().exit(0 if measurement.passed else 1)
 
 
 def _source(result: Path | None, replay: Path | None, cells: dict[str, Any]) -> dict[str, Any]:

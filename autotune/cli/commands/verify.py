@@ -1,4 +1,3 @@
-import signal
 from pathlib import Path
 from typing import Any
 
@@ -6,6 +5,7 @@ import click
 
 from autotune.cli.commands.ledger import ledger_option
 from autotune.cli.options import json_option
+from autotune.cli.signals import treat_sigterm_as_interrupt
 from autotune.devices.choices import DEFAULT_TIMEOUT_S, DeviceChoice, Launcher
 
 
@@ -35,9 +35,7 @@ def command(bundle: Path, log: Path | None, as_json: bool, **options: Any) -> No
     from autotune.text import printable
     from autotune.verification import verify
 
-    context = click.get_current_context()
-    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so we exit after the clean-up
-    context.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier_handler))
+    treat_sigterm_as_interrupt()
     verification = verify(bundle, progress=lambda step: console(stderr=True).print(printable(step)), **options)
     if as_json:
         print_json(verification.to_json())
@@ -45,4 +43,4 @@ def command(bundle: Path, log: Path | None, as_json: bool, **options: Any) -> No
         print_verification(verification)
     if log:
         write_text(log, verification.log)
-    context.exit(0 if verification.passed else 1)
+    click.get_current_context().exit(0 if verification.passed else 1)
