@@ -31,6 +31,7 @@ class Explanation:
             **asdict(config.verdict),
             "buffers": {name: {"tiles": tiles, "bytes": size} for name, (tiles, size) in config.buffers.items()},
             "tensor_bytes": config.tensor_bytes,
+            "l1_needed_bytes": config.l1_bytes,
             "l1_free_bytes": config.board.l1_free_bytes,
             "cycles": dict(config.estimate.terms),
             "nearest": result_row(self.nearest, self.default) if self.nearest else None,

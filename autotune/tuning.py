@@ -88,7 +88,7 @@ def tune(
     if not leaders:
         raise InputError(
             f"no plan fits {workload.shape} on {board.name}: {why_no_choices(workload, board, limits)}. "
-            "Move tensors to dram_interleaved, reserve less L1, or loosen the search's limits"
+            "Place the tensors otherwise (--explore placement chooses for you), reserve less L1, or loosen the limits"
         )
 
     front = pareto_front([trial.choice for trial in ranked[:FRONT_CHOICES]], board, calibration, step=FRONT_STEP)

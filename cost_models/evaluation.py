@@ -47,6 +47,11 @@ class Evaluation:
         return sum(size for _, size in self.buffers.values())
 
     @property
+    def l1_bytes(self) -> int:
+        """All that must fit in a core's free L1."""
+        return self.buffer_bytes + self.tensor_bytes + int(self.flow.scratch_bytes)
+
+    @property
     def predicted_ns(self) -> float:
         return self.estimate.predicted_ns
 

@@ -5,6 +5,7 @@ import click
 
 from autotune.cli.commands.ledger import ledger_option
 from autotune.cli.options import calibration_option, column_options, json_option
+from autotune.cli.signals import treat_sigterm_as_interrupt
 from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
 from autotune.tables import columns
 from cost_models.errors import InputError
@@ -13,7 +14,6 @@ _BUDGET_HELP = (
     f"Trials in all ({TRIALS_PER_WORKLOAD} a workload, up to {MAX_DEFAULT_BUDGET}); with --replay, for each group."
 )
 _SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "seed")
-from autotune.cli.signals import treat_sigterm_as_interrupt
 
 
 @click.command(short_help="Tune with a card in the loop, or with recorded timings.")

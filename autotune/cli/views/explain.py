@@ -57,9 +57,10 @@ def _l1_table(config: Evaluation) -> Table:
     table = _table("L1 of one core", "tiles", "bytes")
     for name, (tiles, size) in config.buffers.items():
         table.add_row(name, f"{tiles:,}", f"{size:,}")
-    if config.tensor_bytes:
-        table.add_row("tensors", "", f"{config.tensor_bytes:,}")
-    table.add_row("needed", "", f"{config.buffer_bytes + config.tensor_bytes:,}", style="bold")
+    for name, size in (("tensors", config.tensor_bytes), ("scratch", int(config.flow.scratch_bytes))):
+        if size:
+            table.add_row(name, "", f"{size:,}")
+    table.add_row("needed", "", f"{config.l1_bytes:,}", style="bold")
     table.add_row("available", "", f"{config.board.l1_free_bytes:,}")
     return table
 

@@ -67,7 +67,7 @@ def _cells(evaluation: Evaluation, default: Evaluation | None, *, placement: boo
         "predicted": duration(estimate.predicted_ns) + ("*" if estimate.extrapolated else " "),
         "speed\nup": f"{default.predicted_ns / estimate.predicted_ns:.2f}x" if default else "",
         "util": f"{estimate.utilisation:.0%}",
-        "L1\nKiB": f"{(evaluation.buffer_bytes + evaluation.tensor_bytes) / 1024:.0f}",
+        "L1\nKiB": f"{evaluation.l1_bytes / 1024:.0f}",
         "bottleneck": estimate.bottleneck,
     }
 
