@@ -174,7 +174,7 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     lane = output.core_tiles * (output.lane_writers * link_cycles / constants.noc0_lane_links)
     shared = np.maximum(into_dram + into_l1, lane)
     total = own + shared + queued_bytes / machine.dram_bytes_per_cycle
-    return WriteCycles(total=total, dram=dram, gathering=output.gathered_tiles * link_cycles)
+    return WriteCycles(total=total, dram=dram, gathering=np.multiply(output.gathered_tiles, link_cycles))
 
 
 def second_op_cycles(work: Work, constants: Constants) -> Floats:

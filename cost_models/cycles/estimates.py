@@ -20,6 +20,7 @@ from cost_models.vocabulary import Timing
 from cost_models.workload import Workload
 
 MOSTLY = 0.75  # an engine is named after what it spends this share of its time on
+ROUNDING = 1e-12  # a term below this share is what a subtraction left of nothing
 
 # glibc hands a batch's temporaries back to the system after every call, and faulting them in again takes 40% of a
 # search. Freeing one larger block raises its threshold for that (see M_MMAP_THRESHOLD in `man mallopt`).
@@ -121,22 +122,20 @@ def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> 
     whole = schedule(work, stages, constants)
     without_writes = schedule(work, stages._replace(write=WriteCycles(0.0, 0.0, 0.0)), constants).total
     computing = _compute_terms(work, stages, constants)
-    fixed = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
+    before = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
     second_op = second_op_cycles(work, constants)
+    waiting = without_writes - sum(before.values()) - sum(computing.values()) - second_op
     terms = {
-        **fixed,
+        **before,
         **computing,
-        f"waiting for {_slowest_feed(flow, work, stages)[0]}": without_writes
-        - sum(fixed.values())
-        - sum(computing.values())
-        - second_op,
+        f"waiting for {_slowest_feed(flow, work, stages)[0]}": waiting,
         "output write": whole.total - without_writes,
         "second op": second_op,
     }
     stretched = {name: float(cycles * constants.clock_stretch) for name, cycles in terms.items()}
     stretched["math"] = float(computing["math"])
     stretched["clock droop"] = float(computing["math"] * (constants.clock_stretch - 1))
-    return {name: cycles for name, cycles in stretched.items() if cycles > whole.total * 1e-12}
+    return {name: cycles for name, cycles in stretched.items() if cycles > whole.total * ROUNDING}
 
 
 def _compute_terms(work: Work, stages: Stages, constants: Constants) -> dict[str, Floats]:
