@@ -122,10 +122,9 @@ def read_samples(listing: Listing, device: Mapping[str, object]) -> tuple[list[S
 
 
 def _sample(cells: Mapping[str, object]) -> Sample:
-    for name, cell in cells.items():
-        label = str(cell or "").strip() if name.strip().lower() == "provenance" else ""
-        if label and label.lower() not in FROM_A_CARD:
-            raise InputError(f"its provenance is {label[:40]}, and only a measured or published time is from a card")
+    label = str(cells.get("provenance") or "").strip()
+    if label and label.lower() not in FROM_A_CARD:
+        raise InputError(f"its provenance is {label[:40]}, and only a measured or published time is from a card")
     row = read_row(cells)
     if row.duration_ns is None:
         raise InputError("it has no duration_ns")

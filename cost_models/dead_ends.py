@@ -9,6 +9,8 @@ from cost_models.residency import buffer_bytes, tensor_bytes
 from cost_models.space import SEARCHED, Limits, candidates
 from cost_models.workload import Workload
 
+FAMILIES_EXPLAINED = 2
+
 
 def why_no_choices(workload: Workload, board: Board, limits: Limits) -> str:
     """What stands in the way where `choices` is empty: the faults of the plan that comes nearest."""
@@ -21,6 +23,8 @@ def why_no_choices(workload: Workload, board: Board, limits: Limits) -> str:
         return f"every plan needs more cores than --max-cores {limits.max_cores}"
     usual = [complete_plan(workload, board, {"family": family}) for family in families]
     firsts = [outright_refusals(workload, board, plan)[0].message for plan in usual]
+    if len(firsts) > FAMILIES_EXPLAINED:
+        return f"no family takes these tensors (--families NAME says why not); for one, {firsts[0]}"
     return "; ".join(dict.fromkeys(firsts))
 
 

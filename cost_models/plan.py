@@ -1,7 +1,8 @@
 """One description of a plan, for legality, cycles, explanation and code generation. Its fields are table columns."""
 
+import math
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -97,14 +98,24 @@ class Plans:
         """A batch of one, whose columns are scalars."""
         return cls(**{column.name: getattr(plan, column.name) for column in fields(plan)})
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast(*(getattr(self, name) for name in SIZE_COLUMNS)).shape
 
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
     def plan(self, flat_index: int) -> Plan:
         """The plan at that place of the flattened batch."""
-        shape = self.shape
-        place = np.unravel_index(flat_index, shape)
-        sizes = {name: int(np.broadcast_to(getattr(self, name), shape)[place]) for name in SIZE_COLUMNS}
+        place = np.unravel_index(flat_index, self.shape)
+        sizes = {name: _cell(getattr(self, name), place) for name in SIZE_COLUMNS}
         cells: dict[str, Any] = {column.name: getattr(self, column.name) for column in fields(self)} | sizes
         return Plan(**cells)
+
+
+def _cell(column: Ints, place: tuple[Any, ...]) -> int:
+    """What the column has at that place once it is broadcast; quicker than broadcasting it."""
+    if not isinstance(column, np.ndarray):
+        return column
+    return int(column[tuple(index % side for index, side in zip(place[::-1], column.shape[::-1], strict=False))[::-1]])

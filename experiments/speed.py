@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from autotune.running import EXAMPLE
-from autotune.search.scoring import score_choice
+from autotune.search.scoring import score_choices
 from cost_models import BOARDS, Workload
 from cost_models.calibration import SHIPPED
 from cost_models.space import Limits, choices
@@ -50,7 +50,7 @@ def throughput() -> None:
 def plans_per_second(workload: Workload) -> float:
     """Enumerating, checking and scoring the whole space, on one core."""
     board, start = BOARDS["n150"], time.process_time()
-    scored = sum(score_choice(choice, board, SHIPPED).plans_scored for choice in choices(workload, board, Limits()))
+    scored = sum(trial.plans_scored for trial in score_choices(choices(workload, board, Limits()), board, SHIPPED))
     return scored / (time.process_time() - start)
 
 

@@ -1,6 +1,7 @@
 """The inner level: every blocking under one outer choice. Worker processes import only this and the model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from cost_models.calibration import Calibration
 from cost_models.evaluation import score
 from cost_models.families import dataflow
 from cost_models.hardware import Board
+from cost_models.joining import scored_together
 from cost_models.plan import Plan
 from cost_models.residency import buffer_bytes
 from cost_models.space import Choice
@@ -24,15 +26,19 @@ class Trial:
     plans_scored: int
 
 
-def score_choice(choice: Choice, board: Board, calibration: Calibration) -> Trial:
-    leaders, scored = [], 0
-    for plans in choice.plans():
-        times = score(choice.workload, board, plans, calibration)
-        scored += times.size
+def score_choices(choices: Sequence[Choice], board: Board, calibration: Calibration) -> list[Trial]:
+    batches = ((number, choice.workload, plans) for number, choice in enumerate(choices) for plans in choice.plans())
+    leaders: dict[int, tuple[float, Plan]] = {}
+    scored = [0] * len(choices)
+    for number, plans, times in scored_together(batches, board, calibration):
+        scored[number] += times.size
         place = int(times.argmin())
-        leaders.append((float(times[place]), plans.plan(place)))
-    best_ns, plan = min(leaders, key=lambda leader: leader[0])
-    return Trial(choice=choice, plan=plan, predicted_ns=best_ns, plans_scored=scored)
+        if number not in leaders or times[place] < leaders[number][0]:
+            leaders[number] = float(times[place]), plans.plan(place)
+    return [
+        Trial(choice=choice, plan=leaders[number][1], predicted_ns=leaders[number][0], plans_scored=scored[number])
+        for number, choice in enumerate(choices)
+    ]
 
 
 def pareto_front(

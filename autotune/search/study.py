@@ -9,7 +9,7 @@ import optuna
 from joblib import Parallel, delayed
 
 from autotune.search.sampler import UntriedChoiceSampler
-from autotune.search.scoring import Trial, score_choice
+from autotune.search.scoring import Trial, score_choices
 from autotune.search.settings import SearchSettings
 from autotune.workers import local_workers
 from cost_models.calibration import Calibration
@@ -17,6 +17,7 @@ from cost_models.hardware import Board
 from cost_models.space import Choice
 
 ROUNDS = 24  # results reach the sampler this often, however many jobs score them: so jobs cannot change the answer
+TASK_CHOICES = 64  # scored in one joblib task, where their small batches share calls of the model
 PROPOSALS = 48  # calls of TPE in one search
 OPENING_SHARE = 0.4  # of the budget, at most, for the widest grid of each kind of choice
 _SIZES = ("grid_x", "grid_y", "cores")
@@ -31,7 +32,9 @@ def search(
     with local_workers() if jobs > 1 else nullcontext(), Parallel(n_jobs=jobs, return_as="generator") as parallel:
 
         def scorer(batch: Sequence[Choice]) -> Iterator[Trial]:
-            yield from parallel(delayed(score_choice)(choice, board, calibration) for choice in batch)
+            tasks = (batch[start : start + TASK_CHOICES] for start in range(0, len(batch), TASK_CHOICES))
+            for trials in parallel(delayed(score_choices)(task, board, calibration) for task in tasks):
+                yield from trials
 
         if settings.exhaustive:
             yield from scorer(space)
@@ -88,12 +91,11 @@ def _math_floor_ns(choice: Choice, board: Board) -> float:
 
 
 def _opening(space: Sequence[Choice], floors_ns: np.ndarray, budget: int) -> list[int]:
-    """The choices to enqueue, widest grids first: all if the budget allows, or else one of each kind."""
-    widest_first: list[int] = np.argsort(floors_ns, kind="stable").tolist()
+    """The choices to enqueue: all if the budget allows, or else the one of each kind that has the most cores."""
     if budget == len(space):
-        return widest_first
+        return list(range(budget))
     first_of_kind: dict[object, int] = {}
-    for place in widest_first:
+    for place in np.argsort(floors_ns, kind="stable").tolist():
         kind = tuple(value for name, value in space[place].parameters.items() if name not in _SIZES)
         first_of_kind.setdefault(kind, place)
     return list(first_of_kind.values())[: math.ceil(OPENING_SHARE * budget)]

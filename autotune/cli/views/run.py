@@ -65,6 +65,9 @@ def _notes(tuning: Tuning) -> list[str]:
         notes.append(f"ttnn's default is a hazard: {default.verdict.hazards[0].message}.")
     elif default.predicted_ns < best.predicted_ns:
         notes.append("ttnn's default is predicted faster, but lies outside the limits that you set.")
+    backed = next((each for each in tuning.family_bests if not each.estimate.extrapolated), None)
+    if best.estimate.extrapolated and backed and backed.predicted_ns < best.estimate.high_ns:
+        notes.append(f"The best {backed.plan.family} plan rests on more timings and is within that range: time both.")
     if best.workload != tuning.workload:
         places = ", ".join(f"{tensor} in {memory}" for tensor, memory in memories(best.workload).items())
         notes.append(f"The winner has {places}. Moving tensors there is not counted in its time.")
