@@ -27,7 +27,7 @@ def config_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
         if row and not source:
             raise InputError("--row picks a row of a result or a table; name that with --from")
-        text = sys.stdin.read(MAX_CONFIG_BYTES + 1) if config == "-" else config
+        text = sys.stdin.buffer.read(MAX_CONFIG_BYTES + 1).decode("utf-8-sig", "replace") if config == "-" else config
         if text and len(text) > MAX_CONFIG_BYTES:
             raise InputError(
                 f"the config is longer than the limit of {MAX_CONFIG_BYTES:,} characters; paste only the call"

@@ -2,11 +2,16 @@
 
 import json
 import sys
+from functools import partial
 
 import click
+from rich import box
 from rich.console import Console
+from rich.table import Table
 
 LOG_WIDTH = 160  # rich would otherwise fold piped tables at 80 columns
+
+plain_table = partial(Table, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -18,6 +18,7 @@ _BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _SWITCHES = dict.fromkeys(("1", "1.0", "true", "yes", "y", "on"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no", "n", "off"), False
 )
+_UNDECODED = re.compile(r"[\ud800-\udfff]")  # what Python makes of such bytes in a flag
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -27,6 +28,8 @@ def parse_cell(column: Column, cell: object) -> Any:
         return None
     text = str(cell).strip()
     if column.kind is str:
+        if _UNDECODED.search(text):
+            raise InputError(f"{column.name} is {reprlib.repr(text)}, which is not UTF-8 text; type it again")
         return text or None
     if text.lower() in _BLANKS and not (issubclass(column.kind, Word) and text.lower() in list(column.kind)):
         return None

@@ -31,6 +31,10 @@ def test_a_broken_rule_is_named_with_its_numbers_and_mended_by_one_change(cli):
     assert "Nearest legal config: in0_block_w 5 -> 4\n" in explained.stdout
 
 
+def test_bytes_that_are_no_text_are_refused(cli):
+    assert cli("explain", "-", *SHAPE, input=b"\xff\xfe").exit_code == 2
+
+
 def test_flags_override_pasted_text(cli):
     assert cli("explain", PASTED.format(k=5), *SHAPE, "--in0-block-w", 8).exit_code == 0
 

@@ -78,6 +78,7 @@ def test_a_sharded_workload_gets_a_config_and_the_reason_for_no_bundle(cli):
         (["--board", "n150", "--chip", "blackhole"], "drop one"),
         (["--b-dtype", "int8"], "bfp8"),
         (["--device-grid", "8"], "XxY"),
+        (["--name", "\udcff"], "UTF-8"),
         (["--budget", 0], "budget"),
         (["--jobs", 0], "jobs"),
         (["--l1-reserved-bytes", 1_393_000], "no plan fits"),

@@ -8,10 +8,8 @@ from autotune.cli.options import json_option
 @json_option
 def command(names: tuple[str, ...], as_json: bool) -> None:
     """List the known boards. Name boards or .toml files to see the source of each figure."""
-    from rich import box
-    from rich.table import Table
 
-    from autotune.cli.output import console, print_json
+    from autotune.cli.output import console, plain_table, print_json
     from autotune.hardware import boards
     from autotune.text import printable
 
@@ -20,7 +18,7 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
         print_json({"boards": frame.to_dicts()})
         return
     figures = frame.drop("sources", "l1_reserved_bytes")
-    table = Table(*(name.replace("_", "\n", 1) for name in figures.columns), box=box.SIMPLE_HEAD, show_edge=False)
+    table = plain_table(*(name.replace("_", "\n", 1) for name in figures.columns))
     for row in figures.iter_rows():
         table.add_row(*(f"{cell:,.10g}" if isinstance(cell, int | float) else printable(cell) for cell in row))
     console().print(table)

@@ -5,11 +5,11 @@ import shlex
 from dataclasses import asdict
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from autotune.calibrating import Calibrated, Comparison
+from autotune.cli.output import plain_table
 from autotune.text import printable
 from cost_models.constants import ABOUT
 
@@ -44,7 +44,7 @@ def _print_unusable(console: Console, calibrated: Calibrated) -> None:
 
 
 def _errors(calibrated: Calibrated) -> Table:
-    table = Table("chip", "family", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = plain_table("chip", "family")
     for title in ("rows", "shapes", "median error\nbefore -> after", "90th percentile\nbefore -> after"):
         table.add_column(title, justify="right")
     for pair, comparison in calibrated.by_pair.items():

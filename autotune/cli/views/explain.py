@@ -1,10 +1,10 @@
 """What `autotune explain` shows."""
 
-from rich import box
 from rich.columns import Columns
 from rich.console import Console
 from rich.table import Column, Table
 
+from autotune.cli.output import plain_table
 from autotune.cli.views.plans import heading, interval, plan_table, print_findings, print_verbatim
 from autotune.explanation import Explanation
 from autotune.tables.rows import plan_cells
@@ -50,7 +50,7 @@ def _verdict(config: Evaluation) -> str:
 
 def _table(name: str, *figures: str) -> Table:
     columns = (Column(title, justify="right") for title in figures)
-    return Table(name, *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    return plain_table(name, *columns)
 
 
 def _l1_table(config: Evaluation) -> Table:

@@ -3,18 +3,16 @@
 from typing import Any
 
 import polars as pl
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
-from autotune.cli.output import console
+from autotune.cli.output import console, plain_table
 from autotune.ledger.audit import LedgerCheck
 from autotune.text import printable
 from autotune.units import duration
 
 
 def print_rows(rows: pl.DataFrame) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    table = plain_table(padding=(0, 0, 0, 1))
     for title in ("line\ndate", "chip\ndevice", "MxNxK\nformats", "knobs", "strategy\nprogram", "pcc", "time"):
         table.add_column(title, overflow="fold")
     intact = rows.filter("intact")

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from autotune.cli.output import plain_table
 from autotune.cli.views.plans import heading, print_verbatim
 from autotune.measurement.findings import Finding, status_of
 from autotune.measurement.measuring import Measurement
@@ -60,7 +60,7 @@ def show(console: Console, measurement: Measurement, ledger: Path) -> None:
 
 
 def _table(left: Sequence[str], right: Sequence[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    table = plain_table(padding=(0, 0, 0, 1))
     for title in (*left, *right):
         table.add_column(title, justify="left" if title in left else "right", overflow="fold")
     return table

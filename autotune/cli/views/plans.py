@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from autotune.cli.output import plain_table
 from autotune.text import printable
 from autotune.units import duration
 from cost_models.evaluation import Evaluation
@@ -42,7 +42,7 @@ def plan_table(rows: Sequence[tuple[str, Evaluation]], default: Evaluation | Non
     moved = len({tuple(memories(each.workload).values()) for _, each in rows}) > 1
     cells = [_cells(each, default, placement=moved) for _, each in rows]
     titles = [title for title in cells[0] if wide or title != "per\ncore"]
-    table = Table(Column(no_wrap=True), box=box.SIMPLE_HEAD, show_edge=False, padding=(0, int(wide), 0, 0))
+    table = plain_table(Column(no_wrap=True), padding=(0, int(wide), 0, 0))
     for title in titles:
         is_text = title in (titles[0], titles[-1])
         table.add_column(title, justify="left" if is_text else "right", no_wrap=title != titles[-1], overflow="fold")

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from autotune.cli.output import console
+from autotune.cli.output import console, plain_table
 from autotune.cli.progress import progress_bar
 from autotune.sweeps.stored import Sweep
 from autotune.text import printable
@@ -110,7 +109,7 @@ def _ranking(best: pl.DataFrame, *, width: int) -> Table:
     if width < WIDE_ENOUGH_FOR_ALL_COLUMNS:
         del cells["family"], cells["MxKxN"]
         cells["layer"] = lambda row: f"{_label(row)}\n  {_shape(row)}"
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table(collapse_padding=True)
     for title in cells:
         is_text = title in ("layer", "board", "scenario", "MxKxN", "family")
         table.add_column(title, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
