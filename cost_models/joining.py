@@ -16,7 +16,7 @@ from cost_models.workload import Workload
 
 Label = TypeVar("Label")
 
-_SMALL_BATCH_PLANS = 3000  # a larger one gains more from its scalar columns than from sharing a call
+_SMALL_BATCH_PLANS = 8000  # a larger one gains more from its scalar columns than from sharing a call
 _JOINED = tuple(name for name in SIZE_COLUMNS if name != "in0_block_w")
 _SETTINGS = tuple(column.name for column in fields(Plans) if column.name not in SIZE_COLUMNS)
 

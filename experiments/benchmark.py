@@ -1,6 +1,6 @@
 """Every figure of docs/performance.md: `python experiments/benchmark.py [PART ...]`, on a quiet machine.
 
-Needs the `experiments` extra. `search` takes about 20 minutes on two cores; the rest take about a minute.
+Needs the `experiments` extra. `search` takes about 10 minutes on two cores; the rest take about a minute.
 """
 
 import click
