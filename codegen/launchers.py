@@ -5,7 +5,7 @@ from typing import NamedTuple
 from codegen.cfg_line import cfg_line, plan_line, workload_line
 from codegen.checking import FORMULAS, Check
 from codegen.placement import rectangles
-from codegen.program import Buffer, Engine, Program, Rectangle
+from codegen.program import Buffer, Core, Engine, Program, Rectangle
 from codegen.records import PASS_MARKER, Kernel, MovementRole, RuntimeArgLayout, Slot
 from codegen.runtime_args import neighbour, neighbour_names
 from codegen.ttnn_config import DTYPES
@@ -46,6 +46,7 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
         "metalium_formats": _METALIUM_FORMATS,
         "ttnn_formats": DTYPES,
         "all_cores": _corners(rectangles(site.core for site in program.sites)),
+        "sample_cores": _sample_cores(program, kernels),
         "allocations": [_allocation(program, buffer) for buffer in program.buffers if not buffer.shares],
         "neighbours": neighbours,
         "sites": [
@@ -74,6 +75,18 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
 def _allocation(program: Program, buffer: Buffer) -> _Allocation:
     together = [other for other in program.buffers if buffer.name in (other.name, other.shares)]
     return _Allocation(buffer, [other.index for other in together], ", ".join(other.name for other in together))
+
+
+def _sample_cores(program: Program, kernels: tuple[Kernel, ...]) -> list[Core]:
+    """One core for each set of launches that share a core."""
+    launches = [
+        {core for box in each.rectangles for core in box.cores} for kernel in kernels for each in kernel.launches
+    ]
+    samples: dict[tuple[bool, ...], Core] = {}
+    for site in program.sites:
+        holding = tuple(site.core in cores for cores in launches)
+        samples.setdefault(holding, site.core)
+    return list(samples.values())
 
 
 def _corners(boxes: tuple[Rectangle, ...]) -> list[tuple[int, ...]]:
