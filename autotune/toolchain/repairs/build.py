@@ -34,7 +34,7 @@ def build_repairs(folder: Path, *, metalium: Path, ttnn: Path) -> None:
         shutil.rmtree(folder)
     site_packages = ttnn / "lib/python3.12/site-packages"
     shutil.copytree(SOURCES / "adapter", folder / "adapter", ignore=shutil.ignore_patterns("__pycache__"))
-    _shim("unoptimised_launcher.sh", folder / "unoptimised_launcher")
+    _shim("quick_launcher.sh", folder / "quick_launcher")
     _link(folder / "python", ttnn / "bin/python")
     # At the same depth as in the prefix, so that the compiler's relative search path still reaches lib/.
     shutil.copytree(metalium / SFPI, folder / "sfpi" / SFPI, symlinks=True, copy_function=copy_repairing)

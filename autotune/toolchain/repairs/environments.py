@@ -34,10 +34,11 @@ def is_plain_path(path: Path) -> bool:
 
 
 def host_build(repairs: Path, metalium: Path) -> dict[str, str]:
-    launcher = repairs / "unoptimised_launcher"
+    launcher = repairs / "quick_launcher"
     return _without_foreign_settings() | {
         "CMAKE_PREFIX_PATH": str(metalium),
         "CMAKE_CXX_COMPILER_LAUNCHER": str(launcher),
+        "LDFLAGS": f"-L{metalium}/lib -Wl,--no-as-needed,-rpath,{metalium}/lib -lspdlog -lfmt",  # for the launcher
     }
 
 

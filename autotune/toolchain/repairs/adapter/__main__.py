@@ -10,6 +10,7 @@ from . import drivers, launches, noc, packer
 
 BANK_TABLE_SHIFT = {"wormhole": 4, "blackhole": 0}
 DEADLOCK_CYCLES = 10_000  # in which no core reaches new code or values, and no packet moves
+POLL_CYCLES = 2000  # firmware needs nearly 4,000 to start, and 0.59 sleeps 0.1 s between polls
 
 
 def leave_with(host_pid: int) -> None:
@@ -24,8 +25,11 @@ def main(chip: str) -> None:
     os.environ["TT_SIM_NOC1_SHADOW"] = "off"  # reports clashes of coordinates, which `noc` removes
     os.environ["TT_SIM_NO_HOST_STOP"] = "1"  # whoever started the host ends it
     os.environ["TT_SIM_DEADLOCK_THRESHOLD"] = str(DEADLOCK_CYCLES)
-    if os.environ["NNG_SOCKET_ADDR"].startswith("ipc://"):
+    is_metalium = os.environ["NNG_SOCKET_ADDR"].startswith("ipc://")
+    if is_metalium:
         drivers.listen_instead_of_dialling()
+    else:
+        drivers.wake_a_quiet_driver()
     drivers.answer_ethernet_version()
     if chip == "blackhole":
         drivers.accept_empty_multicast_exclusion()
@@ -34,7 +38,8 @@ def main(chip: str) -> None:
     noc.multicast_as_a_card_does(workers)
     packer.rectify_and_accumulate()
     launches.run_launches_whole()
-    importlib.import_module(f"framework.sim.{chip}.__main__").main([])
+    options = ["--cycles-per-poll", str(POLL_CYCLES)] if is_metalium else []
+    importlib.import_module(f"framework.sim.{chip}.__main__").main(options)
 
 
 if __name__ == "__main__":

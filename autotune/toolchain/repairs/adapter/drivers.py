@@ -1,4 +1,4 @@
-"""What TT-Metalium 0.59 needs of a simulator, which wolfpine was written too late to give."""
+"""What the two pinned releases' drivers need of a simulator, and wolfpine does not give."""
 
 import struct
 from typing import Any
@@ -13,6 +13,7 @@ ETHERNET_FIRMWARE_VERSION_AT = 0x210
 ETHERNET_FIRMWARE_6_9_0 = struct.pack("<I", 0x06069000)
 COMMAND_BUFFER_BYTES, COMMAND_BUFFERS = 0x800, 4
 NOC_BRCST_EXCLUDE = 0x2C
+QUIET_MS = 200
 
 
 def listen_instead_of_dialling() -> None:
@@ -21,6 +22,19 @@ def listen_instead_of_dialling() -> None:
     @patch(pynng, "Pair1")
     def _(original: Method, dial: str) -> Any:
         return original(listen=dial, recv_max_size=0)
+
+
+def wake_a_quiet_driver() -> None:
+    """Before it exits, 0.81.1's driver waits 5 s for one more message. It ignores an empty one."""
+
+    @patch(pynng.Socket, "recv")
+    def _(original: Method, socket: Any) -> Any:
+        socket.recv_timeout = QUIET_MS
+        while True:
+            try:
+                return original(socket)
+            except pynng.Timeout:
+                socket.send(b"")
 
 
 def answer_ethernet_version() -> None:
