@@ -93,15 +93,18 @@ def on_card(bundle, cards, cli):
     return run
 
 
-def test_host_cpp_passes_on_the_simulator_and_is_recorded(toolchain, cli, tmp_path, cards, scratch):
+def test_the_winner_of_a_run_passes_through_host_cpp_and_is_recorded(toolchain, cli, tmp_path, cards, scratch):
     out = tmp_path / "it's a $(layer); [bold]"
-    before = sorted(emitted(out).rglob("*"))
+    tuned = json.loads(cli("run", "--m", 128, "--k", 128, "--n", 128, "--out", out, "--json").stdout)
+    assert tuned["program"]["phase"] == "Verified"
+    assert tuned["program"]["census"]["sites"] > 1 and tuned["program"]["census"]["mcast_groups"] > 0
+    before = sorted((out / "bundle").rglob("*"))
     result = cli("verify", out)
     assert result.exit_code == 0, result.output
-    assert "LOGOS_MM_CFG strategy=multicast" in result.stdout and "LOGOS_MM_PASS" in result.stdout
+    assert tuned["artifact"]["cfg_line"] in result.stdout and "LOGOS_MM_PASS" in result.stdout
     assert "installed wormhole simulator (there is no card" in result.stdout
     (row,) = read_ledger().to_dicts()
-    assert (row["device"], row["duration_ns"], row["shape"]) == ("simulator", None, "64x64x64")
+    assert (row["device"], row["duration_ns"], row["shape"]) == ("simulator", None, "128x128x128")
     assert row["program_hash"] == json.loads((out / "bundle/spatial.json").read_text())["program_hash"]
     assert shlex.split(row["command"])[:3] == ["autotune", "verify", str(out / "bundle")]
     assert cli("ledger", "check").exit_code == 0
@@ -154,7 +157,7 @@ def test_an_interrupt_leaves_nothing_behind(toolchain, bundle, scratch, signal_n
 def test_a_large_block_float_plan_is_offered_a_stand_in_or_a_build(toolchain, cli, tmp_path):
     decode = Workload(m=32, k=4096, n=4096, b_dtype="bfp8")
     flags = (
-        emitted(tmp_path, decode, {"family": "mcast_1d_in0", "grid_x": 2, "grid_y": 2}),
+        emitted(tmp_path, decode, {"family": "mcast_1d_in0", "grid_x": 2, "grid_y": 1}),
         "--launcher",
         "run_ttnn.py",
         "--device",

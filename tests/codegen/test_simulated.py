@@ -1,8 +1,6 @@
 """Bundles through the real compiler and the simulator. Each run costs seconds, so each combines many features."""
 
-import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -26,7 +24,7 @@ def plan(family, grid, k_block, *, block=None, subblock=None, **others):
 
 EXECUTED = {
     "2D on both NoCs, ragged, unaligned K, packer sums, bias": (
-        *("n150", HOST, Workload(m=90, k=70, n=224, bias=True, fidelity="HiFi4")),
+        *("n150", HOST, Workload(m=90, k=70, n=224, bias=True, fidelity="LoFi")),
         plan("mcast_2d", (4, 2), 1, subblock=(1, 2)),
     ),
     "2D transposed, a batch loop, reloaded sums, ReLU": (
@@ -34,11 +32,11 @@ EXECUTED = {
         plan("mcast_2d", (2, 2), 1, subblock=(1, 1), transpose_mcast=True, fuse_batch=False),
     ),
     "chains with relays, short last blocks, fp32 sums, bias": (
-        *("n150", TTNN, Workload(m=90, k=90, n=250, fp32_acc=True, bias=True, activation="relu", fidelity="HiFi3")),
+        *("n150", TTNN, Workload(m=90, k=90, n=250, fp32_acc=True, bias=True, activation="relu", fidelity="LoFi")),
         plan("minimal", (3, 3), 2, block=(1, 2), subblock=(1, 1)),
     ),
     "chains the other way, with a core that has no rows": (
-        *("p150", TTNN, Workload(m=128, k=64, n=96)),
+        *("p150", TTNN, Workload(m=128, k=64, n=96, fidelity="HiFi3")),
         plan("minimal", (3, 3), 1, block=(2, 1), subblock=(2, 1)),
     ),
     "chained A, replicated B, single buffers, transposes, batched B, L1, SiLU": (
@@ -66,7 +64,7 @@ EXECUTED = {
         plan("reuse", (2, 1), 1, subblock=(1, 1), per_core_m=4),
     ),
     "multicore with sums held in DST, approximate GELU": (
-        *("p150", HOST, Workload(m=64, k=96, n=64, activation="gelu_approx", math_approx=True)),
+        *("p150", HOST, Workload(m=64, k=96, n=64, activation="gelu_approx", math_approx=True, fidelity="HiFi4")),
         {"family": "multicore"},
     ),
 }
@@ -128,12 +126,3 @@ def test_the_hosts_timing_loop_runs(tmp_path):
     folder = written(tmp_path, Workload(m=32, k=32, n=64), {})
     edit(folder / "host.cpp", 'if (device_kind == "card") print_time(chip, options.repeats)', "print_time(chip, 2)")
     assert re.search(r"AUTOTUNE_TIME duration_ns=[1-9]\d* timing=host calls_per_sync=1\n", simulate(folder, HOST).log)
-
-
-def test_the_winner_of_a_run_passes(cli):
-    result = json.loads(cli("run", "--m", 128, "--k", 128, "--n", 128, "--out", "small", "--json").stdout)
-    assert result["program"]["phase"] == "Verified"
-    assert result["program"]["census"]["sites"] > 1 and result["program"]["census"]["mcast_groups"] > 0
-    verified = cli("verify", Path("small/bundle"), "--device", "simulator")
-    assert verified.exit_code == 0, verified.output
-    assert result["artifact"]["cfg_line"] in verified.stdout and "LOGOS_MM_PASS" in verified.stdout
