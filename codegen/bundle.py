@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from codegen.kernels import kernel_of
-from codegen.launchers import launcher_values
-from codegen.lowering import lower, program_buffers
-from codegen.program import Program
+from codegen.ir.program import Program
+from codegen.lowering.lower import lower, program_buffers
+from codegen.printing.kernels import kernel_of
+from codegen.printing.launchers import launcher_values
+from codegen.printing.rendering import render
+from codegen.printing.runtime_args import runtime_arg_layout
+from codegen.printing.spatial_json import read_spatial, spatial_json
 from codegen.records import ProgramSummary, TensixArtifact
-from codegen.rendering import render
-from codegen.runtime_args import runtime_arg_layout
-from codegen.spatial_json import read_spatial, spatial_json
 from codegen.verifier import verified
 from codegen.verifier.resources import room_for_buffers
 from cost_models.errors import InputError
-from cost_models.hardware import Board
-from cost_models.legality import judge
-from cost_models.plan import Plan
-from cost_models.workload import Workload
+from cost_models.legality.verdict import judge
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 
 __all__ = ["Bundle", "generate", "program_hash", "read_spatial", "why_no_bundle"]
 

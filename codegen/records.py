@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from codegen.program import Engine, Phase, Program, Rectangle
+from codegen.ir.program import Engine, Phase, Program, Rectangle
 from cost_models.census import Census
 from cost_models.vocabulary import Fidelity, Grid, Provenance
 

@@ -1,10 +1,10 @@
-from .calibration import Calibration as Calibration
 from .census import Census as Census
+from .cycles.calibration import Calibration as Calibration
 from .errors import InputError as InputError
-from .hardware import BOARDS as BOARDS
-from .hardware import Board as Board
-from .plan import Plan as Plan
+from .plans.plan import Plan as Plan
+from .problem.hardware import BOARDS as BOARDS
+from .problem.hardware import Board as Board
+from .problem.workload import Workload as Workload
 from .records import GemmResidency as GemmResidency
 from .records import GemmWorkload as GemmWorkload
 from .records import OperandRow as OperandRow
-from .workload import Workload as Workload

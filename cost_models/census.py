@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from cost_models.dataflow import Buffer, Dataflow, Feed
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.plan import Plan, Plans
-from cost_models.residency import buffers
+from cost_models.legality.residency import buffers
+from cost_models.plans.dataflow import Buffer, Dataflow, Feed
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Sharing
-from cost_models.workload import Workload
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cost_models.calibration import Calibration
 from cost_models.cycles import Estimate, estimate, kernel_ns
-from cost_models.dataflow import Dataflow
+from cost_models.cycles.calibration import Calibration
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.legality import Verdict, judge, usable
-from cost_models.plan import Plan, Plans
-from cost_models.residency import buffers, tensor_bytes
+from cost_models.legality.residency import buffers, tensor_bytes
+from cost_models.legality.verdict import Verdict, judge, usable
+from cost_models.plans.dataflow import Dataflow
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
-from cost_models.workload import Workload
 
 
 @dataclass(frozen=True, kw_only=True)

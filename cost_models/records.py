@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cost_models.calibration import Calibration
 from cost_models.cycles import sharing_effects
-from cost_models.dataflow import Feed
+from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation
+from cost_models.plans.dataflow import Feed
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, Provenance, Sharing
-from cost_models.workload import Workload
 
 
 @dataclass(frozen=True)

@@ -18,18 +18,18 @@ import numpy as np
 import polars as pl
 from jinja2 import StrictUndefined, Template
 
-from autotune.calibrating import read_samples
-from autotune.calibration import save_calibration
-from autotune.files import write_text
+from autotune.api.calibrate import read_samples
 from autotune.readers.inputs import load_listing
-from cost_models.calibration import ENOUGH_SHAPES, SHIPPED_PATH, Calibration, rare_options
-from cost_models.constants import ABOUT, PRIORS, TIMINGS
+from autotune.store.calibration_files import save_calibration
+from autotune.support.files import write_text
 from cost_models.cycles import estimate, roofline_ns
+from cost_models.cycles.calibration import ENOUGH_SHAPES, SHIPPED_PATH, Calibration, rare_options
+from cost_models.cycles.constants import ABOUT, PRIORS, TIMINGS
 from cost_models.evaluation import score
 from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Array
 from cost_models.fitting.validation import Fit, fit_calibration, held_out_fits
-from cost_models.space import Limits, choices
+from cost_models.space.choices import Limits, choices
 from cost_models.vocabulary import ChipName
 
 ROOT = Path(__file__).resolve().parents[1]

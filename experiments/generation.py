@@ -4,9 +4,9 @@ import sys
 import time
 
 from codegen.bundle import generate
-from cost_models.defaults import complete_plan
-from cost_models.hardware import BOARDS
-from cost_models.workload import Workload
+from cost_models.defaults.completion import complete_plan
+from cost_models.problem.hardware import BOARDS
+from cost_models.problem.workload import Workload
 
 BOARD = BOARDS["p150"]
 SHORT_K, LONG_K = 2**10, 2**24

@@ -13,16 +13,16 @@ import numpy as np
 import optuna
 import polars as pl
 
-from autotune.calibrating import read_samples
-from autotune.measurement.measuring import measure
-from autotune.measurement.replay import Group, read_groups
+from autotune.api.calibrate import read_samples
+from autotune.api.measure import measure
+from autotune.measurement.replay import Recording, read_groups
 from autotune.measurement.strategy import Strategy
 from autotune.measurement.surrogate import DOUBTS, Doubts
-from autotune.measurement.trials import Trial
+from autotune.measurement.trials import DeviceTrial
 from autotune.readers.inputs import load_listing
-from cost_models.calibration import SHIPPED, Calibration
+from cost_models.cycles.calibration import SHIPPED, Calibration
 from cost_models.fitting.validation import held_out_fits
-from cost_models.plan import SIZE_COLUMNS
+from cost_models.plans.plan import SIZE_COLUMNS
 
 ROOT = Path(__file__).resolve().parents[1]
 TIMINGS = ROOT.parent / "shared/silicon/timings.csv"
@@ -40,7 +40,7 @@ class Case:
 
     table: pl.DataFrame
     calibration: Calibration
-    group: Group
+    group: Recording
 
     def speeds(self, durations_ns: Sequence[float]) -> np.ndarray:
         """After each trial, the speed of the best config so far as a share of the group's best."""
@@ -99,7 +99,9 @@ def with_doubts(case: Case, doubts: Doubts, trials: int) -> np.ndarray:
     strategy, done = Strategy(case.group.candidates, doubts), []
     for number in range(trials):
         chosen = strategy.propose(done).candidate
-        done.append(Trial(number=number, key=chosen.key, cells={}, notes={}, outcome=case.group.time(chosen, number)))
+        done.append(
+            DeviceTrial(number=number, key=chosen.key, cells={}, notes={}, outcome=case.group.time(chosen, number))
+        )
     return case.speeds([trial.duration_ns for trial in done])
 
 

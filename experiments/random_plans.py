@@ -13,18 +13,18 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from autotune.files import write_text
-from autotune.verification import verify
+from autotune.api.verify import verify
+from autotune.support.files import write_text
 from codegen.bundle import generate, why_no_bundle
-from codegen.cfg_line import plan_line, workload_line
-from cost_models.blocking import divisors
-from cost_models.defaults import complete_plan
+from codegen.log_lines import plan_line, workload_line
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import dataflow
-from cost_models.hardware import BOARDS, Board
-from cost_models.plan import Plan, Plans
+from cost_models.plans.blocking import divisors
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import BOARDS, Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Fidelity
-from cost_models.workload import Workload
 
 FAMILIES = ("custom", "mcast_2d", "minimal", "custom", "mcast_1d_in0", "mcast_1d_in1", "custom", "reuse", "multicore")
 SIMULATED_FORMATS = ("bf16", "bf16", "fp32")

@@ -15,12 +15,12 @@ import autotune
 from autotune import SearchSettings
 from autotune.search.scoring import Trial
 from autotune.search.study import optimise
-from autotune.tuning import tune
-from autotune.units import duration
+from autotune.search.tuning import tune
+from autotune.support.units import duration
 from cost_models import BOARDS, Board, Workload
-from cost_models.calibration import SHIPPED
+from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import score
-from cost_models.plan import Plans
+from cost_models.plans.plan import Plans
 from cost_models.vocabulary import Family
 
 FIGURE = Path(__file__).resolve().parents[1] / "docs/images/search.png"

@@ -11,11 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from autotune.running import EXAMPLE
+from autotune.api.run import EXAMPLE
 from autotune.search.scoring import score_choices
 from cost_models import BOARDS, Workload
-from cost_models.calibration import SHIPPED
-from cost_models.space import Limits, choices
+from cost_models.cycles.calibration import SHIPPED
+from cost_models.space.choices import Limits, choices
 
 REPEATS = 5
 AUTOTUNE = str(Path(sys.executable).with_name("autotune"))

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from cost_models.defaults import complete_plan
-from cost_models.plan import SIZE_COLUMNS
+from cost_models.defaults.completion import complete_plan
+from cost_models.plans.plan import SIZE_COLUMNS
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory
-from cost_models.workload import Workload
 
 DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
 BATCHED = {"batch": 4, "b_batched": True}

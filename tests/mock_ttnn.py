@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import product
 from typing import NamedTuple
 
-from codegen.ttnn_config import ttnn_call, ttnn_snippet
+from codegen.ttnn_calls.config import ttnn_call, ttnn_snippet
 
 _SCRIPT = """
 import json, os, pathlib, ttnn

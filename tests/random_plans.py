@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from cost_models.blocking import divisors
-from cost_models.defaults import complete_plan
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import dataflow
-from cost_models.legality import usable
-from cost_models.plan import SIZE_COLUMNS
-from cost_models.residency import buffer_bytes
-from cost_models.space import Limits, choices
+from cost_models.legality.residency import buffer_bytes
+from cost_models.legality.verdict import usable
+from cost_models.plans.blocking import divisors
+from cost_models.plans.plan import SIZE_COLUMNS
+from cost_models.problem.workload import Workload
+from cost_models.space.choices import Limits, choices
 from cost_models.vocabulary import Activation, DataFormat, Family, Fidelity, Memory
-from cost_models.workload import Workload
 
 DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
 TILES = (1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 32, 37, 48, 64, 96, 128)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from autotune.devices.processes import workspace
-from autotune.toolchain.layout import find_toolchain
-from cost_models.hardware import known_board
+from autotune.support.processes import workspace
+from autotune.toolchain.locations import find_toolchain
+from cost_models.problem.hardware import known_board
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ def config_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @column_options(columns.LABEL[:1], columns.DEVICE, columns.WORKLOAD, columns.PLAN)
     @wraps(command)
     def gather(config: str | None, source: Path | None, row: str | None, cells: dict[str, Any], **others: Any) -> Any:
-        from autotune.configs import MAX_CONFIG_BYTES, pasted_cells, stored_cells
+        from autotune.api.configs import MAX_CONFIG_BYTES, pasted_cells, stored_cells
         from autotune.tables.rows import overlay, read_row
 
         if row and not source:

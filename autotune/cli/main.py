@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from autotune.cli import commands
-from autotune.text import printable
+from autotune.support.text import printable
 from cost_models.errors import InputError
 
 

@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
-from autotune.files import read_text
-from autotune.folder import BUNDLE_FOLDER, RESULT_FILE
+from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE
+from autotune.support.files import read_text
 from codegen.bundle import program_hash, read_spatial
 from cost_models.errors import InputError
-from cost_models.hardware import Board
-from cost_models.plan import Plan
-from cost_models.workload import Workload
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 
 MAX_SOURCE_BYTES = 16 * 2**20
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotune.devices.choices import Launcher, Outcome
-from autotune.devices.processes import MAX_OUTPUT_BYTES, Command, Ending, Finished, Workspace
-from autotune.devices.stacks import Stack
+from autotune.devices.stacks import SoftwareStack
+from autotune.devices.words import Launcher, RunEnding
+from autotune.support.processes import MAX_OUTPUT_BYTES, Command, Ending, Finished, Workspace
 from autotune.toolchain.repairs.health import Fault, simulator_fault
 
 BUILD_TIMEOUT_S = 1800
@@ -21,7 +21,7 @@ _WRONG_NUMBERS = re.compile(r"^(?:AUTOTUNE_ELEMENTS|LOGOS_MM_FAIL)\b.*", re.MULT
 @dataclass(frozen=True, kw_only=True)
 class Execution:
     log: str
-    trouble: tuple[Outcome, str] | None = None  # None when the program exited with 0
+    trouble: tuple[RunEnding, str] | None = None  # None when the program exited with 0
 
     def renaming(self, copy: Path, original: Path | str) -> "Execution":
         """With messages that name the user's own files, in place of the copy that was built."""
@@ -34,7 +34,7 @@ def execute(
     space: Workspace,
     sources: Path,
     *,
-    stack: Stack,
+    stack: SoftwareStack,
     launcher: Launcher,
     arguments: Sequence[str],
     timeout_s: float,
@@ -49,7 +49,7 @@ def execute(
             built = space.run(["cmake", *step], environment=stack.build_environment, timeout_s=BUILD_TIMEOUT_S)
             if not built.succeeded:
                 reason = _compiler_error(built) or f"CMake ended with: {built.last_lines(1)}"
-                return Execution(log=built.output, trouble=(Outcome.BUILD_FAILED, reason))
+                return Execution(log=built.output, trouble=(RunEnding.BUILD_FAILED, reason))
         program = [build / HOST_PROGRAM]
     progress("Compiling the kernels" if "--compile-only" in arguments else "Compiling and running the kernels")
     finished = space.run(
@@ -64,29 +64,29 @@ def execute(
     return Execution(log=finished.output, trouble=_trouble(finished, stack, timeout_s))
 
 
-def _simulator_trouble(fault: Fault) -> tuple[Outcome, str]:
+def _simulator_trouble(fault: Fault) -> tuple[RunEnding, str]:
     if fault.is_deadlock:
-        return Outcome.HANG, f"the kernels hang: {fault.summary}"
-    return Outcome.SIMULATOR_DIED, f"the simulator died: {fault.summary}"
+        return RunEnding.HANG, f"the kernels hang: {fault.summary}"
+    return RunEnding.SIMULATOR_DIED, f"the simulator died: {fault.summary}"
 
 
-def _trouble(finished: Finished, stack: Stack, timeout_s: float) -> tuple[Outcome, str] | None:
+def _trouble(finished: Finished, stack: SoftwareStack, timeout_s: float) -> tuple[RunEnding, str] | None:
     if finished.ending is Ending.TIMED_OUT:
         advice = "the card may need a reset, which autotune leaves to you" if stack.on_card else "or it is only slow"
-        return Outcome.HANG, f"it had not ended after {timeout_s:g} s, and was killed; {advice} (see --timeout)"
+        return RunEnding.HANG, f"it had not ended after {timeout_s:g} s, and was killed; {advice} (see --timeout)"
     if finished.ending is Ending.FLOODED:
-        return Outcome.CRASHED, f"it printed more than {MAX_OUTPUT_BYTES:,} bytes, and was killed"
+        return RunEnding.CRASHED, f"it printed more than {MAX_OUTPUT_BYTES:,} bytes, and was killed"
     if finished.succeeded:
         return None
     if mismatch := re.search(r"^LOGOS_GRID_MISMATCH.*", finished.output, re.MULTILINE):
-        return Outcome.GRID_MISMATCH, f"the device has too few cores ({mismatch[0]}); tune for its --device-grid"
+        return RunEnding.GRID_MISMATCH, f"the device has too few cores ({mismatch[0]}); tune for its --device-grid"
     if re.search(r"^LOGOS_MM_FAIL", finished.output, re.MULTILINE):
-        return Outcome.FAILED, f"wrong numbers: {'; '.join(_WRONG_NUMBERS.findall(finished.output))}"
+        return RunEnding.FAILED, f"wrong numbers: {'; '.join(_WRONG_NUMBERS.findall(finished.output))}"
     if error := _compiler_error(finished):
-        return Outcome.BUILD_FAILED, error
+        return RunEnding.BUILD_FAILED, error
     said = _EXCEPTION.findall(finished.output)
     cause = "".join(said[-1]).strip() if said else finished.last_lines(1)
-    return Outcome.CRASHED, f"it exited with code {finished.exit_code}: {cause[:500]}"
+    return RunEnding.CRASHED, f"it exited with code {finished.exit_code}: {cause[:500]}"
 
 
 def _compiler_error(finished: Finished) -> str | None:

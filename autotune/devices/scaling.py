@@ -7,15 +7,15 @@ from itertools import product
 from typing import NamedTuple
 
 from codegen.bundle import why_no_bundle
-from cost_models.dataflow import Arrangement
-from cost_models.defaults import complete_plan
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.legality import judge
-from cost_models.plan import Plan, Plans
+from cost_models.legality.verdict import judge
+from cost_models.plans.dataflow import Arrangement
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, DataFormat
-from cost_models.workload import Workload
 
 MAX_TILE_PRODUCTS = 600
 SIMULATED_TILE_PRODUCTS_PER_S = 8  # allows for both launches, and for a slow machine

@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotune.devices.choices import DeviceChoice, Launcher
-from autotune.devices.loopback import require_own_simulator_on_loopback
-from autotune.devices.processes import Workspace, find_program
+from autotune.devices.words import DeviceChoice, Launcher
+from autotune.support.loopback import require_own_simulator_on_loopback
+from autotune.support.processes import Workspace, find_program
 from autotune.toolchain.install import build_tool_problems
-from autotune.toolchain.layout import find_toolchain
+from autotune.toolchain.locations import find_toolchain
 from cost_models.errors import InputError
 from cost_models.vocabulary import ChipName
 
@@ -19,7 +19,7 @@ _FINDS_METALIUM = "cmake_minimum_required(VERSION 3.22)\nproject(probe CXX)\nfin
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stack:
+class SoftwareStack:
     description: str  # says which was chosen, and why
     is_installed_simulator: bool
     on_card: bool
@@ -30,7 +30,7 @@ class Stack:
 
 def choose_stack(
     space: Workspace, *, chip: ChipName, launcher: Launcher, device: DeviceChoice, python: Path | str | None
-) -> Stack:
+) -> SoftwareStack:
     if launcher is Launcher.HOST and (problems := build_tool_problems()):
         raise InputError(f"cannot build host.cpp: {problems[0]}; or use --launcher {Launcher.TTNN}")
     own_python = None if python is None else find_program(python, "--python")
@@ -67,13 +67,13 @@ def _own_build_environment(environment: dict[str, str]) -> dict[str, str]:
     return environment | {"CMAKE_PREFIX_PATH": os.pathsep.join(filter(None, prefixes))}
 
 
-def _own_stack(python: Path | None, environment: dict[str, str]) -> Stack:
+def _own_stack(python: Path | None, environment: dict[str, str]) -> SoftwareStack:
     simulator = environment.get("TT_METAL_SIMULATOR")
     require_own_simulator_on_loopback(environment)
     if python is None and (home := environment.get("TT_METAL_HOME")):
         environment = {"TT_METAL_RUNTIME_ROOT": home} | environment  # the same folder, by its name in newer releases
     software = f"your ttnn ({python})" if python else "your TT-Metalium"
-    return Stack(
+    return SoftwareStack(
         description=f"{software} on " + (f"your simulator ({simulator})" if simulator else "your card"),
         is_installed_simulator=False,
         on_card=not simulator,
@@ -83,7 +83,7 @@ def _own_stack(python: Path | None, environment: dict[str, str]) -> Stack:
     )
 
 
-def _installed_stack(space: Workspace, chip: ChipName, launcher: Launcher, *, why: str) -> Stack:
+def _installed_stack(space: Workspace, chip: ChipName, launcher: Launcher, *, why: str) -> SoftwareStack:
     toolchain = find_toolchain()
     if toolchain is None:
         raise InputError(f"the simulator is needed ({why}) but not installed; run `autotune toolchain install`")
@@ -91,7 +91,7 @@ def _installed_stack(space: Workspace, chip: ChipName, launcher: Launcher, *, wh
         software, environment = "TT-Metalium 0.59", toolchain.metalium_simulator_environment(chip, space.folder)
     else:
         software, environment = "ttnn 0.81.1", toolchain.ttnn_simulator_environment(chip, space.folder)
-    return Stack(
+    return SoftwareStack(
         description=f"{software} on the installed {chip} simulator ({why})",
         is_installed_simulator=True,
         on_card=False,

@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from autotune.devices.bundles import bundle_hash
-from autotune.folder import EARLIER_FOLDER
 from autotune.ledger import DEFAULT_LEDGER
 from autotune.ledger.records import row_problem
 from autotune.ledger.store import read_contents
+from autotune.store.run_folder import EARLIER_FOLDER
 from cost_models.errors import InputError
 
 

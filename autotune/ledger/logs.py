@@ -9,10 +9,10 @@ from typing import Any
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells, stored
 from autotune.tables.rows import read_workload, workload_cells
-from codegen.cfg_line import read_cfg_line
+from codegen.log_lines import read_cfg_line
 from cost_models.errors import InputError
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import ChipName, Provenance, Timing, Word
-from cost_models.workload import Workload
 
 MAX_LOG_BYTES = 64 * 2**20
 MAX_LINE_CHARS = 2000
@@ -39,12 +39,12 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 _KNOB_OF_PASS_FIELD = {"fidelity": "fidelity", "fp32": "fp32_acc", "l1acc": "packer_l1_acc"}
 
 
-class Device(Word):
+class RanOn(Word):
     CARD = "card"
     SIMULATOR = "simulator"
 
 
-_FACTS = (columns.COLUMNS["chip"], columns.Column("device", Device, "What executed the program."), *columns.WORKLOAD)
+_FACTS = (columns.COLUMNS["chip"], columns.Column("device", RanOn, "What executed the program."), *columns.WORKLOAD)
 _OUTCOME = tuple(columns.Column(name, float, "") for name in ("pcc", "floor"))
 _COUNTS = tuple(columns.Column(name, int, "") for name in ("seed", "wrong", "LOGOS_MM_DEVICE_CYCLES"))
 
@@ -54,7 +54,7 @@ class Run:
     """What the log of a run that passed says."""
 
     chip: ChipName
-    device: Device
+    device: RanOn
     shape: str  # MxNxK, as LOGOS writes it
     dtype: str
     options: str  # the other workload columns that are not at their defaults
@@ -101,7 +101,7 @@ def read_run(log: str, asked: Mapping[str, object]) -> Run:
     if missing := [name for name in ("chip", "device", "m", "k", "n") if name not in facts]:
         raise InputError(f"the log does not give the run's {', '.join(missing)}; add --{' --'.join(missing)}")
     workload, cfg = read_workload(facts), read_cfg_line(lines["LOGOS_MM_CFG"])
-    on_card = facts["device"] is Device.CARD
+    on_card = facts["device"] is RanOn.CARD
     time = parse_cells(columns.MEASUREMENT, fields.get("AUTOTUNE_TIME", {}) if on_card else {})
     if time.get("duration_ns", 1) <= 0:
         raise InputError(f"the log gives a time of {time['duration_ns']:g} ns, which no run takes")
@@ -183,7 +183,7 @@ def _logged_facts(fields: dict[str, dict[str, str]]) -> dict[str, Any]:
     knobs = parse_cells(_FACTS, {knob: fields["LOGOS_MM_PASS"][name] for name, knob in _KNOB_OF_PASS_FIELD.items()})
     if len(knobs) < len(_KNOB_OF_PASS_FIELD):
         raise InputError("the LOGOS_MM_PASS line leaves fidelity, fp32 or l1acc empty")
-    banner = {**fields["LOGOS_TT_ENV"], "device": Device.SIMULATOR} if "LOGOS_TT_ENV" in fields else {}
+    banner = {**fields["LOGOS_TT_ENV"], "device": RanOn.SIMULATOR} if "LOGOS_TT_ENV" in fields else {}
     facts: dict[str, Any] = {}
     for cells in (banner, run, fields.get("AUTOTUNE_WORKLOAD", {}), knobs):
         for name, value in parse_cells(_FACTS, cells).items():

@@ -9,9 +9,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from autotune.files import read_text
+from autotune.support.files import read_text
 from cost_models.errors import InputError
-from cost_models.formats import FORMAT_VERSION, check_format_version
+from cost_models.versions import FORMAT_VERSION, check_format_version
 
 MAX_LEDGER_BYTES = 256 * 2**20
 _ROW_START = '{"format_version"'

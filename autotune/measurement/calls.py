@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from autotune.measurement.trials import Outcome, Status
-from codegen.checking import Check
-from codegen.ttnn_config import ttnn_call
-from cost_models.hardware import Board
-from cost_models.plan import Plan
+from autotune.measurement.trials import Status, TrialOutcome
+from codegen.printing.self_check import Check
+from codegen.ttnn_calls.config import ttnn_call
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation
-from cost_models.workload import Workload
 
 MAX_CALLS_PER_REPLAY = 100  # one synchronisation then adds about 0.2 µs to each
 MACS_PER_REPLAY = 2**40  # some tens of milliseconds
@@ -59,8 +59,8 @@ def request_for(
     }
 
 
-def outcome_of(answer: Mapping[str, Any]) -> Outcome:
-    untimed = Outcome(status=Status(answer["status"]), detail=answer.get("detail"), pcc=answer.get("pcc"))
+def outcome_of(answer: Mapping[str, Any]) -> TrialOutcome:
+    untimed = TrialOutcome(status=Status(answer["status"]), detail=answer.get("detail"), pcc=answer.get("pcc"))
     if not (samples_ns := answer.get("samples_ns")):
         return untimed
     low_ns, median_ns, high_ns = statistics.quantiles(samples_ns, n=4, method="inclusive")

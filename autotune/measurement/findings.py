@@ -10,13 +10,13 @@ import polars as pl
 from autotune.measurement.settings import DeviceKind
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task
-from autotune.measurement.trials import DEFAULT_KEY, Outcome, Status, Trial
+from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
 from autotune.tables import columns
 from autotune.tables.cells import stored
 from autotune.tables.frames import schema_of
-from cost_models.formats import FORMAT_VERSION
-from cost_models.plan import Plan
-from cost_models.space import Limits
+from cost_models.plans.plan import Plan
+from cost_models.space.choices import Limits
+from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import Activation, Family, Provenance, Timing
 
 _SCHEMA: dict[str, Any] = (
@@ -33,16 +33,16 @@ _BEST_SCHEMA = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class Standing:
     """One workload's finished trials, in order."""
 
     task: Task
     study: Study
-    trials: tuple[Trial, ...]
+    trials: tuple[DeviceTrial, ...]
     limits: Limits  # an earlier run, without them, may have tried configs that can no longer win
 
     @cached_property
-    def winner(self) -> Trial | None:
+    def winner(self) -> DeviceTrial | None:
         """The fastest that passed. The simulator gives no times, so there it is the one predicted fastest."""
         passed = [trial for trial in self.trials if status_of(trial) is Status.PASSED and self._may_win(trial)]
         return min(passed, key=lambda trial: trial.duration_ns or trial.notes["predicted_ns"], default=None)
@@ -61,15 +61,15 @@ class Finding:
     def failed(self) -> bool:
         return all(status_of(trial).is_failure for trial in self.trials)
 
-    def speedup(self, trial: Trial) -> float | None:
+    def speedup(self, trial: DeviceTrial) -> float | None:
         """Measured, over ttnn's default."""
         return self.default_ns / trial.duration_ns if self.default_ns and trial.duration_ns else None
 
-    def _may_win(self, trial: Trial) -> bool:
+    def _may_win(self, trial: DeviceTrial) -> bool:
         return trial.key == DEFAULT_KEY or self.limits.allows(Plan(**trial.cells), trial.notes["cores"])
 
 
-def status_of(trial: Trial) -> Status:
+def status_of(trial: DeviceTrial) -> Status:
     assert trial.outcome
     return trial.outcome.status
 
@@ -81,7 +81,7 @@ def timings_frame(studies: Iterable[Study]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_SCHEMA)
 
 
-def best_frame(findings: Iterable[Finding]) -> pl.DataFrame:
+def best_frame(findings: Iterable[Standing]) -> pl.DataFrame:
     rows = [
         _row(each.study, winner, winner.outcome)
         | {"workload_id": each.task.workload_id, "name": each.task.name, "count": each.task.count}
@@ -92,7 +92,7 @@ def best_frame(findings: Iterable[Finding]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_BEST_SCHEMA)
 
 
-def _row(study: Study, trial: Trial, outcome: Outcome) -> dict[str, Any]:
+def _row(study: Study, trial: DeviceTrial, outcome: TrialOutcome) -> dict[str, Any]:
     on_card = study.cells["device"] == DeviceKind.CARD
     cells: Mapping[str, Any] = {
         **study.cells,

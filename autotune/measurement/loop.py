@@ -8,8 +8,8 @@ from typing import Any
 
 from autotune.measurement.strategy import Proposal, Strategy
 from autotune.measurement.studies import Study
-from autotune.measurement.trials import Candidate, Outcome, Status, Trial
-from autotune.tuning import Progress
+from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
+from autotune.search.tuning import Progress
 
 OPENING_TRIALS = 2  # the model's first pick and ttnn's default
 OPENING_GAIN = 0.02  # the share of an untried workload's time that a trial is expected to save
@@ -21,7 +21,7 @@ class Search:
 
     study: Study
     space: Callable[[], Sequence[Candidate]]  # called only if the workload gets a trial
-    time: Callable[[Candidate, int], Outcome]  # of a candidate, in the trial of that number
+    time: Callable[[Candidate, int], TrialOutcome]  # of a candidate, in the trial of that number
     notes: Mapping[str, Any]  # stored with each trial
     count: int = 1  # calls per model run
     predicted_ns: float = 0.0  # of the model's first pick
@@ -55,7 +55,7 @@ def spend(
         prepare()
         notes = {"predicted_ns": candidate.predicted_ns, "cores": candidate.cores, **search.notes}
         number = search.study.claim(candidate, notes, patience_s=patience_s)
-        outcome = Outcome(status=Status.ABANDONED)
+        outcome = TrialOutcome(status=Status.ABANDONED)
         try:
             if _claim_stands(searches, search, candidate, number, budget):
                 outcome = search.time(candidate, number)
@@ -63,7 +63,7 @@ def spend(
             search.study.finish(number, outcome)
 
 
-def _most_promising(trials: Mapping[Search, list[Trial]], left: int) -> tuple[Search, Candidate] | None:
+def _most_promising(trials: Mapping[Search, list[DeviceTrial]], left: int) -> tuple[Search, Candidate] | None:
     """The trial that is expected to save most time in one run of the model."""
     offers: list[tuple[float, Search, Proposal | None]] = []
     for search, tried in trials.items():

@@ -6,26 +6,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autotune.files import write_text
-from autotune.folder import RESULT_FILE, TTNN_FILE, check_folder, publish
 from autotune.ledger.logs import read_run
 from autotune.ledger.records import append_run, read_ledger
 from autotune.measurement.calls import pcc_floor
-from autotune.measurement.findings import Finding, best_frame
+from autotune.measurement.findings import Standing, best_frame
 from autotune.measurement.settings import DeviceSettings
 from autotune.measurement.tasks import Task
-from autotune.measurement.trials import Trial
-from autotune.results import BEST_FILE
+from autotune.measurement.trials import DeviceTrial
+from autotune.store.result_tables import BEST_FILE
+from autotune.store.run_folder import RESULT_FILE, TTNN_FILE, check_folder, publish
+from autotune.support.files import write_text
 from autotune.sweeps.folder import LOOKUP_FILE
 from autotune.tables.rows import board_cells, workload_cells
-from codegen.cfg_line import cfg_line, plan_line, workload_line
-from codegen.lookup_module import lookup_module
-from codegen.ttnn_config import ttnn_module
+from codegen.log_lines import cfg_line, plan_line, workload_line
+from codegen.ttnn_calls.config import ttnn_module
+from codegen.ttnn_calls.lookup_module import lookup_module
 from cost_models.errors import InputError
-from cost_models.hardware import DEFAULT_BOARD
-from cost_models.plan import Plan
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import DEFAULT_BOARD
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
-from cost_models.workload import Workload
 
 JOURNAL_FILE = "study.journal"
 TIMINGS_FILE = "timings.csv"
@@ -39,7 +39,7 @@ def check_out(out: Path) -> None:
 
 
 def write_winners(
-    out: Path, tasks: Sequence[Task], findings: Sequence[Finding], stamp: Mapping[str, object]
+    out: Path, tasks: Sequence[Task], findings: Sequence[Standing], stamp: Mapping[str, object]
 ) -> Path | None:
     """Returns the emitted config: one workload's, or the sweep's lookup module with the winners put in."""
     table = io.BytesIO()
@@ -56,7 +56,7 @@ def write_winners(
     return emitted
 
 
-def _lookup_module(tasks: Sequence[Task], findings: Sequence[Finding], stamp: Mapping[str, object]) -> str:
+def _lookup_module(tasks: Sequence[Task], findings: Sequence[Standing], stamp: Mapping[str, object]) -> str:
     """A workload that was tried and has no config to show for it is left to ttnn."""
     tried = {each.task.workload_id for each in findings}
     winners = [
@@ -67,7 +67,7 @@ def _lookup_module(tasks: Sequence[Task], findings: Sequence[Finding], stamp: Ma
     return lookup_module([*winners, *(task.entry for task in tasks if task.workload_id not in tried)], stamp=stamp)
 
 
-def record_winners(ledger: Path, findings: Sequence[Finding], settings: DeviceSettings) -> None:
+def record_winners(ledger: Path, findings: Sequence[Standing], settings: DeviceSettings) -> None:
     """Each winner is added once, however often its study is resumed."""
     recorded = read_ledger(ledger)["excerpt"].to_list() if ledger.exists() else []
     for each in findings:
@@ -75,7 +75,7 @@ def record_winners(ledger: Path, findings: Sequence[Finding], settings: DeviceSe
             append_run(run, ledger=ledger, bundle=None, command=_command(each, settings))
 
 
-def _log(finding: Finding, trial: Trial) -> str:
+def _log(finding: Standing, trial: DeviceTrial) -> str:
     """The runner's answer, in the lines that a bundle's launcher prints."""
     workload, board, plan = finding.task.entry.workload, finding.task.entry.board, Plan(**trial.cells)
     assert trial.outcome
@@ -93,7 +93,7 @@ def _log(finding: Finding, trial: Trial) -> str:
     return "\n".join(lines)
 
 
-def _command(finding: Finding, settings: DeviceSettings) -> str:
+def _command(finding: Standing, settings: DeviceSettings) -> str:
     """Tunes this one workload again."""
     entry = finding.task.entry
     usual = board_cells(DEFAULT_BOARD) | workload_cells(Workload(m=1, k=1, n=1)) | dict.fromkeys(("m", "k", "n"))

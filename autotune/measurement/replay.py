@@ -10,12 +10,12 @@ from optuna.storages import BaseStorage
 
 from autotune.measurement.loop import Search, spend
 from autotune.measurement.studies import Study
-from autotune.measurement.trials import Candidate, Outcome, Status, Trial
+from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
 from autotune.readers.listing import Listing
+from autotune.search.tuning import Progress
 from autotune.tables.rows import Row, read_row, with_defaults
-from autotune.tuning import Progress
-from cost_models.calibration import Calibration
-from cost_models.defaults import complete_plan
+from cost_models.cycles.calibration import Calibration
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import evaluate
 from cost_models.vocabulary import Provenance
@@ -26,7 +26,7 @@ UNPRICED_SLOWDOWN = 2  # a row that the model cannot price counts as this much s
 
 
 @dataclass(frozen=True, kw_only=True)
-class Group:
+class Recording:
     """One workload under several configs. The strategy gets the candidates; only a trial reads `durations_ns`."""
 
     name: str
@@ -34,14 +34,14 @@ class Group:
     candidates: list[Candidate]  # each keyed by its place in the group
     durations_ns: list[float | None]
 
-    def time(self, candidate: Candidate, _number: int) -> Outcome:
+    def time(self, candidate: Candidate, _number: int) -> TrialOutcome:
         duration_ns = self.durations_ns[int(candidate.key)]
         if duration_ns is None:
-            return Outcome(status=Status.REJECTED, detail="the row has no measured time")
-        return Outcome(status=Status.PASSED, duration_ns=duration_ns)
+            return TrialOutcome(status=Status.REJECTED, detail="the row has no measured time")
+        return TrialOutcome(status=Status.PASSED, duration_ns=duration_ns)
 
 
-def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[str, object]) -> list[Group]:
+def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[str, object]) -> list[Recording]:
     """Rows without a `group_id` are grouped by their workload, board and timing method."""
     grouped: dict[object, dict[int, tuple[Row, float | None]]] = {}
     for place, cells in enumerate(listing.table.iter_rows(named=True)):
@@ -59,7 +59,7 @@ def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[st
     return groups
 
 
-def replay_group(group: Group, storage: BaseStorage, budget: int, notes: Mapping[str, Any]) -> list[Trial]:
+def replay_group(group: Recording, storage: BaseStorage, budget: int, notes: Mapping[str, Any]) -> list[DeviceTrial]:
     recorded = repr(([each.cells for each in group.candidates], group.durations_ns))
     cells = {"group_id": group.name, "recording": hashlib.sha256(recorded.encode()).hexdigest()}
     study = Study(storage, f"replay of {group.name[:100]}", cells | dict(notes))
@@ -73,7 +73,7 @@ def replay_group(group: Group, storage: BaseStorage, budget: int, notes: Mapping
 
 def replay_all(
     table: pl.DataFrame,
-    groups: Sequence[Group],
+    groups: Sequence[Recording],
     storage: BaseStorage,
     budget: int,
     notes: Mapping[str, Any],
@@ -99,7 +99,7 @@ def _measured_ns(row: Row, cells: Mapping[str, object]) -> float | None:
     return None if str(cells.get("provenance")).lower() == Provenance.MODELED else row.duration_ns
 
 
-def _group(key: object, members: Mapping[int, tuple[Row, float | None]], calibration: Calibration) -> Group:
+def _group(key: object, members: Mapping[int, tuple[Row, float | None]], calibration: Calibration) -> Recording:
     rows, durations_ns = zip(*members.values(), strict=True)
     name = key if isinstance(key, str) else f"{rows[0].workload.shape} on {rows[0].board.name}"
     if len(rows) > MAX_GROUP_ROWS:
@@ -110,7 +110,7 @@ def _group(key: object, members: Mapping[int, tuple[Row, float | None]], calibra
         each or Candidate(key=str(place), cells={}, predicted_ns=last_ns, cores=1, terms={})
         for place, each in enumerate(priced)
     ]
-    return Group(name=name, places=list(members), candidates=found, durations_ns=list(durations_ns))
+    return Recording(name=name, places=list(members), candidates=found, durations_ns=list(durations_ns))
 
 
 def _priced(key: str, row: Row, calibration: Calibration) -> Candidate | None:
@@ -122,7 +122,7 @@ def _priced(key: str, row: Row, calibration: Calibration) -> Candidate | None:
         return None
 
 
-def _row(group: Group, trial: Trial, number: int) -> dict[str, Any]:
+def _row(group: Recording, trial: DeviceTrial, number: int) -> dict[str, Any]:
     candidate = group.candidates[int(trial.key)]
     predicted_ns = candidate.predicted_ns if candidate.cells else None
     return {"place": group.places[int(trial.key)], "trial": number, "predicted_ns": predicted_ns}

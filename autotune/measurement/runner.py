@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autotune.devices.loopback import require_own_simulator_on_loopback
-from autotune.devices.processes import POLL_S, Command, find_program, workspace
 from autotune.measurement import ttnn_runner
 from autotune.measurement.settings import DeviceKind, DeviceSettings
 from autotune.measurement.trials import Status
-from autotune.toolchain.layout import find_toolchain
+from autotune.support.loopback import require_own_simulator_on_loopback
+from autotune.support.processes import POLL_S, Command, find_program, workspace
+from autotune.toolchain.locations import find_toolchain
 from autotune.toolchain.repairs.health import simulator_fault
 from cost_models.errors import InputError
-from cost_models.hardware import Board
+from cost_models.problem.hardware import Board
 from cost_models.vocabulary import ChipName, Grid
 
 OPEN_TIMEOUT_S = 300  # ttnn builds the firmware when it first opens a device

@@ -8,20 +8,20 @@ from optuna.storages import BaseStorage
 
 from autotune.devices.scaling import SIMULATED_TILE_PRODUCTS_PER_S, block_float_columns
 from autotune.measurement.calls import calls_per_replay, outcome_of, request_for
-from autotune.measurement.findings import Finding
+from autotune.measurement.findings import Standing
 from autotune.measurement.loop import Search, spend
 from autotune.measurement.runner import Device, Runner
 from autotune.measurement.settings import DeviceKind, DeviceSettings
 from autotune.measurement.space import candidates
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task
-from autotune.measurement.trials import DEFAULT_KEY, Candidate, Outcome
+from autotune.measurement.trials import DEFAULT_KEY, Candidate, TrialOutcome
 from autotune.search.settings import SearchSettings
+from autotune.search.tuning import Progress
 from autotune.tables.rows import board_cells, workload_cells
-from autotune.tuning import Progress
-from cost_models.calibration import Calibration
+from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
-from cost_models.plan import Plan
+from cost_models.plans.plan import Plan
 
 CLOCK_SKEW_S = 120  # between machines that share a study
 
@@ -41,11 +41,11 @@ class Session:
         spend(searches, budget, patience_s=patience_s, prepare=self.runner.revive, progress=progress)
         self.runner.reset()  # if the last trial hung
 
-    def findings(self, tasks: Sequence[Task]) -> list[Finding]:
+    def findings(self, tasks: Sequence[Task]) -> list[Standing]:
         """Of the workloads that have a finished trial."""
         studies, limits = [self._study(task) for task in tasks], self.search_settings.limits()
         return [
-            Finding(task=task, study=study, trials=finished, limits=limits)
+            Standing(task=task, study=study, trials=finished, limits=limits)
             for task, study in zip(tasks, studies, strict=True)
             if (finished := tuple(trial for trial in study.trials() if trial.outcome))
         ]
@@ -76,7 +76,7 @@ class Session:
         tried = [Plan(**trial.cells) for trial in study.trials() if trial.key != DEFAULT_KEY]
         return candidates(task.entry.workload, task.entry.board, self.search_settings, self.calibration, also=tried)
 
-    def _time(self, task: Task, candidate: Candidate, number: int) -> Outcome:
+    def _time(self, task: Task, candidate: Candidate, number: int) -> TrialOutcome:
         request = request_for(
             task.entry.workload,
             task.entry.board,

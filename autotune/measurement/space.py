@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate
 from autotune.search.settings import SearchSettings
+from autotune.search.tuning import Tuning, tune
 from autotune.tables.rows import plan_cells
-from autotune.tuning import Tuning, tune
-from cost_models.calibration import Calibration
+from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation, evaluate, score
-from cost_models.hardware import Board
-from cost_models.plan import Plan
-from cost_models.space import Choice
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
+from cost_models.space.choices import Choice
 from cost_models.vocabulary import Activation
-from cost_models.workload import Workload
 
 MAX_SLOWDOWN = 1.6  # a config predicted this much slower than the first pick is past the model's usual error
 CHOICES_PER_LAYOUT = 4  # grids, for each family in each orientation

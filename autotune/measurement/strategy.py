@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from autotune.measurement.surrogate import DOUBTS, Doubts, Surrogate, Vector
-from autotune.measurement.trials import DEFAULT_KEY, Candidate, Trial
+from autotune.measurement.trials import DEFAULT_KEY, Candidate, DeviceTrial
 
 TWIN_PENALTY = 0.9  # the share of its promise that a config loses for being the twin of one that gave no time
 
@@ -27,7 +27,7 @@ class Strategy:
         self._surrogate = Surrogate(candidates, doubts)
         self._first_pick = min(candidates, key=lambda each: each.predicted_ns)
 
-    def propose(self, trials: Sequence[Trial]) -> Proposal | None:
+    def propose(self, trials: Sequence[DeviceTrial]) -> Proposal | None:
         """None once every candidate has been tried. Trials of other configs are ignored."""
         tried = {self._places[trial.key]: trial.duration_ns for trial in trials if trial.key in self._places}
         for key in (self._first_pick.key, DEFAULT_KEY):

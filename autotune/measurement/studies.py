@@ -17,10 +17,10 @@ from optuna.exceptions import UpdateFinishedTrialError
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from autotune.measurement.trials import Candidate, Outcome, Status, Trial
+from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
 from autotune.tables.cells import stored
 from autotune.tables.columns import COLUMNS
-from cost_models.formats import FORMAT_VERSION, check_format_version
+from cost_models.versions import FORMAT_VERSION, check_format_version
 from cost_models.vocabulary import Word
 
 _ATTRIBUTE = "autotune"  # of a study that is ours
@@ -42,13 +42,13 @@ class Study:
             check_format_version(study.user_attrs[_ATTRIBUTE].get("format_version"), f"the study {study.study_name}")
         return [cls(storage, *(study.user_attrs[_ATTRIBUTE][key] for key in ("title", "cells"))) for study in ours]
 
-    def trials(self) -> list[Trial]:
+    def trials(self) -> list[DeviceTrial]:
         """Those that cost budget, running ones too. Any that a dead tuner left running is closed first."""
         if self._id() is None:
             return []
         for frozen in self._frozen():
             if frozen.state is TrialState.RUNNING and not _is_alive(frozen.user_attrs["tuner"]):
-                self.finish(frozen.number, _outcome(frozen) or Outcome(status=Status.ABANDONED))
+                self.finish(frozen.number, _outcome(frozen) or TrialOutcome(status=Status.ABANDONED))
         trials = map(_trial, self._frozen())
         return [trial for trial in trials if not trial.outcome or trial.outcome.status is not Status.ABANDONED]
 
@@ -69,7 +69,7 @@ class Study:
         trial.datetime_start = datetime.now()
         return self._storage.get_trial_number_from_id(self._storage.create_new_trial(study_id, trial))
 
-    def finish(self, number: int, outcome: Outcome) -> None:
+    def finish(self, number: int, outcome: TrialOutcome) -> None:
         """Only a time becomes the trial's value. A pass without one is `PRUNED` to Optuna, and all else `FAIL`."""
         trial_id = self.order(number)
         untimed = TrialState.PRUNED if outcome.status in (Status.PASSED, Status.ACCEPTED) else TrialState.FAIL
@@ -106,9 +106,9 @@ def _distribution(name: str, cell: Any) -> BaseDistribution:
     return IntDistribution(min(cell, 0), max(cell, 2**12))
 
 
-def _trial(frozen: FrozenTrial) -> Trial:
+def _trial(frozen: FrozenTrial) -> DeviceTrial:
     attributes = frozen.user_attrs
-    return Trial(
+    return DeviceTrial(
         number=frozen.number,
         key=attributes["config"],
         cells=frozen.params,
@@ -117,10 +117,10 @@ def _trial(frozen: FrozenTrial) -> Trial:
     )
 
 
-def _outcome(frozen: FrozenTrial) -> Outcome | None:
+def _outcome(frozen: FrozenTrial) -> TrialOutcome | None:
     if cells := frozen.user_attrs.get("outcome"):
-        return Outcome(**cells | {"status": Status.parse(cells["status"], "a stored trial's status")})
-    return Outcome(status=Status.ABANDONED) if frozen.state.is_finished() else None
+        return TrialOutcome(**cells | {"status": Status.parse(cells["status"], "a stored trial's status")})
+    return TrialOutcome(status=Status.ABANDONED) if frozen.state.is_finished() else None
 
 
 def _this_tuner(patience_s: float) -> dict[str, Any]:

@@ -8,20 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from autotune.files import read_text
-from autotune.folder import RESULT_FILE, SWEEP_FILE
-from autotune.results import BEST_FILE, CANDIDATES_FILE, scan_stored
 from autotune.search.settings import SearchSettings
+from autotune.search.tuning import tune
+from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, scan_stored
+from autotune.store.run_folder import RESULT_FILE, SWEEP_FILE
+from autotune.support.files import read_text
 from autotune.sweeps.stored import read_sweep
 from autotune.tables.rows import read_row
-from autotune.tuning import tune
-from codegen.lookup_module import Entry
-from cost_models.calibration import Calibration
+from codegen.ttnn_calls.lookup_module import Entry
+from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
-from cost_models.hardware import Board
-from cost_models.plan import Plan
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family
-from cost_models.workload import Workload
 
 MAX_RESULT_BYTES = 2**24
 _LIMITS = ("families", "max_cores", "max_subblock_tiles")

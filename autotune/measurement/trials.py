@@ -52,7 +52,7 @@ class Status(Word):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class TrialOutcome:
     """What one trial showed. Only a config that passed on a card has a time."""
 
     status: Status
@@ -64,12 +64,12 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class DeviceTrial:
     number: int
     key: str
     cells: Mapping[str, Any]
     notes: Mapping[str, Any]  # what its tuner recorded with it: the prediction, the calibration, the seed
-    outcome: Outcome | None  # None while it runs
+    outcome: TrialOutcome | None  # None while it runs
 
     @property
     def duration_ns(self) -> float | None:

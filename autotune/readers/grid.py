@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
-from autotune.files import read_text
 from autotune.readers.listing import Listing, text_frame
+from autotune.support.files import read_text
 from autotune.tables.cells import parse_cell, stored
 from autotune.tables.columns import COLUMNS
 from autotune.tables.sheets import fold

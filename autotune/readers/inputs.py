@@ -6,19 +6,19 @@ from pathlib import Path
 
 import polars as pl
 
-from autotune.hardware import board_figures, load_board
 from autotune.readers.grid import read_grid
+from autotune.readers.huggingface.model_config import Deployment, read_model_config
 from autotune.readers.listing import Listing
-from autotune.readers.model_config import Deployment, read_model_config
-from autotune.readers.profile import read_profile
-from autotune.readers.profile_ops import TELLTALE_COLUMNS, is_profile
+from autotune.readers.profiler.ops import TELLTALE_COLUMNS, is_profile
+from autotune.readers.profiler.profile import read_profile
 from autotune.tables import columns
+from autotune.tables.boards import board_figures, load_board
 from autotune.tables.cells import parse_cell
 from autotune.tables.files import open_table, sheet_frame, with_canonical_names
 from autotune.tables.sheets import Sheet
 from cost_models.errors import InputError
-from cost_models.formats import check_format_version
-from cost_models.hardware import BOARDS, Board
+from cost_models.problem.hardware import BOARDS, Board
+from cost_models.versions import check_format_version
 
 Source = pl.DataFrame | Path | str
 AS_IT_COMES = Deployment()

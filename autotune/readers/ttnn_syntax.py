@@ -22,7 +22,7 @@ _GRID_SPELLINGS = tuple(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class ParsedCall:
     """`name(positional, keyword=value)`, with each argument as the text that was written."""
 
     name: str
@@ -35,11 +35,11 @@ def without_remarks(source: str) -> str:
     return _COMMENT_OR_STRING.sub(lambda match: match[2] or "", _TEXT_CONSTANT.sub("", source))
 
 
-def calls(text: str, name_pattern: str) -> Iterator[Call]:
+def calls(text: str, name_pattern: str) -> Iterator[ParsedCall]:
     """The calls in `text` whose undotted name matches. Absent values (`None`, `std::nullopt`) are left out."""
     for match in re.finditer(rf"\b({name_pattern})\s*\(", text):
         arguments = [(argument, _KEYWORD.fullmatch(argument)) for argument in _arguments(text, match)]
-        yield Call(
+        yield ParsedCall(
             name=match[1],
             positional=tuple(argument for argument, keyword in arguments if not keyword),
             keywords={keyword[1]: keyword[2] for _, keyword in arguments if keyword and is_present(keyword[2])},

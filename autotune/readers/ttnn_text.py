@@ -6,7 +6,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from autotune.readers.ttnn_syntax import Call, attributes, boolean, calls, grid, integer, last_word, without_remarks
+from autotune.readers.ttnn_syntax import (
+    ParsedCall,
+    attributes,
+    boolean,
+    calls,
+    grid,
+    integer,
+    last_word,
+    without_remarks,
+)
 from cost_models.errors import InputError
 from cost_models.vocabulary import Activation, DataFormat, Family, Fidelity, Memory
 
@@ -108,7 +117,7 @@ def memory_of(text: str, what: str) -> Memory:
     return Memory(spelling)
 
 
-def _only(text: str, name_pattern: str, kind: str) -> Call | None:
+def _only(text: str, name_pattern: str, kind: str) -> ParsedCall | None:
     """The one such call, with names that the text assigns once replaced by what they stand for."""
     found = list(islice(calls(text, name_pattern), 4))
     if any(call != found[0] for call in found):
@@ -154,7 +163,7 @@ def _call_cells(keywords: Mapping[str, str]) -> dict[str, object]:
     return cells
 
 
-def _operation_defaults(operation: Call) -> dict[str, object]:
+def _operation_defaults(operation: ParsedCall) -> dict[str, object]:
     """What a whole call says by leaving things out."""
     given = operation.keywords.keys()
     is_minimal = operation.name == "minimal_matmul"
@@ -165,7 +174,7 @@ def _operation_defaults(operation: Call) -> dict[str, object]:
     return cells | ({"fidelity": Fidelity.LOFI} if given & {"program_config", "core_grid"} else {})
 
 
-def _program_cells(config: Call) -> dict[str, object]:
+def _program_cells(config: ParsedCall) -> dict[str, object]:
     if config.name not in _FAMILIES:
         raise InputError(f"{config.name} is not modelled")
     keywords, family = config.keywords, _FAMILIES[config.name]
@@ -191,7 +200,7 @@ def _program_cells(config: Call) -> dict[str, object]:
     return cells
 
 
-def _compute_cells(config: Call) -> dict[str, object]:
+def _compute_cells(config: ParsedCall) -> dict[str, object]:
     keywords = config.keywords
     _refuse_unmodelled(keywords)
     cells: dict[str, object] = {

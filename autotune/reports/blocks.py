@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from autotune.text import printable
-from autotune.units import duration
+from autotune.support.text import printable
+from autotune.support.units import duration
 
 Record = Mapping[str, Any]  # one row of a frame
 
@@ -26,7 +26,7 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Column:
+class ShownColumn:
     title: str
     cells: Sequence[str]
     is_figure: bool = True
@@ -37,7 +37,7 @@ class Column:
 class Table:
     """The first `keys` columns say what a row is. Rows in `breaks` start a new part."""
 
-    columns: Sequence[Column]
+    columns: Sequence[ShownColumn]
     keys: int = 1
     breaks: Sequence[int] = ()
 
@@ -76,7 +76,7 @@ def title(row: Record) -> str:
     return printable(row["name"] or shape(row))
 
 
-def filled(columns: Iterable[Column]) -> list[Column]:
+def filled(columns: Iterable[ShownColumn]) -> list[ShownColumn]:
     """Without the columns that have nothing to say."""
     return [column for column in columns if any(column.cells)]
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from autotune.reports.blocks import (
     Block,
-    Column,
+    ShownColumn,
     Table,
     Text,
     counted,
@@ -67,14 +67,14 @@ def _sums(pairs: pl.DataFrame, top: int) -> Table:
     sums = rows.to_dicts()
     return Table(
         [
-            Column("", [", ".join(row[name] for name in ("side", *models) if row[name]) for row in sums], False),
-            Column("matched", [f"{row['matched']:,}" for row in sums]),
-            Column("other winner", [f"{row['new_winners']:,}" for row in sums], spare=1),
-            Column("predicted", [predicted(row["after"], row["extrapolated"]) for row in sums]),
-            Column(
+            ShownColumn("", [", ".join(row[name] for name in ("side", *models) if row[name]) for row in sums], False),
+            ShownColumn("matched", [f"{row['matched']:,}" for row in sums]),
+            ShownColumn("other winner", [f"{row['new_winners']:,}" for row in sums], spare=1),
+            ShownColumn("predicted", [predicted(row["after"], row["extrapolated"]) for row in sums]),
+            ShownColumn(
                 f"in {sums[0]['side_first']}", [predicted(row["before"], row["extrapolated_first"]) for row in sums]
             ),
-            Column("ratio", [ratio(row["after"] / row["before"] if row["before"] else None) for row in sums]),
+            ShownColumn("ratio", [ratio(row["after"] / row["before"] if row["before"] else None) for row in sums]),
         ]
     )
 
@@ -87,16 +87,19 @@ def _moves(matched: pl.DataFrame, pairs: pl.DataFrame, top: int) -> Table:
     cells = {(row["side"], row["match"]): row for row in found}
     first, *others = sides = matched["side"].unique(maintain_order=True).to_list()
     references = [cells[first, number] for number in numbers]
-    shown = [*key_columns(references), Column("MxKxN", [shape(row) * bool(row["name"]) for row in references], spare=2)]
+    shown = [
+        *key_columns(references),
+        ShownColumn("MxKxN", [shape(row) * bool(row["name"]) for row in references], spare=2),
+    ]
     if matched["scenario"].n_unique() > 1:
-        shown.append(Column("scenario", [row["scenario"] or "" for row in references], False))
-    shown.append(Column("calls", [f"{row['count']:,}" for row in references], spare=1))
+        shown.append(ShownColumn("scenario", [row["scenario"] or "" for row in references], False))
+    shown.append(ShownColumn("calls", [f"{row['count']:,}" for row in references], spare=1))
     for side in sides:
         couples = [(reference["count"], cells.get((side, reference["match"]))) for reference in references]
         times = [predicted(count * row["predicted_ns"], row["extrapolated"]) if row else "" for count, row in couples]
-        shown.append(Column(side, times))
+        shown.append(ShownColumn(side, times))
         if side in others:
-            shown.append(Column("ratio", [ratio(row["time_ratio"]) if row else "" for _, row in couples]))
+            shown.append(ShownColumn("ratio", [ratio(row["time_ratio"]) if row else "" for _, row in couples]))
     return Table(filled(shown), keys=2)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from autotune.reports.blocks import (
     EXTRAPOLATED,
     Block,
-    Column,
     Items,
     Record,
+    ShownColumn,
     Table,
     Text,
     interval,
@@ -17,8 +17,8 @@ from autotune.reports.blocks import (
     shape,
 )
 from autotune.reports.configs import BLOCKING, KNOBS, differing, knob
+from autotune.support.units import size
 from autotune.tables import columns
-from autotune.units import size
 from cost_models.vocabulary import Activation, Memory
 
 SAME = "="
@@ -67,8 +67,10 @@ def _table(configs: Sequence[Record]) -> Table:
     parts = [_knob_rows(configs), _figure_rows(configs), _term_rows(configs)]
     rows = [(name, *cells) for part in parts for name, cells in part.items()]
     names, *cells = zip(*rows, strict=True)
-    shown = [Column(config["config"], column) for config, column in zip(configs, cells, strict=True)]
-    return Table([Column("", names, is_figure=False), *shown], breaks=[len(parts[0]), len(parts[0]) + len(parts[1])])
+    shown = [ShownColumn(config["config"], column) for config, column in zip(configs, cells, strict=True)]
+    return Table(
+        [ShownColumn("", names, is_figure=False), *shown], breaks=[len(parts[0]), len(parts[0]) + len(parts[1])]
+    )
 
 
 def _knob_rows(configs: Sequence[Record]) -> dict[str, list[str]]:

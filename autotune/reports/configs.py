@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from autotune.reports.blocks import Record
+from autotune.support.units import duration
 from autotune.tables import columns
-from autotune.units import duration
 
 BLOCKING = {
     "family": ("family",),

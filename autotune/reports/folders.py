@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from autotune.folder import SWEEP_FILE
 from autotune.readers.listing import ProfiledTime
-from autotune.results import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, scan_stored
+from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, scan_stored
+from autotune.store.run_folder import SWEEP_FILE
 from autotune.sweeps.folder import LAYERS_FILE
 from autotune.sweeps.savings import LAYER_SCHEMA
 from autotune.sweeps.stored import read_sweep

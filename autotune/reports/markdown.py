@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from autotune.reports.blocks import Block, Items, Table, Text
-from autotune.text import printable
+from autotune.support.text import printable
 
 # An underscore inside a word marks nothing. The last three would start a link by themselves.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)

@@ -7,8 +7,8 @@ import polars as pl
 from autotune.reports.blocks import (
     EXTRAPOLATED,
     Block,
-    Column,
     Record,
+    ShownColumn,
     Table,
     Text,
     counted,
@@ -23,7 +23,7 @@ from autotune.reports.blocks import (
 )
 from autotune.reports.folders import Folder
 from autotune.reports.layers import MODEL, model_name, of_model
-from autotune.units import duration
+from autotune.support.units import duration
 
 MODELS_ITEMISED = 6
 _BASELINE_WORDS = {"ran": "the configs that ran", "default": "ttnn's defaults"}
@@ -63,14 +63,14 @@ def total_blocks(layers: pl.DataFrame, totals: pl.DataFrame, *, top: int) -> lis
     rows = totals.head(top).to_dicts()
     keys = [name for name in MODEL if totals[name].n_unique() > 1]
     columns = [
-        *(Column({"device": "board"}.get(name, name), [row[name] or "" for row in rows], False) for name in keys),
-        Column("layers", [f"{row['layers']:,}" for row in rows], spare=3),
-        Column("predicted", [predicted(row["predicted_ns"], row["extrapolated"]) for row in rows]),
-        Column("interval", [interval(row["predicted_low_ns"], row["predicted_high_ns"]) for row in rows]),
-        Column("baseline", [predicted(row["baseline_ns"], row["baseline_extrapolated"]) for row in rows], spare=1),
-        Column("saved", [duration(row["saved_ns"]) for row in rows], spare=2),
-        Column("speed-up", [ratio(row["speedup"]) for row in rows]),
-        Column("measured", [_measured(row) for row in rows]),
+        *(ShownColumn({"device": "board"}.get(name, name), [row[name] or "" for row in rows], False) for name in keys),
+        ShownColumn("layers", [f"{row['layers']:,}" for row in rows], spare=3),
+        ShownColumn("predicted", [predicted(row["predicted_ns"], row["extrapolated"]) for row in rows]),
+        ShownColumn("interval", [interval(row["predicted_low_ns"], row["predicted_high_ns"]) for row in rows]),
+        ShownColumn("baseline", [predicted(row["baseline_ns"], row["baseline_extrapolated"]) for row in rows], spare=1),
+        ShownColumn("saved", [duration(row["saved_ns"]) for row in rows], spare=2),
+        ShownColumn("speed-up", [ratio(row["speedup"]) for row in rows]),
+        ShownColumn("measured", [_measured(row) for row in rows]),
     ]
     shown = f" The first {top:,} of {totals.height:,} are shown; raise --top for more." * (totals.height > top)
     return [
@@ -104,19 +104,19 @@ def _layer_blocks(layers: pl.DataFrame, *, top: int) -> list[Block]:
     is_one_model = layers.n_unique(MODEL) == 1
     columns = [
         *key_columns(rows),
-        Column("of", [model_name(row, with_run=False) * (not is_one_model) for row in rows], False),
-        Column("MxKxN", [shape(row) * bool(row["name"]) for row in rows], spare=2),
-        Column("calls", [f"{row['count']:,}" for row in rows], spare=1),
-        Column("predicted", [predicted(row["total_ns"], row["extrapolated"]) for row in rows]),
-        Column("interval", [_total_interval(row) for row in rows], spare=5),
-        Column("share", [f"{row['time_share'] or 0:.0%}" * is_one_model for row in rows]),
-        Column(
+        ShownColumn("of", [model_name(row, with_run=False) * (not is_one_model) for row in rows], False),
+        ShownColumn("MxKxN", [shape(row) * bool(row["name"]) for row in rows], spare=2),
+        ShownColumn("calls", [f"{row['count']:,}" for row in rows], spare=1),
+        ShownColumn("predicted", [predicted(row["total_ns"], row["extrapolated"]) for row in rows]),
+        ShownColumn("interval", [_total_interval(row) for row in rows], spare=5),
+        ShownColumn("share", [f"{row['time_share'] or 0:.0%}" * is_one_model for row in rows]),
+        ShownColumn(
             "baseline", [predicted(row["baseline_total_ns"], row["baseline_extrapolated"]) for row in rows], spare=3
         ),
-        Column("saved", [maybe_duration(row["saved_ns"]) for row in rows]),
-        Column("speed-up", [ratio(row["speedup"]) for row in rows], spare=1),
-        Column("measured", [maybe_duration(row["measured_total_ns"]) for row in rows]),
-        Column("bottleneck", [row["bottleneck"] for row in rows], False, spare=4),
+        ShownColumn("saved", [maybe_duration(row["saved_ns"]) for row in rows]),
+        ShownColumn("speed-up", [ratio(row["speedup"]) for row in rows], spare=1),
+        ShownColumn("measured", [maybe_duration(row["measured_total_ns"]) for row in rows]),
+        ShownColumn("bottleneck", [row["bottleneck"] for row in rows], False, spare=4),
     ]
     blocks: list[Block] = [Table(filled(columns), keys=2)]
     if rest.height:
@@ -125,8 +125,8 @@ def _layer_blocks(layers: pl.DataFrame, *, top: int) -> list[Block]:
     return blocks
 
 
-def key_columns(rows: Sequence[Record]) -> list[Column]:
-    return [Column("#", [str(row["number"]) for row in rows]), Column("layer", list(map(title, rows)), False)]
+def key_columns(rows: Sequence[Record]) -> list[ShownColumn]:
+    return [ShownColumn("#", [str(row["number"]) for row in rows]), ShownColumn("layer", list(map(title, rows)), False)]
 
 
 def _total_interval(row: Record) -> str:

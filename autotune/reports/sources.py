@@ -13,7 +13,7 @@ from autotune.reports.configs import with_measurements
 from autotune.reports.folders import Folder, damaged
 from autotune.reports.layers import layers, model_name, term_totals, totals
 from autotune.reports.matching import match
-from autotune.results import CANDIDATES_FILE
+from autotune.store.result_tables import CANDIDATES_FILE
 from cost_models.errors import InputError
 
 _NUMBERS_LISTED = 8

@@ -18,8 +18,8 @@ from autotune.reports.model_view import (
     total_blocks,
 )
 from autotune.reports.sources import Sources
+from autotune.search.tuning import RUNNERS_UP
 from autotune.tables.frames import frame_of
-from autotune.tuning import RUNNERS_UP
 
 ROWS_SHOWN = 15
 RUNNERS_UP_SHOWN = 2

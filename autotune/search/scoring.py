@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cost_models.calibration import Calibration
+from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import score
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.joining import scored_together
-from cost_models.plan import Plan
-from cost_models.residency import buffer_bytes
-from cost_models.space import Choice
+from cost_models.legality.residency import buffer_bytes
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.space.batching import scored_together
+from cost_models.space.choices import Choice
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from cost_models.space import Limits
+from cost_models.space.choices import Limits
 from cost_models.vocabulary import Family, Freedom, Target, switch, whole_number
 
 MAX_BUDGET = 100_000

@@ -11,10 +11,10 @@ from joblib import Parallel, delayed
 from autotune.search.sampler import UntriedChoiceSampler
 from autotune.search.scoring import Trial, score_choices
 from autotune.search.settings import SearchSettings
-from autotune.workers import local_workers
-from cost_models.calibration import Calibration
-from cost_models.hardware import Board
-from cost_models.space import Choice
+from autotune.support.workers import local_workers
+from cost_models.cycles.calibration import Calibration
+from cost_models.problem.hardware import Board
+from cost_models.space.choices import Choice
 
 ROUNDS = 24  # results reach the sampler this often, however many jobs score them: so jobs cannot change the answer
 TASK_CHOICES = 64  # scored in one joblib task, where their small batches share calls of the model

@@ -10,20 +10,20 @@ from typing import Any
 
 import polars as pl
 
-from autotune.files import replacing
 from autotune.readers.listing import Listing
-from autotune.results import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.support.files import replacing
 from autotune.sweeps.folder import LAYERS_FILE, LOOKUP_FILE, saved_part
 from autotune.sweeps.jobs import Job, Use
 from autotune.sweeps.parts import Part
-from autotune.sweeps.savings import Outcome, best_table, layers_table
+from autotune.sweeps.savings import JobFigures, best_table, layers_table
 from autotune.tables.columns import COLUMNS
 from autotune.tables.files import write_table
 from autotune.tables.frames import frame_of, schema_of
 from autotune.tables.rows import read_row
-from codegen.lookup_module import Entry, lookup_module
+from codegen.ttnn_calls.lookup_module import Entry, lookup_module
 from cost_models.errors import InputError
-from cost_models.plan import Plan
+from cost_models.plans.plan import Plan
 
 WORKLOADS_AT_ONCE = 50
 
@@ -72,11 +72,11 @@ def _part(folder: Path, job: Job) -> Part:
     return part
 
 
-def _outcome(part: Part) -> Outcome:
+def _outcome(part: Part) -> JobFigures:
     if "error" in part:
-        return Outcome(error=part["error"])
+        return JobFigures(error=part["error"])
     ran = [row for row in part["candidates"] if row["role"] == "ran"]
-    return Outcome(
+    return JobFigures(
         predicted_ns=part["best"]["predicted_ns"],
         default_ns=part["best"]["default_ns"],
         ran=tuple((row["predicted_ns"], row["reason"] or row["hazard"]) for row in ran),

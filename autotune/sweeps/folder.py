@@ -9,12 +9,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from autotune.files import read_text, replacing, write_text
-from autotune.folder import RESULT_FILE
-from autotune.results import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.store.run_folder import RESULT_FILE
+from autotune.support.files import read_text, replacing, write_text
 from autotune.sweeps.parts import Part, unpacked
 from cost_models.errors import InputError
-from cost_models.formats import check_format_version
+from cost_models.versions import check_format_version
 
 MANIFEST_FILE = "sweep.json"
 LAYERS_FILE = "layers.parquet"  # a row for each row of the input

@@ -10,12 +10,12 @@ from autotune.readers.listing import Listing
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.rows import Row, board_cells, plan_cells, read_board, read_row, with_defaults, workload_cells
-from cost_models.defaults import complete_plan
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
-from cost_models.hardware import Board
-from cost_models.plan import Plan
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Timing
-from cost_models.workload import Workload
 
 MAX_SWEEP_ROWS = 100_000
 

@@ -6,14 +6,14 @@ import zlib
 from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
-from autotune.results import best_row, candidate_row, candidate_rows, result_row, trials_frame
 from autotune.search.settings import SearchSettings
+from autotune.search.tuning import Tuning, tune
+from autotune.store.result_tables import best_row, candidate_row, candidate_rows, result_row, trials_frame
 from autotune.sweeps.jobs import Job
-from autotune.tuning import Tuning, tune
-from cost_models.calibration import Calibration
+from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
-from cost_models.formats import FORMAT_VERSION, check_format_version
+from cost_models.versions import FORMAT_VERSION, check_format_version
 
 
 class Part(TypedDict):

@@ -9,9 +9,9 @@ from importlib.util import find_spec
 
 from joblib import Parallel, delayed, parallel_config
 
+from autotune.support.workers import local_workers
 from autotune.sweeps.jobs import Job
 from autotune.sweeps.parts import mishap_part
-from autotune.workers import local_workers
 from cost_models.errors import InputError
 
 DISTRIBUTION = "tensix-autotune"

@@ -29,7 +29,7 @@ _OF_ONE_LAYER = ("place", "status", "error", "baseline_problem", "predicted_ns")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class JobFigures:
     """The figures of one job."""
 
     error: str | None = None
@@ -39,7 +39,7 @@ class Outcome:
 
 
 def layers_table(
-    listing: Listing, uses: Sequence[Mapping[str, Any]], outcomes: Sequence[Outcome], stamp: Mapping[str, Any]
+    listing: Listing, uses: Sequence[Mapping[str, Any]], outcomes: Sequence[JobFigures], stamp: Mapping[str, Any]
 ) -> pl.DataFrame:
     """A row for each row of the input, with the columns that are not the vocabulary's passed through."""
     scenarios = listing.table.get_column("scenario", default=pl.Series([None] * len(uses)))
@@ -57,8 +57,8 @@ def layers_table(
     return pl.concat(tables, how="diagonal").hstack(stamps)
 
 
-def _figures(use: Mapping[str, Any], outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    outcome = Outcome(error=use["error"]) if use["error"] else outcomes[use["workload_id"]]
+def _figures(use: Mapping[str, Any], outcomes: Sequence[JobFigures]) -> dict[str, Any]:
+    outcome = JobFigures(error=use["error"]) if use["error"] else outcomes[use["workload_id"]]
     if outcome.error:
         return {"status": "failed", "error": outcome.error}
     has_config = use["ran_index"] is not None

@@ -9,10 +9,10 @@ import polars as pl
 from polars import selectors
 
 from autotune.readers.listing import ProfiledTime
-from autotune.results import BEST_FILE, scan_stored
+from autotune.store.result_tables import BEST_FILE, scan_stored
 from autotune.sweeps.folder import LAYERS_FILE, LOOKUP_FILE, read_manifest
 from cost_models.errors import InputError
-from cost_models.formats import FORMAT_VERSION
+from cost_models.versions import FORMAT_VERSION
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from autotune.files import read_text, replacing
+from autotune.support.files import read_text, replacing
 from autotune.tables.columns import COLUMNS
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import MAX_ROWS, TOTALS_LABELS, Sheet, canonical_names, fold, open_sheet

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.hardware import board_figures, board_from_figures, load_board, require_chip
 from autotune.tables import columns
+from autotune.tables.boards import board_figures, board_from_figures, load_board, require_chip
 from autotune.tables.cells import parse_cells, stored
 from cost_models.errors import InputError
-from cost_models.hardware import BOARD_OF_CHIP, BOARDS, DEFAULT_BOARD, Board
-from cost_models.plan import Plan
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import BOARD_OF_CHIP, BOARDS, DEFAULT_BOARD, Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing, whole_number
-from cost_models.workload import Workload
 
 MAX_COUNT = 10**9
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from autotune.devices.processes import Command, workspace
-from autotune.toolchain.layout import FOLDER_VARIABLE, STAMP, Toolchain, toolchain_folder
+from autotune.support.processes import Command, workspace
+from autotune.toolchain.locations import FOLDER_VARIABLE, STAMP, Toolchain, toolchain_folder
 from autotune.toolchain.repairs.environments import is_plain_path
 from autotune.toolchain.repairs.pins import METALIUM, TTNN, Packages
 from cost_models.errors import InputError

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from codegen.program import Phase, Program
+from codegen.ir.program import Phase, Program
 from codegen.verifier.coverage import check_coverage
 from codegen.verifier.dst import check_dst
 from codegen.verifier.execution import check_execution

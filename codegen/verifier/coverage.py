@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from codegen.program import OPERANDS, Program, Site, Tiling
-from codegen.steps import Repeat
+from codegen.ir.program import OPERANDS, Program, Site, Tiling
+from codegen.ir.steps import Repeat
 from codegen.verifier.errors import require
 
 

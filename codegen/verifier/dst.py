@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from codegen.program import Engine, Program, Stage
-from codegen.steps import Dst, Math, Pack, Prepare, PreparePacker, Repeat, Step, Steps
+from codegen.ir.program import Engine, Program, Stage
+from codegen.ir.steps import Dst, Math, Pack, Prepare, PreparePacker, Repeat, Step, Steps
 from codegen.verifier.errors import require
 
 _NEXT = dict(zip(Dst, (Dst.COMMIT, Dst.WAIT, Dst.RELEASE, Dst.ACQUIRE), strict=True))

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Iterator
 from functools import cache
 
-from codegen.program import Program
-from codegen.steps import Dst, Prepare, PreparePacker, Repeat, Step, Steps
+from codegen.ir.program import Program
+from codegen.ir.steps import Dst, Prepare, PreparePacker, Repeat, Step, Steps
 from codegen.verifier.errors import ProgramError, require
 from codegen.verifier.machine import Machine, Thread
 

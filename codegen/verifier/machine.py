@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from codegen import steps
-from codegen.movement import semaphores
-from codegen.program import Program, Site, Stage
-from codegen.steps import Math
+from codegen.ir import steps
+from codegen.ir.program import Program, Site, Stage
+from codegen.ir.steps import Math
+from codegen.lowering.movement import semaphores
 from codegen.verifier.errors import ProgramError
 
 

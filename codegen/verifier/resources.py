@@ -1,13 +1,13 @@
 """The program fits the device, and uses buffers, semaphores and NoCs as the hardware allows."""
 
-from codegen.program import Program, Stage
-from codegen.steps import Await, BufferStep, Pop, Push, Reserve, Reset, Wait
+from codegen.ir.program import Program, Stage
+from codegen.ir.steps import Await, BufferStep, Pop, Push, Reserve, Reset, Wait
 from codegen.verifier.errors import require
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.plan import Plan, Plans
-from cost_models.residency import tensor_bytes
-from cost_models.workload import Workload
+from cost_models.legality.residency import tensor_bytes
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 
 MAX_SEMAPHORES = 16
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.arrays import Floats, Ints
+from cost_models.plans.arrays import Floats, Ints
 
 
 class Conflict(NamedTuple):

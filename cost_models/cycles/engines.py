@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.arrays import Floats, Ints
-from cost_models.constants import Constants
+from cost_models.cycles.constants import Constants
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.work import Work
+from cost_models.plans.arrays import Floats, Ints
 
 DST_TILES_FOR_COPIES = 4
 

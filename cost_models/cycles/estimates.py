@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cost_models.arrays import Floats
-from cost_models.calibration import Calibration, rare_options
-from cost_models.constants import Constants
+from cost_models.cycles.calibration import Calibration, rare_options
+from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import FeedCycles, WriteCycles, second_op_cycles
 from cost_models.cycles.pipeline import Stages, Timer, device_ns, schedule, timed_ns
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.work import Work, work_of
-from cost_models.dataflow import Dataflow, Feed
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.plan import Plan, Plans
+from cost_models.plans.arrays import Floats
+from cost_models.plans.dataflow import Dataflow, Feed
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
-from cost_models.workload import Workload
 
 MOSTLY = 0.75  # an engine is named after what it spends this share of its time on
 ROUNDING = 1e-12  # a term below this share is what a subtraction left of nothing

@@ -4,8 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cost_models.arrays import Bools, Floats
-from cost_models.constants import Constants
+from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import (
     ComputeCycles,
     FeedCycles,
@@ -18,6 +17,7 @@ from cost_models.cycles.engines import (
     write_cycles,
 )
 from cost_models.cycles.work import Work
+from cost_models.plans.arrays import Bools, Floats
 from cost_models.vocabulary import Timing
 
 

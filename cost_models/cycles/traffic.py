@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cost_models.arrays import Bools, Floats, Ints
 from cost_models.cycles.banks import NO_CONFLICT, Conflict, conflict, row_period, split_period
-from cost_models.dataflow import Arrangement, Dataflow, Feed
-from cost_models.hardware import Board
-from cost_models.plan import Plans
+from cost_models.plans.arrays import Bools, Floats, Ints
+from cost_models.plans.dataflow import Arrangement, Dataflow, Feed
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory, Sharing
-from cost_models.workload import Workload
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cost_models.arrays import Bools, Floats, Ints, ceil_div
 from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
-from cost_models.dataflow import Arrangement, Dataflow
-from cost_models.hardware import Board
-from cost_models.plan import Plans
+from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
+from cost_models.plans.dataflow import Arrangement, Dataflow
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, ChipName, Memory
-from cost_models.workload import Workload
 
 # The share of peak math at each throttle_level, and the most cores on which Wormhole ignores it (ttnn's throttle utils)
 THROTTLED_SHARES = (1, 0.73, 0.67, 0.5, 0.4, 0.33)
@@ -27,7 +27,7 @@ SFPU_ROWS_PER_TILE = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class Machine:
+class Rates:
     """The board's rates."""
 
     clock_mhz: Floats
@@ -69,7 +69,7 @@ class SecondOps:
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
-    machine: Machine
+    machine: Rates
     out_blocks: Floats  # that the busiest core takes in turn
     full_block_excess: Floats  # over the average block that all else describes, where the last ones are short
     k_blocks: Ints
@@ -91,7 +91,7 @@ def work_of(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> W
     full_block = np.minimum(plans.out_block_h, flow.core_m_tiles) * np.minimum(plans.out_block_w, flow.core_n_tiles)
     turns = np.maximum(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
     return Work(
-        machine=Machine(
+        machine=Rates(
             clock_mhz=board.clock_mhz,
             link_bytes_per_cycle=board.chip.noc_bytes_per_cycle,
             dram_bytes_per_cycle=board.dram_bytes_per_cycle,

@@ -1,11 +1,11 @@
 """The dataflow families. A new one is a module with a DEFINITION, a word in `Family` and a line here."""
 
-from cost_models.dataflow import Dataflow
 from cost_models.families import custom, dram_sharded, mcast_1d_in0, mcast_1d_in1, mcast_2d, minimal, multicore, reuse
-from cost_models.hardware import Board
-from cost_models.plan import Plans
+from cost_models.plans.dataflow import Dataflow
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family
-from cost_models.workload import Workload
 
 DEFINITIONS = {
     Family.MCAST_2D: mcast_2d.DEFINITION,

@@ -5,17 +5,17 @@ from itertools import product
 
 import numpy as np
 
-from cost_models.arrays import Bools, Ints
-from cost_models.blocking import Layout, divisors, splits, wrapped
-from cost_models.dataflow import Arrangement, Dataflow
-from cost_models.families import tiled, tiled_rules
-from cost_models.families.definition import Columns, Definition
-from cost_models.families.filling import complete_tiled, given_grid
-from cost_models.hardware import Board
-from cost_models.plan import Plans
-from cost_models.rules import INTERLEAVED_ONLY, Rule
+from cost_models.families.common import tiled, tiled_rules
+from cost_models.families.common.definition import Columns, Definition
+from cost_models.families.common.filling import complete_tiled, given_grid
+from cost_models.families.common.rules import INTERLEAVED_ONLY, Rule
+from cost_models.plans.arrays import Bools, Ints
+from cost_models.plans.blocking import Split, divisors, splits, wrapped
+from cost_models.plans.dataflow import Arrangement, Dataflow
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Sharing
-from cost_models.workload import Workload
 
 SEARCHED_DEPTHS = (2, 1, 3, 4)
 
@@ -82,14 +82,14 @@ def _grids(down: int, across: int, board: Board) -> Iterator[tuple[Grid, bool]]:
             yield grid, transposed
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+def layouts(workload: Workload, board: Board) -> Iterator[Split]:
     all_widths = splits(workload.n_tiles, board.grid.cores)
     for fuse_batch in tiled.batch_fusions(workload):
         all_heights = splits(tiled.rows(workload, fuse_batch), board.grid.cores)
         for down, across in product(all_heights, all_widths):
             for grid, transposed in _grids(down, across, board):
                 for depth, a_sharing, b_sharing in product(SEARCHED_DEPTHS, _sharings(across), _sharings(down)):
-                    yield Layout(
+                    yield Split(
                         grid=grid,
                         cores=down * across,
                         heights=all_heights[down],

@@ -7,11 +7,8 @@ per_core_n is only the width of the output's shards.
 from collections.abc import Iterator
 from math import gcd
 
-from cost_models.arrays import Bools, ceil_div
-from cost_models.blocking import Cut, Layout, divisors, largest_divisor
-from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.families import tiled
-from cost_models.families.definition import (
+from cost_models.families.common import tiled
+from cost_models.families.common.definition import (
     Columns,
     Definition,
     buffers_of,
@@ -20,13 +17,23 @@ from cost_models.families.definition import (
     select,
     shared_by,
 )
-from cost_models.families.filling import given_shards
-from cost_models.hardware import Board
-from cost_models.plan import Plans
-from cost_models.rules import K_BLOCK_DIVIDES_K, ROW_MAJOR_SHARDS, UNTRANSPOSED_SHARDS, Case, Rule, shards_under
-from cost_models.sharding import a_is_sharded
+from cost_models.families.common.filling import given_shards
+from cost_models.families.common.rules import (
+    K_BLOCK_DIVIDES_K,
+    ROW_MAJOR_SHARDS,
+    UNTRANSPOSED_SHARDS,
+    Case,
+    Rule,
+    shards_under,
+)
+from cost_models.plans.arrays import Bools, ceil_div
+from cost_models.plans.blocking import Cut, Split, divisors, largest_divisor
+from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
+from cost_models.plans.plan import Plans
+from cost_models.plans.sharding import a_is_sharded
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, ChipName, Memory, Sharing
-from cost_models.workload import Workload
 
 MOST_WORKERS_PER_BANK = {ChipName.WORMHOLE: 1, ChipName.BLACKHOLE: 3}
 PLACEMENT = (Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED, Memory.L1_WIDTH_SHARDED)
@@ -210,10 +217,10 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     }
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+def layouts(workload: Workload, board: Board) -> Iterator[Split]:
     for workers_per_bank in range(1, MOST_WORKERS_PER_BANK[board.chip.name] + 1):
         plan = complete(workload, board, {"workers_per_bank": workers_per_bank})
-        yield Layout(
+        yield Split(
             grid=board.grid,
             cores=ceil_div(workload.n_tiles, worker_tiles(workload, board, workers_per_bank)),
             heights=(Cut(1, 1, 1),),

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from cost_models.arrays import Bools
-from cost_models.blocking import Layout
-from cost_models.dataflow import Buffer, Dataflow
-from cost_models.families import tiled, tiled_rules
-from cost_models.families.definition import Columns, Definition, select, shared_by
-from cost_models.families.filling import complete_tiled, given_grid, given_shards
-from cost_models.hardware import Board
-from cost_models.plan import Plans
-from cost_models.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
-from cost_models.sharding import a_is_sharded
+from cost_models.families.common import tiled, tiled_rules
+from cost_models.families.common.definition import Columns, Definition, select, shared_by
+from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
+from cost_models.families.common.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
+from cost_models.plans.arrays import Bools
+from cost_models.plans.blocking import Split
+from cost_models.plans.dataflow import Buffer, Dataflow
+from cost_models.plans.plan import Plans
+from cost_models.plans.sharding import a_is_sharded
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory, Sharing
-from cost_models.workload import Workload
 
 
 def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
@@ -77,11 +77,11 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     return complete_tiled(workload, board, given, cores_down=given_grid(board, given).cores, cores_across=1)
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+def layouts(workload: Workload, board: Board) -> Iterator[Split]:
     shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
         for cores, heights in tiled.height_splits(tiled.rows(workload, fuse_batch), board.grid.cores, shards).items():
-            yield Layout(
+            yield Split(
                 grid=tiled.line_grid(cores, board, shards),
                 cores=cores,
                 heights=heights,

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from cost_models.blocking import Layout
-from cost_models.dataflow import Arrangement, Buffer, Dataflow
-from cost_models.families import tiled, tiled_rules
-from cost_models.families.definition import Columns, Definition, shared_by
-from cost_models.families.filling import complete_tiled, given_grid, given_shards
-from cost_models.hardware import Board
-from cost_models.plan import Plans
-from cost_models.rules import Case, Rule, placed
-from cost_models.sharding import a_is_column_major, a_is_sharded, b_is_in_place
+from cost_models.families.common import tiled, tiled_rules
+from cost_models.families.common.definition import Columns, Definition, shared_by
+from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
+from cost_models.families.common.rules import Case, Rule, placed
+from cost_models.plans.blocking import Split
+from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
+from cost_models.plans.plan import Plans
+from cost_models.plans.sharding import a_is_column_major, a_is_sharded, b_is_in_place
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Memory, Sharing
-from cost_models.workload import Workload
 
 
 def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
@@ -122,7 +122,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     return {**filled, "transpose_mcast": transposed}
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+def layouts(workload: Workload, board: Board) -> Iterator[Split]:
     shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
         for transposed in (False, True):
@@ -133,7 +133,7 @@ def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
                     if transposed and down == across == 1 and not a_is_sharded(workload):
                         continue
                     grid = Grid(down, across) if transposed else Grid(across, down)
-                    yield Layout(
+                    yield Split(
                         grid=Grid(max(grid.x, shards.grid.x), max(grid.y, shards.grid.y)) if shards else grid,
                         cores=down * across,
                         heights=heights,

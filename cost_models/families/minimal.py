@@ -7,14 +7,9 @@ Sharded inputs are read tile by tile, like interleaved ones.
 from collections.abc import Iterator
 from functools import lru_cache
 
-from cost_models.arrays import Ints, ceil_div
-from cost_models.blocking import Cut, Cuts, Layout, padded_cuts
-from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.families.definition import Columns, Definition, buffers_of, partial_tile_bytes, shared_by
-from cost_models.families.filling import complete_subblock, given_grid
-from cost_models.hardware import Board
-from cost_models.plan import Plans
-from cost_models.rules import (
+from cost_models.families.common.definition import Columns, Definition, buffers_of, partial_tile_bytes, shared_by
+from cost_models.families.common.filling import complete_subblock, given_grid
+from cost_models.families.common.rules import (
     GRID_FITS_DEVICE,
     SUBBLOCK_RULES,
     UNBATCHED_B,
@@ -22,8 +17,13 @@ from cost_models.rules import (
     Rule,
     placed,
 )
+from cost_models.plans.arrays import Ints, ceil_div
+from cost_models.plans.blocking import Cut, Cuts, Split, padded_cuts
+from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Grid, Memory, Sharing
-from cost_models.workload import Workload
 
 DEFAULT_BLOCK = 8
 
@@ -146,14 +146,14 @@ def _cuts(per_core: int) -> Cuts:
     return tuple(Cut(per_core, cut.block, cut.subblock) for cut in padded_cuts(per_core, 2 * per_core))
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+def layouts(workload: Workload, board: Board) -> Iterator[Split]:
     m_tiles, n_tiles = workload.batch * workload.m_tiles, workload.n_tiles
     k_blocks = tuple(sorted({cut.block for cut in _cuts(workload.k_tiles) if cut.block <= workload.k_tiles}))
     for grid in (Grid(x, y) for y in range(2, board.grid.y + 1) for x in range(2, board.grid.x + 1)):
         down, across = _cores_down_and_across(workload, *grid)
         core_m, core_n = ceil_div(m_tiles, down), ceil_div(n_tiles, across)
         if (down == 2 or (down - 1) * core_m < m_tiles) and (across == 2 or (across - 1) * core_n < n_tiles):
-            yield Layout(
+            yield Split(
                 grid=grid,
                 cores=grid.cores,
                 heights=_cuts(core_m),

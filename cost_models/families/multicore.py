@@ -5,15 +5,15 @@ Python cannot ask for it, so it is only ever a baseline.
 
 from collections.abc import Iterator
 
-from cost_models.arrays import ceil_div
-from cost_models.blocking import Layout
-from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.families.definition import Columns, Definition, buffers_of, shared_by
-from cost_models.hardware import Board
-from cost_models.plan import SIZE_COLUMNS, Plans
-from cost_models.rules import INTERLEAVED_ONLY, Case
+from cost_models.families.common.definition import Columns, Definition, buffers_of, shared_by
+from cost_models.families.common.rules import INTERLEAVED_ONLY, Case
+from cost_models.plans.arrays import ceil_div
+from cost_models.plans.blocking import Split
+from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
+from cost_models.plans.plan import SIZE_COLUMNS, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
-from cost_models.workload import Workload
 
 
 def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
@@ -73,7 +73,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     }
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+def layouts(workload: Workload, board: Board) -> Iterator[Split]:
     return iter(())
 
 

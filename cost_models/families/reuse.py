@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from cost_models.arrays import Bools, Ints, ceil_div
-from cost_models.blocking import Cut, Layout, divisors, single_block
-from cost_models.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.families.definition import (
+from cost_models.families.common.definition import (
     Columns,
     Definition,
     buffers_of,
@@ -15,10 +12,8 @@ from cost_models.families.definition import (
     select,
     shared_by,
 )
-from cost_models.families.filling import complete_subblock, given_grid, given_shards
-from cost_models.hardware import Board
-from cost_models.plan import Plans
-from cost_models.rules import (
+from cost_models.families.common.filling import complete_subblock, given_grid, given_shards
+from cost_models.families.common.rules import (
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
     SHARD_HEIGHT,
@@ -32,9 +27,14 @@ from cost_models.rules import (
     placed,
     shards_under,
 )
-from cost_models.sharding import a_is_sharded, b_is_in_place
+from cost_models.plans.arrays import Bools, Ints, ceil_div
+from cost_models.plans.blocking import Cut, Split, divisors, single_block
+from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
+from cost_models.plans.plan import Plans
+from cost_models.plans.sharding import a_is_sharded, b_is_in_place
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Grid, Memory, Sharing
-from cost_models.workload import Workload
 
 
 def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
@@ -254,11 +254,11 @@ def _placements(workload: Workload, board: Board) -> Iterator[tuple[int, Grid]]:
                 yield per_core_m, grid
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Layout]:
+def layouts(workload: Workload, board: Board) -> Iterator[Split]:
     for per_core_m, grid in _placements(workload, board):
         height = min(per_core_m, workload.m_tiles)
         one_k_block = a_is_sharded(workload) or per_core_m > height  # several batches would share one ring of partials
-        yield Layout(
+        yield Split(
             grid=grid,
             cores=min(grid.cores, ceil_div(workload.batch * workload.m_tiles, per_core_m)),
             heights=tuple(Cut(per_core_m, height, cut.subblock) for cut in single_block(height)),

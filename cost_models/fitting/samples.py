@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cost_models.constants import Constants
+from cost_models.cycles.constants import Constants
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.cycles.work import Work, work_of
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.plan import Plan, Plans
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import ChipName, Timing
-from cost_models.workload import Workload
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class Sample:
         return work_of(self.workload, self.board, plans, dataflow(self.workload, self.board, plans))
 
 
-class Stack(NamedTuple):
+class ChipSamples(NamedTuple):
     """The samples of one chip."""
 
     places: NDArray[np.int64]  # among all samples
@@ -71,7 +71,7 @@ class Stack(NamedTuple):
 
 def predicted_ns(samples: Sequence[Sample], constants: Mapping[ChipName, Constants]) -> NDArray[np.float64]:
     times = np.empty(len(samples))
-    for chip, stack in Stack.by_chip(samples).items():
+    for chip, stack in ChipSamples.by_chip(samples).items():
         times[stack.places] = stack.predicted_ns(constants[chip])
     return times
 

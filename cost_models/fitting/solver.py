@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.sparse import csr_array
 
-from cost_models.constants import ABOUT, PRIORS, Constants
-from cost_models.fitting.samples import Sample, Stack
+from cost_models.cycles.constants import ABOUT, PRIORS, Constants
+from cost_models.fitting.samples import ChipSamples, Sample
 from cost_models.vocabulary import ChipName
 
 Array: TypeAlias = NDArray[np.float64]
@@ -54,7 +54,7 @@ class _Problem:
     """
 
     def __init__(self, samples: Sequence[Sample], anchor: Anchor) -> None:
-        self.stacks = Stack.by_chip(samples)
+        self.stacks = ChipSamples.by_chip(samples)
         self.start = np.array([astuple(anchor.constants[chip]) for chip in self.stacks], dtype=np.float64)
         durations_ns = np.array([sample.duration_ns for sample in samples])
         self.measured = np.log(durations_ns)
@@ -106,7 +106,7 @@ class _Problem:
         return discounts
 
 
-def _slopes(stack: Stack, values: Array) -> Array:
+def _slopes(stack: ChipSamples, values: Array) -> Array:
     """Of each log time by each log constant, from pricing the samples under many trial constants at once."""
     trials = values * np.exp(DIFFERENCE_STEP * np.eye(len(values) + 1, len(values), k=-1))
     batches = np.array_split(trials, min(len(trials), 1 + len(trials) * len(stack.places) // CACHED_VALUES))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cost_models.calibration import ENOUGH_SHAPES, Calibration, Evidence, rare_options
-from cost_models.constants import Constants
+from cost_models.cycles.calibration import ENOUGH_SHAPES, Calibration, Evidence, rare_options
+from cost_models.cycles.constants import Constants
 from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Anchor, Array, fit_constants
 from cost_models.vocabulary import ChipName, Family

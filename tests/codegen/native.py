@@ -3,8 +3,8 @@
 import subprocess
 
 from codegen.bundle import generate
-from cost_models.defaults import complete_plan
-from cost_models.hardware import BOARDS
+from cost_models.defaults.completion import complete_plan
+from cost_models.problem.hardware import BOARDS
 
 STANDARD_HEADERS = "algorithm array bit cmath cstdint cstdio cstring map numeric random string sys/mman.h vector"
 

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 from codegen.bundle import generate, program_hash, read_spatial, why_no_bundle
 from codegen.records import Kernel, ProgramSummary, TensixArtifact
-from cost_models import residency
 from cost_models.census import Census
-from cost_models.defaults import complete_plan, default_plan
+from cost_models.defaults.completion import complete_plan, default_plan
 from cost_models.errors import InputError
 from cost_models.families import dataflow
-from cost_models.hardware import BOARDS
-from cost_models.plan import Plans
-from cost_models.workload import Workload
+from cost_models.legality import residency
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import BOARDS
+from cost_models.problem.workload import Workload
 from tests.codegen.native import run_oracle
 
 SAMPLE = Path(__file__).parents[1] / "samples/v1/spatial.json"

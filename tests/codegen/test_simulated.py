@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from autotune.files import write_text
-from autotune.verification import verify
-from cost_models.workload import Workload
+from autotune.api.verify import verify
+from autotune.support.files import write_text
+from cost_models.problem.workload import Workload
 from tests.codegen.native import bundle_of
 
 pytestmark = pytest.mark.usefixtures("toolchain")

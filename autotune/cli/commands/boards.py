@@ -10,8 +10,8 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
     """List the known boards. Name boards or .toml files to see the source of each figure."""
 
     from autotune.cli.output import console, plain_table, print_json
-    from autotune.hardware import boards
-    from autotune.text import printable
+    from autotune.support.text import printable
+    from autotune.tables.boards import boards
 
     frame = boards(*names)
     if as_json:

@@ -19,7 +19,7 @@ def command(table: Path, out: Path, board: str | None, calibration: Path | None,
 
     Constants that the timings say little about stay as they were. Give the result to any command as --calibration.
     """
-    from autotune.calibrating import calibrate
+    from autotune.api.calibrate import calibrate
     from autotune.cli.output import console, print_json
     from autotune.cli.progress import progress_bar
     from autotune.cli.views.calibrate import print_calibrated

@@ -17,9 +17,9 @@ def command(row: Any, calibration: Path | None, as_json: bool) -> None:
     CONFIG is a pasted ttnn config or cfg line, or - to read it from standard input. Flags override it. With no plan,
     ttnn's default is explained. Exits with 1 if the config is illegal or a hazard.
     """
+    from autotune.api.explain import explain
     from autotune.cli.output import console, print_json
     from autotune.cli.views.explain import show
-    from autotune.explanation import explain
 
     explanation = explain(row.workload, row.plan_cells, board=row.board, calibration=calibration)
     if as_json:

@@ -44,10 +44,10 @@ def add(
     Flags give what the log leaves open (LOGOS's do not print the shape). One that the log contradicts refuses the run.
     """
     from autotune.cli.output import console, print_json
-    from autotune.files import read_text
     from autotune.ledger.logs import MAX_LOG_BYTES
     from autotune.ledger.records import record_run
-    from autotune.text import printable
+    from autotune.support.files import read_text
+    from autotune.support.text import printable
 
     text = read_text(log, max_bytes=MAX_LOG_BYTES)
     row = record_run(text, ledger=ledger, asked=cells | {"device": device}, bundle=bundle, command=repeat)

@@ -55,10 +55,10 @@ def command(
     After the model's first pick and ttnn's default, each config is chosen by the model as corrected by the timings so
     far. The same command resumes, and several cards can share one --storage.
     """
+    from autotune.api.measure import measure
     from autotune.cli.output import console, print_json
     from autotune.cli.progress import progress_bar
     from autotune.cli.views.measure import show
-    from autotune.measurement.measuring import measure
     from autotune.search.settings import SearchSettings
 
     treat_sigterm_as_interrupt()

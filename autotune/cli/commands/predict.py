@@ -16,12 +16,12 @@ def command(table: Path, out: Path, board: str | None, calibration: Path | None,
 
     A row with family auto, or with no plan, gets ttnn's default in its plan columns.
     """
+    from autotune.api.predict import predict
     from autotune.cli.output import console, print_json
     from autotune.cli.progress import progress_bar
-    from autotune.prediction import predict
     from autotune.readers.inputs import load_listing, naming_cells
+    from autotune.support.text import printable
     from autotune.tables.files import check_table_suffix, write_table
-    from autotune.text import printable
     from cost_models.errors import InputError
 
     check_table_suffix(out)

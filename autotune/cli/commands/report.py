@@ -17,9 +17,9 @@ def command(folders: tuple[Path, ...], workload: str | None, top: int | None, ou
     One workload shows its top configs side by side, and a sweep its totals and where the time goes. More folders are
     held against the first. A .html file is one page with charts, which works offline.
     """
+    from autotune.api.report import report
     from autotune.cli.output import console, print_json
     from autotune.cli.views.report import show
-    from autotune.reports.reporting import report
 
     result = report(*folders, workload=workload, top=top, out=out)
     if as_json:

@@ -23,10 +23,10 @@ def command(
 
     Every time shown is predicted. An earlier result in --out is kept under earlier/.
     """
+    from autotune.api.run import EXAMPLE, run
     from autotune.cli.output import console, print_json
     from autotune.cli.progress import progress_bar
     from autotune.cli.views.run import show
-    from autotune.running import EXAMPLE, run
     from autotune.tables.rows import read_row, workload_cells
 
     is_example = not cells.keys() & set("mkn")

@@ -48,10 +48,10 @@ def command(
     Results are saved as they finish, and the same command resumes, whatever --jobs or --scheduler. Device and workload
     flags fill the cells that INPUT leaves empty. Exits with 1 if some workloads failed.
     """
+    from autotune.api.sweep import sweep
     from autotune.cli.output import console, print_json
     from autotune.cli.views.sweep import SweepProgress, show
-    from autotune.readers.model_config import Deployment
-    from autotune.sweeps.sweeping import sweep
+    from autotune.readers.huggingface.model_config import Deployment
 
     try:
         with SweepProgress(out) as progress:

@@ -6,7 +6,7 @@ import click
 from autotune.cli.commands.ledger import ledger_option
 from autotune.cli.options import json_option
 from autotune.cli.signals import treat_sigterm_as_interrupt
-from autotune.devices.choices import DEFAULT_TIMEOUT_S, DeviceChoice, Launcher
+from autotune.devices.words import DEFAULT_TIMEOUT_S, DeviceChoice, Launcher
 
 
 @click.command(short_help="Build a bundle and run it on a card or the simulator.")
@@ -29,11 +29,11 @@ def command(bundle: Path, log: Path | None, as_json: bool, **options: Any) -> No
     Uses your own TT-Metalium and card if you have them, else the simulator from `autotune toolchain install`.
     A pass is added to the ledger. Exit 0 only on a pass.
     """
+    from autotune.api.verify import verify
     from autotune.cli.output import console, print_json
     from autotune.cli.views.verify import print_verification
-    from autotune.files import write_text
-    from autotune.text import printable
-    from autotune.verification import verify
+    from autotune.support.files import write_text
+    from autotune.support.text import printable
 
     treat_sigterm_as_interrupt()
     verification = verify(bundle, progress=lambda step: console(stderr=True).print(printable(step)), **options)

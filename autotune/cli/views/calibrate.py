@@ -8,10 +8,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from autotune.calibrating import Calibrated, Comparison
+from autotune.api.calibrate import Calibrated, Comparison
 from autotune.cli.output import plain_table
-from autotune.text import printable
-from cost_models.constants import ABOUT
+from autotune.support.text import printable
+from cost_models.cycles.constants import ABOUT
 
 MOST_UNUSABLE_SHOWN = 10
 MOST_MOVES_SHOWN = 6

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from rich.console import Console
 
-from autotune.emission import Emission
-from autotune.folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE
-from autotune.text import printable
+from autotune.api.emit import Emission
+from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE
+from autotune.support.text import printable
 
 
 def print_files(console: Console, emission: Emission, out: Path, *, tables: bool = False) -> None:

@@ -4,12 +4,12 @@ from rich.columns import Columns
 from rich.console import Console
 from rich.table import Column, Table
 
+from autotune.api.explain import Explanation
 from autotune.cli.output import plain_table
 from autotune.cli.views.plans import heading, interval, plan_table, print_findings, print_verbatim
-from autotune.explanation import Explanation
 from autotune.tables.rows import plan_cells
-from codegen.cfg_line import cfg_line
-from codegen.ttnn_config import ttnn_snippet
+from codegen.log_lines import cfg_line
+from codegen.ttnn_calls.config import ttnn_snippet
 from cost_models.evaluation import Evaluation
 from cost_models.vocabulary import Family
 

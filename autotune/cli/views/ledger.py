@@ -7,8 +7,8 @@ from rich.text import Text
 
 from autotune.cli.output import console, plain_table
 from autotune.ledger.audit import LedgerCheck
-from autotune.text import printable
-from autotune.units import duration
+from autotune.support.text import printable
+from autotune.support.units import duration
 
 
 def print_rows(rows: pl.DataFrame) -> None:

@@ -7,16 +7,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from autotune.api.measure import Measurement
 from autotune.cli.output import plain_table
 from autotune.cli.views.plans import heading, print_verbatim
-from autotune.measurement.findings import Finding, status_of
-from autotune.measurement.measuring import Measurement
+from autotune.measurement.findings import Standing, status_of
 from autotune.measurement.outputs import TIMINGS_FILE
 from autotune.measurement.settings import DeviceKind
-from autotune.measurement.trials import DEFAULT_KEY, Trial
-from autotune.text import printable
-from autotune.units import duration
-from codegen.ttnn_config import ttnn_snippet
+from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial
+from autotune.support.text import printable
+from autotune.support.units import duration
+from codegen.ttnn_calls.config import ttnn_snippet
 
 REPLAYED_ROWS_SHOWN = 20
 _WIDE_ENOUGH_FOR_ALL_COLUMNS = 124
@@ -66,7 +66,7 @@ def _table(left: Sequence[str], right: Sequence[str]) -> Table:
     return table
 
 
-def _trials_table(finding: Finding, *, timed: bool, width: int) -> Table:
+def _trials_table(finding: Standing, *, timed: bool, width: int) -> Table:
     """A narrow terminal gets two lines a trial."""
 
     def fitted(cells: Sequence[str]) -> Sequence[str]:
@@ -90,7 +90,7 @@ def _trials_table(finding: Finding, *, timed: bool, width: int) -> Table:
     return table
 
 
-def _workloads_table(findings: tuple[Finding, ...], *, timed: bool) -> Table:
+def _workloads_table(findings: tuple[Standing, ...], *, timed: bool) -> Table:
     times = ("measured", "spread", "speed-up") if timed else ()
     table = _table(("layer\nMxKxN", "winner"), ("count", "trials", *times))
     for each in findings:
@@ -105,7 +105,7 @@ def _workloads_table(findings: tuple[Finding, ...], *, timed: bool) -> Table:
     return table
 
 
-def _measured(finding: Finding, trial: Trial) -> tuple[str, str, str]:
+def _measured(finding: Standing, trial: DeviceTrial) -> tuple[str, str, str]:
     if not (trial.outcome and trial.duration_ns):
         return "", "", ""
     spread, speedup = (trial.outcome.spread_ns or 0) / trial.duration_ns, finding.speedup(trial)

@@ -7,13 +7,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from autotune.cli.output import plain_table
-from autotune.text import printable
-from autotune.units import duration
+from autotune.support.text import printable
+from autotune.support.units import duration
 from cost_models.evaluation import Evaluation
-from cost_models.hardware import Board
-from cost_models.rules import Finding
+from cost_models.families.common.rules import Finding
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Family, Memory
-from cost_models.workload import Workload
 
 _WIDE_TERMINAL = 104
 _SHORT_MEMORY = dict(zip(Memory, ("DRAM", "L1", "L1h", "L1w", "L1b", "DRAMw"), strict=True))

@@ -10,10 +10,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from autotune.api.report import Report
 from autotune.reports import blocks
-from autotune.reports.blocks import Column
-from autotune.reports.reporting import Report
-from autotune.text import printable
+from autotune.reports.blocks import ShownColumn
+from autotune.support.text import printable
 
 GAP = 2
 TEXT_SHARE = 0.3  # of the width; a longer name is folded
@@ -53,18 +53,18 @@ def _set(block: blocks.Block, width: int) -> Iterator[RenderableType]:
                 yield Padding(_table(band, block.breaks, width), (int(place > 0), 0, 0, 0), expand=False)
 
 
-def _width(column: Column, screen: int) -> int:
+def _width(column: ShownColumn, screen: int) -> int:
     """Titles fold between words, and only text folds within one."""
     title = min(max(map(cell_len, printable(column.title).split(" "))), int(screen * TEXT_SHARE))
     cells = max(cell_len(printable(cell)) for cell in column.cells)
     return max(title, cells if column.is_figure else min(cells, int(screen * TEXT_SHARE)))
 
 
-def _fits(columns: Sequence[Column], screen: int) -> bool:
+def _fits(columns: Sequence[ShownColumn], screen: int) -> bool:
     return sum(_width(column, screen) + GAP for column in columns) - GAP <= screen
 
 
-def _bands(table: blocks.Table, screen: int) -> list[list[Column]]:
+def _bands(table: blocks.Table, screen: int) -> list[list[ShownColumn]]:
     columns = list(table.columns)
     while not _fits(columns, screen) and (sparest := max(columns, key=lambda column: column.spare)).spare:
         columns.remove(sparest)
@@ -77,7 +77,7 @@ def _bands(table: blocks.Table, screen: int) -> list[list[Column]]:
     return bands
 
 
-def _table(columns: Sequence[Column], breaks: Sequence[int], screen: int) -> Table:
+def _table(columns: Sequence[ShownColumn], breaks: Sequence[int], screen: int) -> Table:
     table = Table(box=box.HORIZONTALS, border_style="dim", show_edge=False, pad_edge=False, padding=(0, 0, 0, GAP - 1))
     for column in columns:
         justify: JustifyMethod = "right" if column.is_figure else "left"

@@ -5,10 +5,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from autotune.api.run import EXAMPLE_SOURCE, Result
 from autotune.cli.views.emit import print_files
 from autotune.cli.views.plans import heading, interval, memories, plan_table, print_findings, print_verbatim
-from autotune.running import EXAMPLE_SOURCE, Result
-from autotune.tuning import Tuning
+from autotune.search.tuning import Tuning
 from cost_models.evaluation import Evaluation
 
 RUNNERS_UP_SHOWN = 2

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from rich.text import Text
 
 from autotune.cli.output import console, print_json
-from autotune.text import printable
+from autotune.support.text import printable
 from autotune.toolchain.install import ToolchainStatus
 
 

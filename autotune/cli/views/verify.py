@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
+from autotune.api.verify import Verification
 from autotune.cli.output import console
-from autotune.devices.choices import Outcome
-from autotune.text import printable
-from autotune.units import duration
-from autotune.verification import Verification
+from autotune.devices.words import RunEnding
+from autotune.support.text import printable
+from autotune.support.units import duration
 
 FAILURE_LINES = 25
 
@@ -37,7 +37,7 @@ def _sentences(verification: Verification) -> list[str]:
     if small:
         sentences.append("The small plan was generated afresh: the bundle's own files were neither built nor run.")
         sentences += [f"It differs in {'; '.join(small.differences)}."] if small.differences else []
-    if verification.outcome is Outcome.COMPILED:
+    if verification.outcome is RunEnding.COMPILED:
         sentences.append("Nothing was executed, so this says nothing of the numbers, and the ledger gets no row.")
     if run and run.duration_ns:
         sentences.append(f"Measured {duration(run.duration_ns)} a call ({run.timing}).")

@@ -17,7 +17,7 @@ from autotune.reports.model_view import baseline_words, left_out_blocks, profile
 from autotune.reports.page.details import details
 from autotune.reports.sources import Sources
 from autotune.reports.views import ROWS_SHOWN, compared_blocks, heading, notes
-from autotune.text import printable
+from autotune.support.text import printable
 from cost_models.errors import InputError
 
 MAX_LAYERS = 20_000

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from codegen.placement import groups, working_cores
-from cost_models.dataflow import Arrangement, Feed
+from codegen.lowering.cores import groups, working_cores
 from cost_models.families import dataflow
-from cost_models.hardware import Board
-from cost_models.plan import Plan, Plans
+from cost_models.plans.dataflow import Arrangement, Feed
+from cost_models.plans.plan import Plan, Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
-from cost_models.workload import Workload
 
 
 def core_map(workload: Workload, board: Board, plan: Plan) -> dict[str, Any]:

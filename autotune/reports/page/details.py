@@ -13,10 +13,10 @@ from autotune.reports.page.cores import core_map
 from autotune.reports.sources import Sources
 from autotune.tables import columns
 from autotune.tables.rows import read_board, read_workload
-from cost_models.hardware import Board
-from cost_models.plan import Plan
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE
-from cost_models.workload import Workload
 
 WORKLOADS_AT_ONCE = 500
 

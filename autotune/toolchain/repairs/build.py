@@ -9,7 +9,7 @@ import shutil
 from functools import cache
 from pathlib import Path
 
-from autotune.devices.processes import workspace
+from autotune.support.processes import workspace
 from autotune.toolchain.repairs.elf import copy_repairing, placeholder_elf
 from cost_models.errors import InputError
 from cost_models.vocabulary import ChipName

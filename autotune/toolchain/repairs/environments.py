@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
-from autotune.devices.loopback import require_loopback
+from autotune.support.loopback import require_loopback
 from autotune.toolchain.repairs.health import SIMULATOR_LOG
 from cost_models.errors import InputError
-from cost_models.hardware import Board
+from cost_models.problem.hardware import Board
 from cost_models.vocabulary import ChipName, Grid
 
 DRIVER_HOST = "localhost"  # where 0.81.1's driver listens, given TT_SIMULATOR_LOCALHOST

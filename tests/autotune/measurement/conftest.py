@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cost_models.hardware import known_board
+from cost_models.problem.hardware import known_board
 
 PRETEND_CARD = Path(__file__).resolve().parents[2] / "pretend_card.py"
 

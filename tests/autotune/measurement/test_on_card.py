@@ -11,15 +11,15 @@ import polars as pl
 import psutil
 import pytest
 
+from autotune.api.measure import measure
+from autotune.api.run import run
 from autotune.ledger.audit import check_ledger
 from autotune.ledger.records import read_ledger
-from autotune.measurement.measuring import measure
 from autotune.measurement.settings import DeviceSettings
 from autotune.readers.inputs import load_table
 from autotune.readers.ttnn_text import parse_ttnn_text
-from autotune.running import run
-from cost_models.plan import Plan
-from cost_models.workload import Workload
+from cost_models.plans.plan import Plan
+from cost_models.problem.workload import Workload
 
 SHAPE = ("--m", 512, "--k", 256, "--n", 512)
 WORKLOAD = Workload(m=512, k=256, n=512)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.measurement.measuring import measure
+from autotune.api.measure import measure
 from autotune.readers.inputs import load_table
 from cost_models.errors import InputError
 

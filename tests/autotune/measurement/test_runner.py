@@ -16,9 +16,9 @@ from autotune.measurement import ttnn_runner
 from autotune.measurement.calls import request_for
 from autotune.measurement.runner import Runner
 from autotune.measurement.settings import DeviceSettings
-from cost_models.defaults import complete_plan
-from cost_models.hardware import known_board
-from cost_models.workload import Workload
+from cost_models.defaults.completion import complete_plan
+from cost_models.problem.hardware import known_board
+from cost_models.problem.workload import Workload
 
 N150 = known_board("n150")
 TINY = Workload(m=64, k=64, n=64)

@@ -7,14 +7,14 @@ import pytest
 from autotune.measurement.space import candidates
 from autotune.measurement.strategy import Strategy
 from autotune.measurement.surrogate import Surrogate
-from autotune.measurement.trials import DEFAULT_KEY, Outcome, Status, Trial
+from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
 from autotune.search.settings import SearchSettings
-from autotune.tuning import tune
-from cost_models.calibration import SHIPPED
-from cost_models.hardware import known_board
-from cost_models.legality import judge
-from cost_models.plan import Plan
-from cost_models.workload import Workload
+from autotune.search.tuning import tune
+from cost_models.cycles.calibration import SHIPPED
+from cost_models.legality.verdict import judge
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import known_board
+from cost_models.problem.workload import Workload
 
 N150, LAYER = known_board("n150"), Workload(m=1024, k=2048, n=2048)
 
@@ -29,8 +29,8 @@ def follow(space, duration_ns, trials):
     for number in range(trials):
         chosen.append(strategy.propose(done).candidate)
         time = duration_ns(chosen[-1])
-        outcome = Outcome(status=Status.PASSED if time else Status.HUNG, duration_ns=time)
-        done.append(Trial(number=number, key=chosen[-1].key, cells={}, notes={}, outcome=outcome))
+        outcome = TrialOutcome(status=Status.PASSED if time else Status.HUNG, duration_ns=time)
+        done.append(DeviceTrial(number=number, key=chosen[-1].key, cells={}, notes={}, outcome=outcome))
     return chosen
 
 

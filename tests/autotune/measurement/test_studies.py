@@ -19,7 +19,7 @@ from autotune.measurement.findings import timings_frame
 from autotune.measurement.loop import Search, spend
 from autotune.measurement.storage import open_storage
 from autotune.measurement.studies import Study
-from autotune.measurement.trials import Candidate, Outcome, Status
+from autotune.measurement.trials import Candidate, Status, TrialOutcome
 from cost_models.errors import InputError
 
 SAMPLE = Path(__file__).resolve().parents[2] / "samples/v1/measure/study.journal"
@@ -37,7 +37,7 @@ def location(request, tmp_path):
 def search(storage, ran, *, name="layer", count=1):
     def timed(candidate, _number):
         ran.append((name, candidate.key))
-        return Outcome(status=Status.PASSED, duration_ns=candidate.predicted_ns)
+        return TrialOutcome(status=Status.PASSED, duration_ns=candidate.predicted_ns)
 
     study = Study(storage, name, {"m": 1})
     return Search(study=study, space=lambda: SPACE, time=timed, notes={}, count=count, predicted_ns=1000)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autotune.readers.huggingface.model_config import Deployment
 from autotune.readers.inputs import load_listing
-from autotune.readers.model_config import Deployment
 from cost_models.errors import InputError
 
 EXAMPLE = Path(__file__).parents[3] / "experiments/examples/grid.toml"

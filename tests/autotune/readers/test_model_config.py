@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autotune.readers.huggingface.model_config import Deployment
 from autotune.readers.inputs import load_listing
-from autotune.readers.model_config import Deployment
 from autotune.tables.rows import read_row
 from cost_models.errors import InputError
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from autotune.readers.inputs import load_listing, load_table
 from autotune.tables.rows import read_row
-from cost_models.calibration import SHIPPED
-from cost_models.defaults import complete_plan
+from cost_models.cycles.calibration import SHIPPED
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import evaluate
 from tests.profiles import COMPUTE, REAL_PROFILES, op, tensor, write_profile

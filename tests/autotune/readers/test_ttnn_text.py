@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from autotune.readers.ttnn_text import MAX_TEXT_CHARACTERS, parse_ttnn_text
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
-from codegen.ttnn_config import ttnn_call, ttnn_module, ttnn_snippet
-from cost_models.defaults import complete_plan
+from codegen.ttnn_calls.config import ttnn_call, ttnn_module, ttnn_snippet
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
-from cost_models.hardware import BOARDS
-from cost_models.workload import Workload
+from cost_models.problem.hardware import BOARDS
+from cost_models.problem.workload import Workload
 
 SOURCE = """
 grid = ttnn.CoreCoord(8, 7)

@@ -1,10 +1,10 @@
 import polars as pl
 import pytest
 
-from autotune.running import run
+from autotune.api.run import run
+from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
-from autotune.sweeps.sweeping import sweep
-from cost_models.workload import Workload
+from cost_models.problem.workload import Workload
 from tests.result_folders import HOSTILE_NAMES
 
 QUICK = SearchSettings(budget=12)

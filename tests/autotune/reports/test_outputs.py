@@ -17,12 +17,12 @@ from polars.testing import assert_frame_equal
 from rich.cells import cell_len
 from rich.console import Console
 
+from autotune.api.report import report
 from autotune.cli.views.report import show
 from autotune.reports import blocks
 from autotune.reports.markdown import markdown
 from autotune.reports.page import building
-from autotune.reports.reporting import report
-from autotune.text import printable
+from autotune.support.text import printable
 from cost_models.errors import InputError
 from tests.result_folders import HOSTILE_NAMES, edited
 

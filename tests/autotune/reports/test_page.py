@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from autotune.reports.reporting import report
-from autotune.text import printable
-from autotune.units import duration
+from autotune.api.report import report
+from autotune.support.text import printable
+from autotune.support.units import duration
 from tests.result_folders import HOSTILE_NAMES, multiplied
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

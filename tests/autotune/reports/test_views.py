@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from autotune.api.report import report
 from autotune.reports.configs import BLOCKING, KNOBS, causes, differences
-from autotune.reports.reporting import report
-from autotune.units import duration
+from autotune.support.units import duration
 from cost_models.errors import InputError
 from tests.result_folders import edited
 

@@ -3,11 +3,11 @@ import math
 import pytest
 
 from autotune import SearchSettings
-from autotune.tuning import tune
+from autotune.search.tuning import tune
 from cost_models import BOARDS, InputError, Workload
-from cost_models.calibration import SHIPPED
+from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import evaluate, score
-from cost_models.space import choices
+from cost_models.space.choices import choices
 
 LAYERS = [
     Workload(m=2048, k=4096, n=14336, b_dtype="bfp8"),

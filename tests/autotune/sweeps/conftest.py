@@ -1,7 +1,7 @@
 import pytest
 
+from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
-from autotune.sweeps.sweeping import sweep
 from tests.sweep_processes import SEARCH, write_workloads
 
 

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
 from autotune.sweeps import cluster as dask_back_end
 from autotune.sweeps import parts
 from autotune.sweeps.pool import finished_parts, worker_pool
-from autotune.sweeps.sweeping import sweep
 from tests.sweep_processes import (
     PATIENCE_S,
     SEARCH,

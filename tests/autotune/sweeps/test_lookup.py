@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
-from autotune.sweeps.sweeping import sweep
 from autotune.tables.rows import read_board
 from tests.profiles import REAL_PROFILES
 

@@ -6,15 +6,15 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from autotune.api.run import run
+from autotune.api.sweep import sweep
 from autotune.cli.views.sweep import SweepProgress
-from autotune.running import run
 from autotune.search.settings import SearchSettings
 from autotune.sweeps import assembly, jobs
 from autotune.sweeps.folder import saved_part
 from autotune.sweeps.stored import read_sweep
-from autotune.sweeps.sweeping import sweep
 from cost_models.errors import InputError
-from cost_models.workload import Workload
+from cost_models.problem.workload import Workload
 from tests.profiles import COMPUTE, op, write_profile
 from tests.sweep_processes import SEARCH, assert_same_results
 

@@ -1,0 +1,78 @@
+"""`emit`: a plan, as a ttnn config and a Tensix bundle."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autotune.api.configs import PlanSource, resolve_plan
+from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE, check_folder, publish
+from autotune.tables.boards import load_board
+from codegen.bundle import Bundle, generate, why_no_bundle
+from codegen.log_lines import cfg_line
+from codegen.ttnn_calls.config import ttnn_module
+from cost_models.errors import InputError
+from cost_models.legality.verdict import judge
+from cost_models.plans.plan import Plan
+from cost_models.problem.hardware import DEFAULT_BOARD, Board
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import Family
+
+
+@dataclass(frozen=True, kw_only=True)
+class Emission:
+    """The code for one plan."""
+
+    cfg_line: str
+    ttnn_config: str | None  # None for a `custom` plan, which ttnn cannot run
+    bundle: Bundle | None
+    no_artifact_reason: str | None
+    earlier: Path | None = None  # where the folder's earlier contents are now
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        texts = {f"{BUNDLE_FOLDER}/{name}": text for name, text in (self.bundle.files if self.bundle else {}).items()}
+        texts |= {TTNN_FILE: self.ttnn_config} if self.ttnn_config else {}
+        return {name: text.encode() for name, text in texts.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        bundle, named = self.bundle, ("name", "cfg_line", "pass_marker")
+        return {
+            "program": asdict(bundle.summary) if bundle else None,
+            "artifact": {field: getattr(bundle.artifact, field) for field in named} if bundle else None,
+            "no_artifact_reason": self.no_artifact_reason,
+        }
+
+
+def emit(
+    workload: Workload,
+    plan: PlanSource = None,
+    *,
+    board: Board | Path | str = DEFAULT_BOARD,
+    name: str | None = None,
+    out: Path | str | None = None,
+) -> Emission:
+    """Generate the code for `plan` (by default, ttnn's own choice), and write it to `out` if that is given."""
+    board = load_board(board)
+    resolved = resolve_plan(workload, board, plan)
+    verdict = judge(workload, board, resolved)
+    if faults := (*verdict.broken, *verdict.hazards):
+        causes = "; ".join(fault.message for fault in faults)
+        raise InputError(f"this plan must not run: {causes}. `autotune explain` offers the nearest one that may")
+    emission = code_for(workload, board, resolved, name=name)
+    if out is None:
+        return emission
+    check_folder(Path(out))
+    if Path(out, RESULT_FILE).exists():
+        raise InputError(f"{out} holds a run, whose code belongs to its own winner; give --out another folder")
+    return replace(emission, earlier=publish(Path(out), emission.files))
+
+
+def code_for(workload: Workload, board: Board, plan: Plan, *, name: str | None) -> Emission:
+    name = name or f"matmul_{workload.m}x{workload.k}x{workload.n}"
+    reason = why_no_bundle(workload, board, plan)
+    return Emission(
+        cfg_line=cfg_line(workload, board, plan),
+        ttnn_config=None if plan.family is Family.CUSTOM else ttnn_module(workload, board, plan, name=name),
+        bundle=None if reason else generate(workload, board, plan, name=name),
+        no_artifact_reason=reason,
+    )

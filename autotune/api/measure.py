@@ -1,0 +1,214 @@
+"""`measure`: tune with a device in the loop, or with recorded timings in its place."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock
+from polars import selectors
+
+from autotune.ledger.store import check_ledger_place
+from autotune.measurement import outputs
+from autotune.measurement.findings import Standing, best_frame, timings_frame
+from autotune.measurement.replay import read_groups, replay_all
+from autotune.measurement.runner import Device, DeviceLostError, Runner
+from autotune.measurement.session import Session, runnable
+from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
+from autotune.measurement.storage import open_storage
+from autotune.measurement.studies import Study
+from autotune.measurement.tasks import Task, single_task, stored_tasks
+from autotune.readers.inputs import Source, load_listing, naming_cells
+from autotune.search.settings import MAX_BUDGET, SearchSettings
+from autotune.search.tuning import Progress
+from autotune.store.calibration_files import load_calibration
+from autotune.tables.boards import load_board
+from autotune.tables.files import check_table_suffix, write_table
+from cost_models.cycles.calibration import Calibration
+from cost_models.errors import InputError
+from cost_models.problem.hardware import DEFAULT_BOARD, Board
+from cost_models.problem.workload import Workload
+from cost_models.versions import FORMAT_VERSION
+from cost_models.vocabulary import Target, whole_number
+
+DEFAULT_FOLDER = Path("autotune-measured")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """`best` has a row for each winner, and `trials` one for each trial. The later fields are not a replay's."""
+
+    best: pl.DataFrame
+    trials: pl.DataFrame
+    stamp: dict[str, Any]
+    out: Path | None
+    device: Device | None = None
+    findings: tuple[Standing, ...] = ()
+    untried: int = 0  # workloads that the budget did not reach
+    left_out: int = 0  # workloads that this device cannot run
+    emitted: Path | None = None  # the winners' ttnn config
+    stopped: str | None = None  # why the budget could not be spent
+
+    @property
+    def passed(self) -> bool:
+        """False if the device was lost, or if every trial of some workload failed."""
+        return not self.stopped and not any(each.failed for each in self.findings)
+
+    def to_json(self) -> dict[str, Any]:
+        tables = {"best": self.best, "trials": self.trials}
+        return self.stamp | {
+            "device": self.device.kind if self.device else "replay",
+            "passed": self.passed,
+            "stopped": self.stopped,
+            "untried": self.untried,
+            "left_out": self.left_out,
+            "out": self.out and str(self.out),
+            "emitted": self.emitted and str(self.emitted),
+            **{name: json.loads(table.select(~selectors.binary()).write_json()) for name, table in tables.items()},
+        }
+
+
+def measure(
+    source: Workload | Path | str | None = None,
+    *,
+    device: DeviceSettings | None = None,
+    replay: Source | None = None,
+    budget: int | None = None,
+    board: Board | Path | str | None = None,
+    name: str | None = None,
+    search: SearchSettings | None = None,
+    calibration: Calibration | Path | str | None = None,
+    storage: Path | str | None = None,
+    out: Path | str | None = None,
+    ledger: Path | str | None = None,
+    progress: Progress | None = None,
+) -> Measurement:
+    """Tune `source`, a workload or the folder of a run or sweep, on `device`; or tune each group of `replay`.
+
+    `budget` counts trials, with those already in `storage`: in all on a device, and for each group in a replay.
+    `search` gives the limits and the seed. `out` is a folder, or for a replay a table's file.
+    """
+    if budget is not None:
+        whole_number(budget, "budget", 1, MAX_BUDGET)
+    settings, constants = search or SearchSettings(), load_calibration(calibration)
+    stamp = {"format_version": FORMAT_VERSION, "calibration": constants.identity, "seed": settings.seed}
+    out = None if out is None else Path(out)
+    if replay is not None:
+        if (source, device) != (None, None) or settings.limits() != SearchSettings().limits():
+            raise InputError("--replay takes its workloads and configs from the table; drop those of a device run")
+        return _replay(replay, budget or TRIALS_PER_WORKLOAD, board, constants, storage, out, stamp, progress)
+    tasks, settings = _tasks(source, board, name, settings, constants)
+    places = _Places.checked(out or DEFAULT_FOLDER, storage, None if ledger is None else Path(ledger))
+    return _on_device(tasks, budget, device or DeviceSettings(), settings, constants, places, stamp, progress)
+
+
+@dataclass(frozen=True)
+class _Places:
+    out: Path
+    storage: Path | str
+    ledger: Path | None
+
+    @classmethod
+    def checked(cls, out: Path, storage: Path | str | None, ledger: Path | None) -> "_Places":
+        outputs.check_out(out)
+        if ledger:
+            check_ledger_place(ledger)
+        return cls(out, storage or out / outputs.JOURNAL_FILE, ledger)
+
+
+def _tasks(
+    source: Workload | Path | str | None,
+    board: Board | Path | str | None,
+    name: str | None,
+    settings: SearchSettings,
+    calibration: Calibration,
+) -> tuple[list[Task], SearchSettings]:
+    if source is None:
+        raise InputError("give --m, --k and --n, the folder of a run or a sweep, or --replay TABLE")
+    if settings.target is not Target.TTNN or settings.explore:
+        raise InputError("measure runs ttnn's own families on the tensors as placed; drop target and explore")
+    if isinstance(source, Workload):
+        return [single_task(source, load_board(board or DEFAULT_BOARD), name, settings, calibration)], settings
+    if board or name:
+        raise InputError(f"{source} already says what to measure, and on which board; drop --board and --name")
+    return stored_tasks(Path(source), settings)
+
+
+def _on_device(
+    tasks: list[Task],
+    budget: int | None,
+    device: DeviceSettings,
+    settings: SearchSettings,
+    calibration: Calibration,
+    places: _Places,
+    stamp: dict[str, Any],
+    progress: Progress | None,
+) -> Measurement:
+    with ExitStack() as stack:
+        runner = stack.enter_context(Runner(device, tasks[0].entry.board))
+        opened = runner.open()
+        chosen = runnable(tasks, opened, device)
+        places.out.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(places.out / outputs.LOCK_FILE)
+        with lock:  # two tuners must not both create a database's tables
+            storage = stack.enter_context(open_storage(places.storage))
+        Study.all_in(storage)  # refuses a newer format before any trial is spent
+        session = Session(
+            runner=runner,
+            device=opened,
+            device_settings=device,
+            search_settings=settings,
+            calibration=calibration,
+            storage=storage,
+        )
+        stopped = None
+        try:
+            session.spend(chosen, budget or min(TRIALS_PER_WORKLOAD * len(chosen), MAX_DEFAULT_BUDGET), progress)
+        except DeviceLostError as error:
+            stopped = str(error)
+        finally:
+            with lock:
+                write_table(timings_frame(Study.all_in(storage)), places.out / outputs.TIMINGS_FILE)
+        with lock:
+            findings = session.findings(chosen)
+            emitted = outputs.write_winners(places.out, tasks, findings, stamp)
+            if places.ledger:
+                outputs.record_winners(places.ledger, findings, device)
+        return Measurement(
+            best=best_frame(findings),
+            trials=timings_frame(each.study for each in findings),
+            stamp=stamp,
+            out=places.out,
+            device=opened,
+            findings=tuple(findings),
+            untried=len(chosen) - len(findings),
+            left_out=len(tasks) - len(chosen),
+            emitted=emitted,
+            stopped=stopped,
+        )
+
+
+def _replay(
+    table: Source,
+    budget: int,
+    board: Board | Path | str | None,
+    calibration: Calibration,
+    storage: Path | str | None,
+    out: Path | None,
+    stamp: dict[str, Any],
+    progress: Progress | None,
+) -> Measurement:
+    if out:
+        check_table_suffix(out)
+        if out.exists() and not isinstance(table, pl.DataFrame) and Path(table).exists() and out.samefile(table):
+            raise InputError(f"--out would overwrite the input {table}; name another file")
+    listing = load_listing(table, cells=naming_cells(board))
+    groups = read_groups(listing, calibration, naming_cells(board))
+    with open_storage(storage) as opened:
+        Study.all_in(opened)  # refuses a newer format
+        best, trials = replay_all(listing.table, groups, opened, budget, stamp, progress)
+    if out:
+        write_table(best, out)
+    return Measurement(best=best, trials=trials, stamp=stamp, out=out)

@@ -1,0 +1,139 @@
+"""`run`: tune one matmul, and store the answer with its code."""
+
+import io
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from autotune.api.emit import Emission, code_for
+from autotune.search.settings import SearchSettings
+from autotune.search.tuning import Progress, Tuning, tune
+from autotune.store import result_tables
+from autotune.store.calibration_files import load_calibration
+from autotune.store.run_folder import RESULT_FILE, check_folder, publish
+from autotune.tables.boards import load_board
+from autotune.tables.frames import frame_of
+from codegen.ttnn_calls.config import ttnn_module, ttnn_snippet
+from cost_models.cycles.calibration import Calibration
+from cost_models.evaluation import Evaluation
+from cost_models.problem.hardware import DEFAULT_BOARD, Board
+from cost_models.problem.workload import Workload
+from cost_models.records import GemmResidency, GemmWorkload, OperandRow, operand_rows
+from cost_models.vocabulary import DataFormat
+
+EXAMPLE = Workload(m=2048, k=4096, n=14336, b_dtype=DataFormat.BFP8)
+EXAMPLE_SOURCE = "Llama-3.1-8B's MLP up projection, for a prompt of 2,048 tokens"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What `run` found. Every time in it is predicted."""
+
+    name: str | None
+    tuning: Tuning
+    workload: GemmWorkload
+    residency: GemmResidency
+    operands: tuple[OperandRow, ...]
+    emission: Emission
+
+    @property
+    def best(self) -> pl.DataFrame:
+        """The winner, as one table row."""
+        return frame_of([result_tables.best_row(self.tuning, name=self.name)])
+
+    @property
+    def candidates(self) -> pl.DataFrame:
+        """The winner, ttnn's default, the runners-up, each family's best and the front of time against L1."""
+        return frame_of(result_tables.candidate_rows(self.tuning))
+
+    @property
+    def trials(self) -> pl.DataFrame:
+        return result_tables.trials_frame(self.tuning)
+
+    @property
+    def ttnn_snippet(self) -> str | None:
+        """A complete ttnn call: the winner's or, where only the bundle can run that, the fastest that ttnn can."""
+        chosen = self.tuning.best_for_ttnn
+        return ttnn_snippet(chosen.workload, chosen.board, chosen.plan) if chosen else None
+
+    def to_json(self) -> dict[str, Any]:
+        """The contents of result.json."""
+        tuning = self.tuning
+        return result_tables.stamp(tuning) | {
+            "best": self._row(tuning.best),
+            "default": self._row(tuning.default) if tuning.default else None,
+            "runners_up": [self._row(each) for each in tuning.runners_up],
+            "family_bests": [self._row(each) for each in tuning.family_bests],
+            "workload": asdict(self.workload),
+            "residency": asdict(self.residency),
+            "operands": [asdict(row) for row in self.operands],
+            **self.emission.to_json(),
+            "ttnn_snippet": self.ttnn_snippet,
+            "search": {
+                "trials": len(tuning.trials),
+                "choices": tuning.choices,
+                "plans_scored": tuning.plans_scored,
+                "exhausted": tuning.exhausted,
+                **asdict(tuning.settings),
+            },
+        }
+
+    def _row(self, evaluation: Evaluation) -> dict[str, Any]:
+        return {"name": self.name, "count": 1} | result_tables.result_row(evaluation, self.tuning.default)
+
+
+def run(
+    workload: Workload = EXAMPLE,
+    *,
+    board: Board | Path | str = DEFAULT_BOARD,
+    search: SearchSettings | None = None,
+    calibration: Calibration | Path | str | None = None,
+    jobs: int = 1,
+    name: str | None = None,
+    out: Path | str | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Tune `workload`, and store the result in `out` if that is given. The answer does not depend on `jobs`."""
+    if out is not None:
+        check_folder(Path(out))
+    settings = search or SearchSettings()
+    tuning = tune(workload, load_board(board), settings, load_calibration(calibration), jobs=jobs, progress=progress)
+    result = Result(
+        name=name,
+        tuning=tuning,
+        workload=GemmWorkload.of(
+            workload, source=EXAMPLE_SOURCE if workload == EXAMPLE else name or "given by the user"
+        ),
+        residency=GemmResidency.of(tuning.best),
+        operands=operand_rows(tuning.best, tuning.calibration),
+        emission=_emission(tuning, name),
+    )
+    if out is None:
+        return result
+    return replace(result, emission=replace(result.emission, earlier=publish(Path(out), _files(result))))
+
+
+def _emission(tuning: Tuning, name: str | None) -> Emission:
+    emission = code_for(tuning.best.workload, tuning.board, tuning.best.plan, name=name)
+    if emission.ttnn_config is None and (chosen := tuning.best_for_ttnn):
+        label = f"{name or tuning.workload.shape}: the fastest plan that ttnn can run; the bundle holds the winner"
+        return replace(emission, ttnn_config=ttnn_module(chosen.workload, chosen.board, chosen.plan, name=label))
+    return emission
+
+
+def _files(result: Result) -> dict[str, bytes]:
+    return result.emission.files | {
+        RESULT_FILE: f"{json.dumps(result.to_json(), indent=2, allow_nan=False)}\n".encode(),
+        result_tables.BEST_FILE: _parquet(result.best),
+        result_tables.CANDIDATES_FILE: _parquet(result.candidates),
+        result_tables.TRIALS_FILE: _parquet(result.trials),
+    }
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    return buffer.getvalue()

@@ -1,0 +1,201 @@
+"""Checking a bundle by building and running it."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autotune.devices.bundles import bundle_hash, bundle_plan, copy_bundle, find_bundle
+from autotune.devices.execution import Execution, execute
+from autotune.devices.scaling import ScaledDown, require_simulable, scale_down
+from autotune.devices.stacks import SoftwareStack, choose_stack
+from autotune.devices.words import DEFAULT_TIMEOUT_S, DeviceChoice, Launcher, RunEnding
+from autotune.ledger import DEFAULT_LEDGER
+from autotune.ledger.logs import Run, program_line, read_run
+from autotune.ledger.records import append_run
+from autotune.ledger.store import check_ledger_place
+from autotune.support.files import write_text
+from autotune.support.processes import workspace
+from autotune.toolchain.repairs.pins import ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE
+from codegen.bundle import generate
+from cost_models.errors import InputError
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
+from cost_models.versions import FORMAT_VERSION
+from cost_models.vocabulary import whole_number
+
+MAX_TIMEOUT_S = 7 * 24 * 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    outcome: RunEnding
+    reason: str | None  # why it did not pass
+    ran_on: str
+    launcher: Launcher
+    workload: Workload  # the bundle's own, even when a scaled-down one ran
+    scaled_down: ScaledDown | None
+    program_hash: str  # of what ran
+    log: str
+    run: Run | None  # what the log of a pass says
+    ledger: Path | None  # where that was recorded
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in (RunEnding.PASSED, RunEnding.COMPILED)
+
+    def to_json(self) -> dict[str, Any]:
+        small = self.scaled_down
+        return {
+            "format_version": FORMAT_VERSION,
+            "passed": self.passed,
+            "outcome": self.outcome,
+            "reason": self.reason,
+            "ran_on": self.ran_on,
+            "launcher": self.launcher,
+            "shape": self.workload.shape,
+            "scaled_down": small and {"shape": small.workload.shape, "differences": list(small.differences)},
+            "program_hash": self.program_hash,
+            "run": self.run and asdict(self.run),
+            "ledger": self.ledger and str(self.ledger),
+            "log": self.log,
+        }
+
+
+def verify(
+    bundle: Path | str,
+    *,
+    launcher: str | None = None,
+    python: Path | str | None = None,
+    device: str = DeviceChoice.AUTO,
+    compile_only: bool = False,
+    scaled_down: bool = False,
+    timeout_s: float = DEFAULT_TIMEOUT_S,
+    seed: int = 0,
+    ledger: Path | str | None = DEFAULT_LEDGER,
+    progress: Callable[[str], None] = lambda step: None,
+) -> Verification:
+    """Build and run the files in a bundle folder, or in a result's, and add a pass to `ledger` unless that is None.
+
+    `launcher` is host.cpp, or run_ttnn.py, which `python` (the user's own ttnn) implies. `device` is card, simulator,
+    or auto: the user's own software and card if they are there. `timeout_s` limits the run, not the host's build.
+    """
+    options = _Options(
+        launcher=Launcher.parse(launcher or (Launcher.TTNN if python else Launcher.HOST), "launcher"),
+        python=python,
+        device=DeviceChoice.parse(device, "device"),
+        compile_only=compile_only,
+        scaled_down=scaled_down,
+        timeout_s=timeout_s,
+        seed=whole_number(seed, "seed", 0, 2**32 - 1),
+    )
+    ledger = None if ledger is None or compile_only else Path(ledger)
+    if ledger:
+        check_ledger_place(ledger)
+    folder = find_bundle(Path(bundle))
+    verification = _build_and_run(folder, options, progress)
+    if not (ledger and verification.run):
+        return verification
+    append_run(verification.run, ledger=ledger, bundle=None if scaled_down else folder, command=options.command(folder))
+    return replace(verification, ledger=ledger)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options:
+    launcher: Launcher
+    python: Path | str | None
+    device: DeviceChoice
+    compile_only: bool
+    scaled_down: bool
+    timeout_s: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not 0 < self.timeout_s <= MAX_TIMEOUT_S:
+            raise InputError(f"timeout is {self.timeout_s:g}; use a number of seconds above 0, up to {MAX_TIMEOUT_S:,}")
+        if self.python and (self.launcher is Launcher.HOST or self.device is DeviceChoice.SIMULATOR):
+            raise InputError(f"--python runs {Launcher.TTNN} on your own card; drop it, or drop --launcher or --device")
+        if self.compile_only and self.scaled_down:
+            raise InputError("--compile-only builds at full size, and --scaled-down runs a small plan; choose one")
+
+    def command(self, folder: Path) -> str:
+        """The command that repeats this run."""
+        flags = ["--launcher", self.launcher, "--device", self.device, "--seed", str(self.seed)]
+        flags += ["--scaled-down"] * self.scaled_down + ["--python", str(self.python)] * bool(self.python)
+        flags += ["--timeout", f"{self.timeout_s:g}"] * (self.timeout_s != DEFAULT_TIMEOUT_S)
+        return shlex.join(["autotune", "verify", str(folder.absolute()), *flags])
+
+
+def _build_and_run(folder: Path, options: _Options, progress: Callable[[str], None]) -> Verification:
+    workload, board, plan = bundle_plan(folder)
+    small = scale_down(workload, board, plan) if options.scaled_down else None
+    with workspace() as space:
+        stack = choose_stack(
+            space, chip=board.chip.name, launcher=options.launcher, device=options.device, python=options.python
+        )
+        if stack.is_installed_simulator:
+            _require_within_reach(workload, options)
+        progress(f"Using {stack.description}")
+        sources = space.folder / ("scaled_down" if small else "bundle")
+        if small:
+            _write_bundle(sources, small, board)
+        else:
+            copy_bundle(folder, sources)
+        program_hash = bundle_hash(sources)
+        execution = execute(
+            space,
+            sources,
+            stack=stack,
+            launcher=options.launcher,
+            arguments=["--compile-only"] if options.compile_only else ["--seed", str(options.seed)],
+            timeout_s=options.timeout_s,
+            progress=progress,
+        ).renaming(sources, sources.name if small else folder)
+    log = f"{program_line(program_hash, scaled_down_from=workload if small else None)}\n{execution.log}"
+    outcome, reason, run = _judge(execution, log, workload, stack, compile_only=options.compile_only)
+    return Verification(
+        outcome=outcome,
+        reason=reason,
+        ran_on=stack.description,
+        launcher=options.launcher,
+        workload=workload,
+        scaled_down=small,
+        program_hash=program_hash,
+        log=log,
+        run=run,
+        ledger=None,
+    )
+
+
+def _require_within_reach(workload: Workload, options: _Options) -> None:
+    """Of the installed toolchain."""
+    if options.launcher is Launcher.TTNN and workload.activation in ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE:
+        raise InputError(
+            f"the installed kernel compiler is too old for the {workload.activation} of ttnn 0.81.1's headers; "
+            f"use --launcher {Launcher.HOST}"
+        )
+    if not (options.compile_only or options.scaled_down):
+        require_simulable(workload, timeout_s=max(options.timeout_s, DEFAULT_TIMEOUT_S))
+
+
+def _write_bundle(folder: Path, small: ScaledDown, board: Board) -> None:
+    for name, text in generate(small.workload, board, small.plan, name=folder.name).files.items():
+        write_text(folder / name, text)
+
+
+def _judge(
+    execution: Execution, log: str, workload: Workload, stack: SoftwareStack, *, compile_only: bool
+) -> tuple[RunEnding, str | None, Run | None]:
+    """An exit code of 0 is not enough: a pass is what the ledger would take."""
+    if execution.trouble:
+        return *execution.trouble, None
+    if compile_only:
+        if "AUTOTUNE_COMPILED" in log:
+            return RunEnding.COMPILED, None, None
+        return RunEnding.FAILED, "it exited without printing AUTOTUNE_COMPILED", None
+    knobs = {name: getattr(workload, name) for name in ("fidelity", "fp32_acc", "packer_l1_acc")}
+    try:
+        return RunEnding.PASSED, None, read_run(log, knobs | {"device": "card" if stack.on_card else "simulator"})
+    except InputError as refusal:
+        return RunEnding.FAILED, f"it exited with 0, but {refusal}", None

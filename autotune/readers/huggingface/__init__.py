@@ -1,0 +1,1 @@
+"""Models described by a Hugging Face `config.json`."""

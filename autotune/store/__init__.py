@@ -1,0 +1,1 @@
+"""What autotune writes, and how every release reads it again."""

@@ -1,0 +1,30 @@
+"""Calibration files."""
+
+import json
+from pathlib import Path
+
+from autotune.support.files import read_text, write_text
+from cost_models.cycles.calibration import SHIPPED, Calibration
+from cost_models.errors import InputError
+
+MAX_CALIBRATION_BYTES = 2**20
+
+
+def load_calibration(source: Calibration | Path | str | None) -> Calibration:
+    """The calibration that `--calibration` names; the shipped one for None."""
+    if source is None:
+        return SHIPPED
+    if isinstance(source, Calibration):
+        return source
+    text = read_text(Path(source), max_bytes=MAX_CALIBRATION_BYTES)
+    try:
+        stored = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not JSON ({error}); give a file that `autotune calibrate` wrote") from None
+    return Calibration.from_json(stored, source=source, defaults=SHIPPED.constants)
+
+
+def save_calibration(calibration: Calibration, path: Path, *, seed: int) -> None:
+    """`seed` is the one that dealt the shapes into folds."""
+    stored = {"calibration": calibration.identity, "seed": seed, **calibration.to_json()}
+    write_text(path, json.dumps(stored, indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""Files, processes and units: plumbing that knows nothing of matmuls."""

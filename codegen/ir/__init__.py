@@ -1,0 +1,1 @@
+"""The spatial program, which the verifier checks and the printers read."""

@@ -1,0 +1,157 @@
+"""The compute stage: how an out block's sums are carried from one K block to the next, and finished."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from codegen.ir.program import CircularBuffer, Engine, Stage, Tiling
+from codegen.ir.steps import Dst, Math, Pack, Pop, Prepare, PreparePacker, Push, Repeat, Reserve, Steps, Wait
+from cost_models.plans.dataflow import Dataflow
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import Activation, DataFormat
+
+_NOT_SFPU = (Activation.NONE, Activation.RELU)  # the packer applies ReLU at no cost
+
+
+def compute_stage(workload: Workload, tiling: Tiling, buffers: Mapping[str, CircularBuffer], flow: Dataflow) -> Stage:
+    several = tiling.k_blocks > 1
+    if several and flow.sums_stay_in_dst and not workload.transpose_a:  # transposing needs DST between K blocks
+        return _Compute(workload, tiling, buffers, packer_adds=False).stage_holding_dst()
+    # The unpacker cuts fp32 to 19 bits, so fp32 sums are never reloaded between K blocks: the packer adds to them.
+    packer_adds = several and bool(flow.l1_accumulation or flow.sums_stay_in_dst or workload.fp32_acc)
+    return _Compute(workload, tiling, buffers, packer_adds).stage()
+
+
+def transpose_run_tiles(workload: Workload, tiling: Tiling) -> int:
+    """How many of A's tiles are transposed in one turn of DST."""
+    return max(run for run in range(1, workload.dst_tiles + 1) if tiling.tiles_of("a") % run == 0)
+
+
+@dataclass(frozen=True)
+class _Compute:
+    workload: Workload
+    tiling: Tiling
+    buffers: Mapping[str, CircularBuffer]
+    packer_adds: bool
+
+    @property
+    def adds_to_the_end(self) -> bool:
+        """Whether the last K block, too, is added in L1. If not, the sums come back to DST for it."""
+        return self.packer_adds and (self.workload.bias or self.workload.fp32_acc)
+
+    @property
+    def has_finishing_pass(self) -> bool:
+        sums_are_final = self.workload.out_dtype is DataFormat.FP32 and self.workload.activation is Activation.NONE
+        return self.workload.bias or (self.adds_to_the_end and not sums_are_final)
+
+    @property
+    def sums(self) -> str:
+        """The buffer that holds the sums between K blocks."""
+        return "out" if self.adds_to_the_end and not self.has_finishing_pass else "partials"
+
+    def stage(self) -> Stage:
+        several = self.tiling.k_blocks > 1
+        return Stage(
+            name="compute",
+            engine=Engine.COMPUTE,
+            first_k=self._first_k() if several else (),
+            middle_k=self._middle_k() if self.tiling.k_blocks > 2 else (),
+            last_k=self._last_k(reload=several and not self.adds_to_the_end),
+            after_k=self._finishing_pass() if self.has_finishing_pass else (),
+            finish=(PreparePacker("out"),),  # or accumulation and ReLU would outlive the program
+        )
+
+    def stage_holding_dst(self) -> Stage:
+        """For an out block of one subblock: DST is taken for the first K block, and handed on after the last."""
+        packer = PreparePacker("partials") if self.workload.bias else self._final_packer()
+        work = (Math.MULTIPLY, *(() if self.workload.bias else self._activate()))
+        acquire, *rest = _turn(work, Pack(packer.buffer, self.tiling.subblock_tiles))
+        return replace(
+            self.stage(),
+            first_k=self._k_block(packer, Repeat("subblock", 1, (acquire, Math.MULTIPLY))),
+            middle_k=self._k_block(None, Repeat("subblock", 1, (Math.MULTIPLY,))),
+            last_k=self._k_block(None, Repeat("subblock", 1, tuple(rest))),
+        )
+
+    def _first_k(self) -> Steps:
+        claim = (Reserve(self.sums, self.tiling.block_tiles),) if self.packer_adds else ()
+        products = self._subblocks((Math.MULTIPLY,), self.sums, in_place=self.packer_adds)
+        from_now_on = (PreparePacker(self.sums, accumulate=True),) if self._stays_adding else ()
+        return *self._await_writer(), *claim, *self._k_block(PreparePacker(self.sums), products), *from_now_on
+
+    @property
+    def _stays_adding(self) -> bool:
+        """Whether the packer, once told to add, is left alone through the middle K blocks."""
+        return self.packer_adds and self.tiling.k_blocks > 2 and not self.workload.transpose_a
+
+    def _middle_k(self) -> Steps:
+        work = (Math.MULTIPLY,) if self.packer_adds else (*self._reload(), Math.MULTIPLY)
+        packer = PreparePacker(self.sums, accumulate=self.packer_adds) if self.workload.transpose_a else None
+        return self._k_block(packer, self._subblocks(work, self.sums, in_place=self.packer_adds))
+
+    def _last_k(self, *, reload: bool) -> Steps:
+        work: Steps = (*self._reload(), Math.MULTIPLY) if reload else (Math.MULTIPLY,)
+        if self.has_finishing_pass or self.adds_to_the_end:
+            packer = PreparePacker(self.sums, accumulate=self.adds_to_the_end)
+        else:
+            packer, work = self._final_packer(), (*work, *self._activate())
+        await_writer = self._await_writer() if self.tiling.k_blocks == 1 and packer.buffer == "partials" else ()
+        hand_over = (Push("partials", self.tiling.block_tiles),) if reload and self.packer_adds else ()
+        return *await_writer, *hand_over, *self._k_block(packer, self._subblocks(work, packer.buffer))
+
+    def _finishing_pass(self) -> Steps:
+        tiles, bias_tiles = self.tiling.subblock_tiles, self.tiling.tiles_of("bias")
+        load = Math.ADD_BIAS if self.workload.bias else Math.RELOAD
+        loop = self._subblocks((Wait("partials", tiles), load, Pop("partials", tiles), *self._activate()), "out")
+        inner = (Wait("bias", bias_tiles), loop, Pop("bias", bias_tiles)) if self.workload.bias else (loop,)
+        return Prepare(load, after=Math.MULTIPLY), self._final_packer(), *inner, Prepare(Math.MULTIPLY, after=load)
+
+    def _k_block(self, packer: PreparePacker | None, products: Repeat) -> Steps:
+        a, a_tiles, b_tiles = "a", self.tiling.tiles_of("a"), self.tiling.tiles_of("b")
+        before: Steps = (packer,) if packer else ()
+        if self.workload.transpose_a:
+            a, before = "a_transposed", (*self._transpose_a(), *before)
+        return *before, Wait(a, a_tiles), Wait("b", b_tiles), products, Pop(a, a_tiles), Pop("b", b_tiles)
+
+    def _transpose_a(self) -> Steps:
+        run = transpose_run_tiles(self.workload, self.tiling)
+        turn = _turn((Wait("a", run), Math.TRANSPOSE, Pop("a", run)), Pack("a_transposed", run))
+        return (
+            Prepare(Math.TRANSPOSE, after=Math.MULTIPLY),
+            PreparePacker("a_transposed"),
+            Repeat("run", self.tiling.tiles_of("a") // run, turn),
+            Prepare(Math.MULTIPLY, after=Math.TRANSPOSE),
+        )
+
+    def _subblocks(self, work: Steps, buffer: str, *, in_place: bool = False) -> Repeat:
+        return Repeat(
+            "subblock", self.tiling.subblocks, _turn(work, Pack(buffer, self.tiling.subblock_tiles, in_place))
+        )
+
+    def _reload(self) -> Steps:
+        tiles = self.tiling.subblock_tiles
+        return (
+            Prepare(Math.RELOAD, after=Math.MULTIPLY),
+            Wait("partials", tiles),
+            Math.RELOAD,
+            Pop("partials", tiles),
+            Prepare(Math.MULTIPLY, after=Math.RELOAD),
+        )
+
+    def _await_writer(self) -> Steps:
+        """Sums that lie in the output's memory must not land on tiles that are still to be stored."""
+        overlaps = self.sums == "partials" and self.buffers["partials"].shares
+        return (Reserve("out", self.buffers["out"].tiles),) if overlaps else ()
+
+    def _final_packer(self) -> PreparePacker:
+        return PreparePacker("out", relu=self.workload.activation is Activation.RELU)
+
+    def _activate(self) -> Steps:
+        return () if self.workload.activation in _NOT_SFPU else (Math.ACTIVATE,)
+
+
+def _turn(work: Steps, pack: Pack) -> Steps:
+    """One use of DST: the math thread fills it, and the packer empties it."""
+    store: Steps = (Dst.WAIT, pack, Dst.RELEASE)
+    if not pack.in_place:
+        store = (Reserve(pack.buffer, pack.tiles), *store, Push(pack.buffer, pack.tiles))
+    return Dst.ACQUIRE, *work, Dst.COMMIT, *store

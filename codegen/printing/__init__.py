@@ -1,0 +1,1 @@
+"""A verified program as the text of a bundle."""

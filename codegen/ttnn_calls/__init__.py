@@ -1,0 +1,1 @@
+"""Plans as ttnn calls, in Python source."""

@@ -1,0 +1,170 @@
+"""The cycle model's constants: what each means, where its prior is from, and how far a fit may move it."""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, NamedTuple, get_args
+
+from cost_models.plans.arrays import Floats
+from cost_models.vocabulary import ChipName
+
+NOC = "tt-metal's NoC latency tables"
+ISA = "Wormhole's ISA documentation"  # Blackhole's priors are scaled from it, or read off the timings
+ROUTES = "estimated from the NoCs' routes"
+KERNELS = "estimated from ttnn's kernels"
+TIMINGS = "read off the timings"
+
+
+class About(NamedTuple):
+    """A constant's meaning, unit, priors for Wormhole and Blackhole, bounds, and the source of the priors."""
+
+    meaning: str
+    unit: str
+    priors: tuple[float, float]
+    bounds: tuple[float, float]
+    source: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constants:
+    """One chip's constants. While fitting, each is a column of trial values."""
+
+    launch_cycles: Annotated[Floats, About("Starting and ending kernels", "cycles", (1000, 1000), (200, 5000), TIMINGS)]
+    clock_stretch: Annotated[Floats, About("Nominal over sustained clock", "ratio", (1.02, 1.02), (1, 4), TIMINGS)]
+
+    # Compute
+    product_overhead_cycles: Annotated[
+        Floats, About("Idle matrix unit in each tile product", "cycles", (2, 2), (0.2, 16), TIMINGS)
+    ]
+    subblock_step_cycles: Annotated[
+        Floats, About("Least time to issue a subblock's step in K", "cycles", (32, 32), (8, 100), KERNELS)
+    ]
+    unpack_bytes_per_cycle: Annotated[Floats, About("Unpacking operands", "bytes/cycle", (64, 128), (16, 256), ISA)]
+    pack_bytes_per_cycle: Annotated[Floats, About("Packing results", "bytes/cycle", (64, 128), (16, 256), ISA)]
+    pack_tile_cycles: Annotated[Floats, About("Setting up a tile's pack", "cycles", (8, 8), (1, 60), TIMINGS)]
+    accumulating_pack_ratio: Annotated[
+        Floats, About("A pack that adds in L1 over one that stores", "ratio", (2, 2), (1, 5), ISA)
+    ]
+    pack_contention_share: Annotated[
+        Floats, About("Packing that slows math, as both use L1", "share", (0.15, 0.15), (0.01, 1), KERNELS)
+    ]
+    subblock_cycles: Annotated[Floats, About("Handing a subblock to the packer", "cycles", (30, 30), (4, 300), TIMINGS)]
+    k_block_drain_subblocks: Annotated[
+        Floats, About("Packing that math waits for after a K block", "subblocks", (1, 1), (0.1, 3), KERNELS)
+    ]
+    reload_bytes_per_cycle: Annotated[
+        Floats, About("Copying partial sums back to DST", "bytes/cycle", (40, 40), (8, 200), TIMINGS)
+    ]
+    reload_subblock_cycles: Annotated[
+        Floats, About("Switching the unpacker to a reload and back", "cycles", (120, 120), (10, 600), TIMINGS)
+    ]
+    epilogue_bytes_per_cycle: Annotated[
+        Floats, About("Unpacking finished sums for a bias or copy pass", "bytes/cycle", (64, 64), (16, 256), ISA)
+    ]
+    sfpu_step_cycles: Annotated[Floats, About("An activation's step on 32 values", "cycles", (1, 1), (0.5, 3), TIMINGS)]
+
+    # One core's transfers
+    read_latency_cycles: Annotated[
+        Floats, About("A block's first read to its barrier", "cycles", (390, 480), (100, 1500), NOC)
+    ]
+    write_latency_cycles: Annotated[Floats, About("A subblock's write barrier", "cycles", (290, 360), (50, 1500), NOC)]
+    tile_issue_cycles: Annotated[
+        Floats, About("Issuing an interleaved tile's transfer", "cycles", (35, 35), (15, 100), NOC)
+    ]
+    multicast_latency_cycles: Annotated[
+        Floats, About("A multicast's handshake and flag", "cycles", (200, 250), (50, 1500), TIMINGS)
+    ]
+    multicast_receiver_cycles: Annotated[
+        Floats, About("The same, for each core that it spans", "cycles", (9, 11), (1, 30), ISA)
+    ]
+    multicast_link_share: Annotated[
+        Floats, About("Link rate that a multicast reaches", "share", (0.9, 0.83), (0.2, 1), NOC)
+    ]
+    multicast_receiver_drag: Annotated[
+        Floats, About("Its slowing for each core that it spans", "share", (0.007, 0.007), (0.0005, 0.03), TIMINGS)
+    ]
+    chain_hop_cycles: Annotated[
+        Floats, About("Handshake with a chain's next core", "cycles", (150, 170), (50, 1500), NOC)
+    ]
+    chain_link_share: Annotated[
+        Floats, About("Link rate that forwarding reaches", "share", (0.7, 0.7), (0.2, 1), TIMINGS)
+    ]
+    sender_lockstep_share: Annotated[
+        Floats,
+        About(
+            "How far senders all read, then all send, rather than take turns", "share", (0.2, 0.2), (0.01, 1), TIMINGS
+        ),
+    ]
+
+    # What all cores share
+    dram_read_share: Annotated[
+        Floats, About("Peak DRAM rate that reads reach at best", "share", (0.92, 0.96), (0.2, 1), ISA)
+    ]
+    dram_write_share: Annotated[Floats, About("Peak DRAM rate that writes reach", "share", (0.5, 0.52), (0.15, 1), ISA)]
+    dram_burst_loss: Annotated[
+        Floats, About("Extra time of very long bursts of interleaved reads", "share", (0.45, 0.45), (0.02, 2), ISA)
+    ]
+    dram_burst_cycles: Annotated[
+        Floats, About("The burst that loses half of that", "cycles", (10_000, 10_000), (1000, 100_000), TIMINGS)
+    ]
+    noc1_read_links: Annotated[Floats, About("DRAM reads on NoC 1, in all", "links", (2.5, 3), (1, 6), ISA)]
+    noc0_write_links: Annotated[Floats, About("DRAM writes on NoC 0, in all", "links", (1.7, 2), (0.7, 5), ISA)]
+    split_write_share: Annotated[
+        Floats, About("Writes left on NoC 0 when a grid uses both", "share", (0.6, 0.6), (0.3, 1), KERNELS)
+    ]
+    noc0_lane_links: Annotated[
+        Floats, About("Into one column of cores on NoC 0", "links", (1.2, 1.2), (0.4, 2), ROUTES)
+    ]
+    noc1_lane_links: Annotated[Floats, About("Into one row of cores on NoC 1", "links", (1, 1), (0.3, 2), ROUTES)]
+    l1_fabric_links: Annotated[
+        Floats, About("L1-interleaved traffic, for each core of the grid's side", "links", (1, 1), (0.2, 4), ROUTES)
+    ]
+    write_drain_tiles: Annotated[
+        Floats, About("A core's writes still queued at the end of an out block", "tiles", (2, 2), (0.1, 8), TIMINGS)
+    ]
+
+    # Bank conflicts: how much is felt of the busiest bank's, or column's, excess load
+    read_bank_conflict: Annotated[
+        Floats, About("All readers on the same banks", "share", (0.2, 0.2), (0.01, 1), TIMINGS)
+    ]
+    read_column_conflict: Annotated[
+        Floats, About("All readers on one column of banks, on NoC 1", "share", (0.3, 0.3), (0.01, 1), TIMINGS)
+    ]
+    own_bank_conflict: Annotated[
+        Floats, About("Each reader on few banks", "share", (0.02, 0.02), (0.001, 0.3), TIMINGS)
+    ]
+    write_bank_conflict: Annotated[
+        Floats, About("All writers on the same banks", "share", (0.15, 0.15), (0.01, 1), TIMINGS)
+    ]
+    write_column_conflict: Annotated[
+        Floats, About("All writers on one column of banks", "share", (0.7, 0.7), (0.05, 1), TIMINGS)
+    ]
+
+    # The pipeline
+    double_buffer_stall_share: Annotated[
+        Floats, About("Overlap lost between two equally long stages", "share", (0.08, 0.08), (0.01, 0.5), TIMINGS)
+    ]
+    straggler_share: Annotated[
+        Floats, About("Lag of the last core, in K blocks", "share", (0.15, 0.15), (0.01, 1), TIMINGS)
+    ]
+    early_write_share: Annotated[
+        Floats,
+        About("Writing that unshared readers start while others still read", "share", (0.5, 0.5), (0.05, 1), TIMINGS),
+    ]
+    deferred_write_share: Annotated[
+        Floats, About("A deferred write that still stalls its core", "share", (0.5, 0.5), (0.05, 1), KERNELS)
+    ]
+
+    # Timing from the host
+    op_gap_ns: Annotated[
+        Floats, About("Between queued ops", "ns", (1000, 900), (200, 20_000), "gaps in public profiles")
+    ]
+    dispatch_ns: Annotated[
+        Floats, About("An untraced call from Python", "ns", (15_000, 15_000), (2000, 300_000), TIMINGS)
+    ]
+    sync_ns: Annotated[Floats, About("Waiting for the device", "ns", (8000, 8000), (1000, 300_000), TIMINGS)]
+
+
+ABOUT: dict[str, About] = {each.name: get_args(each.type)[1] for each in fields(Constants)}
+PRIORS = {
+    chip: Constants(**{name: about.priors[place] for name, about in ABOUT.items()})
+    for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))
+}

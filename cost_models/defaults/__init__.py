@@ -1,0 +1,1 @@
+"""Plans from less than a whole plan."""

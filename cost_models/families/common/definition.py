@@ -1,0 +1,83 @@
+"""What every family provides, and the pieces that its dataflow and buffers are built from."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cost_models.families.common.rules import Case, Rule
+from cost_models.plans.arrays import Bools, Ints, ceil_div
+from cost_models.plans.blocking import Split
+from cost_models.plans.dataflow import Buffer, Dataflow
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import DataFormat, Sharing
+
+Columns: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """All that the model knows of one family."""
+
+    dataflow: Callable[[Workload, Board, Plans], Dataflow]
+    buffers: Callable[[Case], tuple[Buffer, ...]]
+    rules: tuple[Rule, ...]
+    hazards: tuple[Rule, ...] = ()  # ttnn accepts a plan that breaks one, and it hangs or miscomputes on some release
+    complete: Callable[[Workload, Board, Columns], Columns]  # some of a plan's columns -> all but the family
+    layouts: Callable[[Workload, Board], Iterator[Split]]  # the outer choices; A's shards, if any, are pinned
+
+
+def select(condition: Bools, if_true: Ints, if_false: Ints) -> Ints:
+    """`np.where` that leaves scalars as they are."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def least(first: Ints, second: Ints) -> Ints:
+    return select(first < second, first, second)
+
+
+def count_blocks(tiles: int, size: Ints) -> Ints:
+    """How many blocks cover `tiles`: a scalar if the whole batch agrees, which keeps all that depends on it cheap."""
+    blocks: Ints = ceil_div(tiles, size)
+    if isinstance(blocks, np.ndarray) and (blocks == blocks.flat[0]).all():
+        return int(blocks.flat[0])
+    return blocks
+
+
+def shared_by(consumers: int, sharing: Sharing) -> Sharing:
+    return Sharing.PARTITIONED if consumers == 1 else sharing
+
+
+def partial_tile_bytes(workload: Workload, l1_accumulation: Bools) -> Ints:
+    """Partial sums are fp32 if DST is; else bf16 if the packer adds to them; else in the output's format."""
+    if workload.fp32_acc:
+        return DataFormat.FP32.tile_bytes
+    if workload.out_dtype is DataFormat.BF16:
+        return DataFormat.BF16.tile_bytes
+    return select(l1_accumulation, DataFormat.BF16.tile_bytes, workload.out_dtype.tile_bytes)
+
+
+def buffers_of(
+    case: Case, *, in0: Ints, in1: Ints, out: Ints, partials: Ints, bias: Ints, in0_transposed: Ints = 0
+) -> tuple[Buffer, ...]:
+    """Buffers from their sizes in tiles, without those that no plan of the batch has."""
+    workload = case.workload
+    buffers = (
+        Buffer("in0", in0, workload.a_dtype.tile_bytes),
+        Buffer("in1", in1, workload.b_dtype.tile_bytes),
+        Buffer("out", out, workload.out_dtype.tile_bytes),
+        Buffer("partials", partials, case.flow.partial_tile_bytes),
+        Buffer("bias", bias if case.flow.fuses_bias else 0, workload.bias_dtype.tile_bytes),
+        Buffer("in0_transposed", in0_transposed if workload.transpose_a else 0, workload.a_dtype.tile_bytes),
+    )
+    return tuple(buffer for buffer in buffers if isinstance(buffer.tiles, np.ndarray) or buffer.tiles)
+
+
+def partials_differ(case: Case) -> Bools:
+    """Whether partial sums are in another format than the output, and so cannot share its buffer."""
+    return case.flow.partial_tile_bytes != case.workload.out_dtype.tile_bytes

@@ -1,0 +1,73 @@
+"""Filling the gaps in a config as ttnn would."""
+
+from math import gcd
+
+from cost_models.families.common.definition import (
+    Columns,
+    shared_by,
+)
+from cost_models.families.common.rules import (
+    out_is_sharded,
+)
+from cost_models.families.common.tiled import can_fuse_batch, rows
+from cost_models.plans.arrays import ceil_div
+from cost_models.plans.blocking import (
+    largest_divisor,
+    ttnn_subblocks,
+)
+from cost_models.plans.sharding import Shards, a_is_sharded, a_shards
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import Grid, Sharing
+
+TTNN_K_BLOCK = 4  # where ttnn starts when it is given a grid and no config
+
+
+def given_shards(workload: Workload, board: Board, given: Columns) -> Shards | None:
+    """A's shards, if it has any, under a plan that is given in part."""
+    if not a_is_sharded(workload):
+        return None
+    grid = Grid(given.get("grid_x", board.grid.x), given.get("grid_y", board.grid.y))
+    return a_shards(workload, board, grid, given.get("per_core_m"), given.get("in0_block_w", 1))
+
+
+def given_grid(board: Board, given: Columns, shards: Shards | None = None) -> Grid:
+    whole = shards.grid if shards else board.grid
+    return Grid(given.get("grid_x", whole.x), given.get("grid_y", whole.y))
+
+
+def complete_subblock(workload: Workload, given: Columns, block_h: int, block_w: int) -> Columns:
+    """ttnn's favourite subblock, of those that agree with what is given."""
+    suitable = [
+        (h, w)
+        for h, w in ttnn_subblocks(block_h, block_w, workload.dst_tiles)
+        if (h, w) == (given.get("subblock_h", h), given.get("subblock_w", w))
+        and (h == 1 or w == block_w or not out_is_sharded(workload))
+    ]
+    height, width = suitable[0] if suitable else (given.get("subblock_h", 1), given.get("subblock_w", 1))
+    return {"subblock_h": height, "subblock_w": width}
+
+
+def complete_tiled(workload: Workload, board: Board, given: Columns, *, cores_down: int, cores_across: int) -> Columns:
+    """Fill the gaps in a plan that is to be split over that many cores."""
+    shards = given_shards(workload, board, given)
+    grid = given_grid(board, given, shards)
+    fuse_batch = given.get("fuse_batch", can_fuse_batch(workload))
+    m_tiles = rows(workload, fuse_batch)
+    per_core_m = given.get("per_core_m", shards.height if shards else ceil_div(m_tiles, cores_down))
+    per_core_n = given.get("per_core_n", ceil_div(workload.n_tiles, cores_across))
+    block_h, block_w = given.get("out_block_h", per_core_m), given.get("out_block_w", per_core_n)
+    k_block = gcd(shards.width, workload.k_tiles) if shards else largest_divisor(workload.k_tiles, TTNN_K_BLOCK)
+    return {
+        "grid_x": grid.x,
+        "grid_y": grid.y,
+        "in0_block_w": given.get("in0_block_w", k_block),
+        "per_core_m": per_core_m,
+        "per_core_n": per_core_n,
+        "out_block_h": block_h,
+        "out_block_w": block_w,
+        **complete_subblock(workload, given, block_h, block_w),
+        "fuse_batch": fuse_batch,
+        "a_sharing": shared_by(ceil_div(workload.n_tiles, per_core_n), Sharing.BROADCAST),
+        "b_sharing": shared_by(ceil_div(m_tiles, per_core_m), Sharing.BROADCAST),
+    }

@@ -1,0 +1,107 @@
+"""The ways to cut one side of a core's work into blocks and subblocks, and the outer choice that holds them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import isqrt
+from typing import NamedTuple, TypeAlias
+
+from cost_models.plans.arrays import ceil_div
+from cost_models.vocabulary import Grid, Sharing
+
+MAX_BLOCK_TILES = 4096  # no L1 holds a block with a longer side
+MAX_SUBBLOCK_SIDE = 8
+PADDING_SHARE = 8  # a size is rounded up by about one part in this many at most
+MAX_PADDING_TILES = 32
+PADDED_SUBBLOCK_SIDES = (1, 2, 4, 8)  # the sides that can fill DST
+NEAR_RATIO = 1.25  # a block this close to one that needs less padding adds nothing
+
+
+class Cut(NamedTuple):
+    """One side of a plan: each size divides the one before it."""
+
+    per_core: int
+    block: int
+    subblock: int
+
+
+Cuts: TypeAlias = tuple[Cut, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    """Where one family puts the work. Its plans are every height x width x K block, each listed from 1 tile up."""
+
+    grid: Grid
+    cores: int
+    heights: Cuts
+    widths: Cuts
+    k_blocks: tuple[int, ...]
+    a_sharing: Sharing
+    b_sharing: Sharing
+    transpose_mcast: bool = False
+    fuse_batch: bool = True
+    workers_per_bank: int = 1
+    buffer_depth: int = 2
+
+
+@lru_cache(maxsize=4096)
+def divisors(tiles: int) -> tuple[int, ...]:
+    """The divisors that could be a block's side, ascending."""
+    low = [size for size in range(1, min(isqrt(tiles), MAX_BLOCK_TILES) + 1) if tiles % size == 0]
+    return tuple(sorted({*low, *(tiles // size for size in low if tiles // size <= MAX_BLOCK_TILES)}))
+
+
+def largest_divisor(tiles: int, limit: int) -> int:
+    return max(size for size in divisors(tiles) if size <= limit)
+
+
+def single_block(per_core: int) -> Cuts:
+    """The cuts in which the block is the core's whole side."""
+    return tuple(Cut(per_core, per_core, side) for side in range(1, MAX_SUBBLOCK_SIDE + 1) if per_core % side == 0)
+
+
+@lru_cache(maxsize=1024)
+def exact_cuts(per_core: int) -> Cuts:
+    return tuple(Cut(per_core, block, cut.subblock) for block in divisors(per_core) for cut in single_block(block))
+
+
+@lru_cache(maxsize=1024)
+def padded_cuts(per_core: int, longest: int) -> Cuts:
+    """Every exact cut, then those of sizes rounded up towards `longest` that offer a block unlike any so far."""
+    padding = min(round(per_core / PADDING_SHARE + 0.25), MAX_PADDING_TILES, longest - per_core)
+    cuts = list(exact_cuts(per_core))
+    for side in PADDED_SUBBLOCK_SIDES:
+        blocks = [cut.block for cut in cuts if cut.subblock == side]
+        for size in range(per_core + 1, per_core + padding + 1):
+            for block in divisors(size):
+                if block % side == 0 and not any(1 / NEAR_RATIO < block / other < NEAR_RATIO for other in blocks):
+                    blocks.append(block)
+                    cuts.append(Cut(size, block, side))
+    return tuple(cuts)
+
+
+def splits(tiles: int, most_cores: int) -> dict[int, Cuts]:
+    """The cuts that spread `tiles` over exactly 1, 2, ... cores, for each count that has any."""
+    shortest = {cores: ceil_div(tiles, cores) for cores in range(1, min(most_cores, tiles) + 1)}
+    return {
+        cores: padded_cuts(size, tiles if cores == 1 else shortest[cores - 1] - 1)
+        for cores, size in shortest.items()
+        if ceil_div(tiles, size) == cores
+    }
+
+
+def wrapped(cores: int, width: int) -> Grid:
+    """The rectangle around that many cores, laid row by row on a grid of that width."""
+    return Grid(min(cores, width), ceil_div(cores, width))
+
+
+# The order in which ttnn tries subblocks
+_SUBBLOCKS = (
+    *((4, 2), (2, 4), (8, 1), (1, 8), (7, 1), (1, 7), (3, 2), (2, 3), (6, 1), (1, 6)),
+    *((5, 1), (1, 5), (2, 2), (4, 1), (1, 4), (3, 1), (1, 3), (2, 1), (1, 2), (1, 1)),
+)
+
+
+def ttnn_subblocks(block_h: int, block_w: int, dst_tiles: int) -> list[tuple[int, int]]:
+    """The (height, width) of each subblock of that block, in ttnn's order of preference."""
+    return [(h, w) for h, w in _SUBBLOCKS if h * w <= dst_tiles and block_h % h == 0 and block_w % w == 0]

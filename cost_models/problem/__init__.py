@@ -1,0 +1,1 @@
+"""What is to be tuned, and on which hardware."""

@@ -1,0 +1,97 @@
+"""The program agrees with the cost model, so that what is priced is what is generated."""
+
+from collections import Counter
+from itertools import product
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codegen.bundle import why_no_bundle
+from codegen.ir.program import Core
+from codegen.ir.steps import Read
+from codegen.lowering.cores import rectangles
+from codegen.lowering.lower import lower
+from codegen.verifier import verified
+from cost_models.census import Census, census, second_op_buffers
+from cost_models.defaults.completion import complete_plan, default_plan
+from cost_models.families import dataflow
+from cost_models.legality import residency
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import BOARDS
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import DataFormat, Family, Memory
+from experiments.random_plans import FAMILIES, random_case
+from tests.random_plans import searchable_plan
+
+
+def tiles_read(program):
+    """By tensor, over every block of every site that has a step to read it."""
+    tiling, read = program.tiling, Counter()
+    for site in program.sites:
+        reads = {step.tensor for stage in site.stages for step in stage.last_k if isinstance(step, Read)}
+        for turn in range(site.core_blocks):
+            place = (site.first_core_block + turn * tiling.core_block_stride) % (tiling.core_blocks // tiling.batches)
+            down, across = divmod(place, tiling.core_blocks_across)
+            rows = len(range(tiling.sheet_rows)[down * tiling.core_rows :][: tiling.core_rows])
+            columns = len(range(tiling.sheet_columns)[across * tiling.core_columns :][: tiling.core_columns])
+            read["a"] += ("a" in reads) * rows * tiling.k_tiles * tiling.out_blocks_across
+            read["b"] += ("b" in reads) * columns * tiling.k_tiles * tiling.out_blocks_down
+    return read
+
+
+def assert_agrees_with_the_model(workload, board, plan):
+    program, plans = verified(lower(workload, board, plan, name="test")), Plans.of(plan)
+    flow, read = dataflow(workload, board, plans), tiles_read(program)
+    assert read["a"] * workload.a_dtype.tile_bytes == flow.a.copies * flow.a.bytes_per_copy
+    assert read["b"] * workload.b_dtype.tile_bytes == flow.b.copies * flow.b.bytes_per_copy
+    extra = sum(buffer.tiles * buffer.tile_bytes for buffer in second_op_buffers(workload, plan, flow))
+    assert program.buffer_bytes == residency.buffer_bytes(workload, board, plans, flow) + extra
+    assert not extra or (workload.bias and not flow.fuses_bias) or plan.family is Family.MULTICORE
+    assert program.census == census(workload, board, plan)
+
+
+@pytest.mark.parametrize("family", sorted(set(FAMILIES)))
+def test_any_legal_plan(family):
+    random = Random(family)
+    for _ in range(40):
+        assert_agrees_with_the_model(*random_case(random, family, most_tiles=14, most_side=6, formats=(*DataFormat,)))
+
+
+@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"multicore"}))
+def test_any_plan_that_a_search_can_return(family):
+    random = Random(family)
+    for board, memory in product(("n150", "p150"), [Memory.DRAM_INTERLEAVED] * 5 + [Memory.L1_INTERLEAVED]):
+        workload, plan = searchable_plan(random, BOARDS[board], Family(family), (memory,) * 3)
+        if reason := why_no_bundle(workload, BOARDS[board], plan):
+            assert "ttnn adds this bias in a second op" in reason
+        else:
+            assert_agrees_with_the_model(workload, BOARDS[board], plan)
+
+
+def test_the_census_of_a_2d_multicast():
+    workload, board = Workload(m=768, k=384, n=2304), BOARDS["n150"]
+    program = lower(workload, board, complete_plan(workload, board, {"family": "mcast_2d", "grid_y": 6}), name="test")
+    assert program.census == Census(
+        buffer_templates=3, fifos=144, semaphores=4, barrier_semaphores=0, mcast_groups=8 + 6, kernels=5, sites=48
+    )
+
+
+def test_a_2d_multicast_stores_its_output_on_both_nocs():
+    workload, board = Workload(m=4096, k=4096, n=4096), BOARDS["n150"]
+    program = lower(workload, board, default_plan(workload, board), name="test")
+    assert {site.core for site in program.sites if site.nocs[1] == 1} == set(product(range(5, 8), range(1, 8)))
+
+
+def test_each_hop_of_a_chain_follows_its_noc():
+    workload, board = Workload(m=128, k=128, n=128), BOARDS["n150"]
+    plan = complete_plan(workload, board, {"family": "minimal", "grid_x": 4, "grid_y": 4})
+    groups = lower(workload, board, plan, name="test").groups
+    assert [core.x for core in groups[0].members] == [0, 3, 2, 1]  # A, on NoC 1
+    assert [core.y for core in groups[-1].members] == [0, 1, 2, 3]
+
+
+@given(st.sets(st.builds(Core, st.integers(0, 4), st.integers(0, 4))))
+def test_rectangles_hold_each_core_once(cores):
+    assert sorted(core for box in rectangles(cores) for core in box.cores) == sorted(cores)

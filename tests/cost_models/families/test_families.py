@@ -1,0 +1,128 @@
+"""The contract that every family keeps."""
+
+import pickle
+from dataclasses import asdict, fields, is_dataclass
+from functools import cache
+from random import Random
+
+import numpy as np
+import pytest
+
+from cost_models.defaults.completion import complete_plan
+from cost_models.errors import InputError
+from cost_models.families import DEFINITIONS, dataflow
+from cost_models.legality.residency import buffer_bytes, buffers, tensor_bytes
+from cost_models.legality.verdict import judge, usable
+from cost_models.plans.plan import Plans
+from cost_models.problem.hardware import BOARDS
+from cost_models.space.choices import SEARCHED, Limits, choices
+from cost_models.vocabulary import Family, Sharing
+from tests.random_plans import disturbed, moved, random_workload, searchable_plan
+
+every_family = pytest.mark.parametrize("family", DEFINITIONS)
+searched_family = pytest.mark.parametrize("family", SEARCHED)
+
+
+@cache
+def examples(family):
+    random, found = Random(family), []
+    for board in random.choices(list(BOARDS.values()), k=40):
+        if family in SEARCHED:
+            workload, plan = searchable_plan(random, board, family)
+        else:
+            workload = random_workload(random, family)
+            plan = complete_plan(workload, board, {"family": family})
+        found.append((workload, board, plan))
+    return found
+
+
+def test_every_word_but_auto_is_a_family():
+    assert {*DEFINITIONS, Family.AUTO} == set(Family)
+
+
+@every_family
+def test_the_cores_between_them_cover_the_work(family):
+    for workload, board, plan in examples(family):
+        flow = dataflow(workload, board, Plans.of(plan))
+        assert 1 <= flow.cores <= min(board.grid.cores, plan.grid_x * plan.grid_y)
+        assert flow.blocks_down * flow.core_m_tiles >= flow.m_tiles
+        assert flow.blocks_across * flow.core_n_tiles >= workload.n_tiles
+        assert flow.out_blocks_down * plan.out_block_h >= flow.core_m_tiles
+        assert flow.out_blocks_across * plan.out_block_w >= flow.core_n_tiles
+        assert 0 <= flow.k_blocks * plan.in0_block_w - workload.k_tiles < plan.in0_block_w
+        out_tiles = flow.cores * flow.batch_loops * flow.core_m_tiles * flow.core_n_tiles
+        assert out_tiles >= workload.batch * workload.m_tiles * workload.n_tiles
+
+
+@every_family
+def test_every_core_is_fed(family):
+    for workload, board, plan in examples(family):
+        flow = dataflow(workload, board, Plans.of(plan))
+        for feed, sharing in ((flow.a, plan.a_sharing), (flow.b, plan.b_sharing)):
+            assert feed.sharing is sharing
+            assert feed.consumers * feed.panels >= flow.cores
+            assert (feed.copies == 0) == feed.in_place
+            assert sharing is not Sharing.PARTITIONED or feed.consumers == 1
+        assert (flow.a.bytes_per_copy, flow.b.bytes_per_copy) == (workload.a_bytes, workload.b_bytes)
+
+
+@every_family
+def test_a_whole_plan_completes_to_itself(family):
+    for workload, board, plan in examples(family):
+        assert complete_plan(workload, board, asdict(plan)) == plan
+
+
+@every_family
+def test_buffers_are_named_once_and_add_up(family):
+    for workload, board, plan in examples(family):
+        parts = (workload, board, Plans.of(plan), dataflow(workload, board, Plans.of(plan)))
+        found = buffers(*parts)
+        assert len({buffer.name for buffer in found}) == len(found)
+        assert all(buffer.tiles > 0 for buffer in found)
+        assert buffer_bytes(*parts) == sum(buffer.tiles * buffer.tile_bytes for buffer in found)
+
+
+def at(value, shape, place):
+    """One plan's share of a batch's columns."""
+    if is_dataclass(value):
+        return {field.name: at(getattr(value, field.name), shape, place) for field in fields(value)}
+    return np.broadcast_to(value, shape).flat[place] if isinstance(value, np.ndarray) else value
+
+
+@searched_family
+def test_a_batch_says_what_each_of_its_plans_says_alone(family):
+    random = Random(1)
+    verdicts = set()
+    for workload, board, _ in examples(family)[:15]:
+        choice = random.choice(choices(workload, board, Limits(target="metalium", families=(family,))))
+        plans = random.choice(list(pickle.loads(pickle.dumps(choice)).plans()))
+        batch = (workload, board, plans, dataflow(workload, board, plans))
+        for place in random.choices(range(np.prod(plans.shape)), k=20):
+            plan = plans.plan(place)
+            alone = (workload, board, Plans.of(plan), dataflow(workload, board, Plans.of(plan)))
+            assert at(batch[3], plans.shape, place) == at(alone[3], (), 0)
+            for figure in (buffer_bytes, tensor_bytes, usable):
+                assert at(figure(*batch), plans.shape, place) == figure(*alone)
+            verdict = judge(workload, board, plan)
+            assert usable(*alone) == (not verdict.broken and not verdict.hazards)
+            verdicts.add(bool(usable(*alone)))
+    assert verdicts == {True, False}
+
+
+@every_family
+def test_findings_are_named_once_and_worded_whatever_the_plan(family):
+    definition = DEFINITIONS[family]
+    names = [rule.name for rule in (*definition.rules, *definition.hazards)]
+    assert len(set(names)) == len(names)
+    random, seen = Random(2), set()
+    for workload, board, plan in examples(family):
+        for _ in range(40):
+            try:
+                other = moved(random, workload) if random.random() < 0.5 else workload
+                verdict = judge(other, board, disturbed(random, other, board, plan))
+            except InputError:
+                continue
+            for finding in (*verdict.broken, *verdict.hazards, *verdict.warnings):
+                assert "{" not in finding.message and not finding.message.endswith(".")
+                seen.add(finding.name)
+    assert len(seen.intersection(names)) >= 0.75 * len(names), set(names) - seen

@@ -1,0 +1,43 @@
+import random
+
+import numpy as np
+import pytest
+
+from cost_models import BOARDS, Workload
+from cost_models.cycles.calibration import SHIPPED
+from cost_models.evaluation import score
+from cost_models.plans.plan import SIZE_COLUMNS
+from cost_models.space.batching import scored_together
+from cost_models.space.choices import Limits, choices
+
+
+def random_space(seed):
+    rng = random.Random(seed)
+    switches = ("b_batched", "fp32_acc", "packer_l1_acc", "bias", "transpose_a", "transpose_b")
+    workload = Workload(
+        **{side: rng.choice([1, 64, 197, 320, 1184]) for side in "mkn"},
+        **{switch: rng.random() < 0.3 for switch in switches},
+        batch=rng.choice([1, 1, 6]),
+        out_dtype=rng.choice(["bf16", "bfp8", "fp32"]),
+        activation=rng.choice(["none", "gelu"]),
+    )
+    board = BOARDS[rng.choice(["n150", "p100a"])]
+    space = choices(workload, board, Limits(target=rng.choice(["ttnn", "metalium"]), explore_placement=seed % 2 == 1))
+    return board, rng.sample(space, min(len(space), 120))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_batches_score_the_same_together_as_alone(seed):
+    board, space = random_space(seed)
+    batches = [(choice.workload, plans) for choice in space for plans in choice.plans()]
+    together = scored_together(((place, *batch) for place, batch in enumerate(batches)), board, SHIPPED)
+    times = {place: scores for place, _, scores in together}
+    for place, (workload, plans) in enumerate(batches):
+        np.testing.assert_allclose(times[place], score(workload, board, plans, SHIPPED), rtol=1e-12)
+
+
+def test_a_plan_of_a_batch_is_the_one_at_that_place_of_its_columns():
+    plans = next(choices(Workload(m=256, k=256, n=256), BOARDS["n150"], Limits())[3].plans())
+    for name in SIZE_COLUMNS:
+        column = np.broadcast_to(getattr(plans, name), plans.shape).ravel()
+        assert [getattr(plans.plan(place), name) for place in range(plans.size)] == column.tolist()
