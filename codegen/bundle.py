@@ -14,12 +14,10 @@ from codegen.printing.runtime_args import runtime_arg_layout
 from codegen.printing.spatial_json import read_spatial, spatial_json
 from codegen.records import ProgramSummary, TensixArtifact
 from codegen.verifier import verified
-from codegen.verifier.resources import room_for_buffers
 from cost_models.errors import InputError
+from cost_models.families.common.case import Case
+from cost_models.legality.residency import room_for_buffers
 from cost_models.legality.verdict import judge
-from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
 
 __all__ = ["Bundle", "generate", "program_hash", "read_spatial", "why_no_bundle"]
 
@@ -33,16 +31,16 @@ class Bundle:
     files: dict[str, str]  # by path within the bundle's folder
 
 
-def why_no_bundle(workload: Workload, board: Board, plan: Plan) -> str | None:
+def why_no_bundle(case: Case) -> str | None:
+    workload = case.workload
     if not workload.is_interleaved:
         return "generated kernels read and write only interleaved tensors, and this workload has a sharded one"
-    if broken := judge(workload, board, plan).broken:
+    if broken := judge(case).broken:
         return "the plan is not legal: " + "; ".join(finding.message for finding in broken)
-    rows, b_rows = workload.batch * workload.m_tiles, (workload.batch if workload.b_batched else 1) * workload.k_tiles
-    if max(rows * workload.k_tiles, rows * workload.n_tiles, b_rows * workload.n_tiles) > MAX_TENSOR_TILES:
+    if max(tensor.tiles for tensor in workload.tensors.values()) > MAX_TENSOR_TILES:
         return f"generated kernels address at most {MAX_TENSOR_TILES:,} tiles of a tensor; split the workload"
-    needed = sum(buffer.own_bytes for buffer in program_buffers(workload, board, plan))
-    if needed > (room := room_for_buffers(workload, board, plan)):
+    needed = sum(buffer.own_bytes for buffer in program_buffers(case))
+    if needed > (room := room_for_buffers(case)):
         return (
             f"ttnn adds this bias in a second op; in one program the buffers would take {needed:,} bytes of L1, "
             f"and {room:,} are free, so emit the plan with a smaller in0_block_w"
@@ -50,10 +48,10 @@ def why_no_bundle(workload: Workload, board: Board, plan: Plan) -> str | None:
     return None
 
 
-def generate(workload: Workload, board: Board, plan: Plan, *, name: str) -> Bundle:
-    if reason := why_no_bundle(workload, board, plan):
+def generate(case: Case, *, name: str) -> Bundle:
+    if reason := why_no_bundle(case):
         raise InputError(f"there is no bundle for this plan: {reason}")
-    return _printed(verified(lower(workload, board, plan, name=name)))
+    return _printed(verified(lower(case, name=name)))
 
 
 def _printed(program: Program) -> Bundle:

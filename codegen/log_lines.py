@@ -2,15 +2,15 @@
 
 import re
 import reprlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
+from cost_models.columns import cells_of, columns_of
 from cost_models.errors import InputError
-from cost_models.families import dataflow
+from cost_models.families.common.case import Case
 from cost_models.plans.blocking import wrapped
 from cost_models.plans.dataflow import Arrangement, Dataflow
-from cost_models.plans.plan import Plan, Plans
-from cost_models.problem.hardware import Board
+from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Grid, Sharing
 
@@ -43,9 +43,9 @@ class CfgLine:
     sites: int | None = None
 
 
-def cfg_line(workload: Workload, board: Board, plan: Plan, *, strategy: str | None = None) -> str:
+def cfg_line(case: Case, *, strategy: str | None = None) -> str:
     """The plan's LOGOS_MM_CFG line. A run through ttnn gives `strategy="vendor"`."""
-    flow = dataflow(workload, board, Plans.of(plan))
+    board, plan, flow = case.board, case.plan, case.flow
     return (
         f"LOGOS_MM_CFG strategy={strategy or _strategy(flow)} grid={flow.blocks_across}x{flow.blocks_down}"
         f" per_core={plan.per_core_m}x{plan.per_core_n} out_block={plan.out_block_h}x{plan.out_block_w}"
@@ -54,7 +54,7 @@ def cfg_line(workload: Workload, board: Board, plan: Plan, *, strategy: str | No
     )
 
 
-def plan_line(workload: Workload, board: Board, plan: Plan) -> str:
+def plan_line(plan: Plan) -> str:
     """Every plan column, on a line of its own because a further field would break LOGOS's readers."""
     return _line("AUTOTUNE_PLAN", plan)
 
@@ -65,9 +65,7 @@ def workload_line(workload: Workload) -> str:
 
 
 def _line(marker: str, value: Plan | Workload) -> str:
-    cells = {column.name: getattr(value, column.name) for column in fields(value)}
-    shown = {name: int(cell) if isinstance(cell, bool) else cell for name, cell in cells.items() if cell is not None}
-    return " ".join([marker, *(f"{name}={cell}" for name, cell in shown.items())])
+    return " ".join([marker, *(f"{name}={cell}" for name, cell in cells_of(value).items() if cell is not None)])
 
 
 def _strategy(flow: Dataflow) -> str:
@@ -123,7 +121,7 @@ def _only(marker: str, text: str) -> str | None:
 
 def _cells(line: str, kind: type[Plan | Workload]) -> dict[str, object]:
     marker, *pairs = line.split()
-    columns = {column.name: column.type for column in fields(kind)}
+    columns = {column.name: column.kind for column in columns_of(kind)}
     cells: dict[str, object] = {}
     for name, _, text in (pair.partition("=") for pair in pairs):
         if name not in columns or name in cells or not text:

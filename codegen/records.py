@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Self
 
 from codegen.ir.program import Engine, Phase, Program, Rectangle
-from cost_models.census import Census
+from cost_models.records import Census
 from cost_models.vocabulary import Fidelity, Grid, Provenance
 
 PASS_MARKER = "LOGOS_MM_PASS"

@@ -1,10 +1,10 @@
-from .census import Census as Census
 from .cycles.calibration import Calibration as Calibration
 from .errors import InputError as InputError
 from .plans.plan import Plan as Plan
 from .problem.hardware import BOARDS as BOARDS
 from .problem.hardware import Board as Board
 from .problem.workload import Workload as Workload
+from .records import Census as Census
 from .records import GemmResidency as GemmResidency
 from .records import GemmWorkload as GemmWorkload
 from .records import OperandRow as OperandRow

@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from cost_models.cycles import Estimate, estimate, kernel_ns
 from cost_models.cycles.calibration import Calibration
-from cost_models.families import dataflow
-from cost_models.legality.residency import buffers, tensor_bytes
+from cost_models.families.common.case import Case
 from cost_models.legality.verdict import Verdict, judge, usable
 from cost_models.plans.dataflow import Dataflow
-from cost_models.plans.plan import Plan, Plans
+from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
@@ -21,14 +20,35 @@ from cost_models.vocabulary import Timing
 class Evaluation:
     """One plan for one workload on one board: whether it may run, what it holds in L1 and its predicted time."""
 
-    workload: Workload
-    board: Board
-    plan: Plan
-    flow: Dataflow
+    case: Case
     verdict: Verdict
     estimate: Estimate
-    buffers: dict[str, tuple[int, int]]  # name: (tiles, bytes), for each circular buffer with L1 of its own
-    tensor_bytes: int  # the workload's own L1 tensors, per core
+
+    @property
+    def workload(self) -> Workload:
+        return self.case.workload
+
+    @property
+    def board(self) -> Board:
+        return self.case.board
+
+    @property
+    def plan(self) -> Plan:
+        return self.case.plan
+
+    @property
+    def flow(self) -> Dataflow:
+        return self.case.flow
+
+    @property
+    def buffers(self) -> dict[str, tuple[int, int]]:
+        """Name: (tiles, bytes), for each circular buffer with L1 of its own."""
+        return {name: (int(tiles), int(tiles * size)) for name, tiles, size in self.case.buffers if tiles}
+
+    @property
+    def tensor_bytes(self) -> int:
+        """The workload's own L1 tensors, per core."""
+        return int(self.case.tensor_bytes)
 
     @property
     def legal(self) -> bool:
@@ -44,7 +64,7 @@ class Evaluation:
 
     @property
     def buffer_bytes(self) -> int:
-        return sum(size for _, size in self.buffers.values())
+        return int(self.case.buffer_bytes)
 
     @property
     def l1_bytes(self) -> int:
@@ -57,31 +77,12 @@ class Evaluation:
 
 
 def evaluate(
-    workload: Workload,
-    board: Board,
-    plan: Plan,
-    calibration: Calibration,
-    *,
-    timing: Timing = Timing.DEVICE_KERNEL,
-    calls_per_sync: int | None = None,
+    case: Case, calibration: Calibration, *, timing: Timing = Timing.DEVICE_KERNEL, calls_per_sync: int | None = None
 ) -> Evaluation:
-    plans = Plans.of(plan)
-    flow = dataflow(workload, board, plans)
-    held = [buffer for buffer in buffers(workload, board, plans, flow) if buffer.tiles]
-    return Evaluation(
-        workload=workload,
-        board=board,
-        plan=plan,
-        flow=flow,
-        verdict=judge(workload, board, plan),
-        estimate=estimate(workload, board, plan, calibration, timing=timing, calls_per_sync=calls_per_sync),
-        buffers={buffer.name: (int(buffer.tiles), int(buffer.tiles) * int(buffer.tile_bytes)) for buffer in held},
-        tensor_bytes=int(tensor_bytes(workload, board, plans, flow)),
-    )
+    predicted = estimate(case, calibration, timing=timing, calls_per_sync=calls_per_sync)
+    return Evaluation(case=case, verdict=judge(case), estimate=predicted)
 
 
-def score(workload: Workload, board: Board, plans: Plans, calibration: Calibration) -> NDArray[np.float64]:
+def score(case: Case, calibration: Calibration) -> NDArray[np.float64]:
     """The predicted nanoseconds of each plan, flattened; infinite where a plan is illegal or a hazard."""
-    flow = dataflow(workload, board, plans)
-    times = np.where(usable(workload, board, plans, flow), kernel_ns(workload, board, plans, flow, calibration), np.inf)
-    return np.broadcast_to(times, plans.shape).ravel()
+    return np.broadcast_to(np.where(usable(case), kernel_ns(case, calibration), np.inf), case.plans.shape).ravel()

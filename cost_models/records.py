@@ -13,6 +13,17 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, Provenance, Sharing
 
 
+@dataclass(frozen=True, kw_only=True)
+class Census:
+    buffer_templates: int  # distinct buffers with memory of their own, before placement
+    fifos: int  # their instances on all cores
+    semaphores: int
+    barrier_semaphores: int
+    mcast_groups: int
+    kernels: int  # distinct sources
+    sites: int
+
+
 @dataclass(frozen=True)
 class Tiles:
     rows_t: int
@@ -104,7 +115,7 @@ class OperandRow:
 
 
 def operand_rows(evaluation: Evaluation, calibration: Calibration) -> tuple[OperandRow, ...]:
-    effects = sharing_effects(evaluation.workload, evaluation.board, evaluation.plan, calibration)
+    effects = sharing_effects(evaluation.case, calibration)
     feeds = {"A": evaluation.flow.a, "B": evaluation.flow.b}
     return tuple(_operand_row(name, feed, *map(round, effects[name])) for name, feed in feeds.items())
 

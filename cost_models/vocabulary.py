@@ -11,6 +11,7 @@ from cost_models.errors import InputError
 
 TILE_SIDE = 32
 MAX_GRID_SIDE = 32
+MAX_DIMENSION = 2**24
 
 _TTNN_SPELLINGS = {
     "float32": "fp32",
@@ -30,6 +31,8 @@ class Word(StrEnum):
     @classmethod
     def parse(cls, text: object, what: str) -> Self:
         """The member that `text` spells; `what` is the column or flag to blame."""
+        if isinstance(text, cls):
+            return text
         spelling = re.sub(r"[- ]", "_", str(text).strip().lower())
         spelling = _TTNN_SPELLINGS.get(spelling, spelling)
         for member in cls:
@@ -173,13 +176,31 @@ class Grid(NamedTuple):
     @classmethod
     def parse(cls, value: object, what: str) -> Self:
         """Read `8x7`, or take a pair."""
-        text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-        match = re.fullmatch(r"\s*([0-9]{1,9})\s*[xX\u00d7]\s*([0-9]{1,9})\s*", text)
-        if not match or not all(1 <= int(side) <= MAX_GRID_SIDE for side in match.groups()):
-            raise InputError(
-                f"{what} is {reprlib.repr(text)}; write XxY, such as 8x7, with sides of 1 to {MAX_GRID_SIDE}"
-            )
-        return cls(int(match[1]), int(match[2]))
+        return cls(*_pair(value, what, "XxY, such as 8x7", range(1, MAX_GRID_SIDE + 1)))
+
+
+class ShardShape(NamedTuple):
+    """A shard's sides in elements, as ttnn's ShardSpec has them."""
+
+    height: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.height}x{self.width}"
+
+    @classmethod
+    def parse(cls, value: object, what: str) -> Self:
+        """Read `32x512`, or take a pair."""
+        form = f"HxW in elements, such as 32x512, in steps of {TILE_SIDE}"
+        return cls(*_pair(value, what, form, range(TILE_SIDE, MAX_DIMENSION + 1, TILE_SIDE)))
+
+
+def _pair(value: object, what: str, form: str, sides: range) -> tuple[int, int]:
+    text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*[xX\u00d7]\s*([0-9]{1,9})\s*", text)
+    if not match or not all(int(side) in sides for side in match.groups()):
+        raise InputError(f"{what} is {reprlib.repr(text)}; write {form}, with sides of {sides[0]} to {sides[-1]:,}")
+    return int(match[1]), int(match[2])
 
 
 def whole_number(value: Any, what: str, low: int, high: int) -> int:

@@ -26,6 +26,7 @@ from cost_models.cycles import estimate, roofline_ns
 from cost_models.cycles.calibration import ENOUGH_SHAPES, SHIPPED_PATH, Calibration, rare_options
 from cost_models.cycles.constants import ABOUT, PRIORS, TIMINGS
 from cost_models.evaluation import score
+from cost_models.families import case_of
 from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Array
 from cost_models.fitting.validation import Fit, fit_calibration, held_out_fits
@@ -88,8 +89,10 @@ def claimed_gain(winner: Sample, calibration: Calibration) -> float:
     """How much faster than a real sweep's winner our best plan of its family, within its grid, is predicted to be."""
     workload, board = winner.workload, winner.board.with_overrides(device_grid=(winner.plan.grid_x, winner.plan.grid_y))
     space = choices(workload, board, Limits(families=(winner.plan.family,)))
-    ours_ns = min(score(workload, board, plans, calibration).min() for choice in space for plans in choice.plans())
-    return estimate(workload, board, winner.plan, calibration).predicted_ns / float(ours_ns) - 1
+    ours_ns = min(
+        score(case_of(workload, board, plans), calibration).min() for choice in space for plans in choice.plans()
+    )
+    return estimate(case_of(workload, board, winner.plan), calibration).predicted_ns / float(ours_ns) - 1
 
 
 def coverage(timings: Timings, calibration: Calibration, times_ns: Array) -> float:

@@ -5,6 +5,7 @@ import time
 
 from codegen.bundle import generate
 from cost_models.defaults.completion import complete_plan
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 
@@ -20,7 +21,7 @@ def cpu_seconds(family: str, k: int) -> float:
     times = []
     for _ in range(5):
         start = time.process_time()
-        generate(workload, BOARD, plan, name="benchmark")
+        generate(case_of(workload, BOARD, plan), name="benchmark")
         times.append(time.process_time() - start)
     return min(times)
 

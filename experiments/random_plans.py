@@ -19,9 +19,9 @@ from codegen.bundle import generate, why_no_bundle
 from codegen.log_lines import plan_line, workload_line
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
-from cost_models.families import dataflow
+from cost_models.families import case_of
 from cost_models.plans.blocking import divisors
-from cost_models.plans.plan import Plan, Plans
+from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARDS, Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Fidelity
@@ -91,7 +91,7 @@ def random_case(
             plan = random_plan(random, workload, board, family, most_side=most_side)
         except InputError:
             continue
-        if why_no_bundle(workload, board, plan) is None:
+        if why_no_bundle(case_of(workload, board, plan)) is None:
             return workload, board, plan
 
 
@@ -99,7 +99,7 @@ def small_case(seed: int) -> tuple[Workload, Board, Plan]:
     random, family = Random(seed), FAMILIES[seed % len(FAMILIES)]
     while True:
         workload, board, plan = random_case(random, family, most_tiles=6, most_side=4, formats=SIMULATED_FORMATS)
-        cores = dataflow(workload, board, Plans.of(plan)).cores
+        cores = case_of(workload, board, plan).flow.cores
         if workload.tile_products in TILE_PRODUCTS and cores in CORES:
             return workload, board, plan
 
@@ -110,14 +110,14 @@ def run_seed(seed: int) -> bool:
     needs_sfpu = workload.activation not in (Activation.NONE, Activation.RELU)
     launcher = "host.cpp" if needs_sfpu or seed % 4 == 0 else "run_ttnn.py"
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in generate(workload, board, plan, name=f"seed_{seed}").files.items():
+        for name, text in generate(case_of(workload, board, plan), name=f"seed_{seed}").files.items():
             write_text(Path(folder, name), text)
         result = verify(folder, launcher=launcher, device="simulator", seed=seed, ledger=None)
     print(
         f"{seed:4} {result.outcome:8} {board.chip.name:9} {launcher:11} {plan.family:12} {workload.shape}", flush=True
     )
     if not result.passed:
-        print(result.reason, workload_line(workload), plan_line(workload, board, plan), sep="\n", flush=True)
+        print(result.reason, workload_line(workload), plan_line(plan), sep="\n", flush=True)
     return result.passed
 
 

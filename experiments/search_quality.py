@@ -20,7 +20,8 @@ from autotune.support.units import duration
 from cost_models import BOARDS, Board, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import score
-from cost_models.plans.plan import Plans
+from cost_models.families import case_of
+from cost_models.plans.batch import Plans
 from cost_models.vocabulary import Family
 
 FIGURE = Path(__file__).resolve().parents[1] / "docs/images/search.png"
@@ -88,7 +89,7 @@ class Space:
                 + ((each.plan.transpose_mcast, each.plan.fuse_batch) != switches)
             ),
         )
-        layout = nearest.choice.layout
+        layout = nearest.choice.split
         height, width, k_block = (
             sorted(options)[round(trial.suggest_float(name, 0, 1) * (len(options) - 1))]
             for name, options in (("height", layout.heights), ("width", layout.widths), ("k", layout.k_blocks))
@@ -96,7 +97,7 @@ class Space:
         sizes = dict(zip(("per_core_m", "out_block_h", "subblock_h"), height, strict=True))
         sizes |= zip(("per_core_n", "out_block_w", "subblock_w"), width, strict=True)
         plans = replace(Plans.of(nearest.plan), in0_block_w=k_block, **sizes)
-        return float(score(nearest.choice.workload, self.board, plans, SHIPPED)[0])
+        return float(score(case_of(nearest.choice.workload, self.board, plans), SHIPPED)[0])
 
 
 def study_case(workload: Workload, board: Board, *, with_curves: bool) -> dict[str, object]:

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from codegen.ttnn_calls.config import ttnn_call, ttnn_snippet
+from cost_models.families import case_of
 
 _SCRIPT = """
 import json, os, pathlib, ttnn
@@ -97,7 +98,10 @@ class Outcome(NamedTuple):
 
 def mock_case(workload, board, plan, source=None):
     """`source` (the snippet, by default) runs with `ttnn`, `device`, `a`, `b` and `bias` in scope, and leaves `out`."""
-    return {**asdict(ttnn_call(workload, board, plan)), "source": source or ttnn_snippet(workload, board, plan)}
+    return {
+        **asdict(ttnn_call(case_of(workload, board, plan))),
+        "source": source or ttnn_snippet(case_of(workload, board, plan)),
+    }
 
 
 def run_cases(run_on_mock, board, cases):

@@ -6,8 +6,6 @@ import numpy as np
 
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
-from cost_models.families import dataflow
-from cost_models.legality.residency import buffer_bytes
 from cost_models.legality.verdict import usable
 from cost_models.plans.blocking import divisors
 from cost_models.plans.plan import SIZE_COLUMNS
@@ -85,10 +83,9 @@ def searchable_plan(random, board, family, placement=None):
             continue
         choice = random.choice(found)
         plans = random.choice(list(choice.plans()))
-        flow = dataflow(choice.workload, board, plans)
-        places = np.flatnonzero(np.broadcast_to(usable(choice.workload, board, plans, flow), plans.shape))
+        places = np.flatnonzero(np.broadcast_to(usable(choice.case(plans)), plans.shape))
         if len(places):
-            sizes = np.broadcast_to(buffer_bytes(choice.workload, board, plans, flow), plans.shape).ravel()
+            sizes = np.broadcast_to(choice.case(plans).buffer_bytes, plans.shape).ravel()
             place = places[sizes[places].argmax()] if random.random() < 1 / 3 else random.choice(places)
             return choice.workload, plans.plan(place)
     raise AssertionError(f"no {family} plan for {placement}")

@@ -11,8 +11,9 @@ from codegen.bundle import Bundle, generate, why_no_bundle
 from codegen.log_lines import cfg_line
 from codegen.ttnn_calls.config import ttnn_module
 from cost_models.errors import InputError
+from cost_models.families import case_of
+from cost_models.families.common.case import Case
 from cost_models.legality.verdict import judge
-from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family
@@ -53,12 +54,12 @@ def emit(
 ) -> Emission:
     """Generate the code for `plan` (by default, ttnn's own choice), and write it to `out` if that is given."""
     board = load_board(board)
-    resolved = resolve_plan(workload, board, plan)
-    verdict = judge(workload, board, resolved)
+    case = case_of(workload, board, resolve_plan(workload, board, plan))
+    verdict = judge(case)
     if faults := (*verdict.broken, *verdict.hazards):
         causes = "; ".join(fault.message for fault in faults)
         raise InputError(f"this plan must not run: {causes}. `autotune explain` offers the nearest one that may")
-    emission = code_for(workload, board, resolved, name=name)
+    emission = code_for(case, name=name)
     if out is None:
         return emission
     check_folder(Path(out))
@@ -67,12 +68,13 @@ def emit(
     return replace(emission, earlier=publish(Path(out), emission.files))
 
 
-def code_for(workload: Workload, board: Board, plan: Plan, *, name: str | None) -> Emission:
+def code_for(case: Case, *, name: str | None) -> Emission:
+    workload, plan = case.workload, case.plan
     name = name or f"matmul_{workload.m}x{workload.k}x{workload.n}"
-    reason = why_no_bundle(workload, board, plan)
+    reason = why_no_bundle(case)
     return Emission(
-        cfg_line=cfg_line(workload, board, plan),
-        ttnn_config=None if plan.family is Family.CUSTOM else ttnn_module(workload, board, plan, name=name),
-        bundle=None if reason else generate(workload, board, plan, name=name),
+        cfg_line=cfg_line(case),
+        ttnn_config=None if plan.family is Family.CUSTOM else ttnn_module(case, name=name),
+        bundle=None if reason else generate(case, name=name),
         no_artifact_reason=reason,
     )

@@ -11,6 +11,7 @@ from autotune.store.result_tables import result_row
 from autotune.tables.boards import load_board
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation, evaluate
+from cost_models.families import case_of
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
 from cost_models.space.nearest import nearest_usable
@@ -47,10 +48,10 @@ def explain(
 ) -> Explanation:
     """Judge `plan`: a Plan, plan columns, a pasted ttnn config or a cfg line. None explains ttnn's default."""
     board, calibration = load_board(board), load_calibration(calibration)
-    config = evaluate(workload, board, resolve_plan(workload, board, plan), calibration)
-    nearest = None if config.usable else nearest_usable(workload, board, config.plan, calibration)
+    config = evaluate(case_of(workload, board, resolve_plan(workload, board, plan)), calibration)
+    nearest = None if config.usable else nearest_usable(config.case, calibration)
     return Explanation(
         config=config,
         default=evaluate_default(workload, board, calibration),
-        nearest=evaluate(workload, board, nearest, calibration) if nearest else None,
+        nearest=evaluate(case_of(workload, board, nearest), calibration) if nearest else None,
     )

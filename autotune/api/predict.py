@@ -13,13 +13,15 @@ from autotune.search.tuning import Progress, evaluate_default
 from autotune.store.calibration_files import load_calibration
 from autotune.store.result_tables import result_cells
 from autotune.tables import columns
-from autotune.tables.cells import parse_cell, stored
+from autotune.tables.cells import parse_cell
 from autotune.tables.frames import schema_of
-from autotune.tables.rows import Row, plan_cells, read_row, with_defaults
+from autotune.tables.rows import Row, read_row, with_defaults
+from cost_models.columns import cells_of, stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
+from cost_models.families import case_of
 from cost_models.problem.hardware import Board
 from cost_models.versions import FORMAT_VERSION
 
@@ -66,7 +68,7 @@ def _predicted_cells(
     timed: dict[str, Any] = {"timing": row.timing, "calls_per_sync": row.calls_per_sync}
     try:
         plan = complete_plan(row.workload, row.board, row.plan_cells)
-        evaluation = evaluate(row.workload, row.board, plan, calibration, **timed)
+        evaluation = evaluate(case_of(row.workload, row.board, plan), calibration, **timed)
     except InputError as error:
         return {"legal": 0, "reason": str(error)}
-    return plan_cells(plan) | result_cells(evaluation, default_of(row.workload, row.board, **timed))
+    return cells_of(plan) | result_cells(evaluation, default_of(row.workload, row.board, **timed))

@@ -57,7 +57,7 @@ class Result:
     def ttnn_snippet(self) -> str | None:
         """A complete ttnn call: the winner's or, where only the bundle can run that, the fastest that ttnn can."""
         chosen = self.tuning.best_for_ttnn
-        return ttnn_snippet(chosen.workload, chosen.board, chosen.plan) if chosen else None
+        return ttnn_snippet(chosen.case) if chosen else None
 
     def to_json(self) -> dict[str, Any]:
         """The contents of result.json."""
@@ -117,10 +117,10 @@ def run(
 
 
 def _emission(tuning: Tuning, name: str | None) -> Emission:
-    emission = code_for(tuning.best.workload, tuning.board, tuning.best.plan, name=name)
+    emission = code_for(tuning.best.case, name=name)
     if emission.ttnn_config is None and (chosen := tuning.best_for_ttnn):
         label = f"{name or tuning.workload.shape}: the fastest plan that ttnn can run; the bundle holds the winner"
-        return replace(emission, ttnn_config=ttnn_module(chosen.workload, chosen.board, chosen.plan, name=label))
+        return replace(emission, ttnn_config=ttnn_module(chosen.case, name=label))
     return emission
 
 

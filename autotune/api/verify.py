@@ -20,6 +20,7 @@ from autotune.support.processes import workspace
 from autotune.toolchain.repairs.pins import ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE
 from codegen.bundle import generate
 from cost_models.errors import InputError
+from cost_models.families import case_of
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION
@@ -180,7 +181,7 @@ def _require_within_reach(workload: Workload, options: _Options) -> None:
 
 
 def _write_bundle(folder: Path, small: ScaledDown, board: Board) -> None:
-    for name, text in generate(small.workload, board, small.plan, name=folder.name).files.items():
+    for name, text in generate(case_of(small.workload, board, small.plan), name=folder.name).files.items():
         write_text(folder / name, text)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from autotune.tables import columns
-from cost_models.vocabulary import Family, Freedom, Grid, Target, Word
+from cost_models.columns import Column
+from cost_models.problem.releases import Release
+from cost_models.vocabulary import Family, Freedom, Grid, ShardShape, Target, Word
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -19,13 +20,17 @@ calibration_option = click.option(
 )
 
 
-def _flag(column: columns.Column) -> Decorator:
+def _flag(column: Column) -> Decorator:
     flag = column.name.replace("_", "-")
     if column.kind is bool:
         return click.option(f"--{flag}/--no-{flag}", default=None, help=column.meaning)
     if issubclass(column.kind, Word):
         return click.option(f"--{flag}", metavar="WORD", help=f"{column.meaning} One of: {', '.join(column.kind)}.")
-    return click.option(f"--{flag}", metavar={Grid: "XxY", str: "TEXT"}.get(column.kind, "N"), help=column.meaning)
+    return click.option(
+        f"--{flag}",
+        metavar={Grid: "XxY", ShardShape: "HxW", Release: "X.Y.Z", str: "TEXT"}.get(column.kind, "N"),
+        help=column.meaning,
+    )
 
 
 def _gathered(options: list[Decorator], into: str, build: Callable[[dict[str, Any]], Any]) -> Decorator:
@@ -49,7 +54,7 @@ def _gathered(options: list[Decorator], into: str, build: Callable[[dict[str, An
     return decorate
 
 
-def column_options(*groups: Iterable[columns.Column]) -> Decorator:
+def column_options(*groups: Iterable[Column]) -> Decorator:
     """A flag for each column. The command receives `cells`: the flags that were given, as a table row."""
     return _gathered([_flag(column) for group in groups for column in group], "cells", dict)
 

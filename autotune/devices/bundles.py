@@ -5,7 +5,8 @@ from pathlib import Path
 
 from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE
 from autotune.support.files import read_text
-from codegen.bundle import program_hash, read_spatial
+from codegen.bundle import program_hash
+from codegen.printing.spatial_json import read_spatial
 from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from codegen.bundle import why_no_bundle
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
-from cost_models.families import dataflow
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge
 from cost_models.plans.dataflow import Arrangement
-from cost_models.plans.plan import Plan, Plans
+from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, DataFormat
@@ -79,7 +79,10 @@ def scale_down(workload: Workload, board: Board, plan: Plan) -> ScaledDown:
         return list(map(lost(candidate).__contains__, wanted)), candidate[0].tile_products
 
     for small, small_plan in sorted(dict.fromkeys(_candidates(plain, board, plan)), key=rank):
-        if not judge(small, board, small_plan).broken and why_no_bundle(small, board, small_plan) is None:
+        if (
+            not judge(case_of(small, board, small_plan)).broken
+            and why_no_bundle(case_of(small, board, small_plan)) is None
+        ):
             formats = [f"{name} ({getattr(workload, name)} became bf16)" for name in block_float]
             return ScaledDown(workload=small, plan=small_plan, differences=(*formats, *lost((small, small_plan))))
     raise InputError("found no small plan of this structure; use --compile-only, or `autotune emit` a smaller shape")
@@ -87,7 +90,7 @@ def scale_down(workload: Workload, board: Board, plan: Plan) -> ScaledDown:
 
 def structure(workload: Workload, board: Board, plan: Plan) -> dict[str, object]:
     """What decides the paths that the kernels take, most important first."""
-    flow = dataflow(workload, board, Plans.of(plan))
+    flow = case_of(workload, board, plan).flow
     wraps = flow.arrangement is Arrangement.LINE and flow.cores > plan.grid_x
     return {
         "the layout": (flow.arrangement, flow.transposed, plan.fuse_batch),
@@ -119,7 +122,7 @@ def _candidates(workload: Workload, board: Board, plan: Plan) -> Iterator[tuple[
 
 
 def _shapes(workload: Workload, board: Board, plan: Plan) -> list[tuple[Workload, dict[str, int]]]:
-    flow = dataflow(workload, board, Plans.of(plan))
+    flow = case_of(workload, board, plan).flow
     rows = Side(int(flow.m_tiles), int(flow.core_m_tiles), plan.out_block_h, plan.subblock_h)
     columns = Side(workload.n_tiles, int(flow.core_n_tiles), plan.out_block_w, plan.subblock_w)
     batch = min(workload.batch, 2)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from autotune.tables import columns
-from autotune.tables.cells import parse_cells, stored
-from autotune.tables.rows import read_workload, workload_cells
+from autotune.tables.cells import parse_cells
+from autotune.tables.rows import read_workload
 from codegen.log_lines import read_cfg_line
+from cost_models.columns import Column, cells_of, stored
 from cost_models.errors import InputError
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import ChipName, Provenance, Timing, Word
@@ -44,9 +45,9 @@ class RanOn(Word):
     SIMULATOR = "simulator"
 
 
-_FACTS = (columns.COLUMNS["chip"], columns.Column("device", RanOn, "What executed the program."), *columns.WORKLOAD)
-_OUTCOME = tuple(columns.Column(name, float, "") for name in ("pcc", "floor"))
-_COUNTS = tuple(columns.Column(name, int, "") for name in ("seed", "wrong", "LOGOS_MM_DEVICE_CYCLES"))
+_FACTS = (columns.COLUMNS["chip"], Column("device", RanOn, "What executed the program."), *columns.WORKLOAD)
+_OUTCOME = tuple(Column(name, float, "") for name in ("pcc", "floor"))
+_COUNTS = tuple(Column(name, int, "") for name in ("seed", "wrong", "LOGOS_MM_DEVICE_CYCLES"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,6 +195,6 @@ def _logged_facts(fields: dict[str, dict[str, str]]) -> dict[str, Any]:
 
 def _options(workload: Workload) -> str:
     shown = {"a_dtype", "b_dtype", "out_dtype", *_KNOB_OF_PASS_FIELD.values()}
-    plain = workload_cells(Workload(m=workload.m, k=workload.k, n=workload.n))
-    differing = {name: cell for name, cell in workload_cells(workload).items() if cell != plain[name]}
+    plain = cells_of(Workload(m=workload.m, k=workload.k, n=workload.n))
+    differing = {name: cell for name, cell in cells_of(workload).items() if cell != plain[name]}
     return " ".join(f"{name}={cell}" for name, cell in differing.items() if name not in shown)

@@ -8,8 +8,7 @@ from typing import Any
 from autotune.measurement.trials import Status, TrialOutcome
 from codegen.printing.self_check import Check
 from codegen.ttnn_calls.config import ttnn_call
-from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import Board
+from cost_models.families.common.case import Case
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation
 
@@ -28,11 +27,9 @@ def pcc_floor(workload: Workload) -> float:
     return min(Check.of(workload).pcc_floor, INEXACT_PCC_FLOOR)
 
 
-def request_for(
-    workload: Workload, board: Board, plan: Plan, *, is_default: bool, seed: int, trial: int, repeats: int
-) -> dict[str, Any]:
+def request_for(case: Case, *, is_default: bool, seed: int, trial: int, repeats: int) -> dict[str, Any]:
     """The call that `ttnn_config.py` would hold. ttnn's default is called with no config, as a user would call it."""
-    call = ttnn_call(workload, board, plan)
+    workload, call = case.workload, ttnn_call(case)
     keywords = dict(call.keywords)
     if is_default:
         keywords.pop("program_config", None)

@@ -12,8 +12,8 @@ from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task
 from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
 from autotune.tables import columns
-from autotune.tables.cells import stored
 from autotune.tables.frames import schema_of
+from cost_models.columns import stored
 from cost_models.plans.plan import Plan
 from cost_models.space.choices import Limits
 from cost_models.versions import FORMAT_VERSION

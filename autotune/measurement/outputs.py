@@ -17,11 +17,13 @@ from autotune.store.result_tables import BEST_FILE
 from autotune.store.run_folder import RESULT_FILE, TTNN_FILE, check_folder, publish
 from autotune.support.files import write_text
 from autotune.sweeps.folder import LOOKUP_FILE
-from autotune.tables.rows import board_cells, workload_cells
+from autotune.tables.rows import board_cells
 from codegen.log_lines import cfg_line, plan_line, workload_line
 from codegen.ttnn_calls.config import ttnn_module
 from codegen.ttnn_calls.lookup_module import lookup_module
+from cost_models.columns import cells_of
 from cost_models.errors import InputError
+from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import DEFAULT_BOARD
 from cost_models.problem.workload import Workload
@@ -51,7 +53,7 @@ def write_winners(
     elif len(tasks) == 1 and findings and (plan := findings[0].plan):
         entry, emitted = tasks[0].entry, out / TTNN_FILE
         name = tasks[0].name or entry.workload.shape
-        files[TTNN_FILE] = ttnn_module(entry.workload, entry.board, plan, name=name).encode()
+        files[TTNN_FILE] = ttnn_module(case_of(entry.workload, entry.board, plan), name=name).encode()
     publish(out, files)
     return emitted
 
@@ -85,8 +87,8 @@ def _log(finding: Standing, trial: DeviceTrial) -> str:
     lines = [
         f"AUTOTUNE_RUN launcher=measure {device} seed={trial.notes['seed']}",
         workload_line(workload),
-        cfg_line(workload, board, plan, strategy="vendor"),
-        plan_line(workload, board, plan),
+        cfg_line(case_of(workload, board, plan), strategy="vendor"),
+        plan_line(plan),
         f"AUTOTUNE_TIME {time} calls_per_sync={trial.notes['calls_per_sync']}" if trial.duration_ns else "",
         f"LOGOS_MM_PASS {knobs} pcc={trial.outcome.pcc:.6g} floor={pcc_floor(workload)}",
     ]
@@ -96,8 +98,8 @@ def _log(finding: Standing, trial: DeviceTrial) -> str:
 def _command(finding: Standing, settings: DeviceSettings) -> str:
     """Tunes this one workload again."""
     entry = finding.task.entry
-    usual = board_cells(DEFAULT_BOARD) | workload_cells(Workload(m=1, k=1, n=1)) | dict.fromkeys(("m", "k", "n"))
-    cells = board_cells(entry.board) | workload_cells(entry.workload) | {"chip": None, "board_definition": None}
+    usual = board_cells(DEFAULT_BOARD) | cells_of(Workload(m=1, k=1, n=1)) | dict.fromkeys(("m", "k", "n"))
+    cells = board_cells(entry.board) | cells_of(entry.workload) | {"chip": None, "board_definition": None}
     limits = finding.limits
     flags = {name: cell for name, cell in cells.items() if cell != usual[name]} | {
         "families": ",".join(limits.families) or None,

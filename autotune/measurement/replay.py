@@ -18,6 +18,7 @@ from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import evaluate
+from cost_models.families import case_of
 from cost_models.vocabulary import Provenance
 
 MAX_GROUP_ROWS = 20_000
@@ -117,7 +118,7 @@ def _priced(key: str, row: Row, calibration: Calibration) -> Candidate | None:
     try:
         plan = complete_plan(row.workload, row.board, row.plan_cells)
         timed: dict[str, Any] = {"timing": row.timing, "calls_per_sync": row.calls_per_sync}
-        return Candidate.of(key, evaluate(row.workload, row.board, plan, calibration, **timed))
+        return Candidate.of(key, evaluate(case_of(row.workload, row.board, plan), calibration, **timed))
     except InputError:
         return None
 

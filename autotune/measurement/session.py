@@ -18,9 +18,11 @@ from autotune.measurement.tasks import Task
 from autotune.measurement.trials import DEFAULT_KEY, Candidate, TrialOutcome
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Progress
-from autotune.tables.rows import board_cells, workload_cells
+from autotune.tables.rows import board_cells
+from cost_models.columns import cells_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
+from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 
 CLOCK_SKEW_S = 120  # between machines that share a study
@@ -52,7 +54,7 @@ class Session:
 
     def _study(self, task: Task) -> Study:
         workload, board = task.entry.workload, task.entry.board
-        cells = board_cells(board) | workload_cells(workload) | {"device": str(self.device.kind)}
+        cells = board_cells(board) | cells_of(workload) | {"device": str(self.device.kind)}
         return Study(self.storage, f"{workload.shape} on {board.name} {self.device.kind}", cells)
 
     def _search(self, task: Task) -> Search:
@@ -78,9 +80,7 @@ class Session:
 
     def _time(self, task: Task, candidate: Candidate, number: int) -> TrialOutcome:
         request = request_for(
-            task.entry.workload,
-            task.entry.board,
-            Plan(**candidate.cells),
+            case_of(task.entry.workload, task.entry.board, Plan(**candidate.cells)),
             is_default=candidate.key == DEFAULT_KEY,
             seed=self.search_settings.seed,
             trial=number,

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Tuning, tune
-from autotune.tables.rows import plan_cells
+from cost_models.columns import Role, cells_of, names_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation, evaluate, score
+from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -22,7 +23,7 @@ from cost_models.vocabulary import Activation
 MAX_SLOWDOWN = 1.6  # a config predicted this much slower than the first pick is past the model's usual error
 CHOICES_PER_LAYOUT = 4  # grids, for each family in each orientation
 PLANS_PER_CHOICE = 60
-_KNOBS = ("in0_block_w", "out_block_h", "out_block_w", "subblock_h", "subblock_w")
+_KNOBS = names_of(Plan, Role.BLOCKING)
 
 
 def candidates(
@@ -36,10 +37,10 @@ def candidates(
     default = _baseline(tuning)
     if default and default.plan != tuning.best.plan and workload.activation is Activation.NONE:
         plans.pop(default.plan, None)  # the same program as the default's own trial
-    evaluations = (evaluate(workload, board, plan, calibration) for plan in plans)
+    evaluations = (evaluate(case_of(workload, board, plan), calibration) for plan in plans)
     limits = settings.limits()
     found = [
-        Candidate.of(" ".join(f"{name}={cell}" for name, cell in plan_cells(each.plan).items()), each)
+        Candidate.of(" ".join(f"{name}={cell}" for name, cell in cells_of(each.plan).items()), each)
         for each in evaluations
         if each.usable and limits.allows(each.plan, each.cores)
     ]
@@ -66,7 +67,7 @@ def _leading_choices(tuning: Tuning) -> list[Choice]:
 def _varied(choice: Choice, calibration: Calibration, slowest_ns: float) -> Iterator[Plan]:
     """The fastest plan with each value of each knob, and then with each pair of values, until there are enough."""
     batches = list(choice.plans())
-    times = np.concatenate([score(choice.workload, choice.board, plans, calibration) for plans in batches])
+    times = np.concatenate([score(choice.case(plans), calibration) for plans in batches])
     order = np.argsort(times, kind="stable")[: np.count_nonzero(times <= slowest_ns)]
     columns = [
         np.concatenate([np.broadcast_to(getattr(plans, knob), plans.shape).ravel() for plans in batches])[order]

@@ -18,8 +18,8 @@ from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
-from autotune.tables.cells import stored
 from autotune.tables.columns import COLUMNS
+from cost_models.columns import stored
 from cost_models.versions import FORMAT_VERSION, check_format_version
 from cost_models.vocabulary import Word
 

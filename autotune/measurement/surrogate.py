@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.measurement.trials import LAYOUT_COLUMNS, Candidate
+from cost_models.columns import Role, names_of
+from cost_models.plans.plan import Plan
 
 Vector = NDArray[np.float64]
 
-_SIZES = ("in0_block_w", "per_core_m", "per_core_n", "out_block_h", "out_block_w", "subblock_h", "subblock_w")
+_SIZES = names_of(Plan, Role.PER_CORE, Role.BLOCKING)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from autotune.tables.rows import plan_cells
+from cost_models.columns import Role, cells_of, names_of
 from cost_models.evaluation import Evaluation
+from cost_models.plans.plan import Plan
 from cost_models.vocabulary import Word
 
 DEFAULT_KEY = "default"  # the candidate that is ttnn's own choice
-LAYOUT_COLUMNS = ("family", "transpose_mcast", "fuse_batch", "workers_per_bank")
+LAYOUT_COLUMNS = names_of(Plan, Role.ORDER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class Candidate:
     def of(cls, key: str, evaluation: Evaluation) -> Self:
         return cls(
             key=key,
-            cells=plan_cells(evaluation.plan),
+            cells=cells_of(evaluation.plan),
             predicted_ns=evaluation.predicted_ns,
             cores=evaluation.cores,
             terms=evaluation.estimate.terms,

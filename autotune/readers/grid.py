@@ -11,9 +11,10 @@ from pathlib import Path
 
 from autotune.readers.listing import Listing, text_frame
 from autotune.support.files import read_text
-from autotune.tables.cells import parse_cell, stored
+from autotune.tables.cells import parse_cell
 from autotune.tables.columns import COLUMNS
 from autotune.tables.sheets import fold
+from cost_models.columns import stored
 from cost_models.errors import InputError
 from cost_models.vocabulary import Grid
 

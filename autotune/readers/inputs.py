@@ -16,13 +16,14 @@ from autotune.tables.boards import board_figures, load_board
 from autotune.tables.cells import parse_cell
 from autotune.tables.files import open_table, sheet_frame, with_canonical_names
 from autotune.tables.sheets import Sheet
+from cost_models.columns import Column
 from cost_models.errors import InputError
 from cost_models.problem.hardware import BOARDS, Board
 from cost_models.versions import check_format_version
 
 Source = pl.DataFrame | Path | str
 AS_IT_COMES = Deployment()
-_VERSION = columns.Column("format_version", int, "Of a table that autotune wrote.")
+_VERSION = Column("format_version", int, "Of a table that autotune wrote.")
 
 
 def load_table(source: Source, *, board: Board | Path | str | None = None) -> pl.DataFrame:

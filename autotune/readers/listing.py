@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from autotune.tables.cells import stored
+from cost_models.columns import stored
 
 
 class Unusable(NamedTuple):

@@ -8,8 +8,6 @@ import numpy as np
 
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import score
-from cost_models.families import dataflow
-from cost_models.legality.residency import buffer_bytes
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.space.batching import scored_together
@@ -48,9 +46,8 @@ def pareto_front(
     points = []
     for choice in choices:
         for plans in choice.plans():
-            times = score(choice.workload, board, plans, calibration)
-            sizes = buffer_bytes(choice.workload, board, plans, dataflow(choice.workload, board, plans))
-            sizes = np.broadcast_to(sizes, plans.shape).ravel()
+            case = choice.case(plans)
+            times, sizes = score(case, calibration), np.broadcast_to(case.buffer_bytes, plans.shape).ravel()
             order = np.lexsort((sizes, times))[: np.isfinite(times).sum()]
             _, firsts = np.unique(np.minimum.accumulate(sizes[order]), return_index=True)
             points += [(times[place], sizes[place], choice, plans, place) for place in order[firsts]]

@@ -87,7 +87,7 @@ def quiet_optuna() -> Iterator[None]:
 def _math_floor_ns(choice: Choice, board: Board) -> float:
     """No plan under this choice can be faster: its cores' math alone takes this long."""
     cycles = choice.workload.tile_products * choice.workload.fidelity.tile_product_cycles
-    return cycles / choice.layout.cores * 1000 / board.clock_mhz
+    return cycles / choice.split.cores * 1000 / board.clock_mhz
 
 
 def _opening(space: Sequence[Choice], floors_ns: np.ndarray, budget: int) -> list[int]:

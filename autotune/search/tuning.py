@@ -10,6 +10,7 @@ from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
+from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -78,9 +79,9 @@ def tune(
     ranked = sorted(trials, key=_rank)
     first_of_family = {trial.choice.family: trial for trial in reversed(ranked)}
     shown = [t for place, t in enumerate(ranked) if place <= RUNNERS_UP or first_of_family[t.choice.family] is t]
-    leaders = [evaluate(trial.choice.workload, board, trial.plan, calibration) for trial in shown]
+    leaders = [evaluate(case_of(trial.choice.workload, board, trial.plan), calibration) for trial in shown]
     default = evaluate_default(workload, board, calibration)
-    for rival in (default, *(evaluate(workload, board, plan, calibration) for plan in also)):
+    for rival in (default, *(evaluate(case_of(workload, board, plan), calibration) for plan in also)):
         is_new = rival and all((each.workload, each.plan) != (workload, rival.plan) for each in leaders)
         if rival and is_new and rival.usable and limits.allows(rival.plan, rival.cores):
             leaders.append(rival)
@@ -102,7 +103,7 @@ def tune(
         default=default,
         runners_up=tuple(leaders[1 : 1 + RUNNERS_UP]),
         family_bests=tuple(each for each in leaders if best_of_family[each.plan.family] is each),
-        front=tuple(evaluate(choice.workload, board, plan, calibration) for choice, plan in front),
+        front=tuple(evaluate(case_of(choice.workload, board, plan), calibration) for choice, plan in front),
         trials=tuple(trials),
         choices=len(space),
     )
@@ -119,7 +120,7 @@ def evaluate_default(
     """What ttnn runs when given no config, or None where it would refuse the call."""
     try:
         plan = default_plan(workload, board)
-        default = evaluate(workload, board, plan, calibration, timing=timing, calls_per_sync=calls_per_sync)
+        default = evaluate(case_of(workload, board, plan), calibration, timing=timing, calls_per_sync=calls_per_sync)
     except InputError:
         return None
     return default if default.legal else None
@@ -128,4 +129,4 @@ def evaluate_default(
 def _rank(trial: Trial) -> tuple[float, bool, int, str]:
     """Ties go to what ttnn can run, then to fewer cores, and never depend on the order of the trials."""
     choice = trial.choice
-    return trial.predicted_ns, choice.family is Family.CUSTOM, choice.layout.cores, str(choice.parameters)
+    return trial.predicted_ns, choice.family is Family.CUSTOM, choice.split.cores, str(choice.parameters)

@@ -10,8 +10,9 @@ from autotune.search.scoring import Trial
 from autotune.search.tuning import Tuning
 from autotune.tables import columns
 from autotune.tables.frames import frame_of, schema_of
-from autotune.tables.rows import board_cells, plan_cells, workload_cells
+from autotune.tables.rows import board_cells
 from codegen.log_lines import cfg_line
+from cost_models.columns import cells_of
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation
 from cost_models.families.common.rules import Finding
@@ -42,7 +43,7 @@ def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str
         "bottleneck": estimate.bottleneck,
         "default_ns": default and default.predicted_ns,
         "speedup": default and default.predicted_ns / estimate.predicted_ns,
-        "cfg_line": cfg_line(evaluation.workload, evaluation.board, evaluation.plan),
+        "cfg_line": cfg_line(evaluation.case),
     }
 
 
@@ -52,7 +53,7 @@ def _sentences(findings: Iterable[Finding]) -> str | None:
 
 def result_row(evaluation: Evaluation, default: Evaluation | None) -> dict[str, Any]:
     """A whole row: device, workload, plan and result. `read_row` makes the same values of it again."""
-    inputs = board_cells(evaluation.board) | workload_cells(evaluation.workload) | plan_cells(evaluation.plan)
+    inputs = board_cells(evaluation.board) | cells_of(evaluation.workload) | cells_of(evaluation.plan)
     return inputs | result_cells(evaluation, default)
 
 
@@ -105,7 +106,7 @@ def trials_frame(tuning: Tuning, *, workload_id: int = 0) -> pl.DataFrame:
 
 def _trial_cells(trial: Trial) -> dict[str, Any]:
     placement = {name: str(getattr(trial.choice.workload, name)) for name in _MEMORIES}
-    return plan_cells(trial.plan) | placement | {"predicted_ns": trial.predicted_ns, "plans_scored": trial.plans_scored}
+    return cells_of(trial.plan) | placement | {"predicted_ns": trial.predicted_ns, "plans_scored": trial.plans_scored}
 
 
 def scan_stored(path: Path) -> pl.LazyFrame:

@@ -9,7 +9,8 @@ from typing import Any
 from autotune.readers.listing import Listing
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
-from autotune.tables.rows import Row, board_cells, plan_cells, read_board, read_row, with_defaults, workload_cells
+from autotune.tables.rows import Row, board_cells, read_board, read_row, with_defaults
+from cost_models.columns import cells_of
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
@@ -31,7 +32,7 @@ class Job:
     @property
     def key(self) -> str:
         """Names the job's saved result."""
-        return _digest([board_cells(self.board), workload_cells(self.workload), *map(plan_cells, self.ran)])
+        return _digest([board_cells(self.board), cells_of(self.workload), *map(cells_of, self.ran)])
 
 
 @dataclass(frozen=True, kw_only=True)

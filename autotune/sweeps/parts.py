@@ -13,6 +13,7 @@ from autotune.sweeps.jobs import Job
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
+from cost_models.families import case_of
 from cost_models.versions import FORMAT_VERSION, check_format_version
 
 
@@ -58,7 +59,7 @@ def _packed(part: Part) -> bytes:
 
 
 def _part(job: Job, settings: SearchSettings, calibration: Calibration) -> Part:
-    ran = [evaluate(job.workload, job.board, plan, calibration) for plan in job.ran]
+    ran = [evaluate(case_of(job.workload, job.board, plan), calibration) for plan in job.ran]
     tuning = _against(tune(job.workload, job.board, settings, calibration), ran)
     for_ttnn = tuning.best_for_ttnn
     return {
@@ -75,7 +76,7 @@ def _against(tuning: Tuning, ran: list[Evaluation]) -> Tuning:
     best, limits = tuning.best, tuning.settings.limits()
     if throttle_level := max((each.plan.throttle_level for each in ran), default=0):
         best = evaluate(
-            best.workload, best.board, replace(best.plan, throttle_level=throttle_level), tuning.calibration
+            case_of(best.workload, best.board, replace(best.plan, throttle_level=throttle_level)), tuning.calibration
         )
     rivals = [
         each

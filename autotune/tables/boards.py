@@ -10,22 +10,14 @@ from typing import Any
 import polars as pl
 
 from autotune.support.files import read_text
-from autotune.tables.cells import parse_cells, stored
-from autotune.tables.columns import Column
+from autotune.tables.cells import parse_cells
+from cost_models.columns import Column, cells_of, columns_of
 from cost_models.errors import InputError
 from cost_models.problem.hardware import BOARD_OF_CHIP, BOARDS, Board, known_board
-from cost_models.vocabulary import ChipName, Grid
+from cost_models.vocabulary import ChipName
 
 MAX_BOARD_FILE_BYTES = 64 * 1024
-FIGURES = (
-    Column("grid", Grid, "The compute grid."),
-    Column("clock_mhz", float, "The core clock."),
-    Column("l1_bytes", int, "L1 of one core, with what the firmware takes."),
-    Column("dram_banks", int, "DRAM banks."),
-    Column("dram_gb", float, "DRAM size."),
-    Column("dram_gb_per_s", float, "Peak DRAM rate."),
-    Column("l1_reserved_bytes", int, "L1 on each core that other tensors hold."),
-)
+FIGURES = columns_of(Board)
 _IDENTITY = (
     Column("name", str, "A label."),
     Column("base", str, "The shipped board whose figures fill the gaps."),
@@ -81,8 +73,7 @@ def board_from_figures(figures: Mapping[str, object], *, source: str) -> Board:
 
 def board_figures(board: Board) -> dict[str, Any]:
     """All that `board_from_figures` needs to make this board again."""
-    figures = {column.name: stored(getattr(board, column.name)) for column in FIGURES}
-    return {"name": board.name, "chip": str(board.chip.name)} | figures
+    return {"name": board.name, "chip": str(board.chip.name)} | cells_of(board)
 
 
 def require_chip(board: Board, chip: ChipName | None) -> None:

@@ -5,13 +5,12 @@ import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from enum import Enum
 from typing import Any
 
-from autotune.tables.columns import Column
 from autotune.tables.numbers import plain_number
+from cost_models.columns import Column
 from cost_models.errors import InputError
-from cost_models.vocabulary import Grid, Word
+from cost_models.vocabulary import Word
 
 _MAX_NUMBER = 2**62
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
@@ -33,7 +32,7 @@ def parse_cell(column: Column, cell: object) -> Any:
         return text or None
     if text.lower() in _BLANKS and not (issubclass(column.kind, Word) and text.lower() in list(column.kind)):
         return None
-    if issubclass(column.kind, Word | Grid):
+    if hasattr(column.kind, "parse"):
         return column.kind.parse(cell, column.name)
     if column.kind is bool:
         if text.lower() not in _SWITCHES:
@@ -61,10 +60,3 @@ def parse_cells(columns: Iterable[Column], cells: Mapping[str, object]) -> dict[
     """The values of those of `columns` that are not empty."""
     values = {column.name: parse_cell(column, cells.get(column.name)) for column in columns}
     return {name: value for name, value in values.items() if value is not None}
-
-
-def stored(value: object) -> Any:
-    """A value as tables and JSON hold it: switches are 0 or 1, and words and grids are text."""
-    if isinstance(value, bool):
-        return int(value)
-    return str(value) if isinstance(value, Enum | Grid) else value

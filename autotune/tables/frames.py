@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from autotune.tables.columns import COLUMNS, Column
+from autotune.tables.columns import COLUMNS
+from cost_models.columns import Column
 
 _TYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, bool: pl.Int64, float: pl.Float64}
 

@@ -1,15 +1,15 @@
 """One table row, to and from the model's values."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from autotune.tables import columns
 from autotune.tables.boards import board_figures, board_from_figures, load_board, require_chip
-from autotune.tables.cells import parse_cells, stored
+from autotune.tables.cells import parse_cells
+from cost_models.columns import stored
 from cost_models.errors import InputError
-from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARD_OF_CHIP, BOARDS, DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing, whole_number
@@ -81,23 +81,12 @@ def board_cells(board: Board) -> dict[str, Any]:
         "device_grid": str(board.grid),
         "clock_mhz": board.clock_mhz,
         "l1_reserved_bytes": board.l1_reserved_bytes,
+        "ttnn_version": stored(board.ttnn_version),
     }
     shipped = BOARDS.get(board.name)
     is_shipped = shipped and board.l1_bytes == shipped.l1_bytes and board == shipped.with_overrides(**overrides)
     definition = None if is_shipped else json.dumps(board_figures(board))
     return {"board": board.name, "chip": str(board.chip.name), **overrides, "board_definition": definition}
-
-
-def workload_cells(workload: Workload) -> dict[str, Any]:
-    return _cells(columns.WORKLOAD, workload)
-
-
-def plan_cells(plan: Plan) -> dict[str, Any]:
-    return _cells(columns.PLAN, plan)
-
-
-def _cells(group: Iterable[columns.Column], value: object) -> dict[str, Any]:
-    return {column.name: stored(getattr(value, column.name)) for column in group}
 
 
 def overlay(*layers: Mapping[str, object]) -> dict[str, object]:

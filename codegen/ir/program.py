@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from codegen.ir.steps import Read, Repeat, Step, Steps, Write
-from cost_models.census import Census
+from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
+from cost_models.records import Census
 from cost_models.vocabulary import DataFormat, Grid, Sharing
 
 OPERANDS = ("a", "b")
@@ -191,15 +192,25 @@ class Edge(NamedTuple):
 class Program:
     name: str
     phase: Phase
-    workload: Workload
-    board: Board
-    plan: Plan
+    case: Case
     tiling: Tiling
     tensors: tuple[Tensor, ...]
     buffers: tuple[CircularBuffer, ...]
     semaphores: tuple[str, ...]
     sites: tuple[Site, ...]
     groups: tuple[Group, ...]
+
+    @property
+    def workload(self) -> Workload:
+        return self.case.workload
+
+    @property
+    def board(self) -> Board:
+        return self.case.board
+
+    @property
+    def plan(self) -> Plan:
+        return self.case.plan
 
     @property
     def stages(self) -> tuple[Stage, ...]:

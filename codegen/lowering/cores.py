@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from codegen.ir.program import Core, Group, Link, Rectangle, Tiling
-from cost_models.census import is_passed_on
 from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.vocabulary import Sharing
@@ -38,7 +37,7 @@ def shares(flow: Dataflow, tiling: Tiling) -> list[Share]:
 def groups(operand: str, flow: Dataflow, cores: list[Core]) -> Iterator[Group]:
     """The cores that share each panel: a row of core blocks for A, a column for B."""
     feed = flow.a if operand == "a" else flow.b
-    if not is_passed_on(feed):
+    if not feed.is_passed_on:
         return
     panels = defaultdict(list)
     for index, core in enumerate(cores):

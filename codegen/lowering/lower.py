@@ -9,12 +9,10 @@ from codegen.ir.steps import BufferStep
 from codegen.lowering.compute import compute_stage
 from codegen.lowering.cores import groups, links, shares, working_cores
 from codegen.lowering.movement import movement_stage, semaphores
-from cost_models.census import is_passed_on, second_op_buffers
-from cost_models.families import dataflow
-from cost_models.legality import residency
+from cost_models.families.common.case import Case
+from cost_models.legality.residency import second_op_buffers
 from cost_models.plans.dataflow import Arrangement, Dataflow, Feed
-from cost_models.plans.plan import Plan, Plans
-from cost_models.problem.hardware import Board
+from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Sharing
 
@@ -29,10 +27,10 @@ _NAMES = {
 _FORMATS = {data_format.tile_bytes: data_format for data_format in DataFormat}
 
 
-def lower(workload: Workload, board: Board, plan: Plan, *, name: str) -> Program:
-    flow = dataflow(workload, board, Plans.of(plan))
+def lower(case: Case, *, name: str) -> Program:
+    workload, plan, flow = case.workload, case.plan, case.flow
     tiling, feeds, cores = _tiling(workload, plan, flow), _feeds(flow), working_cores(plan, flow)
-    buffers = {buffer.name: buffer for buffer in program_buffers(workload, board, plan)}
+    buffers = {buffer.name: buffer for buffer in program_buffers(case)}
     compute = compute_stage(workload, tiling, buffers, flow)
     used = {step.buffer for step in compute.steps if isinstance(step, BufferStep)}
     shared = tuple(group for operand in OPERANDS for group in groups(operand, flow, cores))
@@ -61,23 +59,19 @@ def lower(workload: Workload, board: Board, plan: Plan, *, name: str) -> Program
     return Program(
         name=name,
         phase=Phase.PLACED,
-        workload=workload,
-        board=board,
-        plan=plan,
+        case=case,
         tiling=tiling,
         tensors=tuple(_tensors(workload)),
         buffers=tuple(buffer for buffer in buffers.values() if buffer.name in used or not buffer.shares),
-        semaphores=tuple(name for operand, feed in feeds.items() if is_passed_on(feed) for name in semaphores(operand)),
+        semaphores=tuple(name for operand, feed in feeds.items() if feed.is_passed_on for name in semaphores(operand)),
         sites=tuple(site(core, *share) for core, share in zip(cores, shares(flow, tiling), strict=True)),
         groups=shared,
     )
 
 
-def program_buffers(workload: Workload, board: Board, plan: Plan) -> list[CircularBuffer]:
+def program_buffers(case: Case) -> list[CircularBuffer]:
     """The model's buffers. Partial sums that it gives no memory share the output's."""
-    plans = Plans.of(plan)
-    flow = dataflow(workload, board, plans)
-    sized = (*residency.buffers(workload, board, plans, flow), *second_op_buffers(workload, plan, flow))
+    sized = (*case.buffers, *second_op_buffers(case))
     buffers = {
         _NAMES[name]: CircularBuffer(
             name=_NAMES[name], index=list(_NAMES).index(name), format=_FORMATS[int(tile_bytes)], tiles=int(tiles)

@@ -35,7 +35,7 @@ class _Allocation(NamedTuple):
 
 
 def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: RuntimeArgLayout) -> dict[str, object]:
-    workload, board, plan = program.workload, program.board, program.plan
+    workload = program.workload
     neighbours = neighbour_names(layout)
     knobs = f"fidelity={workload.fidelity} fp32={workload.fp32_acc:d} l1acc={workload.packer_l1_acc:d}"
     return {
@@ -66,8 +66,8 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
             for launch in kernel.launches
         ],
         "workload_line": workload_line(workload),
-        "cfg_line": cfg_line(workload, board, plan),
-        "plan_line": plan_line(workload, board, plan),
+        "cfg_line": cfg_line(program.case),
+        "plan_line": plan_line(program.plan),
         "pass_line": f"{PASS_MARKER} {knobs}",
     }
 

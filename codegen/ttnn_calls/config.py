@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from codegen.ttnn_calls.memory import DRAM_CONFIG, memory_configs
+from codegen.ttnn_calls.memory import DRAM_CONFIG, memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
 from cost_models.errors import InputError
+from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, DataFormat, Family
 
@@ -46,12 +46,13 @@ class TtnnCall:
     bias_memory_config: str | None
 
 
-def ttnn_call(workload: Workload, board: Board, plan: Plan) -> TtnnCall:
+def ttnn_call(case: Case) -> TtnnCall:
     """The call that runs this plan. ttnn has none for `custom`."""
+    workload, plan = case.workload, case.plan
     if plan.family is Family.CUSTOM:
         raise InputError("ttnn cannot run a plan of family custom; use its bundle, or search with --target ttnn")
     minimal = plan.family is Family.MINIMAL
-    memory = memory_configs(workload, board, plan)
+    layouts = case.layouts
     transposes = {name: "True" for name in ("transpose_a", "transpose_b") if getattr(workload, name)}
     return TtnnCall(
         op=MINIMAL_OP if minimal else "ttnn.linear" if workload.bias else "ttnn.matmul",
@@ -60,7 +61,7 @@ def ttnn_call(workload: Workload, board: Board, plan: Plan) -> TtnnCall:
             **_program_keywords(workload, plan),
             "compute_kernel_config": _compute_config(workload, plan),
             "dtype": DTYPES[workload.out_dtype],
-            "memory_config": memory.out,
+            "memory_config": memory_config(layouts.out, with_shards=False),
         },
         bias_keyword=("bias_tensor" if minimal else "bias") if workload.bias else None,
         a_shape=_stored(workload.batch, workload.m, workload.k, transposed=workload.transpose_a),
@@ -71,27 +72,27 @@ def ttnn_call(workload: Workload, board: Board, plan: Plan) -> TtnnCall:
         a_dtype=DTYPES[workload.a_dtype],
         b_dtype=DTYPES[workload.b_dtype],
         bias_dtype=DTYPES[workload.bias_dtype] if workload.bias else None,
-        a_memory_config=memory.a,
-        b_memory_config=memory.b,
-        bias_memory_config=memory.bias if workload.bias else None,
+        a_memory_config=memory_config(layouts.a),
+        b_memory_config=memory_config(layouts.b),
+        bias_memory_config=memory_config(layouts.bias) if workload.bias else None,
     )
 
 
-def ttnn_snippet(workload: Workload, board: Board, plan: Plan) -> str:
+def ttnn_snippet(case: Case) -> str:
     """Statements that multiply the tensors `a`, `b` and `bias` into `out`, first placing any that leave plain DRAM."""
-    described = ttnn_call(workload, board, plan)
+    described = ttnn_call(case)
     moves = [
         f"{tensor} = ttnn.to_memory_config({tensor}, {config})"
         for tensor, config in _inputs(described).items()
         if config != DRAM_CONFIG
     ]
     remark = ["# Each move is free if the tensor is already there, so place weights when loading them"] if moves else []
-    return "\n".join([*remark, *moves, *_remarks(plan), "out = " + _invocation(described)]) + "\n"
+    return "\n".join([*remark, *moves, *_remarks(case.plan), "out = " + _invocation(described)]) + "\n"
 
 
-def ttnn_module(workload: Workload, board: Board, plan: Plan, *, name: str) -> str:
+def ttnn_module(case: Case, *, name: str) -> str:
     """The text of ttnn_config.py: the inputs' memory configs, and a function that makes the call."""
-    described = ttnn_call(workload, board, plan)
+    workload, board, plan, described = case.workload, case.board, case.plan, ttnn_call(case)
     inputs = _inputs(described)
     lines = [
         f'"""A {workload.shape} matmul (MxKxN) by {plan.family}, for a {board.chip.name} with {board.grid} cores."""',

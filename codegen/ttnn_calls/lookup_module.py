@@ -7,6 +7,7 @@ from importlib import resources
 
 from codegen.ttnn_calls.config import ttnn_call
 from codegen.ttnn_calls.python_source import call
+from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -35,7 +36,7 @@ def lookup_module(entries: Iterable[Entry], *, stamp: Mapping[str, object]) -> s
 
 
 def _entry_source(entry: Entry) -> str:
-    tuned, board = ttnn_call(entry.workload, entry.board, entry.plan), entry.board
+    tuned, board = ttnn_call(case_of(entry.workload, entry.board, entry.plan)), entry.board
     fields = {
         "names": ascii(entry.names),
         "board": f"({_ARCHITECTURES[board.chip.name]}, {board.grid.x}, {board.grid.y}, {board.dram_banks})",

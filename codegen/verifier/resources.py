@@ -3,11 +3,7 @@
 from codegen.ir.program import Program, Stage
 from codegen.ir.steps import Await, BufferStep, Pop, Push, Reserve, Reset, Wait
 from codegen.verifier.errors import require
-from cost_models.families import dataflow
-from cost_models.legality.residency import tensor_bytes
-from cost_models.plans.plan import Plan, Plans
-from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
+from cost_models.legality.residency import room_for_buffers
 
 MAX_SEMAPHORES = 16
 
@@ -26,14 +22,8 @@ def check_resources(program: Program) -> None:
         _check_one_owner(stages)
 
 
-def room_for_buffers(workload: Workload, board: Board, plan: Plan) -> int:
-    """The bytes of each core's L1 that the firmware and all tensors leave."""
-    plans = Plans.of(plan)
-    return int(board.l1_free_bytes - tensor_bytes(workload, board, plans, dataflow(workload, board, plans)))
-
-
 def _check_l1(program: Program) -> None:
-    free = room_for_buffers(program.workload, program.board, program.plan)
+    free = room_for_buffers(program.case)
     require(program.buffer_bytes <= free, f"the buffers need {program.buffer_bytes:,} B of L1, and {free:,} B are free")
     shapes = {buffer.name: (buffer.tiles, buffer.format) for buffer in program.buffers}
     for buffer in program.buffers:

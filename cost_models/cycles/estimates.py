@@ -11,10 +11,9 @@ from cost_models.cycles.engines import FeedCycles, WriteCycles, second_op_cycles
 from cost_models.cycles.pipeline import Stages, Timer, device_ns, schedule, timed_ns
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.work import Work, work_of
-from cost_models.families import dataflow
+from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Floats
 from cost_models.plans.dataflow import Dataflow, Feed
-from cost_models.plans.plan import Plan, Plans
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
@@ -41,23 +40,22 @@ class Estimate:
     roofline_ns: float
 
 
-def kernel_ns(workload: Workload, board: Board, plans: Plans, flow: Dataflow, calibration: Calibration) -> Floats:
+def kernel_ns(case: Case, calibration: Calibration) -> Floats:
     """Each plan's time on the device."""
-    return device_ns(work_of(workload, board, plans, flow), calibration.constants[board.chip.name])
+    return device_ns(work_of(case), calibration.constants[case.board.chip.name])
 
 
 def estimate(
-    workload: Workload,
-    board: Board,
-    plan: Plan,
+    case: Case,
     calibration: Calibration,
     *,
     timing: Timing = Timing.DEVICE_KERNEL,
     calls_per_sync: int | None = None,
 ) -> Estimate:
     """One plan's time, as that timing method would see it."""
+    workload, board, plan = case.workload, case.board, case.plan
     constants = calibration.constants[board.chip.name]
-    flow, work, stages = _priced(workload, board, plan, constants)
+    flow, work, stages = _priced(case, constants)
     terms = _terms(flow, work, stages, constants)
     cycles, ns_per_cycle = sum(terms.values()), 1000 / board.clock_mhz
     predicted_ns = float(timed_ns(cycles * ns_per_cycle, Timer.of(timing, calls_per_sync), constants))
@@ -77,20 +75,14 @@ def estimate(
 
 def roofline_ns(workload: Workload, board: Board) -> float:
     """What no plan can beat: every core's math at its peak, or one trip for each DRAM tensor at the published rate."""
-    tensors = (
-        (workload.a_memory, workload.a_bytes),
-        (workload.b_memory, workload.b_bytes),
-        (workload.out_memory, workload.out_bytes),
-    )
-    dram_cycles = sum(size for memory, size in tensors if not memory.in_l1) / board.dram_bytes_per_cycle
+    tensors = [workload.tensors[name] for name in ("a", "b", "out")]
+    dram_cycles = sum(each.bytes for each in tensors if not each.memory.in_l1) / board.dram_bytes_per_cycle
     return max(_peak_math_cycles(workload, board), dram_cycles) * 1000 / board.clock_mhz
 
 
-def sharing_effects(
-    workload: Workload, board: Board, plan: Plan, calibration: Calibration
-) -> dict[str, tuple[float, float]]:
+def sharing_effects(case: Case, calibration: Calibration) -> dict[str, tuple[float, float]]:
     """For A and B: (DRAM cycles saved, fabric cycles added) by its sharing, against every consumer reading a copy."""
-    flow, work, stages = _priced(workload, board, plan, calibration.constants[board.chip.name])
+    flow, work, stages = _priced(case, calibration.constants[case.board.chip.name])
     steps = work.out_blocks * work.k_blocks
 
     def effects(feed: Feed, operand: Operand, cycles: FeedCycles) -> tuple[float, float]:
@@ -101,11 +93,9 @@ def sharing_effects(
     return {name: effects(feeds[name], *priced) for name, priced in _operands(flow, work, stages).items()}
 
 
-def _priced(workload: Workload, board: Board, plan: Plan, constants: Constants) -> tuple[Dataflow, Work, Stages]:
-    plans = Plans.of(plan)
-    flow = dataflow(workload, board, plans)
-    work = work_of(workload, board, plans, flow)
-    return flow, work, Stages.of(work, constants)
+def _priced(case: Case, constants: Constants) -> tuple[Dataflow, Work, Stages]:
+    work = work_of(case)
+    return case.flow, work, Stages.of(work, constants)
 
 
 def _operands(flow: Dataflow, work: Work, stages: Stages) -> dict[str, tuple[Operand, FeedCycles]]:

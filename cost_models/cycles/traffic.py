@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cost_models.cycles.banks import NO_CONFLICT, Conflict, conflict, row_period, split_period
+from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Floats, Ints
+from cost_models.plans.batch import Plans
 from cost_models.plans.dataflow import Arrangement, Dataflow, Feed
-from cost_models.plans.plan import Plans
 from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory, Sharing
 
 
@@ -55,9 +55,8 @@ class Output:
     gathered_tiles: Ints  # that the busiest core sends or takes at the end, where others hold the shards
 
 
-def operand_traffic(
-    workload: Workload, board: Board, plans: Plans, flow: Dataflow, out_blocks: Floats, *, is_a: bool
-) -> Operand:
+def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
+    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     feed, memory = (flow.a, workload.a_memory) if is_a else (flow.b, workload.b_memory)
     tile_bytes = (workload.a_dtype if is_a else workload.b_dtype).tile_bytes
     core_tiles = flow.core_m_tiles / flow.out_blocks_down if is_a else flow.core_n_tiles / flow.out_blocks_across
@@ -70,7 +69,7 @@ def operand_traffic(
     shared = own = NO_CONFLICT
     lane_mates: Floats = 0.0
     if memory is Memory.DRAM_INTERLEAVED:
-        shared, own = _read_conflicts(workload, board, plans, flow, is_a=is_a)
+        shared, own = _read_conflicts(case, is_a=is_a)
         lane_mates = np.maximum(readers / _read_lanes(plans, flow, is_a=is_a) - 1, 0)
     beside_banks = flow.arrangement is Arrangement.BANKS  # all over the grid, and apart from A's shards
     return Operand(
@@ -92,7 +91,8 @@ def operand_traffic(
     )
 
 
-def output_traffic(workload: Workload, board: Board, plans: Plans, flow: Dataflow, out_blocks: Floats) -> Output:
+def output_traffic(case: Case, out_blocks: Floats) -> Output:
+    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     is_written = not workload.out_memory.is_sharded
     in_dram = workload.out_memory is Memory.DRAM_INTERLEAVED
     on_noc0 = any(feed.writes_output and feed.noc == 0 for feed in (flow.a, flow.b))
@@ -143,10 +143,9 @@ def _read_lanes(plans: Plans, flow: Dataflow, *, is_a: bool) -> Ints | Floats:
     return rows if feed.noc == 1 else columns
 
 
-def _read_conflicts(
-    workload: Workload, board: Board, plans: Plans, flow: Dataflow, *, is_a: bool
-) -> tuple[Conflict, Conflict]:
+def _read_conflicts(case: Case, *, is_a: bool) -> tuple[Conflict, Conflict]:
     """Among all readers, and within one's block. Cores that share nothing drift apart, and so spread over the banks."""
+    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     banks = board.dram_banks
     if (not workload.transpose_a) if is_a else workload.transpose_b:
         shared = own = conflict(plans.in0_block_w, row_period(workload.k_tiles, banks), banks)

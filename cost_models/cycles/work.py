@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
+from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
 from cost_models.plans.dataflow import Arrangement, Dataflow
-from cost_models.plans.plan import Plans
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, ChipName, Memory
@@ -85,9 +85,10 @@ class Work:
     second_ops: SecondOps
 
 
-def work_of(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Work:
+def work_of(case: Case) -> Work:
+    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     out_blocks = np.multiply(flow.batch_loops * flow.out_blocks_down, flow.out_blocks_across, dtype=np.float64)
-    a, b = (operand_traffic(workload, board, plans, flow, out_blocks, is_a=is_a) for is_a in (True, False))
+    a, b = (operand_traffic(case, out_blocks, is_a=is_a) for is_a in (True, False))
     full_block = np.minimum(plans.out_block_h, flow.core_m_tiles) * np.minimum(plans.out_block_w, flow.core_n_tiles)
     turns = np.maximum(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
     return Work(
@@ -102,18 +103,19 @@ def work_of(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> W
         k_blocks=flow.k_blocks,
         k_block_tiles=plans.in0_block_w,
         k_block_tiles_read=workload.k_tiles / flow.k_blocks,
-        compute=_compute(workload, board, plans, flow),
+        compute=_compute(case),
         writing=a if flow.a.writes_output else b,
         other=b if flow.a.writes_output else a,
         one_reader=flow.a.noc == flow.b.noc,
         buffer_depth=np.maximum(flow.a.depth, flow.b.depth),
         fuses_bias=flow.fuses_bias,
-        output=output_traffic(workload, board, plans, flow, out_blocks),
+        output=output_traffic(case, out_blocks),
         second_ops=_second_ops(workload, board, flow),
     )
 
 
-def _compute(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Compute:
+def _compute(case: Case) -> Compute:
+    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     subblock_h = np.minimum(plans.subblock_h, flow.core_m_tiles)
     subblock_w = np.minimum(plans.subblock_w, flow.core_n_tiles)
     height = _computed_side(flow.core_m_tiles, flow.out_blocks_down, plans.out_block_h, subblock_h)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from math import gcd
 
 from cost_models.errors import InputError
-from cost_models.families.common.definition import Columns
+from cost_models.families.common.case import Columns
 from cost_models.families.common.filling import TTNN_K_BLOCK
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.blocking import divisors, largest_divisor, ttnn_subblocks
+from cost_models.plans.layouts import INTERLEAVED, Layout
 from cost_models.plans.plan import SIZE_COLUMNS
-from cost_models.plans.sharding import Shards, a_is_column_major, a_is_sharded, a_shards, interleaved_input_bytes
+from cost_models.plans.sharding import a_is_column_major, a_is_sharded, declared_layout
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Family, Grid, Memory
@@ -23,7 +24,7 @@ def ttnn_choice(workload: Workload, board: Board, core_grid: Grid | None) -> Col
     """The plan columns of ttnn's choice."""
     if core_grid and (core_grid.x > board.grid.x or core_grid.y > board.grid.y):
         core_grid = board.grid
-    shards = a_shards(workload, board, core_grid) if a_is_sharded(workload) else None
+    shards = declared_layout(workload.tensors["a"], board, core_grid) if a_is_sharded(workload) else None
     if shards and workload.b_memory.is_sharded and not workload.b_batched:
         raise InputError(
             f"ttnn has no default config when A is {workload.a_memory} and B is {workload.b_memory}; give a family"
@@ -43,7 +44,7 @@ class _Chooser:
     workload: Workload
     board: Board
     grid: Grid
-    shards: Shards | None
+    shards: Layout | None
 
     def fits(self, height: int, width: int, k_block: int) -> bool:
         """ttnn's rough estimate, which is not what it then allocates."""
@@ -52,7 +53,8 @@ class _Chooser:
         partial_tile = DataFormat.FP32.tile_bytes if workload.fp32_acc else max(2048, workload.out_dtype.tile_bytes)
         needed = 2 * k_block * (height * a_tile * (1 + workload.transpose_a) + width * b_tile)
         needed += height * width * (a_tile + partial_tile) + width * workload.bias * workload.bias_dtype.tile_bytes
-        free = self.board.l1_free_bytes - interleaved_input_bytes(workload, self.board)
+        inputs = [workload.tensors[name] for name in ("a", "b") if not workload.tensors[name].memory.is_sharded]
+        free = self.board.l1_free_bytes - sum(INTERLEAVED[each.memory].l1_bytes(each, self.board) for each in inputs)
         if self.shards:
             needed += height * self.shards.width * a_tile
             free -= self.shards.tiles * a_tile
@@ -133,7 +135,7 @@ class _Chooser:
         columns = _columns(Family.MCAST_2D, self.grid, k_block, per_core, block, subblock, fused=True)
         return {**columns, "transpose_mcast": a_is_column_major(self.workload)}
 
-    def for_shards(self, shards: Shards) -> Columns:
+    def for_shards(self, shards: Layout) -> Columns:
         workload = self.workload
         rows, k_tiles, n_tiles = workload.batch * workload.m_tiles, workload.k_tiles, workload.n_tiles
         k_block, transposed = gcd(shards.width, k_tiles), False

@@ -1,8 +1,9 @@
 """The dataflow families. A new one is a module with a DEFINITION, a word in `Family` and a line here."""
 
 from cost_models.families import custom, dram_sharded, mcast_1d_in0, mcast_1d_in1, mcast_2d, minimal, multicore, reuse
-from cost_models.plans.dataflow import Dataflow
-from cost_models.plans.plan import Plans
+from cost_models.families.common.case import Case
+from cost_models.plans.batch import Plans
+from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family
@@ -19,6 +20,7 @@ DEFINITIONS = {
 }
 
 
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
-    """What the plans make the cores do. Sizes that do not divide are rounded up, so illegal plans have one too."""
-    return DEFINITIONS[plans.family].dataflow(workload, board, plans)
+def case_of(workload: Workload, board: Board, plans: Plan | Plans, given: Workload | None = None) -> Case:
+    """`given` is the workload as the user has it, where a search has moved or converted its tensors."""
+    batch = Plans.of(plans) if isinstance(plans, Plan) else plans
+    return Case(workload, board, batch, given or workload, DEFINITIONS[plans.family])

@@ -6,13 +6,12 @@ from itertools import product
 import numpy as np
 
 from cost_models.families.common import tiled, tiled_rules
-from cost_models.families.common.definition import Columns, Definition
+from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_tiled, given_grid
 from cost_models.families.common.rules import INTERLEAVED_ONLY, Rule
 from cost_models.plans.arrays import Bools, Ints
-from cost_models.plans.blocking import Split, divisors, splits, wrapped
+from cost_models.plans.blocking import Split, divisors, spreads, wrapped
 from cost_models.plans.dataflow import Arrangement, Dataflow
-from cost_models.plans.plan import Plans
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Sharing
@@ -20,7 +19,8 @@ from cost_models.vocabulary import Grid, Sharing
 SEARCHED_DEPTHS = (2, 1, 3, 4)
 
 
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+def dataflow(case: Case) -> Dataflow:
+    workload, plans = case.workload, case.plans
     one_row, one_column = (
         plans.per_core_m >= tiled.rows(workload, plans.fuse_batch),
         plans.per_core_n >= workload.n_tiles,
@@ -82,10 +82,10 @@ def _grids(down: int, across: int, board: Board) -> Iterator[tuple[Grid, bool]]:
             yield grid, transposed
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
-    all_widths = splits(workload.n_tiles, board.grid.cores)
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
+    all_widths = spreads(workload.n_tiles, board.grid.cores)
     for fuse_batch in tiled.batch_fusions(workload):
-        all_heights = splits(tiled.rows(workload, fuse_batch), board.grid.cores)
+        all_heights = spreads(tiled.rows(workload, fuse_batch), board.grid.cores)
         for down, across in product(all_heights, all_widths):
             for grid, transposed in _grids(down, across, board):
                 for depth, a_sharing, b_sharing in product(SEARCHED_DEPTHS, _sharings(across), _sharings(down)):
@@ -103,4 +103,4 @@ def layouts(workload: Workload, board: Board) -> Iterator[Split]:
                     )
 
 
-DEFINITION = Definition(dataflow=dataflow, buffers=tiled.buffers, rules=RULES, complete=complete, layouts=layouts)
+DEFINITION = Definition(dataflow=dataflow, buffers=tiled.buffers, rules=RULES, complete=complete, splits=splits)

@@ -8,28 +8,13 @@ from collections.abc import Iterator
 from math import gcd
 
 from cost_models.families.common import tiled
-from cost_models.families.common.definition import (
-    Columns,
-    Definition,
-    buffers_of,
-    partial_tile_bytes,
-    partials_differ,
-    select,
-    shared_by,
-)
+from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import given_shards
-from cost_models.families.common.rules import (
-    K_BLOCK_DIVIDES_K,
-    ROW_MAJOR_SHARDS,
-    UNTRANSPOSED_SHARDS,
-    Case,
-    Rule,
-    shards_under,
-)
-from cost_models.plans.arrays import Bools, ceil_div
+from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, partials_differ, shared_by
+from cost_models.families.common.rules import K_BLOCK_DIVIDES_K, ROW_MAJOR_SHARDS, UNTRANSPOSED_SHARDS, Rule
+from cost_models.plans.arrays import Bools, ceil_div, select
 from cost_models.plans.blocking import Cut, Split, divisors, largest_divisor
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.plans.plan import Plans
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -51,13 +36,14 @@ def _block(workload: Workload, width: int) -> tuple[int, int]:
     return side * ceil_div(width, side), side
 
 
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+def dataflow(case: Case) -> Dataflow:
+    workload, board, plans = case.workload, case.board, case.plans
     width = worker_tiles(workload, board, plans.workers_per_bank)
     workers = ceil_div(workload.n_tiles, width)
     m_tiles = workload.batch * workload.m_tiles
     k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
     l1_accumulation = workload.packer_l1_acc and k_blocks > 1
-    gathers = a_is_sharded(workload) and plans.in0_block_w > shards_under(workload, board, plans).width
+    gathers = a_is_sharded(workload) and plans.in0_block_w > case.a_layout.width
     return Dataflow(
         arrangement=Arrangement.BANKS,
         transposed=False,
@@ -119,7 +105,7 @@ def _is_placed(workload: Workload) -> bool:
 
 
 def _no_shard_is_empty(case: Case) -> bool:
-    return (case.shards.cores - 1) * case.shards.width < case.workload.k_tiles
+    return bool((case.a_layout.cores - 1) * case.a_layout.width < case.workload.k_tiles)
 
 
 def _workers_have_shards(case: Case) -> Bools:
@@ -148,22 +134,23 @@ RULES = (
     UNTRANSPOSED_SHARDS,
     Rule(
         "even_shards",
-        "the width of A's shards, {shards.width} tiles, must divide the {workload.k_tiles} tiles of K",
-        lambda case: case.workload.k_tiles % case.shards.width == 0,
+        "the width of A's shards, {a_layout.width} tiles, must divide the {workload.k_tiles} tiles of K",
+        lambda case: case.workload.k_tiles % case.a_layout.width == 0,
         when=_is_placed,
     ),
     Rule(
         "k_block_divides_shard",
-        "in0_block_w {plans.in0_block_w} and the width of A's shards, {shards.width} tiles, must divide one another",
+        "in0_block_w {plans.in0_block_w} and the width of A's shards, {a_layout.width} tiles, must divide one another",
         lambda case: (
-            (case.shards.width % case.plans.in0_block_w == 0) | (case.plans.in0_block_w % case.shards.width == 0)
+            (case.a_layout.width % case.plans.in0_block_w == 0) | (case.plans.in0_block_w % case.a_layout.width == 0)
         ),
         when=_is_placed,
     ),
     Rule(
         "gathered_shards_are_full",
-        "in0_block_w {plans.in0_block_w} gathers several shards of A, so none of its {shards.cores} cores may be empty",
-        lambda case: (case.plans.in0_block_w <= case.shards.width) | _no_shard_is_empty(case),
+        "in0_block_w {plans.in0_block_w} gathers several shards of A, "
+        "so none of its {a_layout.cores} cores may be empty",
+        lambda case: (case.plans.in0_block_w <= case.a_layout.width) | _no_shard_is_empty(case),
         when=_is_placed,
     ),
     Rule(
@@ -187,7 +174,7 @@ RULES = (
 HAZARDS = (
     Rule(
         "empty_shards",
-        "ttnn miscounts A's blocks when some of its {shards.cores} cores are empty, as with shards {shards.width} "
+        "ttnn miscounts A's blocks when some of its {a_layout.cores} cores are empty, as with shards {a_layout.width} "
         "tiles wide over {workload.k_tiles} tiles of K",
         _no_shard_is_empty,
         when=_is_placed,
@@ -217,7 +204,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     }
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
     for workers_per_bank in range(1, MOST_WORKERS_PER_BANK[board.chip.name] + 1):
         plan = complete(workload, board, {"workers_per_bank": workers_per_bank})
         yield Split(
@@ -233,5 +220,11 @@ def layouts(workload: Workload, board: Board) -> Iterator[Split]:
 
 
 DEFINITION = Definition(
-    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, layouts=layouts
+    dataflow=dataflow,
+    buffers=buffers,
+    rules=RULES,
+    hazards=HAZARDS,
+    complete=complete,
+    splits=splits,
+    reads_bias_as_b=True,
 )

@@ -3,20 +3,16 @@
 from collections.abc import Iterator
 
 from cost_models.families.common import tiled, tiled_rules
-from cost_models.families.common.definition import Columns, Definition, shared_by
+from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
-from cost_models.families.common.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
+from cost_models.families.common.pieces import shared_by
+from cost_models.families.common.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Rule, out_is_sharded, placed
 from cost_models.plans.blocking import Split, exact_cuts
-from cost_models.plans.dataflow import Buffer, Dataflow
-from cost_models.plans.plan import Plans
+from cost_models.plans.dataflow import Buffer
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory, Sharing
-
-
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
-    return tiled.line_dataflow(workload, plans)
 
 
 def buffers(case: Case) -> tuple[Buffer, ...]:
@@ -39,8 +35,8 @@ RULES = (
     ROW_MAJOR_SHARDS,
     Rule(
         "shards_fit_grid",
-        "A has {shards.cores} shards, but the grid has only {grid_cores} cores to send them",
-        lambda case: case.shards.cores <= case.grid_cores,
+        "A has {a_layout.cores} shards, but the grid has only {grid_cores} cores to send them",
+        lambda case: case.a_layout.cores <= case.grid_cores,
         when=a_is_sharded,
     ),
     SHARDED_ALIKE,
@@ -59,7 +55,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     return complete_tiled(workload, board, given, cores_down=1, cores_across=cores)
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
     shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
         for cores, widths in tiled.width_splits(workload, board.grid.cores).items():
@@ -76,10 +72,10 @@ def layouts(workload: Workload, board: Board) -> Iterator[Split]:
 
 
 DEFINITION = Definition(
-    dataflow=dataflow,
+    dataflow=tiled.line_dataflow,
     buffers=buffers,
     rules=RULES,
     hazards=(tiled_rules.NARROW_SHARDED_OUT, tiled_rules.B_SHARD_READ_ONCE, tiled_rules.SHARDS_IN_GRID_ORDER),
     complete=complete,
-    layouts=layouts,
+    splits=splits,
 )

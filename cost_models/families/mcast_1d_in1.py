@@ -3,21 +3,17 @@
 from collections.abc import Iterator
 
 from cost_models.families.common import tiled, tiled_rules
-from cost_models.families.common.definition import Columns, Definition, select, shared_by
+from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
-from cost_models.families.common.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Case, Rule, out_is_sharded, placed
-from cost_models.plans.arrays import Bools
+from cost_models.families.common.pieces import shared_by
+from cost_models.families.common.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Rule, out_is_sharded, placed
+from cost_models.plans.arrays import Bools, select
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Buffer, Dataflow
-from cost_models.plans.plan import Plans
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory, Sharing
-
-
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
-    return tiled.line_dataflow(workload, plans)
 
 
 def buffers(case: Case) -> tuple[Buffer, ...]:
@@ -77,7 +73,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     return complete_tiled(workload, board, given, cores_down=given_grid(board, given).cores, cores_across=1)
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
     shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
         for cores, heights in tiled.height_splits(tiled.rows(workload, fuse_batch), board.grid.cores, shards).items():
@@ -94,5 +90,5 @@ def layouts(workload: Workload, board: Board) -> Iterator[Split]:
 
 
 DEFINITION = Definition(
-    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, layouts=layouts
+    dataflow=tiled.line_dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, splits=splits
 )

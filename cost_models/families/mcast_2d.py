@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 
 from cost_models.families.common import tiled, tiled_rules
-from cost_models.families.common.definition import Columns, Definition, shared_by
+from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
-from cost_models.families.common.rules import Case, Rule, placed
+from cost_models.families.common.pieces import shared_by
+from cost_models.families.common.rules import Rule, placed
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
-from cost_models.plans.plan import Plans
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Memory, Sharing
 
 
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+def dataflow(case: Case) -> Dataflow:
+    workload, plans = case.workload, case.plans
     depth = tiled.input_depth(plans, workload, looped=tiled.loops_batches(workload, plans))
     return tiled.dataflow(
         workload, plans, Arrangement.GRID, a_depth=depth, b_depth=depth, fuses_bias=tiled.ttnn_fuses_bias(workload)
@@ -53,9 +54,9 @@ RULES = (
     Rule(
         "height_shards_in_one_column",
         "a height-sharded A needs one column of cores, no transpose_mcast and in0_block_w {workload.k_tiles}, but has "
-        "{shards.grid} cores, transpose_mcast={plans.transpose_mcast} and in0_block_w {plans.in0_block_w}",
+        "{a_layout.grid} cores, transpose_mcast={plans.transpose_mcast} and in0_block_w {plans.in0_block_w}",
         lambda case: (
-            (case.shards.grid.x == 1 and not case.plans.transpose_mcast)
+            (case.a_layout.grid.x == 1 and not case.plans.transpose_mcast)
             & (case.plans.in0_block_w == case.workload.k_tiles)
         ),
         when=_a_is_height_sharded,
@@ -122,7 +123,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     return {**filled, "transpose_mcast": transposed}
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
     shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
         for transposed in (False, True):
@@ -152,5 +153,6 @@ DEFINITION = Definition(
     rules=RULES,
     hazards=HAZARDS,
     complete=complete,
-    layouts=layouts,
+    splits=splits,
+    reads_bias_as_b=True,
 )

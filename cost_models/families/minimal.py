@@ -7,20 +7,13 @@ Sharded inputs are read tile by tile, like interleaved ones.
 from collections.abc import Iterator
 from functools import lru_cache
 
-from cost_models.families.common.definition import Columns, Definition, buffers_of, partial_tile_bytes, shared_by
+from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_subblock, given_grid
-from cost_models.families.common.rules import (
-    GRID_FITS_DEVICE,
-    SUBBLOCK_RULES,
-    UNBATCHED_B,
-    Case,
-    Rule,
-    placed,
-)
+from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, shared_by
+from cost_models.families.common.rules import GRID_FITS_DEVICE, SUBBLOCK_RULES, UNBATCHED_B, Rule, placed
 from cost_models.plans.arrays import Ints, ceil_div
 from cost_models.plans.blocking import Cut, Cuts, Split, padded_cuts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.plans.plan import Plans
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Grid, Memory, Sharing
@@ -36,8 +29,9 @@ def _cores_down_and_across(workload: Workload, grid_x: Ints, grid_y: Ints) -> tu
     return (grid_x, grid_y) if _is_tall(workload) else (grid_y, grid_x)
 
 
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+def dataflow(case: Case) -> Dataflow:
     """The smaller operand's engine, on NoC 1, also writes the output."""
+    workload, plans = case.workload, case.plans
     tall, m_tiles = _is_tall(workload), workload.batch * workload.m_tiles
     down, across = _cores_down_and_across(workload, plans.grid_x, plans.grid_y)
     core_m, core_n = ceil_div(m_tiles, down), ceil_div(workload.n_tiles, across)
@@ -146,7 +140,7 @@ def _cuts(per_core: int) -> Cuts:
     return tuple(Cut(per_core, cut.block, cut.subblock) for cut in padded_cuts(per_core, 2 * per_core))
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
     m_tiles, n_tiles = workload.batch * workload.m_tiles, workload.n_tiles
     k_blocks = tuple(sorted({cut.block for cut in _cuts(workload.k_tiles) if cut.block <= workload.k_tiles}))
     for grid in (Grid(x, y) for y in range(2, board.grid.y + 1) for x in range(2, board.grid.x + 1)):
@@ -164,4 +158,4 @@ def layouts(workload: Workload, board: Board) -> Iterator[Split]:
             )
 
 
-DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=RULES, complete=complete, layouts=layouts)
+DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=RULES, complete=complete, splits=splits)

@@ -5,18 +5,20 @@ Python cannot ask for it, so it is only ever a baseline.
 
 from collections.abc import Iterator
 
-from cost_models.families.common.definition import Columns, Definition, buffers_of, shared_by
-from cost_models.families.common.rules import INTERLEAVED_ONLY, Case
+from cost_models.families.common.case import Case, Columns, Definition
+from cost_models.families.common.pieces import buffers_of, shared_by
+from cost_models.families.common.rules import INTERLEAVED_ONLY
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.plans.plan import SIZE_COLUMNS, Plans
+from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
 
 
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+def dataflow(case: Case) -> Dataflow:
+    workload, board, plans = case.workload, case.board, case.plans
     out_tiles = workload.batch * workload.m_tiles * workload.n_tiles
     cores = min(out_tiles, board.grid.cores)
 
@@ -73,8 +75,8 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     }
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
     return iter(())
 
 
-DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=INTERLEAVED_ONLY, complete=complete, layouts=layouts)
+DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=INTERLEAVED_ONLY, complete=complete, splits=splits)

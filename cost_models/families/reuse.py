@@ -2,17 +2,9 @@
 
 from collections.abc import Iterator
 
-from cost_models.families.common.definition import (
-    Columns,
-    Definition,
-    buffers_of,
-    least,
-    partial_tile_bytes,
-    partials_differ,
-    select,
-    shared_by,
-)
+from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_subblock, given_grid, given_shards
+from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, partials_differ, shared_by
 from cost_models.families.common.rules import (
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
@@ -21,28 +13,26 @@ from cost_models.families.common.rules import (
     SHARDED_OUT_SUBBLOCK,
     SUBBLOCK_RULES,
     UNTRANSPOSED_SHARDS,
-    Case,
     Rule,
     out_is_sharded,
     placed,
-    shards_under,
 )
-from cost_models.plans.arrays import Bools, Ints, ceil_div
+from cost_models.plans.arrays import Bools, Ints, ceil_div, least, select
 from cost_models.plans.blocking import Cut, Split, divisors, single_block
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.plans.plan import Plans
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Grid, Memory, Sharing
 
 
-def dataflow(workload: Workload, board: Board, plans: Plans) -> Dataflow:
+def dataflow(case: Case) -> Dataflow:
     """A block that spans several batches is worked through one batch at a time."""
+    workload, plans = case.workload, case.plans
     height = least(plans.per_core_m, workload.m_tiles)
     down, across = ceil_div(workload.m_tiles, height), ceil_div(workload.n_tiles, plans.per_core_n)
     blocks = ceil_div(workload.batch * workload.m_tiles, plans.per_core_m) * across
-    available = shards_under(workload, board, plans).cores if a_is_sharded(workload) else plans.grid_x * plans.grid_y
+    available = case.a_layout.cores if a_is_sharded(workload) else plans.grid_x * plans.grid_y
     cores = least(blocks, available)
     k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
     l1_accumulation = workload.packer_l1_acc and k_blocks > 1
@@ -161,8 +151,8 @@ RULES = (
     ),
     Rule(
         "block_for_each_shard",
-        "A's {shards.cores} cores must each have a block, but only {flow.cores} do",
-        lambda case: case.flow.cores == case.shards.cores,
+        "A's {a_layout.cores} cores must each have a block, but only {flow.cores} do",
+        lambda case: case.flow.cores == case.a_layout.cores,
         when=a_is_sharded,
     ),
     Rule(
@@ -254,7 +244,7 @@ def _placements(workload: Workload, board: Board) -> Iterator[tuple[int, Grid]]:
                 yield per_core_m, grid
 
 
-def layouts(workload: Workload, board: Board) -> Iterator[Split]:
+def splits(workload: Workload, board: Board) -> Iterator[Split]:
     for per_core_m, grid in _placements(workload, board):
         height = min(per_core_m, workload.m_tiles)
         one_k_block = a_is_sharded(workload) or per_core_m > height  # several batches would share one ring of partials
@@ -271,5 +261,5 @@ def layouts(workload: Workload, board: Board) -> Iterator[Split]:
 
 
 DEFINITION = Definition(
-    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, layouts=layouts
+    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, splits=splits
 )

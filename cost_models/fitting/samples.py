@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.cycles.work import Work, work_of
-from cost_models.families import dataflow
-from cost_models.plans.plan import Plan, Plans
+from cost_models.families import case_of
+from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import ChipName, Timing
@@ -43,8 +43,7 @@ class Sample:
 
     @cached_property
     def work(self) -> Work:
-        plans = Plans.of(self.plan)
-        return work_of(self.workload, self.board, plans, dataflow(self.workload, self.board, plans))
+        return work_of(case_of(self.workload, self.board, self.plan))
 
 
 class ChipSamples(NamedTuple):

@@ -1,49 +1,54 @@
-"""What a plan keeps in each core's L1: its circular buffers, and the workload's own tensors."""
+"""What must fit in each core's L1."""
 
-from cost_models.families import DEFINITIONS
-from cost_models.families.common.rules import Case, shards_under
-from cost_models.plans.arrays import Ints
-from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
-from cost_models.plans.plan import Plans
-from cost_models.plans.sharding import a_is_sharded, interleaved_input_bytes, l1_interleaved_bytes
-from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
+from cost_models.families.common.case import Case
+from cost_models.families.common.rules import Rule
+from cost_models.legality.warnings import unfused_steps
+from cost_models.plans.arrays import Bools, Ints
+from cost_models.plans.dataflow import Buffer
+from cost_models.vocabulary import Activation, DataFormat
 
-
-def buffers(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> tuple[Buffer, ...]:
-    """The circular buffers that are not backed by a tensor."""
-    return DEFINITIONS[plans.family].buffers(Case(workload, board, plans, flow))
+SECOND_OP_BUFFER_BYTES = 32_768  # at most: an elementwise op double-buffers four tiles
 
 
-def buffer_bytes(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Ints:
-    # From the last, since the small columns (output, bias) then meet before the full-size ones (inputs)
-    return sum(buffer.tiles * buffer.tile_bytes for buffer in reversed(buffers(workload, board, plans, flow)))
+def room_for_buffers(case: Case) -> Ints:
+    """The bytes of each core's L1 that the firmware and all tensors leave."""
+    return case.board.l1_free_bytes - case.tensor_bytes
 
 
-def tensor_bytes(workload: Workload, board: Board, plans: Plans, flow: Dataflow) -> Ints:
-    """The workload's L1 tensors. A tensor takes the same addresses on every core, whether or not it has data there."""
-    total = interleaved_input_bytes(workload, board) + output_bytes(workload, board, plans)
-    if a_is_sharded(workload):
-        total = total + shards_under(workload, board, plans).tiles * workload.a_dtype.tile_bytes
-    if flow.b.in_place:
-        total = total + b_shard_height(workload, plans, flow) * plans.per_core_n * workload.b_dtype.tile_bytes
-    if bias_is_in_l1(workload, flow):
-        total = total + plans.per_core_n * workload.bias_dtype.tile_bytes
-    return total
+def second_op_buffers(case: Case) -> tuple[Buffer, ...]:
+    """What a generated program needs besides, to do the work that ttnn leaves to another op."""
+    workload, plan, flow = case.workload, case.plan, case.flow
+    sums_leave_dst = flow.sums_stay_in_dst and (workload.bias or workload.transpose_a)
+    sums_format = DataFormat.FP32 if workload.fp32_acc else DataFormat.BF16
+    needs = {
+        Buffer("bias", plan.out_block_w, workload.bias_dtype.tile_bytes): workload.bias and not flow.fuses_bias,
+        Buffer("partials", plan.out_block_h * plan.out_block_w, sums_format.tile_bytes): sums_leave_dst,
+        Buffer("in0_transposed", plan.out_block_h * plan.in0_block_w, workload.a_dtype.tile_bytes): (
+            flow.sums_stay_in_dst and workload.transpose_a
+        ),
+    }
+    return tuple(buffer for buffer, is_needed in needs.items() if is_needed)
 
 
-def output_bytes(workload: Workload, board: Board, plans: Plans) -> Ints:
-    """The output's part of `tensor_bytes`."""
-    if workload.out_memory.is_sharded and workload.out_memory.in_l1:
-        return plans.per_core_m * plans.per_core_n * workload.out_dtype.tile_bytes
-    return l1_interleaved_bytes(workload.out_memory, workload.out_bytes, workload.out_dtype.tile_bytes, board)
+def _second_op_fits_l1(case: Case) -> Bools:
+    if not unfused_steps(case.workload, case.flow):
+        return True
+    output_bytes: Ints = case.layouts.out.l1_bytes(case.workload.tensors["out"], case.board)
+    return output_bytes + SECOND_OP_BUFFER_BYTES <= room_for_buffers(case)
 
 
-def b_shard_height(workload: Workload, plans: Plans, flow: Dataflow) -> Ints:
-    """Tile rows in a shard of a B in L1: those of every batch that a core works on."""
-    return flow.batch_loops * workload.k_tiles if workload.b_batched else workload.k_tiles
-
-
-def bias_is_in_l1(workload: Workload, flow: Dataflow) -> bool:
-    """The 1D config wants the bias sharded as B is."""
-    return flow.fuses_bias and flow.b.in_place and flow.arrangement is Arrangement.LINE
+L1_RULES = (
+    Rule(
+        "fits_l1",
+        "circular buffers of {buffer_bytes:,} bytes{scratch} and L1 tensors of {tensor_bytes:,} exceed the "
+        "{board.l1_free_bytes:,} free on each core",
+        lambda case: case.buffer_bytes <= room_for_buffers(case) - case.flow.scratch_bytes,
+    ),
+    Rule(
+        "second_op_fits_l1",
+        "the bias or activation runs as a second op, whose output and buffers do not fit beside L1 tensors of "
+        "{tensor_bytes:,} bytes in the {board.l1_free_bytes:,} free on each core",
+        _second_op_fits_l1,
+        when=lambda workload: workload.bias or workload.activation is not Activation.NONE,
+    ),
+)

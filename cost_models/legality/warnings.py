@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cost_models.families.common.rules import Case, Finding
+from cost_models.families.common.case import Case
+from cost_models.families.common.rules import Finding
 from cost_models.plans.dataflow import Dataflow
-from cost_models.plans.sharding import a_is_sharded, is_pinned
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, ChipName, DataFormat, Fidelity
 
@@ -58,14 +58,12 @@ def _surprises(case: Case) -> Iterator[Finding]:
     workload, board = case.workload, case.board
     if unfused := unfused_steps(workload, case.flow):
         yield Finding("unfused", f"ttnn applies the {' and the '.join(unfused)} after this matmul, not within it")
-    if is_pinned(workload) and not a_is_sharded(workload):
-        yield Finding("unused_shards", f"a_shard_cores and a_shard_grid are ignored, since A is {workload.a_memory}")
-    tensors = (
-        (workload.a_memory, workload.a_bytes),
-        (workload.b_memory, workload.b_bytes),
-        (workload.out_memory, workload.out_bytes),
-    )
-    dram_gb = sum(size for memory, size in tensors if not memory.in_l1) / GIB
+    tensors = workload.tensors.values()
+    for each in (each for each in tensors if each.is_pinned and not each.memory.is_sharded):
+        yield Finding(
+            "unused_shards", f"the {each.name}_shard columns are ignored, since {each.name}_memory is {each.memory}"
+        )
+    dram_gb = sum(each.bytes for each in tensors if not each.memory.in_l1) / GIB
     if dram_gb > board.dram_gb:
         yield Finding(
             "exceeds_dram",

@@ -10,6 +10,17 @@ Floats: TypeAlias = NDArray[np.float64] | float
 Bools: TypeAlias = NDArray[np.bool_] | bool
 
 
+def select(condition: Bools, if_true: Ints, if_false: Ints) -> Ints:
+    """`np.where` that leaves scalars as they are."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def least(first: Ints, second: Ints) -> Ints:
+    return select(first < second, first, second)
+
+
 def ceil_div(amount: Any, size: Any) -> Any:
     """How many pieces of `size` cover `amount`: an int for ints, a column for columns."""
     return (amount + (size - 1)) // size

@@ -6,7 +6,8 @@ from math import isqrt
 from typing import NamedTuple, TypeAlias
 
 from cost_models.plans.arrays import ceil_div
-from cost_models.vocabulary import Grid, Sharing
+from cost_models.plans.plan import Settings
+from cost_models.vocabulary import Grid
 
 MAX_BLOCK_TILES = 4096  # no L1 holds a block with a longer side
 MAX_SUBBLOCK_SIDE = 8
@@ -28,7 +29,7 @@ Cuts: TypeAlias = tuple[Cut, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Split:
+class Split(Settings):
     """Where one family puts the work. Its plans are every height x width x K block, each listed from 1 tile up."""
 
     grid: Grid
@@ -36,12 +37,6 @@ class Split:
     heights: Cuts
     widths: Cuts
     k_blocks: tuple[int, ...]
-    a_sharing: Sharing
-    b_sharing: Sharing
-    transpose_mcast: bool = False
-    fuse_batch: bool = True
-    workers_per_bank: int = 1
-    buffer_depth: int = 2
 
 
 @lru_cache(maxsize=4096)
@@ -80,7 +75,7 @@ def padded_cuts(per_core: int, longest: int) -> Cuts:
     return tuple(cuts)
 
 
-def splits(tiles: int, most_cores: int) -> dict[int, Cuts]:
+def spreads(tiles: int, most_cores: int) -> dict[int, Cuts]:
     """The cuts that spread `tiles` over exactly 1, 2, ... cores, for each count that has any."""
     shortest = {cores: ceil_div(tiles, cores) for cores in range(1, min(most_cores, tiles) + 1)}
     return {

@@ -31,6 +31,11 @@ class Feed:
     bytes_per_copy: int  # the whole tensor, tile-padded
     copies: Ints  # times that the whole tensor is fetched from memory: none when it is in place
 
+    @property
+    def is_passed_on(self) -> bool:
+        """Whether, in a single plan, the operand goes from core to core."""
+        return self.sharing in (Sharing.BROADCAST, Sharing.CHAIN) and int(self.consumers) > 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dataflow:

@@ -1,29 +1,17 @@
-"""How a sharded A lies on the cores. A sharded B or output has no columns of its own, and follows the plan."""
+"""The layout that a workload declares for a tensor, with what it leaves open filled in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from cost_models.errors import InputError
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.blocking import divisors, wrapped
+from cost_models.plans.layouts import INTERLEAVED, Layout
 from cost_models.problem.hardware import Board
+from cost_models.problem.tensors import TensorSpec
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Grid, Memory, Orientation
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shards:
-    """A tensor's shards, in tiles, on the first `cores` cores of `grid`, counted row by row."""
-
-    grid: Grid
-    cores: int
-    height: int
-    width: int
-
-    @property
-    def tiles(self) -> int:
-        return self.height * self.width
+from cost_models.vocabulary import TILE_SIDE, Grid, Memory, Orientation
 
 
 def a_is_sharded(workload: Workload) -> bool:
@@ -37,107 +25,129 @@ def b_is_in_place(workload: Workload) -> bool:
 
 
 def a_is_column_major(workload: Workload) -> bool:
-    return a_is_sharded(workload) and workload.a_shard_orientation is Orientation.COL_MAJOR
-
-
-def is_pinned(workload: Workload) -> bool:
-    """Whether the workload says which cores hold A."""
-    return workload.a_shard_cores is not None or workload.a_shard_grid is not None
+    return workload.tensors["a"].is_column_major
 
 
 @lru_cache(maxsize=1024)
-def a_shards(
-    workload: Workload, board: Board, grid: Grid | None = None, per_core_m: int | None = None, in0_block_w: int = 1
-) -> Shards:
-    """The shards of an A in L1. What the workload leaves open is chosen to suit the given parts of a plan."""
-    _check_fits_board(workload, board)
-    if grid is None or not _holds(board.grid, grid) or (workload.a_shard_cores or 1) > grid.cores:
+def declared_layout(
+    tensor: TensorSpec, board: Board, grid: Grid | None = None, per_core_m: int | None = None, in0_block_w: int = 1
+) -> Layout:
+    """What the workload leaves open is chosen to suit the given parts of a plan."""
+    if not tensor.memory.is_sharded:
+        return INTERLEAVED[tensor.memory]
+    if not tensor.memory.in_l1:
+        banks = tensor.shard_cores or (tensor.shard_grid or Grid(board.dram_banks, 1)).cores
+        return _shards(tensor, banks, banks, tensor.rows, ceil_div(tensor.columns, banks))
+    _check_fits_board(tensor, board)
+    if grid is None or not _holds(board.grid, grid) or (tensor.shard_cores or 1) > grid.cores:
         grid = board.grid
-    rows, columns = workload.batch * workload.m_tiles, workload.k_tiles
-    if workload.a_memory is Memory.L1_BLOCK_SHARDED:
-        return _block_shards(workload, board, grid, per_core_m)
-    cores = workload.a_shard_grid.cores if workload.a_shard_grid else workload.a_shard_cores
-    if workload.a_memory is Memory.L1_HEIGHT_SHARDED:
-        cores = cores or _filled(rows, min(grid.cores, ceil_div(rows, per_core_m or 1)))
-        height, width = _shard_side(workload, rows, cores, "tile rows", per_core_m), columns
+    if tensor.memory is Memory.L1_BLOCK_SHARDED:
+        return _block_shards(tensor, board, grid, per_core_m)
+    cores = tensor.shard_cores or (tensor.shard_grid or _shaped_grid(tensor) or Grid(0, 0)).cores
+    if tensor.memory is Memory.L1_HEIGHT_SHARDED:
+        cores = cores or _filled(tensor.rows, min(grid.cores, ceil_div(tensor.rows, per_core_m or 1)))
+        height, width = _shard_side(tensor, tensor.rows, cores, "tile rows", per_core_m), tensor.columns
     else:
-        cores = cores or _even_cores(columns, grid.cores, in0_block_w)
-        height, width = rows, _shard_side(workload, columns, cores, "tiles of K")
-    return Shards(grid=workload.a_shard_grid or wrapped(cores, grid.x), cores=cores, height=height, width=width)
+        cores = cores or _even_cores(tensor.columns, grid.cores, in0_block_w)
+        height, width = tensor.rows, _shard_side(tensor, tensor.columns, cores, "tile columns")
+    return _shards(tensor, cores, (tensor.shard_grid or wrapped(cores, grid.x)).x, height, width)
 
 
 def shardings(workload: Workload, board: Board) -> Iterator[Workload]:
     """The workload with A's cores pinned, in each way that is worth a search."""
-    rows, columns = workload.batch * workload.m_tiles, workload.k_tiles
-    if not a_is_sharded(workload) or is_pinned(workload):
+    a = workload.tensors["a"]
+    if not a_is_sharded(workload) or a.is_pinned:
         yield workload
-    elif workload.a_memory is Memory.L1_HEIGHT_SHARDED:
-        yield from (replace(workload, a_shard_cores=cores) for cores in _counts(rows, board.grid.cores))
-    elif workload.a_memory is Memory.L1_WIDTH_SHARDED:
-        yield from (replace(workload, a_shard_cores=cores) for cores in divisors(columns) if cores <= board.grid.cores)
+    elif a.memory is Memory.L1_HEIGHT_SHARDED:
+        yield from (replace(workload, a_shard_cores=cores) for cores in _counts(a.rows, board.grid.cores))
+    elif a.memory is Memory.L1_WIDTH_SHARDED:
+        yield from (
+            replace(workload, a_shard_cores=cores) for cores in divisors(a.columns) if cores <= board.grid.cores
+        )
     else:
-        most_across, most_down = _oriented(workload, board.grid)
-        for down in _counts(rows, most_down):
-            for across in _counts(columns, most_across):
-                yield replace(workload, a_shard_grid=_oriented(workload, Grid(across, down)))
+        most_across, most_down = _oriented(a, board.grid)
+        for down in _counts(a.rows, most_down):
+            for across in _counts(a.columns, most_across):
+                yield replace(workload, a_shard_grid=_oriented(a, Grid(across, down)))
 
 
-def _block_shards(workload: Workload, board: Board, grid: Grid, per_core_m: int | None) -> Shards:
-    rows, columns = workload.batch * workload.m_tiles, workload.k_tiles
-    shard_grid = workload.a_shard_grid or _block_grid(workload, board, grid, per_core_m)
-    across, down = _oriented(workload, shard_grid)
-    return Shards(
-        grid=shard_grid,
-        cores=shard_grid.cores,
-        height=_shard_side(workload, rows, down, "tile rows", per_core_m),
-        width=_shard_side(workload, columns, across, "tiles of K"),
+def _shards(tensor: TensorSpec, cores: int, row_cores: int, height: int, width: int) -> Layout:
+    """A declared shape stands in place of the least one, which is given."""
+    shape = (height, width)
+    if tensor.shard_shape:
+        shape = (tensor.shard_shape.height // TILE_SIDE, tensor.shard_shape.width // TILE_SIDE)
+        if shape[0] < height or shape[1] < width:
+            raise InputError(
+                f"{tensor.name}_shard_shape is {tensor.shard_shape}, but on {cores} cores {tensor.memory} shards "
+                f"need at least {height * TILE_SIDE}x{width * TILE_SIDE}; give a larger one, or leave it empty"
+            )
+    orientation = Orientation.COL_MAJOR if tensor.is_column_major else Orientation.ROW_MAJOR
+    return Layout.wrapped(tensor.memory, cores, row_cores, shape, orientation)
+
+
+def _shaped_grid(tensor: TensorSpec) -> Grid | None:
+    """The shards across and down that a declared shape makes."""
+    if not (shape := tensor.shard_shape):
+        return None
+    return Grid(ceil_div(tensor.columns * TILE_SIDE, shape.width), ceil_div(tensor.rows * TILE_SIDE, shape.height))
+
+
+def _block_shards(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int | None) -> Layout:
+    shaped = _shaped_grid(tensor)
+    shard_grid = tensor.shard_grid or (
+        _oriented(tensor, shaped) if shaped else _block_grid(tensor, board, grid, per_core_m)
+    )
+    across, down = _oriented(tensor, shard_grid)
+    height = _shard_side(tensor, tensor.rows, down, "tile rows", per_core_m)
+    return _shards(
+        tensor, shard_grid.cores, shard_grid.x, height, _shard_side(tensor, tensor.columns, across, "tile columns")
     )
 
 
-def _block_grid(workload: Workload, board: Board, grid: Grid, per_core_m: int | None) -> Grid:
+def _block_grid(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int | None) -> Grid:
     """Of the rectangles that could hold the shards: one within the plan's grid, of the plan's height, tall, wide."""
-    rows = workload.batch * workload.m_tiles
-    most_across, most_down = _oriented(workload, board.grid)
+    rows, columns = tensor.rows, tensor.columns
+    most_across, most_down = _oriented(tensor, board.grid)
     shapes = [
         Grid(across, down)
-        for across in range(1, min(most_across, workload.k_tiles) + 1)
+        for across in range(1, min(most_across, columns) + 1)
         for down in range(1, min(most_down, rows) + 1)
-        if workload.a_shard_cores in (None, across * down)
+        if tensor.shard_cores in (None, across * down)
     ]
     if not shapes:
         raise InputError(
-            f"a_shard_cores is {workload.a_shard_cores}, but no rectangle of that many cores fits both the "
-            f"{board.grid} grid and A's {rows}x{workload.k_tiles} tiles; give a_shard_grid as XxY"
+            f"{tensor.name}_shard_cores is {tensor.shard_cores}, but no rectangle of that many cores fits both the "
+            f"{board.grid} grid and the tensor's {rows}x{columns} tiles; give {tensor.name}_shard_grid as XxY"
         )
 
     def merit(shape: Grid) -> tuple[int, ...]:
         return (
-            _holds(grid, _oriented(workload, shape)),
+            _holds(grid, _oriented(tensor, shape)),
             per_core_m is not None and shape.y == ceil_div(rows, per_core_m),
-            _filled(rows, shape.y) == shape.y and _filled(workload.k_tiles, shape.x) == shape.x,
+            _filled(rows, shape.y) == shape.y and _filled(columns, shape.x) == shape.x,
             shape.y,
             shape.x,
         )
 
-    return _oriented(workload, max(shapes, key=merit))
+    return _oriented(tensor, max(shapes, key=merit))
 
 
-def _check_fits_board(workload: Workload, board: Board) -> None:
-    cores, grid = workload.a_shard_cores, workload.a_shard_grid
+def _check_fits_board(tensor: TensorSpec, board: Board) -> None:
+    cores, grid, column = tensor.shard_cores, tensor.shard_grid, f"{tensor.name}_shard"
     if grid and not _holds(board.grid, grid):
-        raise InputError(f"a_shard_grid is {grid}, but {board.name} has {board.grid} cores; use a grid within that")
+        raise InputError(f"{column}_grid is {grid}, but {board.name} has {board.grid} cores; use a grid within that")
     if cores and cores > board.grid.cores:
-        raise InputError(f"a_shard_cores is {cores}, but {board.name} has {board.grid.cores} cores; use at most that")
-    if cores and grid and cores != grid.cores:
-        raise InputError(f"a_shard_cores is {cores}, but a_shard_grid {grid} has {grid.cores} cores; give only one")
+        raise InputError(f"{column}_cores is {cores}, but {board.name} has {board.grid.cores} cores; use at most that")
+    if cores and grid and (cores != grid.cores if tensor.memory is Memory.L1_BLOCK_SHARDED else cores > grid.cores):
+        raise InputError(f"{column}_cores is {cores}, but {column}_grid {grid} has {grid.cores} cores; give only one")
 
 
-def _shard_side(workload: Workload, tiles: int, cores: int, what: str, wanted: int | None = None) -> int:
+def _shard_side(tensor: TensorSpec, tiles: int, cores: int, what: str, wanted: int | None = None) -> int:
     """The least side that covers `tiles`, or the `wanted` one if that too fills exactly these cores."""
     if cores > tiles:
-        column = f"a_shard_grid {workload.a_shard_grid}" if workload.a_shard_grid else f"a_shard_cores {cores}"
-        raise InputError(f"{column} spreads A's {tiles} {what} over {cores} cores; use at most {tiles}")
-    if wanted and not is_pinned(workload) and ceil_div(tiles, wanted) == cores:
+        column = f"grid {tensor.shard_grid}" if tensor.shard_grid else f"cores {cores}"
+        raise InputError(f"{tensor.name}_shard_{column} spreads {tiles} {what} over {cores} cores; use at most {tiles}")
+    if wanted and not tensor.is_pinned and ceil_div(tiles, wanted) == cores:
         return wanted
     return int(ceil_div(tiles, cores))
 
@@ -157,24 +167,10 @@ def _counts(tiles: int, most: int) -> list[int]:
     return [cores for cores in range(1, most + 1) if _filled(tiles, cores) == cores]
 
 
-def _oriented(workload: Workload, grid: Grid) -> Grid:
+def _oriented(tensor: TensorSpec, grid: Grid) -> Grid:
     """Cores (x, y) as shards (across, down), and back."""
-    return Grid(grid.y, grid.x) if a_is_column_major(workload) else grid
+    return Grid(grid.y, grid.x) if tensor.is_column_major else grid
 
 
 def _holds(outer: Grid, inner: Grid) -> bool:
     return inner.x <= outer.x and inner.y <= outer.y
-
-
-def interleaved_input_bytes(workload: Workload, board: Board) -> int:
-    """What A and B take on every core, of those two that are interleaved in L1."""
-    return l1_interleaved_bytes(workload.a_memory, workload.a_bytes, workload.a_dtype.tile_bytes, board) + (
-        l1_interleaved_bytes(workload.b_memory, workload.b_bytes, workload.b_dtype.tile_bytes, board)
-    )
-
-
-def l1_interleaved_bytes(memory: Memory, tensor_bytes: int, tile_bytes: int, board: Board) -> int:
-    """Tiles are dealt round all the cores, and each core sets aside as much as the fullest."""
-    if memory is not Memory.L1_INTERLEAVED:
-        return 0
-    return int(ceil_div(tensor_bytes // tile_bytes, board.grid.cores)) * tile_bytes

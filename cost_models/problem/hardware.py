@@ -1,11 +1,12 @@
 """Chips and boards, as data. Each figure names its source."""
 
-import math
 import reprlib
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Annotated, Self
 
+from cost_models.columns import Cell, settle
 from cost_models.errors import InputError
+from cost_models.problem.releases import Release
 from cost_models.vocabulary import ChipName, Grid, whole_number
 
 MAX_L1_BYTES = 64 * 2**20
@@ -37,25 +38,24 @@ class Board:
 
     name: str
     chip: Chip
-    grid: Grid  # compute_with_storage_grid_size()
-    clock_mhz: float
-    l1_bytes: int
-    dram_banks: int
-    dram_gb: float
-    dram_gb_per_s: float
-    l1_reserved_bytes: int = 0  # per core: l1_small_size, and L1 tensors other than the workload's own
+    grid: Annotated[Grid, Cell("The compute grid: compute_with_storage_grid_size().")]
+    clock_mhz: Annotated[float, Cell("The core clock.", bounds=(50, 10_000))]
+    l1_bytes: Annotated[int, Cell("L1 of one core, with what the firmware takes.", bounds=(1, MAX_L1_BYTES))]
+    dram_banks: Annotated[int, Cell("DRAM banks.", bounds=(1, MAX_DRAM_BANKS))]
+    dram_gb: Annotated[float, Cell("DRAM size.", bounds=(0.001, 10_000))]
+    dram_gb_per_s: Annotated[float, Cell("Peak DRAM rate.", bounds=(1, 100_000))]
+    l1_reserved_bytes: Annotated[
+        int, Cell("L1 on each core that l1_small_size and other tensors hold.", bounds=(0, MAX_L1_BYTES))
+    ] = 0
+    ttnn_version: Release | None = None  # None: verdicts are the newest release's, and picks suit every supported one
     sources: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # (figure, where it is from)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "grid", Grid.parse(self.grid, "device_grid"))
         whole_number(self.l1_bytes, "l1_bytes", self.chip.l1_system_bytes + 1, MAX_L1_BYTES)
-        whole_number(self.dram_banks, "dram_banks", 1, MAX_DRAM_BANKS)
         whole_number(self.l1_reserved_bytes, "l1_reserved_bytes", 0, self.l1_bytes - self.chip.l1_system_bytes)
-        for name, low, high in (("clock_mhz", 50, 10_000), ("dram_gb", 0.001, 10_000), ("dram_gb_per_s", 1, 100_000)):
-            value = getattr(self, name)
-            if not isinstance(value, int | float) or not low <= value <= high or math.isnan(value):
-                raise InputError(f"{name} is {reprlib.repr(value)}; use a number from {low:,} to {high:,}")
-            object.__setattr__(self, name, float(value))
+        settle(self)
+        if self.ttnn_version is not None:
+            object.__setattr__(self, "ttnn_version", Release.parse(self.ttnn_version, "ttnn_version"))
 
     @property
     def l1_free_bytes(self) -> int:
@@ -73,6 +73,7 @@ class Board:
         device_grid: Grid | str | None = None,
         clock_mhz: float | None = None,
         l1_reserved_bytes: int | None = None,
+        ttnn_version: Release | str | None = None,
     ) -> Self:
         """This board, changed by the table's device columns. None keeps a figure."""
         return replace(
@@ -80,6 +81,7 @@ class Board:
             grid=self.grid if device_grid is None else Grid.parse(device_grid, "device_grid"),
             clock_mhz=self.clock_mhz if clock_mhz is None else clock_mhz,
             l1_reserved_bytes=self.l1_reserved_bytes if l1_reserved_bytes is None else l1_reserved_bytes,
+            ttnn_version=self.ttnn_version if ttnn_version is None else Release.parse(ttnn_version, "ttnn_version"),
         )
 
 

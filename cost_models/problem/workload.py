@@ -1,10 +1,14 @@
 """A matmul to be tuned: its shape, numerics and placement. Field names are the table's columns."""
 
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
 
+from cost_models.columns import Cell, Role, settle
 from cost_models.errors import InputError
+from cost_models.problem.tensors import TensorSpec
 from cost_models.vocabulary import (
+    MAX_DIMENSION,
     MAX_GRID_SIDE,
     TILE_SIDE,
     Activation,
@@ -13,61 +17,62 @@ from cost_models.vocabulary import (
     Grid,
     Memory,
     Orientation,
-    Word,
-    switch,
-    whole_number,
+    ShardShape,
 )
 
-MAX_DIMENSION = 2**24
 MAX_BATCH = 2**20
 MAX_TILE_PRODUCTS = 2**50  # keeps every byte count within an int64
+
+SHAPE, NUMERICS, PLACEMENT = Role.SHAPE, Role.NUMERICS, Role.PLACEMENT
+_SIDE, _CORES = (1, MAX_DIMENSION), (1, MAX_GRID_SIDE**2)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Workload:
     """C[batch, m, n] = activation(A[batch, m, k] @ B[k, n] + bias), with sizes in elements, after any transposes.
 
-    Words may be given as text: `Workload(m=32, k=4096, n=4096, b_dtype="bfp8")`.
+    Words may be given as text: `Workload(m=32, k=4096, n=4096, b_dtype="bfp8")`. The plan follows A's shards. B's
+    and the output's follow the plan; where the workload says otherwise, those tensors are moved.
     """
 
-    m: int
-    k: int
-    n: int
-    batch: int = 1
-    b_batched: bool = False
-    a_dtype: DataFormat = DataFormat.BF16
-    b_dtype: DataFormat = DataFormat.BF16
-    out_dtype: DataFormat = DataFormat.BF16
-    fidelity: Fidelity = Fidelity.HIFI2
-    fp32_acc: bool = False
-    packer_l1_acc: bool = True
-    math_approx: bool = False
-    bias: bool = False
-    bias_dtype: DataFormat = DataFormat.BF16
-    activation: Activation = Activation.NONE
-    transpose_a: bool = False
-    transpose_b: bool = False
-    a_memory: Memory = Memory.DRAM_INTERLEAVED
-    b_memory: Memory = Memory.DRAM_INTERLEAVED
-    out_memory: Memory = Memory.DRAM_INTERLEAVED
-    a_shard_cores: int | None = None
-    a_shard_grid: Grid | None = None
-    a_shard_orientation: Orientation = Orientation.ROW_MAJOR
+    m: Annotated[int, Cell("Rows of A and C, in elements.", SHAPE, _SIDE)]
+    k: Annotated[int, Cell("Columns of A and rows of B.", SHAPE, _SIDE)]
+    n: Annotated[int, Cell("Columns of B and C.", SHAPE, _SIDE)]
+    batch: Annotated[int, Cell("Batches (1).", SHAPE, (1, MAX_BATCH))] = 1
+    b_batched: Annotated[bool, Cell("B has a matrix for each batch.", SHAPE)] = False
+    a_dtype: Annotated[DataFormat, Cell("Format of A (bf16).", NUMERICS)] = DataFormat.BF16
+    b_dtype: Annotated[DataFormat, Cell("Format of B (bf16).", NUMERICS)] = DataFormat.BF16
+    out_dtype: Annotated[DataFormat, Cell("Format of C (bf16).", NUMERICS)] = DataFormat.BF16
+    fidelity: Annotated[Fidelity, Cell("Math fidelity (HiFi2).", NUMERICS)] = Fidelity.HIFI2
+    fp32_acc: Annotated[bool, Cell("Accumulate in fp32 in DST.", NUMERICS)] = False
+    packer_l1_acc: Annotated[bool, Cell("Let the packer accumulate in L1 (on).", NUMERICS)] = True
+    math_approx: Annotated[bool, Cell("Approximate SFPU math.", NUMERICS)] = False
+    bias: Annotated[bool, Cell("Add a bias row.", SHAPE)] = False
+    bias_dtype: Annotated[DataFormat, Cell("Format of the bias (bf16).", NUMERICS)] = DataFormat.BF16
+    activation: Annotated[Activation, Cell("Fused activation (none).", SHAPE)] = Activation.NONE
+    transpose_a: Annotated[bool, Cell("A is stored as K x M.", SHAPE)] = False
+    transpose_b: Annotated[bool, Cell("B is stored as N x K.", SHAPE)] = False
+    a_memory: Annotated[Memory, Cell("Where A lives (dram_interleaved).", PLACEMENT)] = Memory.DRAM_INTERLEAVED
+    b_memory: Annotated[Memory, Cell("Where B lives (dram_interleaved).", PLACEMENT)] = Memory.DRAM_INTERLEAVED
+    out_memory: Annotated[Memory, Cell("Where C lives (dram_interleaved).", PLACEMENT)] = Memory.DRAM_INTERLEAVED
+    a_shard_cores: Annotated[int | None, Cell("Cores that hold a sharded A.", PLACEMENT, _CORES)] = None
+    a_shard_grid: Annotated[Grid | None, Cell("The grid that holds a sharded A.", PLACEMENT)] = None
+    a_shard_orientation: Annotated[Orientation, Cell("Order of A's shards (row_major).", PLACEMENT)] = (
+        Orientation.ROW_MAJOR
+    )
+    a_shard_shape: Annotated[ShardShape | None, Cell("A shard of A, if not the least that fits.", PLACEMENT)] = None
+    b_shard_cores: Annotated[int | None, Cell("Cores that hold a sharded B.", PLACEMENT, _CORES)] = None
+    b_shard_grid: Annotated[Grid | None, Cell("The grid that holds a sharded B.", PLACEMENT)] = None
+    b_shard_orientation: Annotated[Orientation | None, Cell("Order of B's shards (row_major).", PLACEMENT)] = None
+    b_shard_shape: Annotated[ShardShape | None, Cell("A shard of B, if not the least that fits.", PLACEMENT)] = None
+    out_shard_cores: Annotated[int | None, Cell("Cores that hold a sharded C.", PLACEMENT, _CORES)] = None
+    out_shard_grid: Annotated[Grid | None, Cell("The grid that holds a sharded C.", PLACEMENT)] = None
+    out_shard_orientation: Annotated[Orientation | None, Cell("Order of C's shards (row_major).", PLACEMENT)] = None
+    out_shard_shape: Annotated[ShardShape | None, Cell("A shard of C, if not the least that fits.", PLACEMENT)] = None
 
     def __post_init__(self) -> None:
-        settle = partial(object.__setattr__, self)
-        for name, high in (("m", MAX_DIMENSION), ("k", MAX_DIMENSION), ("n", MAX_DIMENSION), ("batch", MAX_BATCH)):
-            settle(name, whole_number(getattr(self, name), name, 1, high))
-        for column in fields(self):
-            if isinstance(column.default, Word):
-                settle(column.name, column.default.parse(getattr(self, column.name), column.name))
-            elif isinstance(column.default, bool):
-                settle(column.name, switch(getattr(self, column.name), column.name))
-        settle("b_batched", self.b_batched and self.batch > 1)
-        if self.a_shard_cores is not None:
-            settle("a_shard_cores", whole_number(self.a_shard_cores, "a_shard_cores", 1, MAX_GRID_SIDE**2))
-        if self.a_shard_grid is not None:
-            settle("a_shard_grid", Grid.parse(self.a_shard_grid, "a_shard_grid"))
+        settle(self)
+        object.__setattr__(self, "b_batched", self.b_batched and self.batch > 1)
         if self.tile_products > MAX_TILE_PRODUCTS:
             raise InputError(
                 f"{self.shape} is {self.tile_products:.2g} tile products, past the limit of {MAX_TILE_PRODUCTS:.2g}; "
@@ -101,17 +106,38 @@ class Workload:
     def tile_products(self) -> int:
         return self.batch * self.m_tiles * self.k_tiles * self.n_tiles
 
+    @cached_property
+    def tensors(self) -> dict[str, TensorSpec]:
+        """A, B, the output and any bias, under the names a, b, out and bias."""
+        sizes = {
+            "a": (self.batch, self.m_tiles, self.k_tiles, self.transpose_a),
+            "b": (self.batch if self.b_batched else 1, self.k_tiles, self.n_tiles, self.transpose_b),
+            "out": (self.batch, self.m_tiles, self.n_tiles, False),
+        }
+        found = {
+            name: TensorSpec(
+                name=name,
+                rows=batch * (columns if transposed else rows),
+                columns=rows if transposed else columns,
+                **{field: getattr(self, f"{name}_{field}") for field in TensorSpec.COLUMNS},
+            )
+            for name, (batch, rows, columns, transposed) in sizes.items()
+        }
+        if self.bias:
+            found["bias"] = TensorSpec(name="bias", rows=1, columns=self.n_tiles, dtype=self.bias_dtype)
+        return found
+
     @property
     def a_bytes(self) -> int:
-        return self.batch * self.m_tiles * self.k_tiles * self.a_dtype.tile_bytes
+        return self.tensors["a"].bytes
 
     @property
     def b_bytes(self) -> int:
-        return (self.batch if self.b_batched else 1) * self.k_tiles * self.n_tiles * self.b_dtype.tile_bytes
+        return self.tensors["b"].bytes
 
     @property
     def out_bytes(self) -> int:
-        return self.batch * self.m_tiles * self.n_tiles * self.out_dtype.tile_bytes
+        return self.tensors["out"].bytes
 
     @property
     def is_interleaved(self) -> bool:

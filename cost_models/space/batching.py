@@ -1,7 +1,7 @@
 """Scoring many small batches of plans in few calls, since a call costs as much as a few thousand plans."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import score
-from cost_models.plans.plan import SIZE_COLUMNS, Plans
+from cost_models.families import case_of
+from cost_models.plans.batch import Plans
+from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import BATCH_PLANS
@@ -18,7 +20,7 @@ Label = TypeVar("Label")
 
 _SMALL_BATCH_PLANS = 8000  # a larger one gains more from its scalar columns than from sharing a call
 _JOINED = tuple(name for name in SIZE_COLUMNS if name != "in0_block_w")
-_SETTINGS = tuple(column.name for column in fields(Plans) if column.name not in SIZE_COLUMNS)
+_SETTINGS = ("family", *SETTING_COLUMNS)
 
 
 def scored_together(
@@ -28,7 +30,7 @@ def scored_together(
     waiting: dict[tuple[Workload, object], list[tuple[Label, Plans]]] = {}
     for label, workload, plans in batches:
         if plans.size > _SMALL_BATCH_PLANS or not workload.is_interleaved:  # shards are laid out for one grid at a time
-            yield label, plans, score(workload, board, plans, calibration)
+            yield label, plans, score(case_of(workload, board, plans), calibration)
             continue
         key = workload, (np.asarray(plans.in0_block_w).tobytes(), *(getattr(plans, name) for name in _SETTINGS))
         waiting.setdefault(key, []).append((label, plans))
@@ -48,6 +50,6 @@ def _scored_as_one(
         for column, name in zip(columns, _JOINED, strict=True):
             column[span] = getattr(plans, name)
     joined = replace(group[0][1], **dict(zip(_JOINED, columns, strict=True)))
-    times = score(workload, board, joined, calibration).reshape(joined.shape)
+    times = score(case_of(workload, board, joined), calibration).reshape(joined.shape)
     for (label, plans), span in zip(group, spans, strict=True):
         yield label, plans, times[:, span].ravel()

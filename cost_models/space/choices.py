@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import groupby, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cost_models.errors import InputError
-from cost_models.families import DEFINITIONS, dataflow
+from cost_models.families import DEFINITIONS, case_of
+from cost_models.families.common.case import Case
 from cost_models.legality.verdict import admits, usable
 from cost_models.plans.arrays import Ints
+from cost_models.plans.batch import Plans
 from cost_models.plans.blocking import MAX_SUBBLOCK_SIDE, Cuts, Split
-from cost_models.plans.plan import Plan, Plans
+from cost_models.plans.plan import SETTING_COLUMNS, Plan
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -66,36 +69,39 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class Choice:
-    """One point of the outer space: a placement, a family and its layout."""
+    """One point of the outer space: a placement, a family and its split of the work."""
 
     workload: Workload
     board: Board = field(repr=False)
     family: Family
-    layout: Split = field(repr=False)
+    split: Split = field(repr=False)
     max_subblock_tiles: int
+
+    @property
+    def layout(self) -> Split:
+        """`split`, under the name that released programs know."""
+        return self.split
+
+    def case(self, plans: Plan | Plans) -> Case:
+        return case_of(self.workload, self.board, plans)
 
     @property
     def parameters(self) -> dict[str, str | int | bool]:
         """What tells this choice from every other. All choices have the same keys."""
-        layout = self.layout
+        split = self.split
         return {
             "family": str(self.family),
-            "grid_x": layout.grid.x,
-            "grid_y": layout.grid.y,
-            "cores": layout.cores,
-            "transpose_mcast": layout.transpose_mcast,
-            "fuse_batch": layout.fuse_batch,
-            "a_sharing": str(layout.a_sharing),
-            "b_sharing": str(layout.b_sharing),
-            "buffer_depth": layout.buffer_depth,
-            "workers_per_bank": layout.workers_per_bank,
+            "grid_x": split.grid.x,
+            "grid_y": split.grid.y,
+            "cores": split.cores,
+            **{name: _plain(getattr(split, name)) for name in SETTING_COLUMNS},
             "placement": describe(self.workload),
         }
 
     def plans(self) -> Iterator[Plans]:
         """Every blocking that might fit L1: K blocks down the first axis, out blocks and subblocks along the second."""
         heights, widths, k_limits = self._blocks()
-        k_blocks = np.array(self.layout.k_blocks)
+        k_blocks = np.array(self.split.k_blocks)
         start = 0
         while start < len(k_limits):
             fitting = k_blocks[k_blocks <= k_limits[start]]
@@ -108,8 +114,8 @@ class Choice:
 
         The bound counts one out block and the input blocks, but nothing of a sharded tensor: no family needs less.
         """
-        workload, layout = self.workload, self.layout
-        heights, widths = _columns(layout.heights), _columns(layout.widths)
+        workload, split = self.workload, self.split
+        heights, widths = _columns(split.heights), _columns(split.widths)
         down, across = np.nonzero(heights[2, :, None] * widths[2] <= self.max_subblock_tiles)
         block_h, block_w = heights[1, down], widths[1, across]
         out_tile = 0 if workload.out_memory.is_sharded else workload.out_dtype.tile_bytes
@@ -117,17 +123,17 @@ class Choice:
         b_tile = 0 if workload.b_memory.is_sharded else workload.b_dtype.tile_bytes
         room = self.board.l1_free_bytes - block_h * block_w * out_tile
         single = room // np.maximum(block_h * a_tile + block_w * b_tile, 1)
-        k_limits = np.where(single >= workload.k_tiles, single, single // layout.buffer_depth)
-        order = np.argsort(-k_limits, kind="stable")[: np.count_nonzero(k_limits >= layout.k_blocks[0])]
+        k_limits = np.where(single >= workload.k_tiles, single, single // split.buffer_depth)
+        order = np.argsort(-k_limits, kind="stable")[: np.count_nonzero(k_limits >= split.k_blocks[0])]
         return heights[:, down[order]], widths[:, across[order]], k_limits[order]
 
     def _batch(self, k_block: Ints, *cuts: Ints) -> Plans:
         per_core_m, block_h, subblock_h, per_core_n, block_w, subblock_w = cuts
-        layout = self.layout
+        split = self.split
         return Plans(
             family=self.family,
-            grid_x=layout.grid.x,
-            grid_y=layout.grid.y,
+            grid_x=split.grid.x,
+            grid_y=split.grid.y,
             in0_block_w=k_block,
             per_core_m=_scalar_if_uniform(per_core_m),
             per_core_n=_scalar_if_uniform(per_core_n),
@@ -135,17 +141,12 @@ class Choice:
             out_block_w=block_w,
             subblock_h=subblock_h,
             subblock_w=subblock_w,
-            transpose_mcast=layout.transpose_mcast,
-            fuse_batch=layout.fuse_batch,
-            workers_per_bank=layout.workers_per_bank,
-            a_sharing=layout.a_sharing,
-            b_sharing=layout.b_sharing,
-            buffer_depth=layout.buffer_depth,
+            **{name: getattr(split, name) for name in SETTING_COLUMNS},
         )
 
     def smallest(self) -> Plans:
         """The plan with the smallest blocks, as a batch of one."""
-        return self._batch(self.layout.k_blocks[0], *self.layout.heights[0], *self.layout.widths[0])
+        return self._batch(self.split.k_blocks[0], *self.split.heights[0], *self.split.widths[0])
 
     def holds_a_plan(self) -> bool:
         """The smallest plan nearly always settles it, with no arrays."""
@@ -155,7 +156,11 @@ class Choice:
         return any(self._any_usable(plans) for plans in self.plans())
 
     def _any_usable(self, plans: Plans) -> bool:
-        return bool(np.any(usable(self.workload, self.board, plans, dataflow(self.workload, self.board, plans))))
+        return bool(np.any(usable(self.case(plans))))
+
+
+def _plain(setting: Any) -> Any:
+    return str(setting) if isinstance(setting, str) else setting
 
 
 @lru_cache(maxsize=1024)
@@ -182,13 +187,13 @@ def candidates(workload: Workload, board: Board, limits: Limits) -> Iterator[Cho
     subblock_tiles = min(workload.dst_tiles, limits.max_subblock_tiles or workload.dst_tiles)
     for placed, family in product(placements(workload, board, explore=limits.explore_placement), SEARCHED):
         if limits.allows_family(family) and admits(family, placed):
-            for layout in DEFINITIONS[family].layouts(placed, board):
-                if layout.cores <= (limits.max_cores or layout.cores):
+            for split in DEFINITIONS[family].splits(placed, board):
+                if split.cores <= (limits.max_cores or split.cores):
                     yield Choice(
-                        workload=placed, board=board, family=family, layout=layout, max_subblock_tiles=subblock_tiles
+                        workload=placed, board=board, family=family, split=split, max_subblock_tiles=subblock_tiles
                     )
 
 
 def _all_but_sharing(choice: Choice) -> tuple[object, ...]:
     """Choices that differ only in their sharings stand or fall together."""
-    return choice.workload, choice.family, {**vars(choice.layout), "a_sharing": None, "b_sharing": None}
+    return choice.workload, choice.family, {**vars(choice.split), "a_sharing": None, "b_sharing": None}

@@ -9,18 +9,21 @@ from numpy.typing import NDArray
 
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import score
-from cost_models.plans.plan import SIZE_COLUMNS, Plan, Plans
+from cost_models.families import case_of
+from cost_models.families.common.case import Case
+from cost_models.plans.batch import Plans
+from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS, Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import Limits, choices
 from cost_models.vocabulary import Family, Target
 
 _LARGEST_BLOCK_TILES = 2048  # more would not fit any L1
-_SETTINGS = ("transpose_mcast", "fuse_batch", "workers_per_bank", "a_sharing", "b_sharing", "buffer_depth")
 
 
-def nearest_usable(workload: Workload, board: Board, plan: Plan, calibration: Calibration) -> Plan | None:
+def nearest_usable(case: Case, calibration: Calibration) -> Plan | None:
     """Changes the fewest knobs, and those by the smallest factors; leaves the family only if nothing in it works."""
+    workload, board, plan = case.workload, case.board, case.plan
     if plan.family is Family.CUSTOM:
         stages = [Limits(target=Target.METALIUM, families=(plan.family,))]
     else:
@@ -31,7 +34,7 @@ def nearest_usable(workload: Workload, board: Board, plan: Plan, calibration: Ca
             distances = _distances(plan, plans)
             if distances.min(initial=math.inf) > least[0]:
                 continue
-            times = score(workload, board, plans, calibration)
+            times = score(case_of(workload, board, plans), calibration)
             place = int(np.lexsort((times, distances, np.isinf(times)))[0])
             if math.isfinite(times[place]) and (distances[place], times[place]) < least:
                 nearest, least = plans.plan(place), (distances[place], times[place])
@@ -72,7 +75,7 @@ def _reblockings(workload: Workload, plan: Plan) -> Plans:
 
 def _distances(plan: Plan, plans: Plans) -> NDArray[np.float64]:
     """One for each knob that changes, and a little more for each doubling of a size."""
-    total = np.full(plans.shape, float(sum(getattr(plan, name) != getattr(plans, name) for name in _SETTINGS)))
+    total = np.full(plans.shape, float(sum(getattr(plan, name) != getattr(plans, name) for name in SETTING_COLUMNS)))
     for name in SIZE_COLUMNS:
         doublings = np.abs(np.log2(getattr(plans, name) / getattr(plan, name)))
         total += (doublings > 0) + doublings / 8

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
+from cost_models.columns import Role, columns_of
 from cost_models.plans.sharding import a_is_sharded, shardings
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -23,6 +25,7 @@ _FOR_WEIGHTS = (
     (_WIDTH, Memory.DRAM_WIDTH_SHARDED, _WIDTH),
 )
 _FOR_BATCHED_B = ((_DRAM, _DRAM, _DRAM), (_L1, _L1, _L1), (_L1, _L1, _DRAM), (_HEIGHT, _L1, _HEIGHT), (_HEIGHT,) * 3)
+_UNPLACED = {column.name: column.default for column in columns_of(Workload, Role.PLACEMENT)}
 
 
 def placements(workload: Workload, board: Board, *, explore: bool) -> list[Workload]:
@@ -35,17 +38,12 @@ def placements(workload: Workload, board: Board, *, explore: bool) -> list[Workl
 
 def _moved(workload: Workload, board: Board) -> Iterator[Workload]:
     for a_memory, b_memory, out_memory in _FOR_BATCHED_B if workload.b_batched else _FOR_WEIGHTS:
-        moved = replace(
-            workload,
-            a_memory=a_memory,
-            b_memory=b_memory,
-            out_memory=out_memory,
-            a_shard_cores=None,
-            a_shard_grid=None,
-            a_shard_orientation=Orientation.ROW_MAJOR,
-        )
-        tensors = ((a_memory, moved.a_bytes), (b_memory, moved.b_bytes), (out_memory, moved.out_bytes))
-        if sum(size for memory, size in tensors if memory.in_l1) < board.l1_free_bytes * board.grid.cores:
+        memories: dict[str, Any] = {"a_memory": a_memory, "b_memory": b_memory, "out_memory": out_memory}
+        moved = replace(workload, **_UNPLACED | memories)
+        if (
+            sum(each.bytes for each in moved.tensors.values() if each.memory.in_l1)
+            < board.l1_free_bytes * board.grid.cores
+        ):
             yield from shardings(moved, board)
 
 

@@ -4,13 +4,14 @@ import subprocess
 
 from codegen.bundle import generate
 from cost_models.defaults.completion import complete_plan
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 
 STANDARD_HEADERS = "algorithm array bit cmath cstdint cstdio cstring map numeric random string sys/mman.h vector"
 
 
 def bundle_of(workload, plan=None, board="n150"):
-    return generate(workload, BOARDS[board], complete_plan(workload, BOARDS[board], plan or {}), name="test")
+    return generate(case_of(workload, BOARDS[board], complete_plan(workload, BOARDS[board], plan or {})), name="test")
 
 
 def host_section(bundle, first, following):

@@ -9,16 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codegen.bundle import generate, program_hash, read_spatial, why_no_bundle
+from codegen.bundle import generate, program_hash, why_no_bundle
+from codegen.printing.spatial_json import read_spatial
 from codegen.records import Kernel, ProgramSummary, TensixArtifact
-from cost_models.census import Census
 from cost_models.defaults.completion import complete_plan, default_plan
 from cost_models.errors import InputError
-from cost_models.families import dataflow
-from cost_models.legality import residency
-from cost_models.plans.plan import Plans
+from cost_models.families import case_of
+from cost_models.plans.batch import Plans
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
+from cost_models.records import Census
 from tests.codegen.native import run_oracle
 
 SAMPLE = Path(__file__).parents[1] / "samples/v1/spatial.json"
@@ -30,7 +30,7 @@ PLAN = complete_plan(
 
 @pytest.fixture(scope="module")
 def bundle():
-    return generate(WORKLOAD, BOARD, PLAN, name="example")
+    return generate(case_of(WORKLOAD, BOARD, PLAN), name="example")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_the_oracle_prints_the_published_checksum(bundle, toolchain, tmp_path):
 
 def test_names_that_users_choose_reach_no_code(bundle):
     name = '*/ "); system("x") """\n../'
-    files = generate(WORKLOAD, replace(BOARD, name=name), PLAN, name=name).files
+    files = generate(case_of(WORKLOAD, replace(BOARD, name=name), PLAN), name=name).files
     assert json.loads(files.pop("spatial.json"))["name"] == name
     assert files.items() < bundle.files.items()
 
@@ -90,7 +90,7 @@ def test_spatial_json_gives_back_what_was_generated():
     board = replace(BOARDS["p100a"], name="mine", l1_bytes=2**21).with_overrides(
         device_grid="9x9", l1_reserved_bytes=64
     )
-    files = generate(workload, board, PLAN, name="example").files
+    files = generate(case_of(workload, board, PLAN), name="example").files
     assert read_spatial(files["spatial.json"]) == (workload, board, PLAN)
     assert json.loads(files["spatial.json"])["program_hash"] == program_hash(files)
 
@@ -119,14 +119,14 @@ def test_any_spatial_json_gives_values_or_a_clear_error(data):
 
 def test_sharded_and_illegal_plans_say_why_they_have_no_bundle():
     sharded = Workload(m=32, k=256, n=256, a_memory="l1_width_sharded", a_shard_cores=8)
-    assert "sharded" in why_no_bundle(sharded, BOARD, default_plan(sharded, BOARD))
+    assert "sharded" in why_no_bundle(case_of(sharded, BOARD, default_plan(sharded, BOARD)))
     with pytest.raises(InputError, match=r"no bundle .* in0_block_w"):
-        generate(WORKLOAD, BOARD, replace(PLAN, in0_block_w=5), name="example")
+        generate(case_of(WORKLOAD, BOARD, replace(PLAN, in0_block_w=5)), name="example")
 
 
 def test_a_bias_that_ttnn_leaves_to_a_second_op_needs_room():
     workload = Workload(m=64, k=1024, n=64, batch=4, b_batched=True, bias=True)
     plans = Plans.of(plan := complete_plan(workload, BOARD, {"family": "reuse", "in0_block_w": 16}))
-    spare = BOARD.l1_free_bytes - residency.buffer_bytes(workload, BOARD, plans, dataflow(workload, BOARD, plans))
-    assert why_no_bundle(workload, BOARD.with_overrides(l1_reserved_bytes=spare - 4096), plan) is None
-    assert "second op" in why_no_bundle(workload, BOARD.with_overrides(l1_reserved_bytes=spare - 4095), plan)
+    spare = BOARD.l1_free_bytes - case_of(workload, BOARD, plans).buffer_bytes
+    assert why_no_bundle(case_of(workload, BOARD.with_overrides(l1_reserved_bytes=spare - 4096), plan)) is None
+    assert "second op" in why_no_bundle(case_of(workload, BOARD.with_overrides(l1_reserved_bytes=spare - 4095), plan))

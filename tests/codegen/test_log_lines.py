@@ -10,6 +10,7 @@ from autotune.tables.rows import read_row
 from codegen.log_lines import cfg_line, parse_cfg, plan_line, read_cfg_line, workload_line
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
@@ -32,7 +33,7 @@ def plan_of(text, workload=WORKLOAD):
 def test_the_published_example_is_printed_as_published():
     sizes = {"grid_x": 8, "grid_y": 8, "in0_block_w": 12, "subblock_h": 1, "subblock_w": 3}
     plan = complete_plan(WORKLOAD, BOARDS["galaxy"], {"family": "mcast_2d", **sizes})
-    assert cfg_line(WORKLOAD, BOARDS["galaxy"], plan) == EXAMPLE
+    assert cfg_line(case_of(WORKLOAD, BOARDS["galaxy"], plan)) == EXAMPLE
     assert plan_of(EXAMPLE) == plan
 
 
@@ -41,7 +42,7 @@ def test_our_lines_give_back_the_workload_and_the_plan(family):
     random, board = Random(family), BOARDS["p150"]
     for _ in range(5):
         workload, plan = searchable_plan(random, board, family)
-        lines = (workload_line(workload), cfg_line(workload, board, plan), plan_line(workload, board, plan))
+        lines = (workload_line(workload), cfg_line(case_of(workload, board, plan)), plan_line(plan))
         row = read_row({"board": "p150"} | parse_cfg("\n".join(lines)))
         assert (row.workload, row.board) == (workload, board)
         assert complete_plan(workload, board, row.plan_cells) == plan
@@ -52,12 +53,12 @@ def test_a_cfg_line_alone_gives_a_legal_plan_with_the_same_line(family):
     random, board = Random(family), BOARDS["p150"]
     for _ in range(25):
         workload, plan = searchable_plan(random, board, family)
-        line = cfg_line(workload, board, plan)
+        line = cfg_line(case_of(workload, board, plan))
         if workload.is_interleaved or family is Family.DRAM_SHARDED:
             unsaid = {"fuse_batch": plan.fuse_batch, "workers_per_bank": plan.workers_per_bank}
             again = complete_plan(workload, board, parse_cfg(line) | unsaid)
-            assert not judge(workload, board, again).broken, line
-            assert read_cfg_line(cfg_line(workload, board, again)).grid == read_cfg_line(line).grid
+            assert not judge(case_of(workload, board, again)).broken, line
+            assert read_cfg_line(cfg_line(case_of(workload, board, again))).grid == read_cfg_line(line).grid
             assert (again.per_core_m, again.in0_block_w) == (plan.per_core_m, plan.in0_block_w)
 
 
@@ -76,7 +77,7 @@ def test_lines_of_logos(strategy, family, sharing):
     plan = plan_of(line, workload)
     assert (plan.family, plan.a_sharing, plan.b_sharing) == (family, sharing, sharing)
     assert (plan.grid_x, plan.grid_y, plan.in0_block_w, plan.subblock_h, plan.subblock_w) == (5, 5, 20, 2, 4)
-    assert not judge(workload, BOARDS["n150"], plan).broken
+    assert not judge(case_of(workload, BOARDS["n150"], plan)).broken
 
 
 def test_a_streamed_line_has_all_sizes_one():

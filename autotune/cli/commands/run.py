@@ -5,6 +5,7 @@ import click
 
 from autotune.cli.options import calibration_option, column_options, json_option, search_options
 from autotune.tables import columns
+from cost_models.columns import cells_of
 
 
 @click.command(short_help="Tune one matmul, and generate its ttnn config and Tensix program.")
@@ -27,10 +28,10 @@ def command(
     from autotune.cli.output import console, print_json
     from autotune.cli.progress import progress_bar
     from autotune.cli.views.run import show
-    from autotune.tables.rows import read_row, workload_cells
+    from autotune.tables.rows import read_row
 
     is_example = not cells.keys() & set("mkn")
-    row = read_row(workload_cells(EXAMPLE) | cells if is_example else cells)
+    row = read_row(cells_of(EXAMPLE) | cells if is_example else cells)
     with progress_bar("Searching") as progress:
         result = run(
             row.workload,

@@ -7,9 +7,9 @@ from rich.table import Column, Table
 from autotune.api.explain import Explanation
 from autotune.cli.output import plain_table
 from autotune.cli.views.plans import heading, interval, plan_table, print_findings, print_verbatim
-from autotune.tables.rows import plan_cells
 from codegen.log_lines import cfg_line
 from codegen.ttnn_calls.config import ttnn_snippet
+from cost_models.columns import cells_of
 from cost_models.evaluation import Evaluation
 from cost_models.vocabulary import Family
 
@@ -32,7 +32,7 @@ def show(console: Console, explanation: Explanation, name: str | None) -> None:
     if nearest:
         _print_nearest(console, config, nearest)
     elif config.usable:
-        print_verbatim(console, cfg_line(config.workload, config.board, config.plan))
+        print_verbatim(console, cfg_line(config.case))
     else:
         console.print("No config runs this workload as it is placed. Move tensors to dram_interleaved, or free L1.")
 
@@ -75,8 +75,8 @@ def _cycle_table(config: Evaluation) -> Table:
 
 
 def _print_nearest(console: Console, config: Evaluation, nearest: Evaluation) -> None:
-    before, after = plan_cells(config.plan), plan_cells(nearest.plan)
+    before, after = cells_of(config.plan), cells_of(nearest.plan)
     changes = ", ".join(f"{name} {before[name]} -> {after[name]}" for name in before if before[name] != after[name])
     console.print(f"Nearest legal config: {changes}", style="bold")
     printed = cfg_line if nearest.plan.family is Family.CUSTOM else ttnn_snippet
-    print_verbatim(console, printed(nearest.workload, nearest.board, nearest.plan))
+    print_verbatim(console, printed(nearest.case))

@@ -17,6 +17,7 @@ from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial
 from autotune.support.text import printable
 from autotune.support.units import duration
 from codegen.ttnn_calls.config import ttnn_snippet
+from cost_models.families import case_of
 
 REPLAYED_ROWS_SHOWN = 20
 _WIDE_ENOUGH_FOR_ALL_COLUMNS = 124
@@ -47,7 +48,7 @@ def show(console: Console, measurement: Measurement, ledger: Path) -> None:
         console.print(Text.assemble((f"{label} ", style), printable(text)))
     if is_single and (plan := findings[0].plan):
         console.print()
-        print_verbatim(console, ttnn_snippet(task.entry.workload, task.entry.board, plan))
+        print_verbatim(console, ttnn_snippet(case_of(task.entry.workload, task.entry.board, plan)))
     console.print()
     files = {
         "Config": measurement.emitted,

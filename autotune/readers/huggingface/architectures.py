@@ -8,8 +8,7 @@ from typing import Any
 
 from autotune.support.files import read_text
 from cost_models.errors import InputError
-from cost_models.problem.workload import MAX_DIMENSION
-from cost_models.vocabulary import Activation, switch, whole_number
+from cost_models.vocabulary import MAX_DIMENSION, Activation, switch, whole_number
 
 MAX_CONFIG_BYTES = 16 * 2**20  # a classifier's labels are in there too
 MAX_LAYERS = 10_000

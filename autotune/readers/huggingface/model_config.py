@@ -8,8 +8,7 @@ from typing import NamedTuple
 from autotune.readers.huggingface.architectures import Architecture, Experts, read_architecture
 from autotune.readers.listing import Listing, text_frame
 from cost_models.errors import InputError
-from cost_models.problem.workload import MAX_DIMENSION
-from cost_models.vocabulary import Activation, whole_number
+from cost_models.vocabulary import MAX_DIMENSION, Activation, whole_number
 
 DEFAULT_SEQ_LEN = 2048
 DEFAULT_DECODE_BATCH = 32

@@ -3,17 +3,14 @@
 from typing import Any
 
 from codegen.lowering.cores import groups, working_cores
-from cost_models.families import dataflow
+from cost_models.families.common.case import Case
 from cost_models.plans.dataflow import Arrangement, Feed
-from cost_models.plans.plan import Plan, Plans
-from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
 
 
-def core_map(workload: Workload, board: Board, plan: Plan) -> dict[str, Any]:
+def core_map(case: Case) -> dict[str, Any]:
     """Cores are numbered row by row across the board. The first member of a group sends."""
-    flow, grid = dataflow(workload, board, Plans.of(plan)), board.grid
+    plan, flow, grid = case.plan, case.flow, case.board.grid
     cores = working_cores(plan, flow)
     operands = []
     for name, feed in (("a", flow.a), ("b", flow.b)):

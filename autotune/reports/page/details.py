@@ -13,6 +13,7 @@ from autotune.reports.page.cores import core_map
 from autotune.reports.sources import Sources
 from autotune.tables import columns
 from autotune.tables.rows import read_board, read_workload
+from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -67,7 +68,7 @@ def _drawn(config: Record, board: Board) -> dict[str, Any]:
         "terms": {term["name"]: round(term["cycles"]) for term in config["terms"]},
         "flops": 2 * workload.macs,
         "dramBytes": round(sum(moved for memory, moved in traffic if not memory.in_l1)),
-        "map": core_map(workload, board, plan),
+        "map": core_map(case_of(workload, board, plan)),
     }
 
 

@@ -2,10 +2,8 @@
 
 from math import gcd
 
-from cost_models.families.common.definition import (
-    Columns,
-    shared_by,
-)
+from cost_models.families.common.case import Columns
+from cost_models.families.common.pieces import shared_by
 from cost_models.families.common.rules import (
     out_is_sharded,
 )
@@ -15,7 +13,8 @@ from cost_models.plans.blocking import (
     largest_divisor,
     ttnn_subblocks,
 )
-from cost_models.plans.sharding import Shards, a_is_sharded, a_shards
+from cost_models.plans.layouts import Layout
+from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Sharing
@@ -23,15 +22,15 @@ from cost_models.vocabulary import Grid, Sharing
 TTNN_K_BLOCK = 4  # where ttnn starts when it is given a grid and no config
 
 
-def given_shards(workload: Workload, board: Board, given: Columns) -> Shards | None:
+def given_shards(workload: Workload, board: Board, given: Columns) -> Layout | None:
     """A's shards, if it has any, under a plan that is given in part."""
     if not a_is_sharded(workload):
         return None
     grid = Grid(given.get("grid_x", board.grid.x), given.get("grid_y", board.grid.y))
-    return a_shards(workload, board, grid, given.get("per_core_m"), given.get("in0_block_w", 1))
+    return declared_layout(workload.tensors["a"], board, grid, given.get("per_core_m"), given.get("in0_block_w", 1))
 
 
-def given_grid(board: Board, given: Columns, shards: Shards | None = None) -> Grid:
+def given_grid(board: Board, given: Columns, shards: Layout | None = None) -> Grid:
     whole = shards.grid if shards else board.grid
     return Grid(given.get("grid_x", whole.x), given.get("grid_y", whole.y))
 

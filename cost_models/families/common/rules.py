@@ -4,50 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from cost_models.plans.arrays import Bools, Ints
-from cost_models.plans.dataflow import Dataflow
-from cost_models.plans.plan import Plans
-from cost_models.plans.sharding import Shards, a_is_column_major, a_is_sharded, a_shards
-from cost_models.problem.hardware import Board
+from cost_models.families.common.case import Case
+from cost_models.plans.arrays import Bools
+from cost_models.plans.sharding import a_is_column_major, a_is_sharded
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Grid, Memory
+from cost_models.vocabulary import Memory
 
 
 class Finding(NamedTuple):
     name: str
     message: str
-
-
-@dataclass(frozen=True)
-class Case:
-    """Plans for one workload and board, with the figures that rules test and quote."""
-
-    workload: Workload
-    board: Board
-    plans: Plans
-    flow: Dataflow
-
-    @property
-    def shards(self) -> Shards:
-        """Those of A, which must be sharded."""
-        return shards_under(self.workload, self.board, self.plans)
-
-    @property
-    def subblock_tiles(self) -> Ints:
-        return self.plans.subblock_h * self.plans.subblock_w
-
-    @property
-    def grid_cores(self) -> Ints:
-        return self.plans.grid_x * self.plans.grid_y
-
-
-def shards_under(workload: Workload, board: Board, plans: Plans) -> Shards:
-    """A's shards. What the workload leaves open follows the batch's first plan."""
-    columns = (plans.grid_x, plans.grid_y, plans.per_core_m, plans.in0_block_w)
-    grid_x, grid_y, per_core_m, in0_block_w = (int(np.asarray(column).flat[0]) for column in columns)
-    return a_shards(workload, board, Grid(grid_x, grid_y), per_core_m, in0_block_w)
 
 
 @dataclass(frozen=True)
@@ -121,8 +87,8 @@ UNBATCHED_B = Rule(
 )
 SHARD_HEIGHT = Rule(
     "shard_height",
-    "per_core_m {plans.per_core_m} must equal the height of A's shards, {shards.height} tiles",
-    lambda case: case.plans.per_core_m == case.shards.height,
+    "per_core_m {plans.per_core_m} must equal the height of A's shards, {a_layout.height} tiles",
+    lambda case: case.plans.per_core_m == case.a_layout.height,
     when=a_is_sharded,
 )
 UNTRANSPOSED_SHARDS = Rule(

@@ -2,29 +2,15 @@
 
 from math import gcd
 
-from cost_models.families.common.definition import (
-    buffers_of,
-    count_blocks,
-    partial_tile_bytes,
-    partials_differ,
-    select,
-)
-from cost_models.families.common.rules import (
-    Case,
-    out_is_sharded,
-)
-from cost_models.plans.arrays import Ints, ceil_div
-from cost_models.plans.blocking import (
-    Cuts,
-    divisors,
-    exact_cuts,
-    single_block,
-    splits,
-    wrapped,
-)
+from cost_models.families.common.case import Case
+from cost_models.families.common.pieces import buffers_of, count_blocks, partial_tile_bytes, partials_differ
+from cost_models.families.common.rules import out_is_sharded
+from cost_models.plans.arrays import Ints, ceil_div, select
+from cost_models.plans.batch import Plans
+from cost_models.plans.blocking import Cuts, divisors, exact_cuts, single_block, spreads, wrapped
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
-from cost_models.plans.plan import Plans
-from cost_models.plans.sharding import Shards, a_is_sharded, b_is_in_place
+from cost_models.plans.layouts import Layout
+from cost_models.plans.sharding import a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Grid, Sharing
@@ -98,8 +84,9 @@ def dataflow(
     )
 
 
-def line_dataflow(workload: Workload, plans: Plans) -> Dataflow:
+def line_dataflow(case: Case) -> Dataflow:
     """That of ttnn's 1D config."""
+    workload, plans = case.workload, case.plans
     return dataflow(
         workload,
         plans,
@@ -147,27 +134,27 @@ def batch_fusions(workload: Workload) -> tuple[bool, ...]:
     return (True,) if workload.batch == 1 or a_is_sharded(workload) else (True, False)
 
 
-def k_blocks(workload: Workload, shards: Shards | None) -> tuple[int, ...]:
+def k_blocks(workload: Workload, shards: Layout | None) -> tuple[int, ...]:
     return divisors(gcd(workload.k_tiles, shards.width) if shards else workload.k_tiles)
 
 
-def height_splits(m_tiles: int, most_cores: int, shards: Shards | None) -> dict[int, Cuts]:
+def height_splits(m_tiles: int, most_cores: int, shards: Layout | None) -> dict[int, Cuts]:
     """The cuts of M for each number of cores down it. A's shards leave only one."""
     if shards:
         return {ceil_div(m_tiles, shards.height): exact_cuts(shards.height)}
-    return splits(m_tiles, most_cores)
+    return spreads(m_tiles, most_cores)
 
 
 def width_splits(workload: Workload, most_cores: int) -> dict[int, Cuts]:
     """The cuts of N for each number of cores across it. A sharded output is safe only in one column of out blocks."""
-    found = splits(workload.n_tiles, most_cores)
+    found = spreads(workload.n_tiles, most_cores)
     if not out_is_sharded(workload):
         return found
     sizes = {cores: sorted({cut.per_core for cut in cuts}) for cores, cuts in found.items()}
     return {cores: tuple(cut for size in sizes[cores] for cut in single_block(size)) for cores in found}
 
 
-def line_grid(cores: int, board: Board, shards: Shards | None) -> Grid:
+def line_grid(cores: int, board: Board, shards: Layout | None) -> Grid:
     """The grid of a 1D plan. It is as wide as A's shards lie, so that the two are counted in the same order."""
     if shards is None:
         return wrapped(cores, board.grid.x)

@@ -13,8 +13,8 @@ from cost_models.families.common.rules import (
 )
 from cost_models.families.common.tiled import can_fuse_transposed_a
 from cost_models.plans.arrays import Bools
+from cost_models.plans.batch import Plans
 from cost_models.plans.dataflow import Arrangement, Dataflow
-from cost_models.plans.plan import Plans
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place
 
 
@@ -82,8 +82,8 @@ SHARDED_RULES = (
 )
 K_BLOCK_DIVIDES_SHARD = Rule(
     "k_block_divides_shard",
-    "in0_block_w {plans.in0_block_w} must divide the width of A's shards, {shards.width} tiles",
-    lambda case: case.shards.width % case.plans.in0_block_w == 0,
+    "in0_block_w {plans.in0_block_w} must divide the width of A's shards, {a_layout.width} tiles",
+    lambda case: case.a_layout.width % case.plans.in0_block_w == 0,
     when=a_is_sharded,
 )
 NARROW_SHARDED_OUT = Rule(
@@ -103,11 +103,11 @@ B_SHARD_READ_ONCE = Rule(
 )
 SHARDS_IN_GRID_ORDER = Rule(
     "shards_in_grid_order",
-    "A's shards lie on {shards.grid} cores, but the config counts cores in rows of {plans.grid_x}, "
+    "A's shards lie on {a_layout.grid} cores, but the config counts cores in rows of {plans.grid_x}, "
     "and so reads wrong data",
     lambda case: (
-        (case.plans.grid_x == case.shards.grid.x)
-        | ((case.shards.grid.y == 1) & (case.plans.grid_x >= case.shards.cores))
+        (case.plans.grid_x == case.a_layout.grid.x)
+        | ((case.a_layout.grid.y == 1) & (case.plans.grid_x >= case.a_layout.cores))
     ),
     when=a_is_sharded,
 )

@@ -4,8 +4,8 @@ import random
 import pytest
 
 import autotune
-from autotune.tables.rows import plan_cells
 from cost_models import Workload
+from cost_models.columns import cells_of
 
 SHAPE = ["--m", 1024, "--k", 1024, "--n", 1024]
 PASTED = """ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
@@ -65,9 +65,7 @@ def test_the_nearest_config_is_usable_and_no_further_than_the_one_that_was_spoil
         m=32 * rng.choice([1, 8, 24, 64]), k=32 * rng.choice([8, 24, 64]), n=32 * rng.choice([4, 24, 96])
     )
     sound = rng.choice(autotune.run(workload, search=autotune.SearchSettings(budget=12)).tuning.family_bests).plan
-    spoilt = plan_cells(sound) | rng.choice(
-        [{"subblock_h": 9}, {"subblock_w": 11}, {"grid_x": 13}, {"in0_block_w": 997}]
-    )
+    spoilt = cells_of(sound) | rng.choice([{"subblock_h": 9}, {"subblock_w": 11}, {"grid_x": 13}, {"in0_block_w": 997}])
     explanation = autotune.explain(workload, spoilt)
     assert not explanation.config.usable
     assert explanation.nearest.usable

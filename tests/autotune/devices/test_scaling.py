@@ -6,8 +6,7 @@ import pytest
 from autotune.devices.scaling import MAX_TILE_PRODUCTS, scale_down
 from codegen.bundle import why_no_bundle
 from cost_models.defaults.completion import complete_plan
-from cost_models.families import dataflow
-from cost_models.plans.plan import Plans
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import Limits, choices
@@ -26,7 +25,7 @@ def some_plans(workload, board, count):
     while count:
         for plans in list(draw.choice(found).plans())[:1]:
             plan = plans.plan(draw.randrange(prod(plans.shape)))
-            if why_no_bundle(workload, board, plan) is None:
+            if why_no_bundle(case_of(workload, board, plan)) is None:
                 count -= 1
                 yield plan
 
@@ -37,7 +36,7 @@ def test_a_stand_in_is_small_legal_and_of_the_same_kind(workload):
     for plan in some_plans(workload, board, 8):
         small = scale_down(workload, board, plan)
         assert small.workload.tile_products <= MAX_TILE_PRODUCTS
-        assert why_no_bundle(small.workload, board, small.plan) is None
+        assert why_no_bundle(case_of(small.workload, board, small.plan)) is None
         for name in ("family", "a_sharing", "b_sharing", "transpose_mcast", "buffer_depth"):
             assert getattr(small.plan, name) == getattr(plan, name)
         assert [getattr(small.workload, side) % 32 for side in "mkn"] == [
@@ -51,7 +50,7 @@ def test_loops_and_ragged_edges_survive():
     given = {"family": Family.CUSTOM, "a_sharing": Sharing.CHAIN, "b_sharing": Sharing.BROADCAST, "buffer_depth": 3}
     sizes = {"per_core_m": 8, "per_core_n": 4, "out_block_h": 2, "out_block_w": 4, "subblock_h": 1, "subblock_w": 2}
     small = scale_down(workload, board, complete_plan(workload, board, given | sizes | {"in0_block_w": 4}))
-    flow = dataflow(small.workload, board, Plans.of(small.plan))
+    flow = case_of(small.workload, board, small.plan).flow
     assert small.differences == ("the subblock's size",)
     assert (flow.blocks_down, flow.blocks_across, flow.k_blocks) == (3, 3, 3)
     assert (flow.out_blocks_down, flow.out_blocks_across, small.plan.buffer_depth) == (2, 1, 3)

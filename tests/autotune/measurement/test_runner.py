@@ -17,6 +17,7 @@ from autotune.measurement.calls import request_for
 from autotune.measurement.runner import Runner
 from autotune.measurement.settings import DeviceSettings
 from cost_models.defaults.completion import complete_plan
+from cost_models.families import case_of
 from cost_models.problem.hardware import known_board
 from cost_models.problem.workload import Workload
 
@@ -26,7 +27,7 @@ PLAN = complete_plan(TINY, N150, {"family": "mcast_2d", "grid_x": 2, "grid_y": 2
 
 
 def request(plan=PLAN, trial=0):
-    return request_for(TINY, N150, plan, is_default=False, seed=0, trial=trial, repeats=3)
+    return request_for(case_of(TINY, N150, plan), is_default=False, seed=0, trial=trial, repeats=3)
 
 
 def the_runner():

@@ -11,6 +11,7 @@ from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial, Status, TrialO
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
 from cost_models.cycles.calibration import SHIPPED
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import known_board
@@ -39,7 +40,7 @@ def test_the_space_is_varied_safe_and_led_by_the_models_pick(space):
     assert plans[0] == tune(LAYER, N150, SearchSettings(), SHIPPED).best.plan
     assert 100 < len({each.key for each in space}) == len(space) < 2000
     assert len({plan.family for plan in plans}) >= 3 and len({plan.in0_block_w for plan in plans}) >= 4
-    assert not any((verdict := judge(LAYER, N150, plan)).broken or verdict.hazards for plan in plans)
+    assert not any((verdict := judge(case_of(LAYER, N150, plan))).broken or verdict.hazards for plan in plans)
 
 
 def test_caps_hold_for_the_default_too_but_families_do_not():

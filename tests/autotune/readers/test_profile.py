@@ -11,6 +11,7 @@ from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import evaluate
+from cost_models.families import case_of
 from tests.profiles import COMPUTE, REAL_PROFILES, op, tensor, write_profile
 
 ONE_D = (
@@ -31,7 +32,7 @@ def listed(tmp_path):
 
 def as_it_ran(cells):
     row = read_row(cells)
-    return evaluate(row.workload, row.board, complete_plan(row.workload, row.board, row.plan_cells), SHIPPED)
+    return evaluate(case_of(row.workload, row.board, complete_plan(row.workload, row.board, row.plan_cells)), SHIPPED)
 
 
 @pytest.mark.parametrize("name", REAL_PROFILES)

@@ -10,6 +10,7 @@ from autotune.tables.cells import parse_cells
 from codegen.ttnn_calls.config import ttnn_call, ttnn_module, ttnn_snippet
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 
@@ -53,8 +54,8 @@ def test_source_and_old_repr(text):
 def test_our_own_snippet_and_module_read_back(case):
     workload, plan = planned(*case)
     for text in (
-        ttnn_snippet(workload, BOARD, plan),
-        ttnn_module(workload, BOARD, plan, name="x = matmul(gather_in0=1"),
+        ttnn_snippet(case_of(workload, BOARD, plan)),
+        ttnn_module(case_of(workload, BOARD, plan), name="x = matmul(gather_in0=1"),
     ):
         cells = parse_ttnn_text(text)
         assert complete_plan(workload, BOARD, parse_cells(columns.PLAN, cells)) == plan
@@ -64,7 +65,7 @@ def test_our_own_snippet_and_module_read_back(case):
 
 def test_what_the_real_ttnn_prints(run_on_mock):
     cases = [planned(*case) for case in PLANS]
-    keywords = [ttnn_call(workload, BOARD, plan).keywords for workload, plan in cases]
+    keywords = [ttnn_call(case_of(workload, BOARD, plan)).keywords for workload, plan in cases]
     sources = [each.get("program_config") or each["config"] for each in keywords]
     printed = run_on_mock(BOARD, f"import json, ttnn\nprint(json.dumps([repr(c) for c in [{', '.join(sources)}]]))")
     assert [parse_ttnn_text(text) for text in json.loads(printed.splitlines()[-1])] == list(
@@ -108,7 +109,7 @@ def test_nothing_is_evaluated(tmp_path):
 @given(data=st.data(), case=st.sampled_from(PLANS), inserted=st.text("()[]{},;=#'\"\n 09x-.") | st.text(max_size=4))
 def test_any_edit_gives_cells_or_a_message(data, case, inserted):
     workload, plan = planned(*case)
-    text = ttnn_snippet(workload, BOARD, plan)
+    text = ttnn_snippet(case_of(workload, BOARD, plan))
     start = data.draw(st.integers(0, len(text)))
     try:
         cells = parse_ttnn_text(text[:start] + inserted + text[start + data.draw(st.integers(0, 20)) :])

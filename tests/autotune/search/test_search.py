@@ -7,6 +7,7 @@ from autotune.search.tuning import tune
 from cost_models import BOARDS, InputError, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import evaluate, score
+from cost_models.families import case_of
 from cost_models.space.choices import choices
 
 LAYERS = [
@@ -53,7 +54,7 @@ def test_the_trials_depend_on_the_seed_and_not_on_the_jobs():
 
 def test_the_search_scores_a_plan_as_explain_does():
     for trial in tuned(budget=40).trials:
-        evaluation = evaluate(LAYER, BOARDS["n150"], trial.plan, SHIPPED)
+        evaluation = evaluate(case_of(LAYER, BOARDS["n150"], trial.plan), SHIPPED)
         assert evaluation.usable
         assert evaluation.predicted_ns == pytest.approx(trial.predicted_ns, rel=1e-5)
 
@@ -61,7 +62,7 @@ def test_the_search_scores_a_plan_as_explain_does():
 def test_exhaustive_finds_the_least_of_all_scores():
     workload, board = Workload(m=256, k=256, n=512), BOARDS["n150"]
     space = choices(workload, board, SearchSettings().limits())
-    least = min(score(workload, board, plans, SHIPPED).min() for choice in space for plans in choice.plans())
+    least = min(score(case_of(workload, board, plans), SHIPPED).min() for choice in space for plans in choice.plans())
     assert tuned(workload, exhaustive=True).best.predicted_ns == pytest.approx(least, rel=1e-5)
 
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from autotune.tables.cells import parse_cell
 from autotune.tables.columns import COLUMNS, INPUT
-from autotune.tables.rows import board_cells, read_row, workload_cells
+from autotune.tables.rows import board_cells, read_row
 from cost_models import InputError
+from cost_models.columns import cells_of
 
 
 @pytest.mark.parametrize(
@@ -49,5 +50,5 @@ def test_any_row_is_refused_or_reads_back_the_same(cells):
     with suppress(InputError):
         row = read_row({"m": 32, "k": 32, "n": 32} | cells)
     if row:
-        again = read_row(workload_cells(row.workload) | board_cells(row.board))
+        again = read_row(cells_of(row.workload) | board_cells(row.board))
         assert (again.workload, again.board) == (row.workload, row.board)

@@ -14,13 +14,13 @@ from codegen.ir.steps import Read
 from codegen.lowering.cores import rectangles
 from codegen.lowering.lower import lower
 from codegen.verifier import verified
-from cost_models.census import Census, census, second_op_buffers
 from cost_models.defaults.completion import complete_plan, default_plan
-from cost_models.families import dataflow
-from cost_models.legality import residency
-from cost_models.plans.plan import Plans
+from cost_models.families import case_of
+from cost_models.legality.residency import second_op_buffers
+from cost_models.plans.batch import Plans
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
+from cost_models.records import Census
 from cost_models.vocabulary import DataFormat, Family, Memory
 from experiments.random_plans import FAMILIES, random_case
 from tests.random_plans import searchable_plan
@@ -42,14 +42,16 @@ def tiles_read(program):
 
 
 def assert_agrees_with_the_model(workload, board, plan):
-    program, plans = verified(lower(workload, board, plan, name="test")), Plans.of(plan)
-    flow, read = dataflow(workload, board, plans), tiles_read(program)
+    program, plans = verified(lower(case_of(workload, board, plan), name="test")), Plans.of(plan)
+    flow, read = case_of(workload, board, plans).flow, tiles_read(program)
     assert read["a"] * workload.a_dtype.tile_bytes == flow.a.copies * flow.a.bytes_per_copy
     assert read["b"] * workload.b_dtype.tile_bytes == flow.b.copies * flow.b.bytes_per_copy
-    extra = sum(buffer.tiles * buffer.tile_bytes for buffer in second_op_buffers(workload, plan, flow))
-    assert program.buffer_bytes == residency.buffer_bytes(workload, board, plans, flow) + extra
+    extra = sum(buffer.tiles * buffer.tile_bytes for buffer in second_op_buffers(program.case))
+    assert program.buffer_bytes == case_of(workload, board, plans).buffer_bytes + extra
     assert not extra or (workload.bias and not flow.fuses_bias) or plan.family is Family.MULTICORE
-    assert program.census == census(workload, board, plan)
+    passed_on = [feed for feed in (flow.a, flow.b) if feed.is_passed_on]
+    assert (program.census.sites, program.census.semaphores) == (flow.cores, 2 * len(passed_on))
+    assert program.census.mcast_groups == sum(feed.panels for feed in passed_on if feed.sharing == "broadcast")
 
 
 @pytest.mark.parametrize("family", sorted(set(FAMILIES)))
@@ -64,7 +66,7 @@ def test_any_plan_that_a_search_can_return(family):
     random = Random(family)
     for board, memory in product(("n150", "p150"), [Memory.DRAM_INTERLEAVED] * 5 + [Memory.L1_INTERLEAVED]):
         workload, plan = searchable_plan(random, BOARDS[board], Family(family), (memory,) * 3)
-        if reason := why_no_bundle(workload, BOARDS[board], plan):
+        if reason := why_no_bundle(case_of(workload, BOARDS[board], plan)):
             assert "ttnn adds this bias in a second op" in reason
         else:
             assert_agrees_with_the_model(workload, BOARDS[board], plan)
@@ -72,7 +74,9 @@ def test_any_plan_that_a_search_can_return(family):
 
 def test_the_census_of_a_2d_multicast():
     workload, board = Workload(m=768, k=384, n=2304), BOARDS["n150"]
-    program = lower(workload, board, complete_plan(workload, board, {"family": "mcast_2d", "grid_y": 6}), name="test")
+    program = lower(
+        case_of(workload, board, complete_plan(workload, board, {"family": "mcast_2d", "grid_y": 6})), name="test"
+    )
     assert program.census == Census(
         buffer_templates=3, fifos=144, semaphores=4, barrier_semaphores=0, mcast_groups=8 + 6, kernels=5, sites=48
     )
@@ -80,14 +84,14 @@ def test_the_census_of_a_2d_multicast():
 
 def test_a_2d_multicast_stores_its_output_on_both_nocs():
     workload, board = Workload(m=4096, k=4096, n=4096), BOARDS["n150"]
-    program = lower(workload, board, default_plan(workload, board), name="test")
+    program = lower(case_of(workload, board, default_plan(workload, board)), name="test")
     assert {site.core for site in program.sites if site.nocs[1] == 1} == set(product(range(5, 8), range(1, 8)))
 
 
 def test_each_hop_of_a_chain_follows_its_noc():
     workload, board = Workload(m=128, k=128, n=128), BOARDS["n150"]
     plan = complete_plan(workload, board, {"family": "minimal", "grid_x": 4, "grid_y": 4})
-    groups = lower(workload, board, plan, name="test").groups
+    groups = lower(case_of(workload, board, plan), name="test").groups
     assert [core.x for core in groups[0].members] == [0, 3, 2, 1]  # A, on NoC 1
     assert [core.y for core in groups[-1].members] == [0, 1, 2, 3]
 

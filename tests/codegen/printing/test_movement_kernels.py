@@ -7,8 +7,7 @@ import pytest
 from codegen.lowering.lower import lower
 from codegen.records import MovementRole
 from cost_models.defaults.completion import complete_plan
-from cost_models.families import dataflow
-from cost_models.plans.plan import Plans
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat
@@ -69,7 +68,7 @@ def test_each_tile_is_read_as_often_as_the_model_says_and_written_once(shape, pl
     workload, bundle = Workload(**shape), bundle_of(Workload(**shape), plan, board)
     plan = complete_plan(workload, BOARDS[board], plan)
     calls = []
-    for site in lower(workload, BOARDS[board], plan, name="test").sites:
+    for site in lower(case_of(workload, BOARDS[board], plan), name="test").sites:
         for stage in site.stages[:2]:
             slots = bundle.artifact.runtime_arg_layout.kernels[stage.name]
             values = [getattr(site, slot.name, ADDRESSES.get(slot.name, 0)) for slot in slots]
@@ -85,7 +84,7 @@ def test_each_tile_is_read_as_often_as_the_model_says_and_written_once(shape, pl
     for line in run_cpp(tmp_path, COUNTING_API, *movers, main).splitlines():
         address, tile, count = map(int, line.split())
         touched[address][tile] = count
-    flow = dataflow(workload, BOARDS[board], Plans.of(plan))
+    flow = case_of(workload, BOARDS[board], plan).flow
     assert touched[1] == dict.fromkeys(range(workload.a_bytes // workload.a_dtype.tile_bytes), flow.a.copies)
     assert touched[2] == dict.fromkeys(range(workload.b_bytes // workload.b_dtype.tile_bytes), flow.b.copies)
     assert list(touched[3]) == list(range(workload.n_tiles if workload.bias else 0))

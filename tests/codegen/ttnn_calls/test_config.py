@@ -9,6 +9,7 @@ from codegen.ttnn_calls.config import ttnn_call, ttnn_module, ttnn_snippet
 from codegen.ttnn_calls.memory import DRAM_CONFIG
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import Limits, choices
@@ -25,7 +26,7 @@ def plan_for(workload, family, **given):
 
 def test_tensors_are_described_as_they_are_stored():
     workload = Workload(m=50, k=70, n=90, batch=3, transpose_a=True, b_dtype="bfp4", bias=True, bias_dtype="bfp8")
-    call = ttnn_call(workload, N150, plan_for(workload, "mcast_2d"))
+    call = ttnn_call(case_of(workload, N150, plan_for(workload, "mcast_2d")))
     assert (call.a_shape, call.b_shape, call.bias_shape) == ((1, 3, 70, 50), (1, 1, 70, 90), (1, 1, 1, 90))
     assert (call.a_dtype, call.b_dtype, call.bias_dtype) == ("ttnn.bfloat16", "ttnn.bfloat4_b", "ttnn.bfloat8_b")
     assert (call.op, call.bias_keyword) == ("ttnn.linear", "bias")
@@ -33,7 +34,7 @@ def test_tensors_are_described_as_they_are_stored():
 
 def test_ttnn_reads_the_numerics_that_were_asked_for(run_on_mock):
     workload = Workload(m=64, k=64, n=64, fidelity="HiFi3", fp32_acc=True, packer_l1_acc=False, out_dtype="bfp8")
-    keywords = ttnn_call(workload, N150, plan_for(workload, "mcast_2d", throttle_level=4)).keywords
+    keywords = ttnn_call(case_of(workload, N150, plan_for(workload, "mcast_2d", throttle_level=4))).keywords
     script = f"""import ttnn
 config = {keywords["compute_kernel_config"]}
 print(config.math_fidelity, config.math_approx_mode, config.fp32_dest_acc_en, config.packer_l1_acc)
@@ -50,7 +51,7 @@ def test_each_activation_is_the_one_that_ttnn_knows_by_that_name(run_on_mock):
     for name in ("relu", "gelu", "gelu_approx", "silu"):
         workload = Workload(m=128, k=128, n=128, activation=name)
         plan = complete_plan(workload, N150, {"grid_x": 2, "grid_y": 2})
-        numerics = ttnn_call(workload, N150, plan).keywords["compute_kernel_config"]
+        numerics = ttnn_call(case_of(workload, N150, plan)).keywords["compute_kernel_config"]
         keywords = f"activation={name!r}, core_grid=ttnn.CoreGrid(x=2, y=2), compute_kernel_config={numerics}"
         cases += [
             mock_case(workload, N150, plan, f"out = ttnn.matmul(a, b, {keywords})"),
@@ -64,7 +65,7 @@ def test_the_module_makes_the_same_call_as_the_snippet(run_on_mock):
     random, cases = Random(0), []
     for family in PLACEMENTS:
         workload, plan = searchable_plan(random, N150, family)
-        module = ttnn_module(workload, N150, plan, name="layer")
+        module = ttnn_module(case_of(workload, N150, plan), name="layer")
         source = f"{module}\nassert a.memory_config() == A_MEMORY_CONFIG\nout = matmul(a, b{', bias' * workload.bias})"
         cases += [mock_case(workload, N150, plan), mock_case(workload, N150, plan, source)]
     outcomes = run_cases(run_on_mock, N150, cases)
@@ -87,18 +88,18 @@ def test_a_snippet_is_short_and_narrow():
     random = Random(1)
     for family in 10 * list(PLACEMENTS):
         workload, plan = searchable_plan(random, N150, family)
-        lines = ttnn_snippet(workload, N150, plan).splitlines()
+        lines = ttnn_snippet(case_of(workload, N150, plan)).splitlines()
         assert max(map(len, lines)) <= 100
         assert len(lines) <= (18 if workload.is_interleaved else 40)
 
 
 @given(st.text())
 def test_a_layers_name_stays_text(name):
-    statements = ast.parse(ttnn_module(SQUARE, N150, plan_for(SQUARE, "mcast_2d"), name=name)).body
+    statements = ast.parse(ttnn_module(case_of(SQUARE, N150, plan_for(SQUARE, "mcast_2d")), name=name)).body
     assert len(statements) == 6
     assert ast.literal_eval(statements[2].value) == name
 
 
 def test_custom_has_no_ttnn_call():
     with pytest.raises(InputError, match="use its bundle"):
-        ttnn_snippet(SQUARE, N150, plan_for(SQUARE, "custom"))
+        ttnn_snippet(case_of(SQUARE, N150, plan_for(SQUARE, "custom")))

@@ -9,6 +9,7 @@ from codegen.verifier import verified
 from codegen.verifier.errors import ProgramError
 from codegen.verifier.machine import Thread
 from cost_models.defaults.completion import complete_plan
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 
@@ -20,7 +21,7 @@ RESERVED_TWICE = steps.Reserve("out", 2)  # where the sums lie in the output's m
 def placed(plan=SIZES, **workload):
     workload = Workload(**{"m": 384, "k": 256, "n": 192} | workload)
     given = {"family": "custom", "a_sharing": "broadcast", "b_sharing": "chain"} | plan
-    return lower(workload, BOARDS["n150"], complete_plan(workload, BOARDS["n150"], given), name="test")
+    return lower(case_of(workload, BOARDS["n150"], complete_plan(workload, BOARDS["n150"], given)), name="test")
 
 
 def with_stage(program, old, new):
@@ -134,7 +135,10 @@ def test_a_signal_sent_before_the_slot_is_free_is_a_race():
         (lambda p: replace(p, tiling=replace(p.tiling, k_blocks=3)), "do not cover 8 K tiles"),
         (lambda p: with_site(p, 0, nocs=(0, 0, None)), "use one NoC"),
         (lambda p: with_site(p, 8, core=Core(8, 2)), "the device has 8x8"),
-        (lambda p: replace(p, board=p.board.with_overrides(l1_reserved_bytes=1_380_000)), "buffers need 40,960 B"),
+        (
+            lambda p: replace(p, case=replace(p.case, board=p.board.with_overrides(l1_reserved_bytes=1_380_000))),
+            "buffers need 40,960 B",
+        ),
         (lambda p: replace(p, semaphores=p.semaphores[1:]), "names no semaphore"),
         (
             lambda p: with_site(

@@ -8,6 +8,7 @@ import pytest
 
 from cost_models.cycles import estimate
 from cost_models.cycles.calibration import SHIPPED
+from cost_models.families import case_of
 from cost_models.fitting.samples import predicted_ns
 from cost_models.fitting.validation import fit_calibration, held_out_fits
 from experiments.fit_model import ROOT, Timings, claimed_gain, coverage
@@ -60,7 +61,12 @@ def test_the_search_finds_little_to_gain_on_the_winners_of_real_sweeps(timings):
 def test_the_fit_prices_a_row_as_predict_does(timings):
     samples = timings.samples[::3]
     one_by_one = [
-        estimate(each.workload, each.board, each.plan, SHIPPED, timing=each.timing, calls_per_sync=each.calls_per_sync)
+        estimate(
+            case_of(each.workload, each.board, each.plan),
+            SHIPPED,
+            timing=each.timing,
+            calls_per_sync=each.calls_per_sync,
+        )
         for each in samples
     ]
     assert predicted_ns(samples, SHIPPED.constants) == pytest.approx([each.predicted_ns for each in one_by_one])

@@ -13,9 +13,10 @@ from cost_models.cycles import estimate, kernel_ns, sharing_effects
 from cost_models.cycles.banks import conflict
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan
-from cost_models.families import DEFINITIONS, dataflow
+from cost_models.families import DEFINITIONS, case_of
 from cost_models.legality.verdict import judge
-from cost_models.plans.plan import MAX_PLAN_TILES, SIZE_COLUMNS, Plans
+from cost_models.plans.batch import Plans
+from cost_models.plans.plan import MAX_PLAN_TILES, SIZE_COLUMNS
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import Limits, choices
@@ -48,11 +49,11 @@ def planned(workload, board, family, **given):
 
 
 def time_ns(workload, board, plan, **timing):
-    return estimate(workload, board, plan, SHIPPED, **timing).predicted_ns
+    return estimate(case_of(workload, board, plan), SHIPPED, **timing).predicted_ns
 
 
 def split(workload, board, plan):
-    flow = dataflow(workload, board, Plans.of(plan))
+    flow = case_of(workload, board, plan).flow
     return flow.core_m_tiles, flow.core_n_tiles, flow.transposed
 
 
@@ -63,7 +64,7 @@ def test_no_prediction_beats_the_roofline(family):
         dram_bytes = sum(size for name, size in tensors.items() if "dram" in getattr(workload, f"{name}_memory"))
         flops_per_ns = 4096 * 16 / workload.fidelity.tile_product_cycles * board.grid.cores * board.clock_mhz / 1000
         least_ns = max(2 * workload.macs / flops_per_ns, dram_bytes / board.dram_gb_per_s)
-        found = estimate(workload, board, plan, SHIPPED)
+        found = estimate(case_of(workload, board, plan), SHIPPED)
         assert least_ns * (1 - 1e-9) <= found.roofline_ns <= found.low_ns < found.predicted_ns < found.high_ns
         assert 0 < found.utilisation < 1
 
@@ -85,7 +86,9 @@ def test_more_work_is_never_faster_under_the_same_plan(family):
         before_ns = time_ns(workload, board, plan)
         for growth in growths:
             more = replace(workload, **growth)
-            if not judge(more, board, plan).broken and split(more, board, plan) == split(workload, board, plan):
+            if not judge(case_of(more, board, plan)).broken and split(more, board, plan) == split(
+                workload, board, plan
+            ):
                 assert time_ns(more, board, plan) >= before_ns * (1 - 1e-12), (workload, growth, plan)
                 compared += more != workload
     assert compared > 100
@@ -102,8 +105,8 @@ def test_one_more_tile_of_k_never_pays_by_avoiding_a_bank_conflict(board, family
 @every_family
 def test_the_terms_add_up_to_the_time_that_the_search_sees(family):
     for workload, board, plan in cases(family):
-        terms, plans = estimate(workload, board, plan, SHIPPED).terms, Plans.of(plan)
-        searched_ns = kernel_ns(workload, board, plans, dataflow(workload, board, plans), SHIPPED)
+        terms, plans = estimate(case_of(workload, board, plan), SHIPPED).terms, Plans.of(plan)
+        searched_ns = kernel_ns(case_of(workload, board, plans), SHIPPED)
         assert min(terms.values()) > 0
         assert sum(terms.values()) * 1000 / board.clock_mhz == pytest.approx(searched_ns, rel=1e-9)
 
@@ -114,7 +117,7 @@ def test_a_batch_is_priced_as_its_plans_are_one_by_one():
     space = choices(workload, P150, Limits(target="metalium")) + choices(SQUARE, P150, Limits())
     for choice in generator.sample(space, 30) + space[-3:]:
         plans = next(choice.plans())
-        times = kernel_ns(choice.workload, P150, plans, dataflow(choice.workload, P150, plans), SHIPPED)
+        times = kernel_ns(case_of(choice.workload, P150, plans), SHIPPED)
         times = np.broadcast_to(times, plans.shape).ravel()
         for place in generator.choices(range(times.size), k=3):
             assert times[place] == pytest.approx(time_ns(choice.workload, P150, plans.plan(place)), rel=1e-9)
@@ -128,7 +131,7 @@ def test_a_batch_is_priced_as_its_plans_are_one_by_one():
 @pytest.mark.filterwarnings("error")
 def test_an_illegal_plan_gets_a_time_that_respects_the_roofline(family, shape, sizes):
     workload = Workload(**dict(zip("mkn", shape, strict=True)))
-    found = estimate(workload, N150, replace(planned(workload, N150, family), **sizes), SHIPPED)
+    found = estimate(case_of(workload, N150, replace(planned(workload, N150, family), **sizes)), SHIPPED)
     assert found.roofline_ns < found.predicted_ns < np.inf
 
 
@@ -165,7 +168,7 @@ def test_a_board_figure_moves_only_the_work_that_it_limits():
     ],
 )
 def test_the_bottleneck_is_the_one_that_an_engineer_would_name(workload, family, given, bottleneck):
-    assert estimate(workload, N150, planned(workload, N150, family, **given), SHIPPED).bottleneck == bottleneck
+    assert estimate(case_of(workload, N150, planned(workload, N150, family, **given)), SHIPPED).bottleneck == bottleneck
 
 
 @pytest.mark.parametrize(("board", "grid_y", "throttles"), [(N150, 8, True), (N150, 6, False), (P150, 2, True)])
@@ -196,9 +199,9 @@ def test_gathering_the_output_on_one_core_is_limited_by_its_link():
 def test_what_a_family_cannot_fuse_costs_a_second_op():
     plain = Workload(m=256, k=64, n=256, batch=64, b_batched=True)
     plan = planned(plain, N150, "reuse")
-    terms = estimate(replace(plain, activation="relu"), N150, plan, SHIPPED).terms
+    terms = estimate(case_of(replace(plain, activation="relu"), N150, plan), SHIPPED).terms
     assert terms["second op"] > 2 * plain.out_bytes / N150.dram_bytes_per_cycle
-    assert "second op" not in estimate(plain, N150, plan, SHIPPED).terms
+    assert "second op" not in estimate(case_of(plain, N150, plan), SHIPPED).terms
 
 
 def test_transposing_a_costs_a_pass_and_relu_costs_nothing():
@@ -214,13 +217,13 @@ def test_a_custom_plan_is_priced_by_what_it_does_and_marked_as_extrapolated():
     assert by_depth[1] == time_ns(SQUARE, N150, ttnn)
     assert by_depth[0] > 1.3 * by_depth[1] > 1.3 * by_depth[2] > 1.3 * by_depth[3] > 1.15 * by_depth[1]
     assert time_ns(SQUARE, N150, replace(custom, a_sharing="replicated")) > 2 * by_depth[1]
-    assert [estimate(SQUARE, N150, plan, SHIPPED).extrapolated for plan in (ttnn, custom)] == [False, True]
+    assert [estimate(case_of(SQUARE, N150, plan), SHIPPED).extrapolated for plan in (ttnn, custom)] == [False, True]
 
 
 @pytest.mark.parametrize("option", [{"transpose_mcast": True}, {"throttle_level": 1}])
 def test_an_option_that_was_never_timed_widens_the_interval(option):
     plan = planned(SQUARE, P150, "mcast_2d")
-    usual, rare = (estimate(SQUARE, P150, each, SHIPPED) for each in (plan, replace(plan, **option)))
+    usual, rare = (estimate(case_of(SQUARE, P150, each), SHIPPED) for each in (plan, replace(plan, **option)))
     assert rare.extrapolated and not usual.extrapolated
     assert rare.high_ns / rare.predicted_ns > usual.high_ns / usual.predicted_ns
 
@@ -243,7 +246,7 @@ def test_timers_on_the_host_add_their_overheads():
 
 def test_sharing_saves_dram_time_and_costs_noc_time():
     plan = planned(SQUARE, N150, "custom", b_sharing=Sharing.REPLICATED)
-    effects = sharing_effects(SQUARE, N150, plan, SHIPPED)
+    effects = sharing_effects(case_of(SQUARE, N150, plan), SHIPPED)
     saved, added = effects["A"]
     assert 1 < saved / (7 * SQUARE.a_bytes / N150.dram_bytes_per_cycle) < 2
     assert 1 < added / (SQUARE.a_bytes / 8 / N150.chip.noc_bytes_per_cycle) < 2

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from codegen.ttnn_calls.config import ttnn_snippet
 from cost_models.defaults.completion import complete_plan, default_plan
 from cost_models.errors import InputError
-from cost_models.families.common.rules import shards_under
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge
-from cost_models.plans.plan import SIZE_COLUMNS, Plans
+from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Grid, Memory, Orientation
@@ -99,8 +99,8 @@ SIZES = st.sampled_from([1, 2, 3, 7, 8, 64, 1000, 2**31])
 def test_any_config_gets_a_verdict_and_a_call_or_a_clear_error(workload, cells):
     with suppress(InputError):
         plan = complete_plan(workload, N150, cells)
-        assert all(finding.message for finding in judge(workload, N150, plan).broken)
-        assert ast.parse(ttnn_snippet(workload, N150, plan)).body[-1].targets[0].id == "out"
+        assert all(finding.message for finding in judge(case_of(workload, N150, plan)).broken)
+        assert ast.parse(ttnn_snippet(case_of(workload, N150, plan))).body[-1].targets[0].id == "out"
 
 
 def test_ttnn_has_no_default_for_two_sharded_inputs():
@@ -113,7 +113,7 @@ def test_ttnn_has_no_default_for_two_sharded_inputs():
     [
         ({"a_memory": "l1_height_sharded", "a_shard_cores": 65}, "n150 has 64 cores"),
         ({"a_memory": "l1_height_sharded", "a_shard_cores": 33}, "32 tile rows over 33 cores"),
-        ({"a_memory": "l1_width_sharded", "a_shard_grid": "8x8"}, "32 tiles of K over 64 cores"),
+        ({"a_memory": "l1_width_sharded", "a_shard_grid": "8x8"}, "32 tile columns over 64 cores"),
         ({"a_memory": "l1_block_sharded", "a_shard_grid": "9x2"}, "n150 has 8x8 cores"),
         ({"a_memory": "l1_block_sharded", "a_shard_cores": 11}, "no rectangle"),
         ({"a_memory": "l1_block_sharded", "a_shard_cores": 8, "a_shard_grid": "2x2"}, "give only one"),
@@ -135,6 +135,6 @@ def test_shards_that_do_not_fit_are_refused(columns, cause):
 def test_shards_that_are_not_given_follow_the_config(memory, cells, shards):
     workload = replace(SQUARE, a_memory=memory)
     plan = complete_plan(workload, N150, cells)
-    found = shards_under(workload, N150, Plans.of(plan))
+    found = case_of(workload, N150, plan).a_layout
     assert (found.grid, found.cores, found.height, found.width) == shards
-    assert not judge(workload, N150, plan).broken
+    assert not judge(case_of(workload, N150, plan)).broken

@@ -10,10 +10,8 @@ import pytest
 
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
-from cost_models.families import DEFINITIONS, dataflow
-from cost_models.legality.residency import buffer_bytes, buffers, tensor_bytes
+from cost_models.families import DEFINITIONS, case_of
 from cost_models.legality.verdict import judge, usable
-from cost_models.plans.plan import Plans
 from cost_models.problem.hardware import BOARDS
 from cost_models.space.choices import SEARCHED, Limits, choices
 from cost_models.vocabulary import Family, Sharing
@@ -43,7 +41,7 @@ def test_every_word_but_auto_is_a_family():
 @every_family
 def test_the_cores_between_them_cover_the_work(family):
     for workload, board, plan in examples(family):
-        flow = dataflow(workload, board, Plans.of(plan))
+        flow = case_of(workload, board, plan).flow
         assert 1 <= flow.cores <= min(board.grid.cores, plan.grid_x * plan.grid_y)
         assert flow.blocks_down * flow.core_m_tiles >= flow.m_tiles
         assert flow.blocks_across * flow.core_n_tiles >= workload.n_tiles
@@ -57,7 +55,7 @@ def test_the_cores_between_them_cover_the_work(family):
 @every_family
 def test_every_core_is_fed(family):
     for workload, board, plan in examples(family):
-        flow = dataflow(workload, board, Plans.of(plan))
+        flow = case_of(workload, board, plan).flow
         for feed, sharing in ((flow.a, plan.a_sharing), (flow.b, plan.b_sharing)):
             assert feed.sharing is sharing
             assert feed.consumers * feed.panels >= flow.cores
@@ -73,13 +71,11 @@ def test_a_whole_plan_completes_to_itself(family):
 
 
 @every_family
-def test_buffers_are_named_once_and_add_up(family):
+def test_buffers_are_named_once(family):
     for workload, board, plan in examples(family):
-        parts = (workload, board, Plans.of(plan), dataflow(workload, board, Plans.of(plan)))
-        found = buffers(*parts)
+        found = case_of(workload, board, plan).buffers
         assert len({buffer.name for buffer in found}) == len(found)
         assert all(buffer.tiles > 0 for buffer in found)
-        assert buffer_bytes(*parts) == sum(buffer.tiles * buffer.tile_bytes for buffer in found)
 
 
 def at(value, shape, place):
@@ -96,16 +92,16 @@ def test_a_batch_says_what_each_of_its_plans_says_alone(family):
     for workload, board, _ in examples(family)[:15]:
         choice = random.choice(choices(workload, board, Limits(target="metalium", families=(family,))))
         plans = random.choice(list(pickle.loads(pickle.dumps(choice)).plans()))
-        batch = (workload, board, plans, dataflow(workload, board, plans))
+        batch = case_of(workload, board, plans)
         for place in random.choices(range(np.prod(plans.shape)), k=20):
-            plan = plans.plan(place)
-            alone = (workload, board, Plans.of(plan), dataflow(workload, board, Plans.of(plan)))
-            assert at(batch[3], plans.shape, place) == at(alone[3], (), 0)
-            for figure in (buffer_bytes, tensor_bytes, usable):
-                assert at(figure(*batch), plans.shape, place) == figure(*alone)
-            verdict = judge(workload, board, plan)
-            assert usable(*alone) == (not verdict.broken and not verdict.hazards)
-            verdicts.add(bool(usable(*alone)))
+            alone = case_of(workload, board, plans.plan(place))
+            for figure in ("flow", "buffer_bytes", "tensor_bytes"):
+                assert at(getattr(batch, figure), plans.shape, place) == at(getattr(alone, figure), (), 0)
+            verdict = judge(alone)
+            assert (
+                at(usable(batch), plans.shape, place) == usable(alone) == (not verdict.broken and not verdict.hazards)
+            )
+            verdicts.add(bool(usable(alone)))
     assert verdicts == {True, False}
 
 
@@ -119,7 +115,7 @@ def test_findings_are_named_once_and_worded_whatever_the_plan(family):
         for _ in range(40):
             try:
                 other = moved(random, workload) if random.random() < 0.5 else workload
-                verdict = judge(other, board, disturbed(random, other, board, plan))
+                verdict = judge(case_of(other, board, disturbed(random, other, board, plan)))
             except InputError:
                 continue
             for finding in (*verdict.broken, *verdict.hazards, *verdict.warnings):

@@ -13,10 +13,8 @@ from codegen.ttnn_calls.config import ttnn_call
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import default_plan
 from cost_models.errors import InputError
-from cost_models.families import dataflow
-from cost_models.legality.residency import buffer_bytes
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge
-from cost_models.plans.plan import Plans
 from cost_models.plans.sharding import shardings
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
@@ -43,10 +41,10 @@ def assert_agrees(run_on_mock, board, examples):
     """Returns how many of them ttnn accepted."""
     outcomes = run_cases(run_on_mock, board, [mock_case(workload, board, plan) for workload, plan in examples])
     for (workload, plan), outcome in zip(examples, outcomes, strict=True):
-        broken = judge(workload, board, plan).broken
+        broken = judge(case_of(workload, board, plan)).broken
         assert bool(broken) == bool(outcome.refusal), (workload, plan, broken, outcome.refusal)
         if not broken:
-            ours = buffer_bytes(workload, board, Plans.of(plan), dataflow(workload, board, Plans.of(plan)))
+            ours = case_of(workload, board, plan).buffer_bytes
             assert ours == outcome.buffer_bytes, (workload, plan, outcome.buffers)
             assert outcome.out_shape == [1, workload.batch, workload.m, workload.n]
     return sum(not outcome.refusal for outcome in outcomes)
@@ -70,7 +68,7 @@ def test_ttnn_refuses_the_neighbours_that_we_refuse(run_on_mock, board, seed):
 
 
 def without_config(workload, board, plan, core_grid):
-    call = ttnn_call(workload, board, plan)
+    call = ttnn_call(case_of(workload, board, plan))
     keywords = {name: source for name, source in call.keywords.items() if name != "program_config"}
     keywords |= {"bias": "bias"} if workload.bias else {}
     keywords |= {"core_grid": f"ttnn.CoreGrid(x={core_grid.x}, y={core_grid.y})"} if core_grid else {}
@@ -107,7 +105,7 @@ def test_our_default_is_the_program_that_ttnn_picks(run_on_mock, board, seed):
     outcomes = run_cases(run_on_mock, board, cases)
     assert sum(outcome.new_kernels > 0 for outcome in outcomes[::2]) >= 10
     for example, theirs, ours in zip(examples, outcomes[::2], outcomes[1::2], strict=True):
-        assert bool(judge(example[0], board, example[1]).broken) == bool(theirs.refusal), (example, theirs)
+        assert bool(judge(case_of(example[0], board, example[1])).broken) == bool(theirs.refusal), (example, theirs)
         if not theirs.refusal:
             assert ours == theirs._replace(new_kernels=0), example
 

@@ -5,10 +5,9 @@ import pytest
 
 from autotune.tables.rows import read_row
 from cost_models.defaults.completion import complete_plan
-from cost_models.families import dataflow
-from cost_models.legality.residency import buffer_bytes
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge, usable
-from cost_models.plans.plan import Plans
+from cost_models.plans.batch import Plans
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
@@ -26,7 +25,7 @@ def planned_rows(path):
 
 
 def verdict_of(workload=SQUARE, board=N150, family="mcast_2d", **given):
-    return judge(workload, board, complete_plan(workload, board, {"family": family, **given}))
+    return judge(case_of(workload, board, complete_plan(workload, board, {"family": family, **given})))
 
 
 def test_verdicts_and_buffer_bytes_equal_ttnns(shared):
@@ -34,9 +33,9 @@ def test_verdicts_and_buffer_bytes_equal_ttnns(shared):
     assert len(rows) >= 1000
     for cells, workload, board, plan in rows:
         plans = Plans.of(plan)
-        assert (not judge(workload, board, plan).broken) == (cells["ttnn_legal"] == "1"), cells
+        assert (not judge(case_of(workload, board, plan)).broken) == (cells["ttnn_legal"] == "1"), cells
         if cells["ttnn_legal"] == "1":
-            ours = buffer_bytes(workload, board, plans, dataflow(workload, board, plans))
+            ours = case_of(workload, board, plans).buffer_bytes
             assert ours == int(cells["ttnn_buffer_bytes"]), cells
 
 
@@ -52,8 +51,8 @@ def test_what_ran_on_cards_is_legal_and_uses_the_cores_recorded(shared):
     rows = list(planned_rows(shared / "silicon" / "timings.csv"))
     assert len(rows) > 1000
     for cells, workload, board, plan in rows:
-        assert not judge(workload, board, plan).broken, cells
-        cores = dataflow(workload, board, Plans.of(plan)).cores
+        assert not judge(case_of(workload, board, plan)).broken, cells
+        cores = case_of(workload, board, plan).flow.cores
         older_default = cells["source_id"] == "trace_bh_deeplab" and cells["family"] == "auto"  # it preferred 1D
         assert older_default or cells["cores_used"] in ("", str(cores)), cells
 
@@ -88,10 +87,10 @@ def test_reserved_bytes_and_l1_tensors_shrink_the_budget():
 @pytest.mark.parametrize("example", HAZARDS, ids=lambda example: f"{example.family}-{example.name}")
 def test_a_hazard_is_legal_but_never_usable(example):
     workload, plan = plan_of(example, N150)
-    verdict = judge(workload, N150, plan)
+    verdict = judge(case_of(workload, N150, plan))
     assert not verdict.broken
     assert [finding.name for finding in verdict.hazards] == [example.name]
-    assert not usable(workload, N150, Plans.of(plan), dataflow(workload, N150, Plans.of(plan)))
+    assert not usable(case_of(workload, N150, plan))
 
 
 def warnings_of(workload=SQUARE, board=N150, **given):
@@ -130,6 +129,6 @@ def test_numerics_and_size_only_warn(changes, board, names):
 
 def test_custom_is_partitioned_exactly_where_there_is_one_consumer():
     plan = complete_plan(SQUARE, N150, {"family": "custom", "a_sharing": "chain", "b_sharing": "replicated"})
-    assert not judge(SQUARE, N150, plan).broken
-    (finding,) = judge(SQUARE, N150, replace(plan, b_sharing=Sharing.PARTITIONED)).broken
+    assert not judge(case_of(SQUARE, N150, plan)).broken
+    (finding,) = judge(case_of(SQUARE, N150, replace(plan, b_sharing=Sharing.PARTITIONED))).broken
     assert finding.name == "b_sharing"

@@ -9,6 +9,7 @@ import os
 import pytest
 
 from autotune.support.processes import Ending, workspace
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import BOARDS
 from tests.hazardous_plans import BANKS, BATCHED, BLOCK, DRAM, HAZARDS, HEIGHT, WIDTH, Example, plan_of
@@ -76,7 +77,7 @@ def effects(toolchain, examples):
 def test_safe_sharded_plans_compute_the_product(toolchain):
     examples = SAFE if THOROUGH else SAFE[:2]
     for workload, plan in (plan_of(each, BOARD) for each in examples):
-        verdict = judge(workload, BOARD, plan)
+        verdict = judge(case_of(workload, BOARD, plan))
         assert not verdict.broken and not verdict.hazards
     assert effects(toolchain, examples) == ["right"] * len(examples)
 

@@ -6,6 +6,7 @@ import pytest
 from cost_models import BOARDS, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import score
+from cost_models.families import case_of
 from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.space.batching import scored_together
 from cost_models.space.choices import Limits, choices
@@ -33,7 +34,7 @@ def test_batches_score_the_same_together_as_alone(seed):
     together = scored_together(((place, *batch) for place, batch in enumerate(batches)), board, SHIPPED)
     times = {place: scores for place, _, scores in together}
     for place, (workload, plans) in enumerate(batches):
-        np.testing.assert_allclose(times[place], score(workload, board, plans, SHIPPED), rtol=1e-12)
+        np.testing.assert_allclose(times[place], score(case_of(workload, board, plans), SHIPPED), rtol=1e-12)
 
 
 def test_a_plan_of_a_batch_is_the_one_at_that_place_of_its_columns():

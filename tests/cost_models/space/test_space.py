@@ -7,11 +7,11 @@ import pytest
 
 from cost_models.defaults.completion import complete_plan, default_plan
 from cost_models.errors import InputError
-from cost_models.families import dataflow
+from cost_models.families import case_of
 from cost_models.legality.verdict import judge, usable
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.blocking import divisors
-from cost_models.plans.plan import SIZE_COLUMNS, Plans
+from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import BATCH_PLANS, Limits, choices
@@ -28,7 +28,7 @@ def usable_sizes(choice):
     """A row of SIZE_COLUMNS for each usable plan."""
     found = []
     for plans in choice.plans():
-        mask = usable(choice.workload, choice.board, plans, dataflow(choice.workload, choice.board, plans))
+        mask = usable(case_of(choice.workload, choice.board, plans))
         *columns, mask = np.broadcast_arrays(*(getattr(plans, name) for name in SIZE_COLUMNS), mask)
         found += map(tuple, np.stack([column[mask] for column in columns], axis=1).tolist())
     return found
@@ -54,7 +54,7 @@ def test_choices_are_distinct_and_each_holds_plans_of_its_own(seed):
         sizes = usable_sizes(choice)
         assert sizes and len(set(sizes)) == len(sizes)
         plans = next(choice.plans())
-        assert np.all(dataflow(choice.workload, board, plans).cores == choice.parameters["cores"])
+        assert np.all(case_of(choice.workload, board, plans).flow.cores == choice.parameters["cores"])
 
 
 @pytest.mark.parametrize("reserved", [0, 1_330_000])
@@ -63,7 +63,7 @@ def test_no_legal_blocking_of_an_even_split_is_missed(reserved):
     board = N150.with_overrides(device_grid="3x2", l1_reserved_bytes=reserved)
     workload = Workload(m=32 * 6, k=32 * 4, n=32 * 10, b_dtype="bfp8")
     found = choices(workload, board, Limits(families=("mcast_2d",)))
-    ours = {sizes for choice in found if not choice.layout.transpose_mcast for sizes in usable_sizes(choice)}
+    ours = {sizes for choice in found if not choice.split.transpose_mcast for sizes in usable_sizes(choice)}
     legal = set()
     for x, y, k_block in product((1, 2, 3), (1, 2), (1, 2, 3, 4)):
         per_core = ceil_div(6, y), ceil_div(10, x)
@@ -71,7 +71,7 @@ def test_no_legal_blocking_of_an_even_split_is_missed(reserved):
             for subblock in product(*map(divisors, block)):
                 sizes = (x, y, k_block, *per_core, *block, *subblock)
                 given = {"family": "mcast_2d", **dict(zip(SIZE_COLUMNS, sizes, strict=True))}
-                if not judge(workload, board, complete_plan(workload, board, given)).broken:
+                if not judge(case_of(workload, board, complete_plan(workload, board, given))).broken:
                     legal.add(sizes)
     assert len(legal) > 100
     assert legal <= ours
@@ -83,9 +83,9 @@ def test_ttnns_default_is_in_the_space(board):
     for _ in range(40):
         workload = random_workload(random, Family.MCAST_2D, (Memory.DRAM_INTERLEAVED,) * 3)
         default = default_plan(workload, board)
-        cores = dataflow(workload, board, Plans.of(default)).cores
+        cores = case_of(workload, board, default).flow.cores
         found = choices(workload, board, Limits(families=(default.family,)))
-        blockings = {sizes[2:] for choice in found if choice.layout.cores == cores for sizes in usable_sizes(choice)}
+        blockings = {sizes[2:] for choice in found if choice.split.cores == cores for sizes in usable_sizes(choice)}
         compared += tuple(getattr(default, name) for name in SIZE_COLUMNS[2:]) in blockings
     assert compared == 40
 
@@ -93,7 +93,7 @@ def test_ttnns_default_is_in_the_space(board):
 def test_prime_tile_counts_get_a_full_subblock_and_a_large_block_on_the_whole_grid():
     workload = Workload(m=32 * 293, k=4096, n=32 * 373)  # over 8 cores, 37 and 47 tiles: primes again
     found = choices(workload, N150, Limits(families=("mcast_2d",)))
-    sizes = [sizes for choice in found if choice.layout.cores == 64 for sizes in usable_sizes(choice)]
+    sizes = [sizes for choice in found if choice.split.cores == 64 for sizes in usable_sizes(choice)]
     assert any(
         k >= 4 and min(block_h, block_w) >= 8 and height * width == 8 and per_core_m * per_core_n < 1.1 * 37 * 47
         for _, _, k, per_core_m, per_core_n, block_h, block_w, height, width in sizes
@@ -119,7 +119,7 @@ def test_a_very_composite_size_comes_in_bounded_batches():
 
 def test_metalium_adds_every_sharing_and_depth():
     found = choices(SQUARE, N150, Limits(target="metalium"))
-    custom = [choice.layout for choice in found if choice.family is Family.CUSTOM]
+    custom = [choice.split for choice in found if choice.family is Family.CUSTOM]
     assert [choice for choice in found if choice.family is not Family.CUSTOM] == choices(SQUARE, N150, Limits())
     assert {(layout.a_sharing, layout.b_sharing) for layout in custom} == set(product(Sharing, Sharing))
     assert {layout.buffer_depth for layout in custom} == {1, 2, 3, 4}
@@ -130,7 +130,7 @@ def test_caps_bind_every_plan():
     limits = Limits(max_cores=20, max_subblock_tiles=3, families=("minimal", "mcast_1d_in1"))
     found = choices(SQUARE, N150, limits)
     assert {choice.family for choice in found} == set(limits.families)
-    assert max(choice.layout.cores for choice in found) == 20
+    assert max(choice.split.cores for choice in found) == 20
     assert max(sizes[-2] * sizes[-1] for choice in found for sizes in usable_sizes(choice)) == 3
     plan = next(found[0].plans()).plan(0)
     assert limits.allows(plan, 20)
@@ -169,7 +169,7 @@ def test_shards_that_are_left_open_are_searched():
 def test_exploring_moves_tensors_and_nothing_else():
     found = choices(DECODE, P150, Limits(explore_placement=True))
     assert found[: len(choices(DECODE, P150, Limits()))] == choices(DECODE, P150, Limits())
-    assert {choice.layout.workers_per_bank for choice in found if choice.family is Family.DRAM_SHARDED} == {1, 2, 3}
+    assert {choice.split.workers_per_bank for choice in found if choice.family is Family.DRAM_SHARDED} == {1, 2, 3}
     memories = dict.fromkeys(("a_memory", "b_memory", "out_memory"), Memory.DRAM_INTERLEAVED)
     assert {replace(choice.workload, **memories, a_shard_cores=None, a_shard_grid=None) for choice in found} == {DECODE}
 

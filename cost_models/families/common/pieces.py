@@ -1,44 +1,12 @@
-"""What every family provides, and the pieces that its dataflow and buffers are built from."""
-
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+"""The pieces that a family's dataflow and buffers are built from."""
 
 import numpy as np
 
-from cost_models.families.common.rules import Case, Rule
-from cost_models.plans.arrays import Bools, Ints, ceil_div
-from cost_models.plans.blocking import Split
-from cost_models.plans.dataflow import Buffer, Dataflow
-from cost_models.plans.plan import Plans
-from cost_models.problem.hardware import Board
+from cost_models.families.common.case import Case
+from cost_models.plans.arrays import Bools, Ints, ceil_div, select
+from cost_models.plans.dataflow import Buffer
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Sharing
-
-Columns: TypeAlias = Mapping[str, Any]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Definition:
-    """All that the model knows of one family."""
-
-    dataflow: Callable[[Workload, Board, Plans], Dataflow]
-    buffers: Callable[[Case], tuple[Buffer, ...]]
-    rules: tuple[Rule, ...]
-    hazards: tuple[Rule, ...] = ()  # ttnn accepts a plan that breaks one, and it hangs or miscomputes on some release
-    complete: Callable[[Workload, Board, Columns], Columns]  # some of a plan's columns -> all but the family
-    layouts: Callable[[Workload, Board], Iterator[Split]]  # the outer choices; A's shards, if any, are pinned
-
-
-def select(condition: Bools, if_true: Ints, if_false: Ints) -> Ints:
-    """`np.where` that leaves scalars as they are."""
-    if isinstance(condition, np.ndarray):
-        return np.where(condition, if_true, if_false)
-    return if_true if condition else if_false
-
-
-def least(first: Ints, second: Ints) -> Ints:
-    return select(first < second, first, second)
 
 
 def count_blocks(tiles: int, size: Ints) -> Ints:

@@ -1,0 +1,126 @@
+"""Plans for one workload on one board, with all that follows from them worked out once."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from cost_models.families.common.laying import b_layout, bias_layout, out_layout
+from cost_models.plans.arrays import Ints
+from cost_models.plans.batch import Plans
+from cost_models.plans.blocking import Split
+from cost_models.plans.dataflow import Buffer, Dataflow
+from cost_models.plans.layouts import Layout, Move
+from cost_models.plans.plan import Plan
+from cost_models.plans.sharding import declared_layout
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import Grid
+
+if TYPE_CHECKING:
+    from cost_models.families.common.rules import Rule
+
+Columns: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """All that the model knows of one family."""
+
+    dataflow: Callable[["Case"], Dataflow]
+    buffers: Callable[["Case"], tuple[Buffer, ...]]
+    rules: tuple["Rule", ...]
+    hazards: tuple["Rule", ...] = ()  # ttnn accepts a plan that breaks one, and it hangs or miscomputes
+    complete: Callable[[Workload, Board, Columns], Columns]  # some of a plan's columns -> all but the family
+    splits: Callable[[Workload, Board], Iterator[Split]]  # the outer choices; A's shards, if any, are pinned
+    reads_bias_as_b: bool = False  # a kernel that reads B bank by bank takes the bias to lie in the same way
+
+
+class Layouts(NamedTuple):
+    a: Layout
+    b: Layout
+    bias: Layout
+    out: Layout
+
+
+@dataclass(frozen=True)
+class Case:
+    """Make one with `case_of`. Every figure is a column over the batch of plans, or a number for a single plan."""
+
+    workload: Workload  # the tensors as the matmul takes them
+    board: Board
+    plans: Plans
+    given: Workload  # the tensors as the user has them; `moves` lead from one to the other
+    definition: Definition = field(compare=False, repr=False)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The only plan of a single case."""
+        return self.plans.plan(0)
+
+    @cached_property
+    def flow(self) -> Dataflow:
+        """Sizes that do not divide are rounded up, so illegal plans have one too."""
+        return self.definition.dataflow(self)
+
+    @cached_property
+    def buffers(self) -> tuple[Buffer, ...]:
+        """The circular buffers that are not backed by a tensor."""
+        return self.definition.buffers(self)
+
+    @cached_property
+    def buffer_bytes(self) -> Ints:
+        # From the last, since the small columns (output, bias) then meet before the full-size ones (inputs)
+        return sum(buffer.tiles * buffer.tile_bytes for buffer in reversed(self.buffers))
+
+    @cached_property
+    def a_layout(self) -> Layout:
+        """The dataflow follows it. What the workload leaves open suits the batch's first plan."""
+        a, plans = self.workload.tensors["a"], self.plans
+        if not a.memory.is_sharded:
+            return declared_layout(a, self.board)
+        columns = (plans.grid_x, plans.grid_y, plans.per_core_m, plans.in0_block_w)
+        grid_x, grid_y, per_core_m, in0_block_w = (int(np.asarray(column).flat[0]) for column in columns)
+        return declared_layout(a, self.board, Grid(grid_x, grid_y), per_core_m, in0_block_w)
+
+    @cached_property
+    def layouts(self) -> Layouts:
+        """Where the matmul takes its inputs, and leaves its output."""
+        b = b_layout(self)
+        return Layouts(self.a_layout, b, bias_layout(self, b), out_layout(self))
+
+    @cached_property
+    def tensor_bytes(self) -> Ints:
+        """What the matmul's own tensors take of each core's L1."""
+        tensors = self.workload.tensors.items()
+        return sum(getattr(self.layouts, name).l1_bytes(tensor, self.board) for name, tensor in tensors)
+
+    @cached_property
+    def moves(self) -> tuple[Move, ...]:
+        """The inputs from where the user has them, and the output to where the user wants it."""
+        moves = map(self._move, self.given.tensors)
+        return tuple(move for move in moves if np.any(move.is_needed))
+
+    def _move(self, name: str) -> Move:
+        given, used, layout = self.given.tensors[name], self.workload.tensors[name], getattr(self.layouts, name)
+        is_open = not given.is_pinned and (given.memory, given.is_column_major) == (layout.memory, used.is_column_major)
+        declared = layout if is_open else declared_layout(given, self.board)
+        if name == "out":
+            return Move(tensor=used, source=layout, target=declared, dtype=given.dtype)
+        is_weight = name == "bias" or (name == "b" and not self.given.b_batched)
+        return Move(tensor=given, source=declared, target=layout, dtype=used.dtype, once=is_weight)
+
+    @property
+    def scratch(self) -> str:
+        """For a refusal to quote."""
+        return f", scratch space of {self.flow.scratch_bytes:,}" if self.flow.scratch_bytes else ""
+
+    @property
+    def subblock_tiles(self) -> Ints:
+        return self.plans.subblock_h * self.plans.subblock_w
+
+    @property
+    def grid_cores(self) -> Ints:
+        return self.plans.grid_x * self.plans.grid_y

@@ -1,0 +1,100 @@
+"""Where a tensor lies, and the move from one such layout to another."""
+
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+from cost_models.plans.arrays import Bools, Ints, ceil_div, least
+from cost_models.problem.hardware import Board
+from cost_models.problem.tensors import TensorSpec
+from cost_models.vocabulary import TILE_SIDE, DataFormat, Grid, Memory, Orientation
+
+Count: TypeAlias = Any  # a number, or a column of them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """A tensor's memory and, if it is sharded, its shards: on the first `cores` cores (or banks) of a rectangle.
+
+    Under a batch of plans the sizes are columns. Under one plan they are numbers, and equal layouts compare equal.
+    """
+
+    memory: Memory
+    grid_x: Count = 0  # the smallest rectangle from core (0, 0) that holds the cores
+    grid_y: Count = 0
+    cores: Count = 0
+    height: Count = 0  # of a shard, in tiles
+    width: Count = 0
+    orientation: Orientation = Orientation.ROW_MAJOR  # the order in which shards are dealt to those cores
+    by_columns: Bools = False  # it is the rectangle's last column that is ragged, rather than its last row
+
+    @classmethod
+    def wrapped(
+        cls,
+        memory: Memory,
+        cores: Ints,
+        line: Ints,
+        shape: tuple[Ints, Ints],
+        orientation: Orientation = Orientation.ROW_MAJOR,
+        *,
+        by_columns: bool = False,
+    ) -> Self:
+        """Shards on that many cores, taken in rows (or columns) of `line`."""
+        along, lines = least(cores, line), ceil_div(cores, line)
+        return cls(
+            memory=memory,
+            grid_x=lines if by_columns else along,
+            grid_y=along if by_columns else lines,
+            cores=cores,
+            height=shape[0],
+            width=shape[1],
+            orientation=orientation,
+            by_columns=by_columns and cores != along * lines,
+        )
+
+    def __str__(self) -> str:
+        if not self.memory.is_sharded:
+            return str(self.memory)
+        cores = self.grid if self.cores == self.grid.cores else f"{self.cores} of {self.grid}"
+        order = " col_major" * (self.orientation is Orientation.COL_MAJOR)
+        return f"{self.memory} on {cores}{order}, shards {self.height * TILE_SIDE}x{self.width * TILE_SIDE}"
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(int(self.grid_x), int(self.grid_y))
+
+    @property
+    def tiles(self) -> Count:
+        """Of one shard."""
+        return self.height * self.width
+
+    def l1_bytes(self, tensor: TensorSpec, board: Board) -> Count:
+        """What it takes of each core. It has the same addresses on all of them, whether or not it has data there."""
+        if not self.memory.in_l1:
+            return 0
+        tiles: Ints = self.tiles if self.memory.is_sharded else ceil_div(tensor.tiles, board.grid.cores)
+        return tiles * tensor.dtype.tile_bytes
+
+    def differs_from(self, other: "Layout") -> Bools:
+        differs: Bools = False
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            differs = differs | (mine != theirs)
+        return differs
+
+
+INTERLEAVED = {memory: Layout(memory=memory) for memory in Memory if not memory.is_sharded}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Move:
+    """A copy of `tensor` in another layout, another format, or both."""
+
+    tensor: TensorSpec  # its size, and its format before the move
+    source: Layout
+    target: Layout
+    dtype: DataFormat  # after it
+    once: bool = False  # it is a weight, so it is converted when it is loaded and not at every call
+
+    @property
+    def is_needed(self) -> Bools:
+        """Within a batch, only some plans may need it."""
+        return self.source.differs_from(self.target) | (self.dtype is not self.tensor.dtype)
