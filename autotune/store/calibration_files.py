@@ -3,9 +3,8 @@
 import json
 from pathlib import Path
 
-from autotune.support.files import read_text, write_text
+from autotune.support.files import read_stored, write_text
 from cost_models.cycles.calibration import SHIPPED, Calibration
-from cost_models.errors import InputError
 
 MAX_CALIBRATION_BYTES = 2**20
 
@@ -16,11 +15,7 @@ def load_calibration(source: Calibration | Path | str | None) -> Calibration:
         return SHIPPED
     if isinstance(source, Calibration):
         return source
-    text = read_text(Path(source), max_bytes=MAX_CALIBRATION_BYTES)
-    try:
-        stored = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not JSON ({error}); give a file that `autotune calibrate` wrote") from None
+    stored = read_stored(Path(source), remedy="make one with `autotune calibrate`", max_bytes=MAX_CALIBRATION_BYTES)
     return Calibration.from_json(stored, source=source, defaults=SHIPPED.constants)
 
 

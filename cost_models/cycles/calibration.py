@@ -1,6 +1,5 @@
 """A calibration: the model's constants for each chip, and the evidence that says how far to trust them."""
 
-import hashlib
 import json
 import reprlib
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ from cost_models.cycles.constants import ABOUT, PRIORS, Constants
 from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
-from cost_models.versions import FORMAT_VERSION, check_format_version
+from cost_models.versions import FORMAT_VERSION, check_format_version, identity
 from cost_models.vocabulary import Activation, ChipName, Family
 
 SHIPPED_PATH = Path(__file__).with_name("shipped_calibration.json")
@@ -63,8 +62,9 @@ class Calibration:
 
     @cached_property
     def identity(self) -> str:
-        """Names this calibration in stored results."""
-        return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()[:12]
+        """Names this calibration in stored results. A constant at its prior says nothing, and is left out."""
+        cells = self.to_json() | {"constants": None} | _by_chip_and_name(self.constants)
+        return identity(cells, _by_chip_and_name(PRIORS))[:12]
 
     def interval(self, chip: ChipName, family: Family, options: frozenset[str]) -> Interval:
         """That of the chip and family. A kind of plan that was seldom or never timed gets the worst error of any."""
@@ -102,6 +102,10 @@ class Calibration:
         except (InputError, KeyError, TypeError, AttributeError) as error:
             cause = {InputError: str(error), KeyError: f"it lacks {error}"}.get(type(error), "its layout is wrong")
             raise InputError(f"{source} is no calibration: {cause}; make one with `autotune calibrate`") from None
+
+
+def _by_chip_and_name(constants: Mapping[ChipName, Constants]) -> dict[str, float]:
+    return {f"{chip} {name}": float(value) for chip, own in constants.items() for name, value in vars(own).items()}
 
 
 def _numbers(stored: Any, bounds: Mapping[str, tuple[float, float]]) -> dict[str, Any]:

@@ -150,6 +150,12 @@ def test_a_calibration_keeps_its_identity_in_a_file_and_in_a_worker(tmp_path):
         assert (copy, hash(copy)) == (SHIPPED, hash(SHIPPED))
 
 
+def test_the_format_is_no_part_of_the_identity_and_every_constant_is(tmp_path):
+    assert load_calibration(damaged(tmp_path / "card.json", ("format_version",), 1)).identity == SHIPPED.identity
+    other = load_calibration(damaged(tmp_path / "card.json", ("constants", "wormhole", "sync_ns"), 1234))
+    assert other.identity != SHIPPED.identity
+
+
 def test_a_constant_that_a_file_lacks_is_the_shipped_one(tmp_path):
     calibration = load_calibration(damaged(tmp_path / "card.json", ("constants", "wormhole"), {"sync_ns": 1234}))
     assert calibration.constants[WORMHOLE] == replace(SHIPPED.constants[WORMHOLE], sync_ns=1234)
@@ -174,7 +180,7 @@ def damaged(path, keys, value):
 @pytest.mark.parametrize(
     ("keys", "value", "message"),
     [
-        (("format_version",), 2, "format version 2"),
+        (("format_version",), 99, "format version 99"),
         (("constants",), {}, "it lacks .*wormhole"),
         (("constants", "wormhole", "dram_read_share"), 1.5, "dram_read_share is 1.5, .* from 0.2 to 1"),
         (("constants", "wormhole", "launch_cycles"), float("nan"), "launch_cycles is nan"),
