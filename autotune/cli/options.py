@@ -74,6 +74,7 @@ search_options = _gathered(
         click.option("--families", multiple=True, metavar="A,B", help=f"Search only these: {_SEARCHED}."),
         click.option("--max-cores", type=int, metavar="N", help="For cards that hang under load."),
         click.option("--max-subblock-tiles", type=int, metavar="N", help="For cards that hang under load."),
+        click.option("--throttle-level", type=int, metavar="N", help="For cards that hang under load: 1 to 5."),
         click.option("--explore", multiple=True, metavar="|".join(Freedom), help="Also choose where tensors live."),
         click.option("--seed", type=int, metavar="N", help="Seed of the search (0)."),
     ],

@@ -21,6 +21,7 @@ class SearchSettings:
     families: tuple[Family, ...] = ()  # empty: all that the target can run
     max_cores: int | None = None
     max_subblock_tiles: int | None = None
+    throttle_level: int = 0
     explore: tuple[Freedom, ...] = ()
 
     def __post_init__(self) -> None:
@@ -39,5 +40,6 @@ class SearchSettings:
             families=self.families,
             max_cores=self.max_cores,
             max_subblock_tiles=self.max_subblock_tiles,
+            throttle_level=self.throttle_level,
             explore_placement=Freedom.PLACEMENT in self.explore,
         )

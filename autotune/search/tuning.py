@@ -1,7 +1,7 @@
 """Tuning one workload: the search, and the plans worth showing beside its winner."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autotune.search.scoring import Trial, pareto_front
 from autotune.search.settings import SearchSettings
@@ -62,12 +62,18 @@ def tune(
     settings: SearchSettings,
     calibration: Calibration,
     *,
-    also: Iterable[Plan] = (),
+    replaces: Iterable[Plan] = (),
     jobs: int = 1,
     progress: Progress | None = None,
 ) -> Tuning:
-    """Search for the fastest plan. ttnn's default and the plans in `also` compete too, if safe and within limits."""
+    """Search for the fastest plan. ttnn's default and the configs that it `replaces` compete too, within limits.
+
+    A throttle guards against hangs, so the strongest among those configs binds the whole search.
+    """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
+    replaces = tuple(replaces)
+    throttle_level = max([settings.throttle_level, *(plan.throttle_level for plan in replaces)])
+    settings = replace(settings, throttle_level=throttle_level)
     limits = settings.limits()
     space = choices(workload, board, limits)
     trials: list[Trial] = []
@@ -79,9 +85,9 @@ def tune(
     ranked = sorted(trials, key=_rank)
     first_of_family = {trial.choice.family: trial for trial in reversed(ranked)}
     shown = [t for place, t in enumerate(ranked) if place <= RUNNERS_UP or first_of_family[t.choice.family] is t]
-    leaders = [evaluate(case_of(trial.choice.workload, board, trial.plan), calibration) for trial in shown]
+    leaders = [evaluate(trial.choice.case(trial.plan), calibration) for trial in shown]
     default = evaluate_default(workload, board, calibration)
-    for rival in (default, *(evaluate(case_of(workload, board, plan), calibration) for plan in also)):
+    for rival in (default, *(evaluate(case_of(workload, board, plan), calibration) for plan in replaces)):
         is_new = rival and all((each.workload, each.plan) != (workload, rival.plan) for each in leaders)
         if rival and is_new and rival.usable and limits.allows(rival.plan, rival.cores):
             leaders.append(rival)
@@ -103,7 +109,7 @@ def tune(
         default=default,
         runners_up=tuple(leaders[1 : 1 + RUNNERS_UP]),
         family_bests=tuple(each for each in leaders if best_of_family[each.plan.family] is each),
-        front=tuple(evaluate(case_of(choice.workload, board, plan), calibration) for choice, plan in front),
+        front=tuple(evaluate(choice.case(plan), calibration) for choice, plan in front),
         trials=tuple(trials),
         choices=len(space),
     )

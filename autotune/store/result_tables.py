@@ -10,7 +10,7 @@ from autotune.search.scoring import Trial
 from autotune.search.tuning import Tuning
 from autotune.tables import columns
 from autotune.tables.frames import frame_of, schema_of
-from autotune.tables.rows import board_cells
+from autotune.tables.rows import case_cells
 from codegen.log_lines import cfg_line
 from cost_models.columns import cells_of
 from cost_models.errors import InputError
@@ -53,8 +53,7 @@ def _sentences(findings: Iterable[Finding]) -> str | None:
 
 def result_row(evaluation: Evaluation, default: Evaluation | None) -> dict[str, Any]:
     """A whole row: device, workload, plan and result. `read_row` makes the same values of it again."""
-    inputs = board_cells(evaluation.board) | cells_of(evaluation.workload) | cells_of(evaluation.plan)
-    return inputs | result_cells(evaluation, default)
+    return case_cells(evaluation.case) | result_cells(evaluation, default)
 
 
 def stamp(tuning: Tuning) -> dict[str, Any]:

@@ -23,6 +23,7 @@ DEVICE = (
     Column("ttnn_version", Release, "Your release of ttnn. Empty: picks suit every supported one."),
 )
 BOARD_DEFINITION = Column("board_definition", str, "The figures of a user's own board, so that a result stands alone.")
+GIVEN = Column("given", str, "What your own tensors have, where the pick moves or converts them: column=value pairs.")
 WORKLOAD = columns_of(Workload)
 PLAN = columns_of(Plan)
 MEASUREMENT = (
@@ -48,5 +49,5 @@ RESULT = (
     Column("cfg_line", str, "The plan as a ledger cfg line."),
 )
 
-INPUT = (*LABEL, *DEVICE, BOARD_DEFINITION, *WORKLOAD, *PLAN, *MEASUREMENT)
+INPUT = (*LABEL, *DEVICE, BOARD_DEFINITION, *WORKLOAD, GIVEN, *PLAN, *MEASUREMENT)
 COLUMNS = {column.name: column for column in (*INPUT, *RESULT)}

@@ -1,15 +1,19 @@
 """One table row, to and from the model's values."""
 
 import json
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from autotune.tables import columns
 from autotune.tables.boards import board_figures, board_from_figures, load_board, require_chip
-from autotune.tables.cells import parse_cells
-from cost_models.columns import stored
+from autotune.tables.cells import parse_cell, parse_cells
+from cost_models.columns import Role, cells_of, names_of, stored
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
+from cost_models.families import case_of
+from cost_models.families.common.case import Case
 from cost_models.problem.hardware import BOARD_OF_CHIP, BOARDS, DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing, whole_number
@@ -24,11 +28,16 @@ class Row:
     name: str | None
     count: int
     workload: Workload
+    given: Workload  # the user's own tensors, where the row is a pick that moves or converts them
     board: Board
     plan_cells: dict[str, Any]
     timing: Timing
     calls_per_sync: int | None
     duration_ns: float | None
+
+    def case(self) -> Case:
+        """The row's plan, with its gaps filled as ttnn would."""
+        return case_of(self.workload, self.board, complete_plan(self.workload, self.board, self.plan_cells), self.given)
 
 
 def read_row(cells: Mapping[str, object]) -> Row:
@@ -36,10 +45,12 @@ def read_row(cells: Mapping[str, object]) -> Row:
     values = parse_cells((*columns.LABEL, *columns.MEASUREMENT), cells)
     if "calls_per_sync" in values:
         whole_number(values["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT)
+    workload = read_workload(cells)
     return Row(
         name=values.get("name"),
         count=whole_number(values.get("count", 1), "count", 0, MAX_COUNT),
-        workload=read_workload(cells),
+        workload=workload,
+        given=_given(workload, parse_cell(columns.GIVEN, cells.get("given"))),
         board=read_board(cells),
         plan_cells=parse_cells(columns.PLAN, cells),
         timing=values.get("timing", Timing.DEVICE_KERNEL),
@@ -53,6 +64,25 @@ def read_workload(cells: Mapping[str, object]) -> Workload:
     if missing := [name for name in "mkn" if name not in values]:
         raise InputError(f"no value for {', '.join(missing)}; a matmul needs m, k and n, in elements")
     return Workload(**values)
+
+
+def _given(workload: Workload, pairs: str | None) -> Workload:
+    if pairs is None:
+        return workload
+    changes = {name: cell for name, _, cell in (pair.partition("=") for pair in pairs.split())}
+    if unknown := changes.keys() - set(names_of(Workload, Role.NUMERICS, Role.PLACEMENT)):
+        raise InputError(
+            f"given names {reprlib.repr(min(unknown))}, which is no format or placement column; "
+            "write pairs such as a_memory=dram_interleaved, or empty the cell"
+        )
+    return read_workload(cells_of(workload) | changes)
+
+
+def case_cells(case: Case) -> dict[str, Any]:
+    """Device, workload and plan. `read_row(cells).case()` makes the same case of them again."""
+    used, given = cells_of(case.workload), cells_of(case.given)
+    pairs = [f"{name}={'' if cell is None else cell}" for name, cell in given.items() if cell != used[name]]
+    return board_cells(case.board) | used | {"given": " ".join(pairs) or None} | cells_of(case.plan)
 
 
 def read_board(cells: Mapping[str, object]) -> Board:

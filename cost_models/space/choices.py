@@ -1,7 +1,7 @@
 """The space of plans, in two levels: outer choices that can be counted, and every blocking under each as columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import groupby, product
 from typing import Any
@@ -16,7 +16,7 @@ from cost_models.legality.verdict import admits, usable
 from cost_models.plans.arrays import Ints
 from cost_models.plans.batch import Plans
 from cost_models.plans.blocking import MAX_SUBBLOCK_SIDE, Cuts, Split
-from cost_models.plans.plan import SETTING_COLUMNS, Plan
+from cost_models.plans.plan import MAX_THROTTLE_LEVEL, SETTING_COLUMNS, Plan
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -35,6 +35,7 @@ class Limits:
     families: tuple[Family, ...] = ()  # none means all that the target can run
     max_cores: int | None = None
     max_subblock_tiles: int | None = None
+    throttle_level: int = 0  # of every plan
     explore_placement: bool = False
 
     def __post_init__(self) -> None:
@@ -50,6 +51,7 @@ class Limits:
         for name, high in (("max_cores", MAX_GRID_SIDE**2), ("max_subblock_tiles", 2 * MAX_SUBBLOCK_SIDE)):
             if getattr(self, name) is not None:
                 settle(name, whole_number(getattr(self, name), name, 1, high))
+        whole_number(self.throttle_level, "throttle_level", 0, MAX_THROTTLE_LEVEL)
         settle("explore_placement", switch(self.explore_placement, "explore_placement"))
 
     def allows(self, plan: Plan, cores: int) -> bool:
@@ -57,6 +59,7 @@ class Limits:
         subblock_tiles = plan.subblock_h * plan.subblock_w
         return (
             self.allows_family(plan.family)
+            and plan.throttle_level >= self.throttle_level
             and cores <= (self.max_cores or cores)
             and subblock_tiles <= (self.max_subblock_tiles or subblock_tiles)
         )
@@ -72,6 +75,7 @@ class Choice:
     """One point of the outer space: a placement, a family and its split of the work."""
 
     workload: Workload
+    given: Workload = field(repr=False)
     board: Board = field(repr=False)
     family: Family
     split: Split = field(repr=False)
@@ -83,7 +87,7 @@ class Choice:
         return self.split
 
     def case(self, plans: Plan | Plans) -> Case:
-        return case_of(self.workload, self.board, plans)
+        return case_of(self.workload, self.board, plans, self.given)
 
     @property
     def parameters(self) -> dict[str, str | int | bool]:
@@ -189,8 +193,15 @@ def candidates(workload: Workload, board: Board, limits: Limits) -> Iterator[Cho
         if limits.allows_family(family) and admits(family, placed):
             for split in DEFINITIONS[family].splits(placed, board):
                 if split.cores <= (limits.max_cores or split.cores):
+                    if limits.throttle_level:
+                        split = replace(split, throttle_level=limits.throttle_level)
                     yield Choice(
-                        workload=placed, board=board, family=family, split=split, max_subblock_tiles=subblock_tiles
+                        workload=placed,
+                        given=workload,
+                        board=board,
+                        family=family,
+                        split=split,
+                        max_subblock_tiles=subblock_tiles,
                     )
 
 
