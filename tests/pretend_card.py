@@ -8,6 +8,7 @@ config by its turn, and FOLDER/events.jsonl gets what happened.
 """
 
 import contextlib
+import importlib.metadata
 import json
 import math
 import os
@@ -47,6 +48,8 @@ def call_ns(config):
 
 class Input:
     def __init__(self, **arguments):
+        if (FOLDER / "no inputs").exists():
+            raise ModuleNotFoundError("No module named 'torch'")
         self.tiled = real_tensor(**arguments)
 
     def to(self, device, memory_config):
@@ -136,6 +139,8 @@ if (FOLDER / "wedge").exists():
     sys.exit("RuntimeError: the card does not answer")
 note(started=os.getpid())
 ttnn.Tensor = Input
+if release := os.environ.get("PRETEND_CARD_RELEASE"):
+    importlib.metadata.version = lambda name: release
 ttnn.matmul, ttnn.linear = pretending(ttnn.matmul), pretending(ttnn.linear)
 ttnn.experimental.minimal_matmul = pretending(ttnn.experimental.minimal_matmul)
 after("begin_trace_capture", lambda: state.update(capturing=True, trace_ns=0, replays=0))

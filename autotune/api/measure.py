@@ -1,13 +1,12 @@
 """`measure`: tune with a device in the loop, or with recorded timings in its place."""
 
 import json
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
-from filelock import FileLock
 from polars import selectors
 
 from autotune.ledger.store import check_ledger_place
@@ -19,21 +18,20 @@ from autotune.measurement.session import Session, runnable
 from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
 from autotune.measurement.storage import open_storage
 from autotune.measurement.studies import Study
-from autotune.measurement.tasks import Task, single_task, stored_tasks
+from autotune.measurement.tasks import Work
 from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.search.settings import MAX_BUDGET, SearchSettings
 from autotune.search.tuning import Progress
 from autotune.store.calibration_files import load_calibration
-from autotune.tables.boards import load_board
+from autotune.support.files import locked
 from autotune.tables.files import check_table_suffix, write_table
+from cost_models.columns import stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
-from cost_models.problem.hardware import DEFAULT_BOARD, Board
+from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION
-from cost_models.vocabulary import Target, whole_number
-
-DEFAULT_FOLDER = Path("autotune-measured")
+from cost_models.vocabulary import whole_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +48,7 @@ class Measurement:
     left_out: int = 0  # workloads that this device cannot run
     emitted: Path | None = None  # the winners' ttnn config
     stopped: str | None = None  # why the budget could not be spent
+    notes: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -61,7 +60,9 @@ class Measurement:
         return self.stamp | {
             "device": self.device.kind if self.device else "replay",
             "passed": self.passed,
+            "ttnn_version": stored(self.device and self.device.ttnn_version),
             "stopped": self.stopped,
+            "notes": list(self.notes),
             "untried": self.untried,
             "left_out": self.left_out,
             "out": self.out and str(self.out),
@@ -89,6 +90,7 @@ def measure(
 
     `budget` counts trials, with those already in `storage`: in all on a device, and for each group in a replay.
     `search` gives the limits and the seed. `out` is a folder, or for a replay a table's file.
+    With neither `out` nor `storage`, nothing is written, and the trials cannot be resumed.
     """
     if budget is not None:
         whole_number(budget, "budget", 1, MAX_BUDGET)
@@ -99,68 +101,51 @@ def measure(
         if (source, device) != (None, None) or settings.limits() != SearchSettings().limits():
             raise InputError("--replay takes its workloads and configs from the table; drop those of a device run")
         return _replay(replay, budget or TRIALS_PER_WORKLOAD, board, constants, storage, out, stamp, progress)
-    tasks, settings = _tasks(source, board, name, settings, constants)
-    places = _Places.checked(out or DEFAULT_FOLDER, storage, None if ledger is None else Path(ledger))
-    return _on_device(tasks, budget, device or DeviceSettings(), settings, constants, places, stamp, progress)
+    work = Work.checked(source, board, name, settings, constants)
+    places = _Places.checked(out, storage, None if ledger is None else Path(ledger))
+    return _on_device(work, budget, device or DeviceSettings(), places, stamp, progress)
 
 
 @dataclass(frozen=True)
 class _Places:
-    out: Path
-    storage: Path | str
+    out: Path | None
+    storage: Path | str | None
     ledger: Path | None
 
     @classmethod
-    def checked(cls, out: Path, storage: Path | str | None, ledger: Path | None) -> "_Places":
-        outputs.check_out(out)
+    def checked(cls, out: Path | None, storage: Path | str | None, ledger: Path | None) -> Self:
+        if out:
+            outputs.check_out(out)
         if ledger:
             check_ledger_place(ledger)
-        return cls(out, storage or out / outputs.JOURNAL_FILE, ledger)
+        return cls(out, storage or (out and out / outputs.JOURNAL_FILE), ledger)
 
-
-def _tasks(
-    source: Workload | Path | str | None,
-    board: Board | Path | str | None,
-    name: str | None,
-    settings: SearchSettings,
-    calibration: Calibration,
-) -> tuple[list[Task], SearchSettings]:
-    if source is None:
-        raise InputError("give --m, --k and --n, the folder of a run or a sweep, or --replay TABLE")
-    if settings.target is not Target.TTNN or settings.explore:
-        raise InputError("measure runs ttnn's own families on the tensors as placed; drop target and explore")
-    if isinstance(source, Workload):
-        return [single_task(source, load_board(board or DEFAULT_BOARD), name, settings, calibration)], settings
-    if board or name:
-        raise InputError(f"{source} already says what to measure, and on which board; drop --board and --name")
-    return stored_tasks(Path(source), settings)
+    def lock(self) -> AbstractContextManager[None]:
+        return locked(self.out / outputs.LOCK_FILE) if self.out else nullcontext()
 
 
 def _on_device(
-    tasks: list[Task],
+    work: Work,
     budget: int | None,
     device: DeviceSettings,
-    settings: SearchSettings,
-    calibration: Calibration,
     places: _Places,
     stamp: dict[str, Any],
     progress: Progress | None,
 ) -> Measurement:
     with ExitStack() as stack:
-        runner = stack.enter_context(Runner(device, tasks[0].entry.board))
+        runner = stack.enter_context(Runner(device, work.board))
         opened = runner.open()
+        tasks = work.tasks_on(opened)
         chosen = runnable(tasks, opened, device)
-        places.out.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(places.out / outputs.LOCK_FILE)
-        with lock:  # two tuners must not both create a database's tables
+        with places.lock():  # two tuners must not both create a database's tables
             storage = stack.enter_context(open_storage(places.storage))
         Study.all_in(storage)  # refuses a newer format before any trial is spent
         session = Session(
             runner=runner,
             device=opened,
             device_settings=device,
-            search_settings=settings,
-            calibration=calibration,
+            search_settings=work.settings,
+            calibration=work.calibration,
             storage=storage,
         )
         stopped = None
@@ -169,11 +154,12 @@ def _on_device(
         except DeviceLostError as error:
             stopped = str(error)
         finally:
-            with lock:
-                write_table(timings_frame(Study.all_in(storage)), places.out / outputs.TIMINGS_FILE)
-        with lock:
+            if places.out:
+                with places.lock():
+                    write_table(timings_frame(Study.all_in(storage)), places.out / outputs.TIMINGS_FILE)
+        with places.lock():
             findings = session.findings(chosen)
-            emitted = outputs.write_winners(places.out, tasks, findings, stamp)
+            emitted = outputs.write_winners(places.out, tasks, findings, stamp) if places.out else None
             if places.ledger:
                 outputs.record_winners(places.ledger, findings, device)
         return Measurement(
@@ -187,6 +173,7 @@ def _on_device(
             left_out=len(tasks) - len(chosen),
             emitted=emitted,
             stopped=stopped,
+            notes=work.notes_on(opened),
         )
 
 

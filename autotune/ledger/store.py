@@ -1,17 +1,14 @@
 """The ledger file: one JSON object a line, only ever added to."""
 
-import hashlib
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from autotune.support.files import read_text
+from autotune.support.files import locked, read_text
 from cost_models.errors import InputError
-from cost_models.versions import FORMAT_VERSION, check_format_version
+from cost_models.versions import FORMAT_VERSION, check_format_version, digest
 
 MAX_LEDGER_BYTES = 256 * 2**20
 _ROW_START = '{"format_version"'
@@ -28,8 +25,7 @@ class Contents:
 
 def row_hash(row: Row) -> str:
     """SHA-256 over all the other fields."""
-    content = {name: value for name, value in row.items() if name != "row_hash"}
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return digest({name: value for name, value in row.items() if name != "row_hash"})
 
 
 def read_contents(ledger: Path) -> Contents:
@@ -72,8 +68,7 @@ def append_row(ledger: Path, fields: Row) -> Row:
     row["row_hash"] = row_hash(row)
     check_ledger_place(ledger)
     ledger = ledger.resolve()
-    ledger.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(ledger.with_name(f".{ledger.name}.lock")), ledger.open("a+b") as file:
+    with locked(ledger.with_name(f".{ledger.name}.lock")), ledger.open("a+b") as file:
         size = file.truncate(file.seek(0, os.SEEK_END) - len(read_contents(ledger).torn_tail.encode()))
         file.seek(max(size - 1, 0))
         separator = b"" if file.read(1) in (b"", b"\n") else b"\n"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autotune.ledger.logs import read_run
-from autotune.ledger.records import append_run, read_ledger
+from autotune.ledger.records import LIKE_FOR_LIKE, append_run, read_ledger
 from autotune.measurement.calls import pcc_floor
 from autotune.measurement.findings import Standing, best_frame
 from autotune.measurement.settings import DeviceSettings
@@ -25,13 +25,15 @@ from cost_models.columns import cells_of
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import DEFAULT_BOARD
+from cost_models.problem.hardware import BOARDS, DEFAULT_BOARD
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
 
 JOURNAL_FILE = "study.journal"
 TIMINGS_FILE = "timings.csv"
 LOCK_FILE = ".measure.lock"  # several cards may share the folder
+_FOUND_BY_ITSELF = ("chip", "board_definition", "ttnn_version")
+_SAME_RUN = (*LIKE_FOR_LIKE, "device", "cfg", "duration_ns", "pcc", "seed")
 
 
 def check_out(out: Path) -> None:
@@ -71,9 +73,10 @@ def _lookup_module(tasks: Sequence[Task], findings: Sequence[Standing], stamp: M
 
 def record_winners(ledger: Path, findings: Sequence[Standing], settings: DeviceSettings) -> None:
     """Each winner is added once, however often its study is resumed."""
-    recorded = read_ledger(ledger)["excerpt"].to_list() if ledger.exists() else []
+    recorded = set(read_ledger(ledger).select(_SAME_RUN).rows()) if ledger.exists() else set()
     for each in findings:
-        if each.winner and list((run := read_run(_log(each, each.winner), {})).excerpt) not in recorded:
+        run = each.winner and read_run(_log(each, each.winner), {})
+        if run and tuple(getattr(run, name) for name in _SAME_RUN) not in recorded:
             append_run(run, ledger=ledger, bundle=None, command=_command(each, settings))
 
 
@@ -84,8 +87,10 @@ def _log(finding: Standing, trial: DeviceTrial) -> str:
     time = f"duration_ns={trial.duration_ns or 0:.0f} timing={Timing.HOST_TRACE}"
     knobs = f"fidelity={workload.fidelity} fp32={workload.fp32_acc:d} l1acc={workload.packer_l1_acc:d}"
     device = f"device={finding.study.cells['device']} chip={board.chip.name}"
+    named = f" board={board.name}" * (board.name in BOARDS)
+    release = f" ttnn_version={version}" if (version := trial.notes.get("ttnn_version")) else ""
     lines = [
-        f"AUTOTUNE_RUN launcher=measure {device} seed={trial.notes['seed']}",
+        f"AUTOTUNE_RUN launcher=measure {device} seed={trial.notes['seed']}{named}{release}",
         workload_line(workload),
         cfg_line(case_of(workload, board, plan), strategy="vendor"),
         plan_line(plan),
@@ -99,12 +104,13 @@ def _command(finding: Standing, settings: DeviceSettings) -> str:
     """Tunes this one workload again."""
     entry = finding.task.entry
     usual = board_cells(DEFAULT_BOARD) | cells_of(Workload(m=1, k=1, n=1)) | dict.fromkeys(("m", "k", "n"))
-    cells = board_cells(entry.board) | cells_of(entry.workload) | {"chip": None, "board_definition": None}
+    cells = board_cells(entry.board) | cells_of(entry.workload) | dict.fromkeys(_FOUND_BY_ITSELF)
     limits = finding.limits
     flags = {name: cell for name, cell in cells.items() if cell != usual[name]} | {
         "families": ",".join(limits.families) or None,
         "max_cores": limits.max_cores,
         "max_subblock_tiles": limits.max_subblock_tiles,
+        "throttle_level": limits.throttle_level or None,
         "python": settings.python,
         "device": settings.kind,
         "budget": len(finding.trials),

@@ -1,6 +1,5 @@
 """Recorded timings in place of a device: each group's rows are its candidates."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ from optuna.storages import BaseStorage
 
 from autotune.measurement.loop import Search, spend
 from autotune.measurement.studies import Study
-from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
+from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome, config_key
 from autotune.readers.listing import Listing
 from autotune.search.tuning import Progress
 from autotune.tables.rows import Row, read_row, with_defaults
@@ -19,6 +18,7 @@ from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.evaluation import evaluate
 from cost_models.families import case_of
+from cost_models.versions import digest
 from cost_models.vocabulary import Provenance
 
 MAX_GROUP_ROWS = 20_000
@@ -61,8 +61,8 @@ def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[st
 
 
 def replay_group(group: Recording, storage: BaseStorage, budget: int, notes: Mapping[str, Any]) -> list[DeviceTrial]:
-    recorded = repr(([each.cells for each in group.candidates], group.durations_ns))
-    cells = {"group_id": group.name, "recording": hashlib.sha256(recorded.encode()).hexdigest()}
+    recorded = [[config_key(each.cells) for each in group.candidates], group.durations_ns]
+    cells = {"group_id": group.name, "recording": digest(recorded)}
     study = Study(storage, f"replay of {group.name[:100]}", cells | dict(notes))
     spend(
         [Search(study=study, space=lambda: group.candidates, time=group.time, notes=notes)],

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from autotune.toolchain.locations import find_toolchain
 from autotune.toolchain.repairs.health import simulator_fault
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import Release
 from cost_models.vocabulary import ChipName, Grid
 
 OPEN_TIMEOUT_S = 300  # ttnn builds the firmware when it first opens a device
@@ -45,9 +46,14 @@ class Device:
     chip: ChipName
     grid: Grid
     dram_banks: int
+    ttnn_version: Release | None = None  # None for a build from source that has no release's number
 
     def __str__(self) -> str:
         return f"{self.chip} {self.kind} with {self.grid} cores and {self.dram_banks} DRAM banks"
+
+    def running(self, board: Board) -> Board:
+        """The board with the release of ttnn that is really there, if that is known."""
+        return replace(board, ttnn_version=self.ttnn_version or board.ttnn_version)
 
     def serves(self, board: Board) -> bool:
         """On a card with spare cores, ttnn's default would not be the one that the rows say."""
@@ -101,6 +107,17 @@ class Runner(ExitStack):
         except _NoReplyError as error:
             raise DeviceLostError(f"the device did not open again: {error}") from None
 
+    def load(self, inputs: dict[str, Any], *, timeout_s: float) -> None:
+        """Put a trial's inputs on the device. No config is to blame if that fails, so it ends the tuning."""
+        answer = self.ask({"load": inputs}, timeout_s=timeout_s)
+        if answer.get("status") is Status.HUNG:
+            raise DeviceLostError(f"the inputs did not reach the device: {answer['detail']}")
+        if "detail" in answer:
+            raise InputError(
+                f"ttnn could not build the inputs: {answer['detail']}. Check that the tensors fit the device, and "
+                "that --python has a supported ttnn; then repeat the command to resume"
+            )
+
     def ask(self, request: dict[str, Any], *, timeout_s: float) -> dict[str, Any]:
         """The runner's answer or, if it gives none in time, a status and a detail that say why."""
         assert self._process and self._process.stdin
@@ -128,6 +145,7 @@ class Runner(ExitStack):
             chip=ChipName.parse(opened["chip"], "the device's chip"),
             grid=Grid(*opened["grid"]),
             dram_banks=opened["dram_banks"],
+            ttnn_version=_release(opened["ttnn_version"]),
         )
 
     def _launch(self, scratch: Path) -> tuple[Path, dict[str, str]]:
@@ -167,6 +185,15 @@ class Runner(ExitStack):
         if overrun_s:
             return _NoReplyError(Status.HUNG, f"it gave no answer in {overrun_s:g} s, and was killed")
         return None
+
+
+def _release(version: str | None) -> Release | None:
+    """A checkout without tags calls itself 0.0 or 0.1."""
+    try:
+        release = Release.parse(version, "ttnn's version")
+    except InputError:
+        return None
+    return release if release >= Release(0, 2) else None
 
 
 def _dismiss(process: subprocess.Popen[bytes]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from optuna.storages import BaseStorage
 
@@ -19,7 +19,7 @@ from autotune.measurement.trials import DEFAULT_KEY, Candidate, TrialOutcome
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Progress
 from autotune.tables.rows import board_cells
-from cost_models.columns import cells_of
+from cost_models.columns import cells_of, stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.families import case_of
@@ -39,23 +39,31 @@ class Session:
 
     def spend(self, tasks: Sequence[Task], budget: int, progress: Progress | None) -> None:
         searches = [self._search(task) for task in tasks[:budget]]  # no lighter one could get a trial
-        patience_s = self.device_settings.timeout_s + CLOCK_SKEW_S
+        patience_s = 2 * self.device_settings.timeout_s + CLOCK_SKEW_S
         spend(searches, budget, patience_s=patience_s, prepare=self.runner.revive, progress=progress)
         self.runner.reset()  # if the last trial hung
 
     def findings(self, tasks: Sequence[Task]) -> list[Standing]:
         """Of the workloads that have a finished trial."""
-        studies, limits = [self._study(task) for task in tasks], self.search_settings.limits()
+        studies = [self._study(task) for task in tasks]
         return [
-            Standing(task=task, study=study, trials=finished, limits=limits)
+            Standing(task=task, study=study, trials=finished, limits=task.guarded(self.search_settings).limits())
             for task, study in zip(tasks, studies, strict=True)
             if (finished := tuple(trial for trial in study.trials() if trial.outcome))
         ]
 
+    @cached_property
+    def _stored_names(self) -> dict[str, str]:
+        return {study.identity: study.name for study in Study.all_in(self.storage)}
+
     def _study(self, task: Task) -> Study:
+        """One study holds a workload's trials on every release of ttnn."""
         workload, board = task.entry.workload, task.entry.board
-        cells = board_cells(board) | cells_of(workload) | {"device": str(self.device.kind)}
-        return Study(self.storage, f"{workload.shape} on {board.name} {self.device.kind}", cells)
+        cells = board_cells(board) | cells_of(workload) | {"device": str(self.device.kind), "ttnn_version": None}
+        title = f"{workload.shape} on {board.name} {self.device.kind}"
+        study = Study(self.storage, title, cells, stored(board.ttnn_version))
+        study.name = self._stored_names.get(study.identity, study.name)
+        return study
 
     def _search(self, task: Task) -> Search:
         study = self._study(task)
@@ -64,6 +72,7 @@ class Session:
             "calls_per_sync": calls_per_replay(task.entry.workload),
             "calibration": self.calibration.identity,
             "seed": self.search_settings.seed,
+            "ttnn_version": study.release,
         }
         return Search(
             study=study,
@@ -76,7 +85,8 @@ class Session:
 
     def _space(self, task: Task, study: Study) -> list[Candidate]:
         tried = [Plan(**trial.cells) for trial in study.trials() if trial.key != DEFAULT_KEY]
-        return candidates(task.entry.workload, task.entry.board, self.search_settings, self.calibration, also=tried)
+        settings = task.guarded(self.search_settings)
+        return candidates(task.entry.workload, task.entry.board, settings, self.calibration, also=tried)
 
     def _time(self, task: Task, candidate: Candidate, number: int) -> TrialOutcome:
         request = request_for(
@@ -86,6 +96,7 @@ class Session:
             trial=number,
             repeats=self.device_settings.repeats,
         )
+        self.runner.load(request["inputs"], timeout_s=self.device_settings.timeout_s)
         return outcome_of(self.runner.ask(request, timeout_s=self.device_settings.timeout_s))
 
 

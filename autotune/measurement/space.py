@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate
+from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate, config_key
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Tuning, tune
 from cost_models.columns import Role, cells_of, names_of
@@ -40,7 +40,7 @@ def candidates(
     evaluations = (evaluate(case_of(workload, board, plan), calibration) for plan in plans)
     limits = settings.limits()
     found = [
-        Candidate.of(" ".join(f"{name}={cell}" for name, cell in cells_of(each.plan).items()), each)
+        Candidate.of(config_key(cells_of(each.plan)), each)
         for each in evaluations
         if each.usable and limits.allows(each.plan, each.cores)
     ]
@@ -48,7 +48,7 @@ def candidates(
 
 
 def _baseline(tuning: Tuning) -> Evaluation | None:
-    """ttnn's default, if it may run. --families does not bind it; the caps do, being there for cards that hang."""
+    """ttnn's default, if it may run. --families does not bind it; the guards for cards that hang do."""
     default, workload = tuning.default, tuning.workload
     if workload.activation is not Activation.NONE and (workload.a_memory.is_sharded or workload.b_memory.is_sharded):
         return None  # with a sharded input, ttnn takes an activation only within a config

@@ -1,7 +1,5 @@
 """One workload's trials as an Optuna study, which any number of tuners may share."""
 
-import hashlib
-import json
 import socket
 import time
 from collections.abc import Mapping
@@ -17,30 +15,39 @@ from optuna.exceptions import UpdateFinishedTrialError
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
+from autotune.measurement.trials import PLAN_DEFAULTS, Candidate, DeviceTrial, Status, TrialOutcome, config_key
 from autotune.tables.columns import COLUMNS
 from cost_models.columns import stored
-from cost_models.versions import FORMAT_VERSION, check_format_version
+from cost_models.problem.workload import Workload
+from cost_models.versions import FORMAT_VERSION, check_format_version, field_defaults, identity
 from cost_models.vocabulary import Word
 
 _ATTRIBUTE = "autotune"  # of a study that is ours
+_DEFAULTS = {name: stored(default) for name, default in field_defaults(Workload).items()} | {"l1_reserved_bytes": 0}
 
 
 class Study:
-    """`cells` say what is measured, and name the study: so the same workload resumes, and no other does."""
+    """`cells` say what is measured, and name the study: so the same workload resumes, and no other does.
 
-    def __init__(self, storage: BaseStorage, title: str, cells: Mapping[str, Any]) -> None:
-        digest = hashlib.sha256(json.dumps(cells, sort_keys=True).encode()).hexdigest()[:10]
-        self.name, self.cells = f"{title} {digest}", cells
+    With a `release` of ttnn, it does not see the trials that ran on another.
+    """
+
+    def __init__(self, storage: BaseStorage, title: str, cells: Mapping[str, Any], release: str | None = None) -> None:
+        self.cells, self.identity, self.release = cells, identity(cells, _DEFAULTS), release
+        self.name = f"{title} {self.identity[:10]}"
         self._storage, self._title = storage, title
         self._study_id: int | None = None
 
     @classmethod
     def all_in(cls, storage: BaseStorage) -> list[Self]:
-        ours = [study for study in storage.get_all_studies() if _ATTRIBUTE in study.user_attrs]
-        for study in ours:
-            check_format_version(study.user_attrs[_ATTRIBUTE].get("format_version"), f"the study {study.study_name}")
-        return [cls(storage, *(study.user_attrs[_ATTRIBUTE][key] for key in ("title", "cells"))) for study in ours]
+        """Under the names that they have there, which format 1 made in another way."""
+        found = []
+        for frozen in storage.get_all_studies():
+            if about := frozen.user_attrs.get(_ATTRIBUTE):
+                check_format_version(about.get("format_version"), f"the study {frozen.study_name}")
+                found.append(cls(storage, about["title"], _DEFAULTS | about["cells"]))
+                found[-1].name = frozen.study_name
+        return found
 
     def trials(self) -> list[DeviceTrial]:
         """Those that cost budget, running ones too. Any that a dead tuner left running is closed first."""
@@ -49,8 +56,12 @@ class Study:
         for frozen in self._frozen():
             if frozen.state is TrialState.RUNNING and not _is_alive(frozen.user_attrs["tuner"]):
                 self.finish(frozen.number, _outcome(frozen) or TrialOutcome(status=Status.ABANDONED))
-        trials = map(_trial, self._frozen())
-        return [trial for trial in trials if not trial.outcome or trial.outcome.status is not Status.ABANDONED]
+        return [trial for trial in map(_trial, self._frozen()) if self._counts(trial)]
+
+    def _counts(self, trial: DeviceTrial) -> bool:
+        """Format 1 recorded no release, and its trials count on any."""
+        is_of_release = self.release is None or trial.notes.get("ttnn_version") in (None, self.release)
+        return is_of_release and not (trial.outcome and trial.outcome.status is Status.ABANDONED)
 
     def claim(self, candidate: Candidate, notes: Mapping[str, Any], *, patience_s: float) -> int:
         """Start a trial and return its number. It is one write, so other tuners see all of it or nothing."""
@@ -107,11 +118,11 @@ def _distribution(name: str, cell: Any) -> BaseDistribution:
 
 
 def _trial(frozen: FrozenTrial) -> DeviceTrial:
-    attributes = frozen.user_attrs
+    attributes, key = frozen.user_attrs, frozen.user_attrs["config"]
     return DeviceTrial(
         number=frozen.number,
-        key=attributes["config"],
-        cells=frozen.params,
+        key=config_key(frozen.params) if "=" in key else key,  # format 1 spelled out every column
+        cells=frozen.params and PLAN_DEFAULTS | frozen.params,
         notes=attributes["notes"],
         outcome=_outcome(frozen),
     )

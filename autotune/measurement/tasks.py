@@ -1,30 +1,30 @@
 """What there is to measure: one workload, or those of a finished run or sweep."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
+from autotune.measurement.runner import Device
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
 from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, scan_stored
 from autotune.store.run_folder import RESULT_FILE, SWEEP_FILE
-from autotune.support.files import read_text
+from autotune.support.files import read_stored
 from autotune.sweeps.stored import read_sweep
+from autotune.tables.boards import load_board
 from autotune.tables.rows import read_row
 from codegen.ttnn_calls.lookup_module import Entry
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import Board
+from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Family
+from cost_models.vocabulary import Family, Target
 
-MAX_RESULT_BYTES = 2**24
-_LIMITS = ("families", "max_cores", "max_subblock_tiles")
+_LIMITS = ("families", "max_cores", "max_subblock_tiles", "throttle_level")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,25 +39,70 @@ class Task:
     def name(self) -> str | None:
         return next(iter(self.entry.names), None)
 
-
-def single_task(
-    workload: Workload, board: Board, name: str | None, settings: SearchSettings, calibration: Calibration
-) -> Task:
-    """Where the sharding of A is left open, the model's first pick settles it."""
-    best = tune(workload, board, settings, calibration).best
-    names = (name,) if name else ()
-    return Task(
-        entry=Entry(names=names, workload=best.workload, board=board, plan=best.plan, predicted_ns=best.predicted_ns)
-    )
+    def guarded(self, settings: SearchSettings) -> SearchSettings:
+        """A throttle that its row asked for guards against hangs, so it binds every candidate."""
+        return replace(settings, throttle_level=max(settings.throttle_level, self.entry.plan.throttle_level))
 
 
-def stored_tasks(folder: Path, settings: SearchSettings) -> tuple[list[Task], SearchSettings]:
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """What the user asked to measure. Its tasks wait for the device, which says what release they are for."""
+
+    source: Workload | tuple[Task, ...]
+    board: Board  # of the first workload
+    name: str | None = None
+    settings: SearchSettings
+    calibration: Calibration
+
+    @classmethod
+    def checked(
+        cls,
+        source: Workload | Path | str | None,
+        board: Board | Path | str | None,
+        name: str | None,
+        settings: SearchSettings,
+        calibration: Calibration,
+    ) -> Self:
+        if source is None:
+            raise InputError("give --m, --k and --n, the folder of a run or a sweep, or --replay TABLE")
+        if settings.target is not Target.TTNN or settings.explore:
+            raise InputError("measure runs ttnn's own families on the tensors as placed; drop target and explore")
+        if isinstance(source, Workload):
+            loaded = load_board(board or DEFAULT_BOARD)
+            return cls(source=source, board=loaded, name=name, settings=settings, calibration=calibration)
+        if board or name:
+            raise InputError(f"{source} already says what to measure, and on which board; drop --board and --name")
+        tasks, settings = _stored_tasks(Path(source), settings)
+        return cls(source=tuple(tasks), board=tasks[0].entry.board, settings=settings, calibration=calibration)
+
+    def tasks_on(self, device: Device) -> list[Task]:
+        """Where the sharding of a lone workload's A is left open, the model's first pick settles it."""
+        if not isinstance(self.source, Workload):
+            entries = (replace(task.entry, board=device.running(task.entry.board)) for task in self.source)
+            return [replace(task, entry=entry) for task, entry in zip(self.source, entries, strict=True)]
+        board, names = device.running(self.board), (self.name,) if self.name else ()
+        best = tune(self.source, board, self.settings, self.calibration).best
+        entry = Entry(names=names, workload=best.workload, board=board, plan=best.plan, predicted_ns=best.predicted_ns)
+        return [Task(entry=entry)]
+
+    def notes_on(self, device: Device) -> tuple[str, ...]:
+        named, found = self.board.ttnn_version, device.ttnn_version
+        if found is None:
+            meant = f"ttnn {named}" if named else "every supported release; --ttnn-version names one"
+            return (f"This ttnn does not say which release it is, so the configs are chosen for {meant}.",)
+        if named not in (None, found):
+            return (f"ttnn {named} was named, but the Python has {found}, so the configs are chosen for that.",)
+        return ()
+
+
+def _stored_tasks(folder: Path, settings: SearchSettings) -> tuple[list[Task], SearchSettings]:
     """The workloads that take most of the model's time come first. The folder's limits hold unless others are given."""
     if (folder / SWEEP_FILE).is_file():
         sweep = read_sweep(folder)
         best, searched = sweep.best, sweep.settings
     elif (folder / RESULT_FILE).is_file():
-        best, searched = scan_stored(folder / BEST_FILE).collect(), _run_settings(folder / RESULT_FILE)
+        searched = read_stored(folder / RESULT_FILE, remedy="run the tuning again").get("search", {})
+        best = scan_stored(folder / BEST_FILE).collect()
     else:
         raise InputError(f"{folder} is not the --out folder of a run or a sweep; make one, or use --replay for timings")
     picks = {} if best.is_empty() else _picks_for_ttnn(folder)
@@ -77,16 +122,9 @@ def _picks_for_ttnn(folder: Path) -> dict[int, dict[str, Any]]:
     return {row["workload_id"]: row for row in picks.iter_rows(named=True)}
 
 
-def _run_settings(path: Path) -> dict[str, Any]:
-    text = read_text(path, max_bytes=MAX_RESULT_BYTES)
-    try:
-        return dict(json.loads(text)["search"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise InputError(f"{path} is damaged, or autotune did not write it; run the tuning again") from None
-
-
 def _task(label: Mapping[str, Any], pick: Mapping[str, Any]) -> Task:
-    row = read_row(pick)
+    """Format 1 throttled only a workload's winner."""
+    row = read_row({**pick, "throttle_level": max(pick["throttle_level"], label["throttle_level"] or 0)})
     entry = Entry(
         names=tuple(filter(None, label.get("names") or [label["name"]])),
         workload=row.workload,

@@ -4,20 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cost_models.columns import Role, cells_of, names_of
+from cost_models.columns import Role, cells_of, names_of, stored
 from cost_models.evaluation import Evaluation
 from cost_models.plans.plan import Plan
+from cost_models.versions import field_defaults, identity
 from cost_models.vocabulary import Word
 
 DEFAULT_KEY = "default"  # the candidate that is ttnn's own choice
 LAYOUT_COLUMNS = names_of(Plan, Role.ORDER)
+PLAN_DEFAULTS = {name: stored(default) for name, default in field_defaults(Plan).items()}
+
+
+def config_key(cells: Mapping[str, Any]) -> str:
+    """Names a plan in a study, across runs, machines and releases of autotune."""
+    return identity(cells, PLAN_DEFAULTS)[:16]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
     """A config that a trial may be spent on, with all that is known of it beforehand."""
 
-    key: str  # names it in the study, across runs and machines
+    key: str  # names it in the study
     cells: Mapping[str, Any]  # its plan columns
     predicted_ns: float
     cores: int
@@ -69,7 +76,7 @@ class DeviceTrial:
     number: int
     key: str
     cells: Mapping[str, Any]
-    notes: Mapping[str, Any]  # what its tuner recorded with it: the prediction, the calibration, the seed
+    notes: Mapping[str, Any]  # what its tuner recorded with it: the prediction, the calibration, ttnn's release
     outcome: TrialOutcome | None  # None while it runs
 
     @property

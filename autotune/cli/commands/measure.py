@@ -13,7 +13,8 @@ from cost_models.errors import InputError
 _BUDGET_HELP = (
     f"Trials in all ({TRIALS_PER_WORKLOAD} a workload, up to {MAX_DEFAULT_BUDGET}); with --replay, for each group."
 )
-_SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "seed")
+DEFAULT_FOLDER = Path("autotune-measured")
+_SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "throttle_level", "seed")
 
 
 @click.command(short_help="Tune with a card in the loop, or with recorded timings.")
@@ -29,10 +30,11 @@ _SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "seed")
 @click.option("--repeats", type=int, metavar="N", help=f"Timed trace replays of a config ({DeviceSettings.repeats}).")
 @click.option("--reset-command", metavar="TEXT", help="Run after a hang or a crash. Without it, no card is reset.")
 @click.option("--storage", metavar="FILE|URL", help="Optuna's journal or database (study.journal in --out).")
-@click.option("--out", type=click.Path(path_type=Path), help="A folder (autotune-measured); with --replay, a table.")
+@click.option("--out", type=click.Path(path_type=Path), help=f"A folder ({DEFAULT_FOLDER}); with --replay, a table.")
 @click.option("--families", multiple=True, metavar="A,B", help="Try only these, besides ttnn's default.")
 @click.option("--max-cores", type=int, metavar="N", help="For cards that hang under load.")
 @click.option("--max-subblock-tiles", type=int, metavar="N", help="For cards that hang under load.")
+@click.option("--throttle-level", type=int, metavar="N", help="For cards that hang under load: 0 to 5 (0).")
 @click.option("--seed", type=int, metavar="N", help="Seed of the random inputs (0).")
 @column_options(columns.WORKLOAD, columns.DEVICE, columns.LABEL[:1])
 @calibration_option
@@ -73,7 +75,7 @@ def command(
             search=search,
             calibration=calibration,
             storage=storage,
-            out=out,
+            out=out or (None if replay else DEFAULT_FOLDER),
             ledger=ledger,
             progress=progress,
         )

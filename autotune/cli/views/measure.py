@@ -38,7 +38,8 @@ def show(console: Console, measurement: Measurement, ledger: Path) -> None:
     if is_single:
         task = findings[0].task
         console.print(heading(task.entry.workload, task.entry.board, task.name))
-    console.print(f"Trials: {measurement.trials.height:,}, on a {measurement.device}.", end="\n\n")
+    release = f", with ttnn {measurement.device.ttnn_version}" if measurement.device.ttnn_version else ""
+    console.print(f"Trials: {measurement.trials.height:,}, on a {measurement.device}{release}.", end="\n\n")
     if is_single:
         console.print(_trials_table(findings[0], timed=timed, width=console.width))
     else:
@@ -114,7 +115,7 @@ def _measured(finding: Standing, trial: DeviceTrial) -> tuple[str, str, str]:
 
 
 def _notes(measurement: Measurement) -> list[tuple[str, str, str]]:
-    notes = []
+    notes = [("Note", "yellow", note) for note in measurement.notes]
     for each in measurement.findings:
         of = f" of {each.task.name or each.task.entry.workload.shape}" * (len(measurement.findings) > 1)
         failures = [(trial, trial.outcome) for trial in each.trials if trial.outcome and status_of(trial).is_failure]

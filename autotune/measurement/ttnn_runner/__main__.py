@@ -1,4 +1,4 @@
-"""Opens the device, then runs one config for each line of JSON on standard input, until that ends.
+"""Opens the device, then loads inputs or runs a config for each line of JSON on standard input, until that ends.
 
 Each answer is the file `reply.json`, since ttnn's own messages take both output streams.
 """
@@ -6,6 +6,7 @@ Each answer is the file `reply.json`, since ttnn's own messages take both output
 import json
 import os
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +32,23 @@ def device_kind() -> str:
     return "mock" if "TT_METAL_MOCK_CLUSTER_DESC_PATH" in os.environ else "card"
 
 
+def ttnn_version() -> str | None:
+    try:
+        return metadata.version("ttnn")
+    except metadata.PackageNotFoundError:  # a checkout on PYTHONPATH
+        return getattr(ttnn, "__version__", None)
+
+
 def serve(device_id: int) -> None:
     kind = device_kind()
     device = ttnn.open_device(device_id=device_id, trace_region_size=TRACE_REGION_BYTES * (kind == "card"))
     device.enable_program_cache()
     grid = device.compute_with_storage_grid_size()
-    reply({"kind": kind, "chip": device.arch().name, "grid": [grid.x, grid.y], "dram_banks": device.dram_grid_size().x})
+    chip = {"chip": device.arch().name, "grid": [grid.x, grid.y], "dram_banks": device.dram_grid_size().x}
+    reply({"kind": kind, "ttnn_version": ttnn_version(), **chip})
     bench = Bench(device, kind)
-    for line in sys.stdin:
-        reply(bench.run(json.loads(line)))
+    for request in map(json.loads, sys.stdin):
+        reply(bench.load(request["load"]) if "load" in request else bench.run(request))
     ttnn.close_device(device)
 
 

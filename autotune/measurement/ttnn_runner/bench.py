@@ -13,6 +13,8 @@ from .timing import time_calls
 
 Message = dict[str, Any]
 
+_TTNN_ERRORS = (RuntimeError, TypeError, AttributeError, ValueError, ImportError)
+
 
 class Bench:
     """Keeps B and the bias on the device while their descriptions stay the same.
@@ -25,12 +27,28 @@ class Bench:
         self._device, self._kind = device, kind
         self._held: dict[str, tuple[Message, Array, Any]] = {}  # by name: description, on the host, on the device
 
+    def load(self, inputs: Message) -> Message:
+        """An empty answer, or why the tensors could not be made."""
+        for name in [name for name, (described, _, _) in self._held.items() if described != inputs.get(name)]:
+            self._held.pop(name)[2].deallocate()
+        try:
+            for name in [name for name in inputs if name not in self._held]:
+                described = inputs[name]
+                values = draw(described["shape"], described["seed"], summed=described["summed"])
+                on_device = _tiled(values, _value(described["dtype"])).to(
+                    self._device, _value(described["memory_config"])
+                )
+                self._held[name] = described, values, on_device
+        except _TTNN_ERRORS as error:
+            return {"detail": _cause(error)}
+        return {}
+
     def run(self, request: Message) -> Message:
         """An error after the first call is left to end the process, as the device's state is then unknown."""
         try:
             call = self._prepared(request)
             output = call()  # compiles and loads the program
-        except (RuntimeError, TypeError, AttributeError, ValueError) as error:
+        except _TTNN_ERRORS as error:
             return {"status": "rejected", "detail": _cause(error)}
         if self._kind == "mock":
             return {"status": "accepted"}
@@ -49,18 +67,17 @@ class Bench:
         return {"status": "passed", "pcc": pcc, "samples_ns": samples_ns}
 
     def _prepared(self, request: Message) -> Callable[[], Any]:
-        inputs = request["inputs"]
-        for name in [name for name, (described, _, _) in self._held.items() if described != inputs.get(name)]:
-            self._held.pop(name)[2].deallocate()
-        for name in [name for name in inputs if name not in self._held]:
-            described = inputs[name]
-            values = draw(described["shape"], described["seed"], summed=described["summed"])
-            tiled = ttnn.Tensor(tensor=values, data_type=_value(described["dtype"]), layout=ttnn.TILE_LAYOUT)
-            self._held[name] = described, values, tiled.to(self._device, _value(described["memory_config"]))
         keywords = {name: _value(source) for name, source in request["keywords"].items()}
-        if "bias" in inputs:
+        if "bias" in self._held:
             keywords[request["bias_keyword"]] = self._held["bias"][2]
         return partial(_value(request["op"]), self._held["a"][2], self._held["b"][2], **keywords)
+
+
+def _tiled(values: Array, dtype: Any) -> Any:
+    try:
+        return ttnn.Tensor(tensor=values, data_type=dtype, layout=ttnn.TILE_LAYOUT)
+    except _TTNN_ERRORS:  # 0.66 asks torch to convert them
+        return ttnn.to_dtype(ttnn.Tensor(tensor=values, data_type=ttnn.float32, layout=ttnn.TILE_LAYOUT), dtype)
 
 
 def _value(source: str) -> Any:

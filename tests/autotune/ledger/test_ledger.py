@@ -216,9 +216,9 @@ def test_the_first_format_still_opens():
 
 
 def test_a_newer_format_is_refused_by_name(ledger):
-    ledger.write_text(SAMPLE.read_text().replace('"format_version": 1', '"format_version": 2'))
+    ledger.write_text(SAMPLE.read_text().replace('"format_version": 1', '"format_version": 99'))
     for use in (read_ledger, check_ledger, lambda path: record_run(CARD_LOG, ledger=path)):
-        with pytest.raises(InputError, match="format version 2"):
+        with pytest.raises(InputError, match="format version 99"):
             use(ledger)
 
 

@@ -1,6 +1,7 @@
 """What only a card would reach, with the real runner and the real ttnn behind a pretended one."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,12 +19,14 @@ from autotune.ledger.records import read_ledger
 from autotune.measurement.settings import DeviceSettings
 from autotune.readers.inputs import load_table
 from autotune.readers.ttnn_text import parse_ttnn_text
+from cost_models.columns import names_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
 
 SHAPE = ("--m", 512, "--k", 256, "--n", 512)
 WORKLOAD = Workload(m=512, k=256, n=512)
 OUT = Path("autotune-measured")
+HALF_MEASURED = Path(__file__).resolve().parents[2] / "samples/v1/half-measured"  # on this pretended card
 
 
 def start(card, *arguments):
@@ -176,6 +179,50 @@ def test_every_kind_of_workload_passes_its_check(cli, card, monkeypatch):
     measured = measure("swept", device=DeviceSettings(python=card.python, repeats=3), budget=24)
     assert measured.best.height == 6
     assert measured.trials.filter(pl.col("status") != "passed")["detail"].to_list() == []
+
+
+def test_a_night_of_trials_from_format_1_resumes(cli, card):
+    shutil.copytree(HALF_MEASURED, OUT)
+    arguments = ("measure", *SHAPE, "--python", card.python, "--ledger", OUT / "ledger.jsonl")
+    assert cli(*arguments, "--budget", 4).exit_code == 0
+    assert card.events("config") == [] and read_ledger(OUT / "ledger.jsonl").height == 1
+
+    assert cli(*arguments, "--budget", 7).exit_code == 0
+    timings = load_table(OUT / "timings.csv")
+    assert len(card.events("config")) == 3 and timings["group_id"].n_unique() == 1
+    assert timings.select(names_of(Plan)).n_unique() == 7
+    assert list(timings["ttnn_version"]) == [None] * 4 + ["0.81.1"] * 3
+
+
+def test_trials_are_for_the_release_that_is_there_and_count_only_on_it(cli, card, monkeypatch):
+    arguments = ("measure", *SHAPE, "--python", card.python, "--budget", 2, "--ttnn-version", "0.81.1")
+    monkeypatch.setenv("PRETEND_CARD_RELEASE", "0.77.0")
+    card.faults({0: "reject"})
+    assert "but the Python has 0.77.0" in cli(*arguments).stdout
+    monkeypatch.delenv("PRETEND_CARD_RELEASE")
+    assert cli(*arguments).exit_code == 0
+    assert load_table(OUT / "timings.csv")[["ttnn_version", "status"]].rows() == [
+        ("0.77.0", "rejected"),
+        ("0.77.0", "passed"),
+        ("0.81.1", "passed"),
+        ("0.81.1", "passed"),
+    ]
+
+
+def test_inputs_that_cannot_be_built_end_the_tuning_and_blame_no_config(cli, card):
+    (card.folder / "no inputs").touch()
+    done = cli("measure", *SHAPE, "--python", card.python, "--budget", 2)
+    assert done.exit_code == 2 and "could not build the inputs: No module named 'torch'" in done.stderr
+    assert pl.read_csv(OUT / "timings.csv").is_empty()
+
+
+def test_a_throttle_binds_every_trial_and_python_writes_only_where_it_is_told(cli, card):
+    Path("layers.csv").write_text("m,k,n,family,throttle_level\n512,256,512,mcast_2d,3\n")
+    assert cli("sweep", "layers.csv", "--out", "swept").exit_code == 0
+    before = sorted(Path().iterdir())
+    measured = measure("swept", device=DeviceSettings(python=card.python), budget=4)
+    assert list(measured.trials["throttle_level"]) == [3] * 4
+    assert sorted(Path().iterdir()) == before and measured.out is None
 
 
 def test_another_board_than_the_card_is_refused(cli, card):

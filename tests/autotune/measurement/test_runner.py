@@ -49,6 +49,7 @@ def living(processes):
 def test_a_rejected_config_a_hang_and_a_kill_each_cost_one_answer(toolchain, kind, good):
     with Runner(DeviceSettings(kind=kind), N150) as runner:
         assert runner.open().kind == kind
+        runner.load(request()["inputs"], timeout_s=300)
         rejected = runner.ask(request(replace(PLAN, in0_block_w=5)), timeout_s=300)
         assert rejected["status"] == "rejected" and "in0_block_w" in rejected["detail"]
         if kind == "simulator":
@@ -62,6 +63,7 @@ def test_a_rejected_config_a_hang_and_a_kill_each_cost_one_answer(toolchain, kin
         assert living(processes) == []
 
         runner.revive()
+        runner.load(request()["inputs"], timeout_s=300)
         answer = runner.ask(request(), timeout_s=300)
         assert answer["status"] == good and not answer.get("samples_ns")
 

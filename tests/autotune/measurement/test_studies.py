@@ -151,6 +151,6 @@ def test_the_stored_sample_opens_and_a_newer_one_is_refused(tmp_path):
     assert rows[["m", "status", "provenance"]].rows() == [(64, "passed", "modeled")] * 2
     assert rows["family"][1] == "auto" and rows["pcc"].min() > 0.99
 
-    journal.write_text(journal.read_text().replace('"format_version":1', '"format_version":2'))
-    with open_storage(journal) as storage, pytest.raises(InputError, match="format version 2"):
+    journal.write_text(journal.read_text().replace('"format_version":1', '"format_version":99'))
+    with open_storage(journal) as storage, pytest.raises(InputError, match="format version 99"):
         Study.all_in(storage)
