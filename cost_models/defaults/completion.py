@@ -1,10 +1,12 @@
 """Plans from less than a whole plan: ttnn's default, and a config with gaps."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from cost_models.defaults.ttnn_default import ttnn_choice
 from cost_models.errors import InputError
-from cost_models.families import DEFINITIONS
+from cost_models.families import DEFINITIONS, case_of
+from cost_models.families.common.case import Case
 from cost_models.plans.plan import MAX_PLAN_TILES, SIZE_COLUMNS, Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -16,6 +18,23 @@ def default_plan(workload: Workload, board: Board, core_grid: Grid | None = None
     return complete_plan(workload, board, ttnn_choice(workload, board, core_grid))
 
 
+def default_case(workload: Workload, board: Board, core_grid: Grid | None = None) -> Case:
+    """That plan as a call with no config runs it, which often leaves the bias and the activation to second ops."""
+    return replace(
+        case_of(workload, board, default_plan(workload, board, core_grid)), is_default=True, core_grid=core_grid
+    )
+
+
+def completed_case(
+    workload: Workload, board: Board, cells: Mapping[str, object], given: Workload | None = None
+) -> Case:
+    """The case of `complete_plan`. With no family, or `auto`, it is a call with no config."""
+    case = case_of(workload, board, complete_plan(workload, board, cells), given)
+    if Family.parse(cells.get("family", Family.AUTO), "family") is not Family.AUTO:
+        return case
+    return replace(case, is_default=True, core_grid=_core_grid(_sizes(cells)))
+
+
 def complete_plan(workload: Workload, board: Board, given: Mapping[str, object]) -> Plan:
     """The plan that has the `given` columns, with the rest filled as ttnn would.
 
@@ -23,11 +42,7 @@ def complete_plan(workload: Workload, board: Board, given: Mapping[str, object])
     is ttnn's default, and grid_x and grid_y are the caller's core_grid.
     """
     family = Family.parse(given.get("family", Family.AUTO), "family")
-    sizes = {
-        name: whole_number(given[name], name, 1, MAX_PLAN_TILES)
-        for name in (*SIZE_COLUMNS, "workers_per_bank")
-        if name in given
-    }
+    sizes = _sizes(given)
     sharings = {name: Sharing.parse(given[name], name) for name in ("a_sharing", "b_sharing") if name in given}
     if family is Family.AUTO:
         blocking = [name for name in sizes if name not in ("grid_x", "grid_y", "workers_per_bank")]
@@ -40,6 +55,11 @@ def complete_plan(workload: Workload, board: Board, given: Mapping[str, object])
     if family is not Family.CUSTOM:
         _check_feeds(plan, {**given, **sharings})
     return plan
+
+
+def _sizes(given: Mapping[str, object]) -> dict[str, int]:
+    names = (*SIZE_COLUMNS, "workers_per_bank")
+    return {name: whole_number(given[name], name, 1, MAX_PLAN_TILES) for name in names if name in given}
 
 
 def _core_grid(sizes: Mapping[str, int]) -> Grid | None:

@@ -1,10 +1,11 @@
-"""The config that ttnn 0.81.1 picks when it is given none."""
+"""The config that ttnn picks when it is given none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import gcd
 
 from cost_models.errors import InputError
+from cost_models.families.common import changes
 from cost_models.families.common.case import Columns
 from cost_models.families.common.filling import TTNN_K_BLOCK
 from cost_models.plans.arrays import ceil_div
@@ -30,7 +31,7 @@ def ttnn_choice(workload: Workload, board: Board, core_grid: Grid | None) -> Col
             f"ttnn has no default config when A is {workload.a_memory} and B is {workload.b_memory}; give a family"
         )
     chooser = _Chooser(workload, board, core_grid or board.grid, shards)
-    if shards:
+    if shards and not ((core_grid or shards.cores == 1) and changes.DEFAULT_PREFERS_CORE_GRID.holds_on(board)):
         return chooser.for_shards(shards)
     return chooser.for_core_grid() if core_grid else chooser.unprompted()
 
@@ -87,17 +88,24 @@ class _Chooser:
         k_block = 1 if k_tiles % 2 and (workload.out_memory.is_sharded or down * across > 1) else 2
         if not plain and (down * across > grid.cores or k_tiles % k_block):
             return {"family": Family.MULTICORE}
-        placed = not plain and down * across > 1 and down <= grid.y and across <= grid.x
+        may_be_placed = not plain or changes.DEFAULT_PREFERS_LINES.holds_on(self.board)
+        placed = may_be_placed and down * across > 1 and down <= grid.y and across <= grid.x
         out = None if placed else workload.out_memory
-        if (narrow and n_tiles > m_tiles) or (placed and down == 1) or out is Memory.L1_WIDTH_SHARDED:
+        one_a = workload.is_interleaved and not (
+            workload.a_batched or changes.DEFAULT_IGNORES_ONE_A.holds_on(self.board)
+        )
+        if not one_a and ((narrow and n_tiles > m_tiles) or (placed and down == 1) or out is Memory.L1_WIDTH_SHARDED):
             return self.unfused_line(Family.MCAST_1D_IN0, m_tiles, ceil_div(n_tiles, self.board.grid.cores))
-        if narrow or (placed and across == 1) or out is Memory.L1_HEIGHT_SHARDED:
+        if narrow or one_a or (placed and across == 1) or out is Memory.L1_HEIGHT_SHARDED:
             return self.unfused_line(Family.MCAST_1D_IN1, ceil_div(m_tiles, self.board.grid.cores), n_tiles)
         if plain:
             per_core = ceil_div(m_tiles, grid.y), ceil_div(n_tiles, grid.x)
             *block, k_block = self.shrink(per_core, divisors(1 if k_tiles % grid.x else k_tiles // grid.x)[::-1])
             return _columns(Family.MCAST_2D, grid, k_block, per_core, block, self.subblocks(*block)[0], fused=False)
         if placed or out is Memory.L1_BLOCK_SHARDED:
+            if changes.DEFAULT_OVERSIZES_BLOCKS.holds_on(self.board):
+                square, subblock = (side, side), (4 if side == 2 else 1, 2)
+                return _columns(Family.MCAST_2D, grid, k_block, square, square, subblock, fused=False)
             per_core = min(side, m_tiles), min(side, n_tiles)
             subblock = next((h, w) for h, w in self.subblocks(*per_core) if h == 1 or w == per_core[1])
             fused = workload.out_memory.is_sharded and workload.batch > 1 and not workload.b_batched
@@ -111,7 +119,16 @@ class _Chooser:
 
     def for_core_grid(self) -> Columns:
         workload, grid = self.workload, self.grid
-        rows, k_tiles, n_tiles = workload.batch * workload.m_tiles, workload.k_tiles, workload.n_tiles
+        rows, k_tiles, n_tiles = workload.a_batches * workload.m_tiles, workload.k_tiles, workload.n_tiles
+        if shards := self.shards:
+            if workload.b_batched:
+                whole = shards.height, n_tiles
+                subblock = self.subblocks(*whole, wide_first=True)[0]
+                return _columns(Family.REUSE, grid, shards.width, whole, whole, subblock, fused=False)
+            if workload.a_memory is Memory.L1_BLOCK_SHARDED:
+                return self.prompted_2d(
+                    (shards.height, max(1, n_tiles * shards.width // k_tiles)), gcd(shards.width, k_tiles)
+                )
         if workload.b_batched:
             whole = workload.m_tiles, n_tiles
             if not workload.b_memory.is_sharded and not self.fits(*whole, 1):
@@ -119,10 +136,10 @@ class _Chooser:
             return _columns(
                 Family.REUSE, grid, 1, whole, whole, self.subblocks(*whole, wide_first=True)[0], fused=False
             )
-        if not _is_narrow(rows, n_tiles) and 1 not in (workload.m_tiles, k_tiles, n_tiles):
+        if not shards and not _is_narrow(rows, n_tiles) and 1 not in (workload.m_tiles, k_tiles, n_tiles):
             per_core = ceil_div(rows, grid.y), ceil_div(n_tiles, grid.x)
             return self.prompted_2d(per_core, largest_divisor(k_tiles, TTNN_K_BLOCK))
-        tall = rows > n_tiles
+        tall = workload.a_memory is Memory.L1_HEIGHT_SHARDED if shards else rows > n_tiles
         per_core = (ceil_div(rows, grid.cores), n_tiles) if tall else (rows, ceil_div(n_tiles, grid.cores))
         *block, k_block = self.shrink(per_core, (largest_divisor(k_tiles, ceil_div(k_tiles, grid.cores)),))
         family = Family.MCAST_1D_IN1 if tall else Family.MCAST_1D_IN0
@@ -137,7 +154,7 @@ class _Chooser:
 
     def for_shards(self, shards: Layout) -> Columns:
         workload = self.workload
-        rows, k_tiles, n_tiles = workload.batch * workload.m_tiles, workload.k_tiles, workload.n_tiles
+        rows, k_tiles, n_tiles = workload.a_batches * workload.m_tiles, workload.k_tiles, workload.n_tiles
         k_block, transposed = gcd(shards.width, k_tiles), False
         if workload.b_batched:
             whole = shards.height, n_tiles

@@ -7,20 +7,30 @@ per_core_n is only the width of the output's shards.
 from collections.abc import Iterator
 from math import gcd
 
-from cost_models.families.common import tiled
 from cost_models.families.common.case import Case, Columns, Definition
+from cost_models.families.common.changes import GATHER_IS_A_BUFFER
 from cost_models.families.common.filling import given_shards
 from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, partials_differ, shared_by
-from cost_models.families.common.rules import K_BLOCK_DIVIDES_K, ROW_MAJOR_SHARDS, UNTRANSPOSED_SHARDS, Rule
-from cost_models.plans.arrays import Bools, ceil_div, select
+from cost_models.families.common.rules import (
+    K_BLOCK_DIVIDES_K,
+    ROW_MAJOR_SHARDS,
+    UNBATCHED_B,
+    UNTRANSPOSED_SHARDS,
+    Rule,
+    fed_by,
+)
+from cost_models.plans.arrays import Bools, Ints, ceil_div, select
 from cost_models.plans.blocking import Cut, Split, divisors, largest_divisor
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import before
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, ChipName, Memory, Sharing
 
 MOST_WORKERS_PER_BANK = {ChipName.WORMHOLE: 1, ChipName.BLACKHOLE: 3}
+# The core beside each Blackhole bank, on ttnn's mock p150. A card's second column may be one further left or right.
+FIRST_READERS = ((0, 9), (0, 0), (0, 7), (0, 3), (6, 9), (6, 1), (6, 6), (6, 4))
 PLACEMENT = (Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED, Memory.L1_WIDTH_SHARDED)
 
 
@@ -36,6 +46,12 @@ def _block(workload: Workload, width: int) -> tuple[int, int]:
     return side * ceil_div(width, side), side
 
 
+def _gathered_tiles(case: Case) -> Ints:
+    """A K block that is wider than A's shards is assembled before it is sent."""
+    k_block = case.plans.in0_block_w
+    return select(a_is_sharded(case.workload) and k_block > case.a_layout.width, k_block, 0)
+
+
 def dataflow(case: Case) -> Dataflow:
     workload, board, plans = case.workload, case.board, case.plans
     width = worker_tiles(workload, board, plans.workers_per_bank)
@@ -43,7 +59,7 @@ def dataflow(case: Case) -> Dataflow:
     m_tiles = workload.batch * workload.m_tiles
     k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
     l1_accumulation = workload.packer_l1_acc and k_blocks > 1
-    gathers = a_is_sharded(workload) and plans.in0_block_w > case.a_layout.width
+    scratch_tiles = 0 if GATHER_IS_A_BUFFER.holds_on(board) else _gathered_tiles(case)
     return Dataflow(
         arrangement=Arrangement.BANKS,
         transposed=False,
@@ -59,8 +75,8 @@ def dataflow(case: Case) -> Dataflow:
         k_blocks=k_blocks,
         l1_accumulation=l1_accumulation,
         partial_tile_bytes=partial_tile_bytes(workload, l1_accumulation),
-        scratch_bytes=select(gathers, plans.in0_block_w * workload.a_dtype.tile_bytes, 0),  # to assemble a K block
-        fuses_bias=tiled.ttnn_fuses_bias(workload),
+        scratch_bytes=scratch_tiles * workload.a_dtype.tile_bytes,
+        fuses_bias=workload.bias,
         fuses_activation=workload.activation is not Activation.NONE,
         a=Feed(
             sharing=plans.a_sharing,
@@ -90,9 +106,11 @@ def dataflow(case: Case) -> Dataflow:
 def buffers(case: Case) -> tuple[Buffer, ...]:
     plans, flow = case.plans, case.flow
     block = plans.out_block_h * plans.out_block_w
+    a_blocks: Ints = flow.a.depth * plans.in0_block_w * plans.out_block_h
+    gathered = _gathered_tiles(case) if GATHER_IS_A_BUFFER.holds_on(case.board) else 0
     return buffers_of(
         case,
-        in0=flow.a.depth * plans.in0_block_w * plans.out_block_h,
+        in0=a_blocks + gathered,
         in1=flow.b.depth * plans.in0_block_w * flow.core_n_tiles,
         out=block,
         partials=select(partials_differ(case), block, 0),
@@ -116,8 +134,17 @@ def _workers_have_shards(case: Case) -> Bools:
     return held
 
 
+def _readers_find_cores(case: Case) -> bool:
+    """A bank's first reader may hold a shard of A. Each further one needs a core that has neither task."""
+    a, board = case.a_layout, case.board
+    apart = sum(not a.has_core(x, y) for x, y in FIRST_READERS)
+    return bool((case.plans.workers_per_bank - 1) * board.dram_banks <= max(board.grid.cores - a.cores - apart, 0))
+
+
 RULES = (
     K_BLOCK_DIVIDES_K,
+    UNBATCHED_B,
+    fed_by(Sharing.BROADCAST, Sharing.PARTITIONED),
     Rule(
         "dram_sharded_placement",
         f"dram_sharded needs A, B and the output to be {', '.join(PLACEMENT)}, but they are "
@@ -147,6 +174,13 @@ RULES = (
         when=_is_placed,
     ),
     Rule(
+        "k_block_within_shard",
+        "in0_block_w {plans.in0_block_w} must not exceed the width of A's shards, {a_layout.width} tiles",
+        lambda case: case.plans.in0_block_w <= case.a_layout.width,
+        when=_is_placed,
+        releases=before("0.79.0"),
+    ),
+    Rule(
         "gathered_shards_are_full",
         "in0_block_w {plans.in0_block_w} gathers several shards of A, "
         "so none of its {a_layout.cores} cores may be empty",
@@ -163,6 +197,19 @@ RULES = (
         "workers_per_bank",
         "workers_per_bank is {plans.workers_per_bank}, but Wormhole allows 1 and Blackhole up to 3",
         lambda case: case.plans.workers_per_bank <= MOST_WORKERS_PER_BANK[case.board.chip.name],
+    ),
+    Rule(
+        "one_worker_per_bank",
+        "the config has no num_workers_per_dram_bank, so workers_per_bank {plans.workers_per_bank} must be 1",
+        lambda case: case.plans.workers_per_bank == 1,
+        releases=before("0.78.0"),
+    ),
+    Rule(
+        "free_dram_readers",
+        "{plans.workers_per_bank} workers for each of {board.dram_banks} banks need cores that hold no shard of A, but "
+        "A lies on {a_layout.cores} of the {board.grid.cores} (No free DRAM reader)",
+        _readers_find_cores,
+        when=_is_placed,
     ),
     Rule(
         "workers_have_shards",
@@ -227,4 +274,5 @@ DEFINITION = Definition(
     complete=complete,
     splits=splits,
     reads_bias_as_b=True,
+    shard_row_cores=8,  # as tt-metal's models have them
 )

@@ -2,35 +2,42 @@
 
 from collections.abc import Iterator
 
-from cost_models.families.common import tiled, tiled_rules
+from cost_models.families.common import multicast, tiled, tiled_rules
 from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
 from cost_models.families.common.pieces import shared_by
-from cost_models.families.common.rules import ROW_MAJOR_SHARDS, SHARDED_ALIKE, Rule, out_is_sharded, placed
+from cost_models.families.common.rules import BATCHED_A, ROW_MAJOR_SHARDS, SHARDED_ALIKE, Rule, out_is_sharded, placed
 from cost_models.plans.blocking import Split, exact_cuts
-from cost_models.plans.dataflow import Buffer
+from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import Release
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory, Sharing
 
 
+def dataflow(case: Case) -> Dataflow:
+    return multicast.dataflow(case, Arrangement.LINE)
+
+
 def buffers(case: Case) -> tuple[Buffer, ...]:
-    return tiled.buffers(case, bias_in_place=case.flow.b.in_place)
+    return multicast.buffers(case, bias_in_place=case.flow.b.in_place)
 
 
 RULES = (
     *tiled_rules.RULES,
+    BATCHED_A,
     Rule(
         "one_row_of_blocks",
         "per_core_m {plans.per_core_m} must cover all {flow.m_tiles} tile rows",
         lambda case: case.plans.per_core_m >= case.flow.m_tiles,
+        checked_since=Release(0, 71, 2),
     ),
     tiled_rules.BLOCKS_FIT_GRID,
     placed("a_memory", Memory.L1_WIDTH_SHARDED),
     placed("b_memory", Memory.L1_WIDTH_SHARDED),
     placed("out_memory", Memory.L1_WIDTH_SHARDED),
-    *tiled_rules.SHARDED_RULES,
+    *tiled_rules.TTNN_RULES,
     tiled_rules.K_BLOCK_DIVIDES_SHARD,
     ROW_MAJOR_SHARDS,
     Rule(
@@ -58,13 +65,13 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
 def splits(workload: Workload, board: Board) -> Iterator[Split]:
     shards = given_shards(workload, board, {})
     for fuse_batch in tiled.batch_fusions(workload):
-        for cores, widths in tiled.width_splits(workload, board.grid.cores).items():
+        for cores, widths in multicast.width_splits(workload, board, board.grid.cores).items():
             yield Split(
-                grid=tiled.line_grid(cores, board, shards),
+                grid=multicast.line_grid(cores, board, shards),
                 cores=cores,
                 heights=exact_cuts(tiled.rows(workload, fuse_batch)),
                 widths=widths,
-                k_blocks=tiled.k_blocks(workload, shards),
+                k_blocks=multicast.k_blocks(workload, shards),
                 a_sharing=shared_by(cores, Sharing.BROADCAST),
                 b_sharing=Sharing.PARTITIONED,
                 fuse_batch=fuse_batch,
@@ -72,10 +79,10 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
 
 
 DEFINITION = Definition(
-    dataflow=tiled.line_dataflow,
+    dataflow=dataflow,
     buffers=buffers,
     rules=RULES,
-    hazards=(tiled_rules.NARROW_SHARDED_OUT, tiled_rules.B_SHARD_READ_ONCE, tiled_rules.SHARDS_IN_GRID_ORDER),
+    hazards=(*tiled_rules.HAZARDS, tiled_rules.B_SHARD_READ_ONCE, tiled_rules.SHARDS_IN_GRID_ORDER),
     complete=complete,
     splits=splits,
 )

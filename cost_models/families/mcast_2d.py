@@ -2,29 +2,27 @@
 
 from collections.abc import Iterator
 
-from cost_models.families.common import tiled, tiled_rules
+from cost_models.families.common import changes, multicast, tiled, tiled_rules
 from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
 from cost_models.families.common.pieces import shared_by
-from cost_models.families.common.rules import Rule, placed
+from cost_models.families.common.rules import BATCHED_A, Rule, placed
+from cost_models.plans.arrays import ceil_div
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import before
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Memory, Sharing
 
 
 def dataflow(case: Case) -> Dataflow:
-    workload, plans = case.workload, case.plans
-    depth = tiled.input_depth(plans, workload, looped=tiled.loops_batches(workload, plans))
-    return tiled.dataflow(
-        workload, plans, Arrangement.GRID, a_depth=depth, b_depth=depth, fuses_bias=tiled.ttnn_fuses_bias(workload)
-    )
+    return multicast.dataflow(case, Arrangement.GRID)
 
 
 def buffers(case: Case) -> tuple[Buffer, ...]:
-    return tiled.buffers(case, in0=0 if _a_is_height_sharded(case.workload) else None)
+    return multicast.buffers(case, in0=0 if _a_is_height_sharded(case.workload) else None)
 
 
 def _a_is_height_sharded(workload: Workload) -> bool:
@@ -35,20 +33,39 @@ def _a_is_block_sharded(workload: Workload) -> bool:
     return workload.a_memory is Memory.L1_BLOCK_SHARDED
 
 
+def _default_takes_shards(case: Case) -> bool:
+    """On one row or column of cores, or told to follow core_grid, ttnn's default does not count A's shards."""
+    a, tensor = case.a_layout, case.workload.tensors["a"]
+    if (
+        not case.is_default
+        or 1 in a.grid
+        or (case.core_grid and changes.DEFAULT_PREFERS_CORE_GRID.holds_on(case.board))
+    ):
+        return True
+    return bool(a.cores == ceil_div(tensor.rows, a.height) * ceil_div(tensor.columns, a.width))
+
+
 RULES = (
     *tiled_rules.RULES,
+    BATCHED_A,
     tiled_rules.CORE_WITHIN_M,
     tiled_rules.BLOCKS_FIT_GRID,
     placed("a_memory", Memory.L1_BLOCK_SHARDED, Memory.L1_HEIGHT_SHARDED),
     placed("b_memory", Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED),
     placed("out_memory", Memory.L1_BLOCK_SHARDED),
-    *tiled_rules.SHARDED_RULES,
+    *tiled_rules.TTNN_RULES,
     tiled_rules.K_BLOCK_DIVIDES_SHARD,
     Rule(
         "transposed_as_shards",
         "transpose_mcast is {plans.transpose_mcast}, but must be set exactly when A's shards are col_major; "
         "they are {workload.a_shard_orientation}",
         lambda case: case.plans.transpose_mcast == a_is_column_major(case.workload),
+        when=_a_is_block_sharded,
+    ),
+    Rule(
+        "default_without_spare_cores",
+        "a call with no config needs a shard on every core of a block-sharded A, but A is {a_layout}",
+        _default_takes_shards,
         when=_a_is_block_sharded,
     ),
     Rule(
@@ -84,7 +101,7 @@ RULES = (
     ),
 )
 HAZARDS = (
-    tiled_rules.NARROW_SHARDED_OUT,
+    *tiled_rules.HAZARDS,
     tiled_rules.B_SHARD_READ_ONCE,
     Rule(
         "b_shard_in_blocks",
@@ -108,6 +125,14 @@ HAZARDS = (
         when=lambda workload: workload.b_memory is Memory.DRAM_WIDTH_SHARDED,
     ),
     Rule(
+        "core_within_bank",
+        "a DRAM-sharded B gives wrong data when per_core_n {plans.per_core_n} is less than the width of a bank's "
+        "shard, {layouts.b.width} tiles",
+        lambda case: case.plans.per_core_n >= case.layouts.b.width,
+        when=lambda workload: workload.b_memory is Memory.DRAM_WIDTH_SHARDED,
+        releases=before("0.81.1"),  # the fix is in no kernel, so its release is not known
+    ),
+    Rule(
         "batched_banked_b",
         "a DRAM-sharded B gives wrong data after the first of its {workload.batch} batches",
         when=lambda workload: workload.b_memory is Memory.DRAM_WIDTH_SHARDED and workload.b_batched,
@@ -128,8 +153,8 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
     for fuse_batch in tiled.batch_fusions(workload):
         for transposed in (False, True):
             most_across, most_down = reversed(board.grid) if transposed else board.grid
-            all_widths = tiled.width_splits(workload, most_across)
-            for down, heights in tiled.height_splits(tiled.rows(workload, fuse_batch), most_down, shards).items():
+            all_widths = multicast.width_splits(workload, board, most_across)
+            for down, heights in multicast.height_splits(tiled.rows(workload, fuse_batch), most_down, shards).items():
                 for across, widths in all_widths.items():
                     if transposed and down == across == 1 and not a_is_sharded(workload):
                         continue
@@ -139,7 +164,7 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
                         cores=down * across,
                         heights=heights,
                         widths=widths,
-                        k_blocks=tiled.k_blocks(workload, shards),
+                        k_blocks=multicast.k_blocks(workload, shards),
                         a_sharing=shared_by(across, Sharing.BROADCAST),
                         b_sharing=shared_by(down, Sharing.BROADCAST),
                         transpose_mcast=transposed,

@@ -10,13 +10,13 @@ from functools import lru_cache
 from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_subblock, given_grid
 from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, shared_by
-from cost_models.families.common.rules import GRID_FITS_DEVICE, SUBBLOCK_RULES, UNBATCHED_B, Rule, placed
+from cost_models.families.common.rules import GRID_FITS_DEVICE, SUBBLOCK_RULES, UNBATCHED_B, Rule, fed_by, placed
 from cost_models.plans.arrays import Ints, ceil_div
 from cost_models.plans.blocking import Cut, Cuts, Split, padded_cuts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, Grid, Memory, Sharing
+from cost_models.vocabulary import TILE_SIDE, Activation, Grid, Memory, Sharing
 
 DEFAULT_BLOCK = 8
 
@@ -101,6 +101,7 @@ RULES = (
         "the grid is {plans.grid_x}x{plans.grid_y}, but minimal needs at least 2x2 cores",
         lambda case: (case.plans.grid_x >= 2) & (case.plans.grid_y >= 2),
     ),
+    fed_by(Sharing.CHAIN, Sharing.CHAIN),
     UNBATCHED_B,
     Rule(
         "no_transposes",
@@ -110,6 +111,14 @@ RULES = (
     placed("a_memory", Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHARDED),
     placed("b_memory", Memory.DRAM_WIDTH_SHARDED),
     placed("out_memory"),
+)
+HAZARDS = (
+    Rule(
+        "padding_in_k",
+        "minimal multiplies the padding of the last tile of K = {workload.k} too, so the result is wrong unless "
+        "earlier ops left that padding clean (tt-metal issues 22012 and 39270)",
+        when=lambda workload: workload.k % TILE_SIDE != 0,
+    ),
 )
 
 
@@ -158,4 +167,6 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
             )
 
 
-DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=RULES, complete=complete, splits=splits)
+DEFINITION = Definition(
+    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, splits=splits
+)

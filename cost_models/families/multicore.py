@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.pieces import buffers_of, shared_by
-from cost_models.families.common.rules import INTERLEAVED_ONLY
+from cost_models.families.common.rules import BATCHED_A, INTERLEAVED_ONLY, SECOND_OP_RULES, Rule, fed_by
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import since
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
 
@@ -64,6 +65,20 @@ def buffers(case: Case) -> tuple[Buffer, ...]:
     return buffers_of(case, in0=2, in1=2, out=2, partials=0, bias=0)
 
 
+RULES = (
+    *INTERLEAVED_ONLY,
+    BATCHED_A,
+    *SECOND_OP_RULES,
+    fed_by(Sharing.REPLICATED, Sharing.REPLICATED),
+    Rule(
+        "bias_after_transposes",
+        "ttnn's fallback mistakes the output's shape when it adds a bias after transposing an input; give a config",
+        when=lambda workload: workload.bias and (workload.transpose_a or workload.transpose_b),
+        releases=since("0.71.2"),
+    ),
+)
+
+
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     return {
         **dict.fromkeys(SIZE_COLUMNS, 1),
@@ -79,4 +94,4 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
     return iter(())
 
 
-DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=INTERLEAVED_ONLY, complete=complete, splits=splits)
+DEFINITION = Definition(dataflow=dataflow, buffers=buffers, rules=RULES, complete=complete, splits=splits)

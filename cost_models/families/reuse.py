@@ -4,16 +4,27 @@ from collections.abc import Iterator
 
 from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_subblock, given_grid, given_shards
-from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, partials_differ, shared_by
+from cost_models.families.common.pieces import (
+    accumulates_in_l1,
+    buffers_of,
+    partial_tile_bytes,
+    partials_differ,
+    shared_by,
+)
 from cost_models.families.common.rules import (
+    BATCHED_A,
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
+    SECOND_OP_RULES,
     SHARD_HEIGHT,
     SHARDED_ALIKE,
     SHARDED_OUT_SUBBLOCK,
+    SHARDS_WITHIN_GRID,
     SUBBLOCK_RULES,
+    TRANSPOSED_FORMATS,
     UNTRANSPOSED_SHARDS,
     Rule,
+    fed_by,
     out_is_sharded,
     placed,
 )
@@ -22,8 +33,11 @@ from cost_models.plans.blocking import Cut, Split, divisors, single_block
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import before, since
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, Grid, Memory, Sharing
+from cost_models.vocabulary import Grid, Memory, Sharing
+
+SKIPS_BLOCKS = before("0.81.1")
 
 
 def dataflow(case: Case) -> Dataflow:
@@ -35,7 +49,7 @@ def dataflow(case: Case) -> Dataflow:
     available = case.a_layout.cores if a_is_sharded(workload) else plans.grid_x * plans.grid_y
     cores = least(blocks, available)
     k_blocks = ceil_div(workload.k_tiles, plans.in0_block_w)
-    l1_accumulation = workload.packer_l1_acc and k_blocks > 1
+    l1_accumulation = accumulates_in_l1(case, k_blocks)
     a_in_place, b_in_place = a_is_sharded(workload), b_is_in_place(workload)
     b_consumers = least(down, cores)
     return Dataflow(
@@ -107,6 +121,17 @@ def _splits_batches_evenly(case: Case) -> Bools:
     )
 
 
+def _has_lone_bias(workload: Workload) -> bool:
+    """With a batched B, ttnn adds the bias afterwards whatever the config."""
+    return workload.bias and not workload.b_batched
+
+
+def _out_is_beside_a(case: Case) -> Bools:
+    a, out = case.a_layout, case.layouts.out
+    beside: Bools = (out.grid_x == a.grid_x) & (out.grid_y == a.grid_y) & (out.by_columns == a.by_columns)
+    return beside
+
+
 RULES = (
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
@@ -142,12 +167,15 @@ RULES = (
     SHARD_HEIGHT,
     SHARDED_ALIKE,
     SHARDED_OUT_SUBBLOCK,
+    SHARDS_WITHIN_GRID,
+    BATCHED_A,
+    fed_by(Sharing.PARTITIONED, Sharing.REPLICATED),
+    *SECOND_OP_RULES,
     Rule(
-        "sharded_activation",
-        "reuse cannot apply {workload.activation} when an input is sharded; tune without it, and apply it afterwards",
-        when=lambda workload: (
-            workload.activation is not Activation.NONE and (a_is_sharded(workload) or b_is_in_place(workload))
-        ),
+        "no_bias",
+        "reuse takes no bias with an unbatched B",
+        when=_has_lone_bias,
+        releases=since("0.74.0", before="0.75.0"),
     ),
     Rule(
         "block_for_each_shard",
@@ -183,10 +211,20 @@ RULES = (
 HAZARDS = (
     Rule(
         "partial_batches_in_turn",
-        "the output is corrupt on older releases when a core takes {flow.batch_loops} blocks in turn and per_core_m "
+        "the output is corrupt when a core takes {flow.batch_loops} blocks in turn and per_core_m "
         "{plans.per_core_m} is less than a batch's {workload.m_tiles} tile rows (tt-metal issues 54798 and 57359)",
         lambda case: (case.plans.per_core_m >= case.workload.m_tiles) | (case.flow.batch_loops == 1),
+        releases=SKIPS_BLOCKS,
     ),
+    Rule("dropped_bias", "reuse leaves out the bias without a word", when=_has_lone_bias, releases=before("0.74.0")),
+    Rule(
+        "out_beside_shards",
+        "the cores that hold A ({a_layout}) compute, but the config's grid puts the output's shards on others "
+        "({layouts.out}), which get wrong data",
+        _out_is_beside_a,
+        when=lambda workload: a_is_sharded(workload) and out_is_sharded(workload),
+    ),
+    TRANSPOSED_FORMATS,
     Rule(
         "batches_share_partials",
         "the packer cannot accumulate {flow.k_blocks} K blocks in place when per_core_m {plans.per_core_m} spans "
@@ -232,7 +270,7 @@ def _grids(blocks: int, board: Board) -> dict[int, Grid]:
 
 
 def _placements(workload: Workload, board: Board) -> Iterator[tuple[int, Grid]]:
-    """Each (per_core_m, grid). Only whole batches of interleaved tensors may be taken in turn."""
+    """Each (per_core_m, grid). Only interleaved blocks may be taken in turn, on older releases only whole batches."""
     m_tiles, rows = workload.m_tiles, workload.batch * workload.m_tiles
     if shards := given_shards(workload, board, {}):
         yield shards.height, shards.grid
@@ -240,7 +278,7 @@ def _placements(workload: Workload, board: Board) -> Iterator[tuple[int, Grid]]:
     several = () if workload.is_interleaved else divisors(workload.batch)[1:]
     for per_core_m in (*divisors(m_tiles), *(batches * m_tiles for batches in several)):
         for turns, grid in _grids(rows // per_core_m, board).items():
-            if turns == 1 or (per_core_m == m_tiles and workload.is_interleaved):
+            if turns == 1 or (workload.is_interleaved and (per_core_m == m_tiles or not board.may_run(SKIPS_BLOCKS))):
                 yield per_core_m, grid
 
 

@@ -1,53 +1,107 @@
 """Whether ttnn accepts a plan (for `custom`, whether our generator does), and whether it is safe to run."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from cost_models.families import DEFINITIONS
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import Finding, Rule
-from cost_models.legality.residency import L1_RULES
+from cost_models.families.common.rules import EVERY_RELEASE, Finding, Rule
+from cost_models.legality.residency import FITS_L1, LATER_OPS_FIT_L1, OLDER_L1_RULES
 from cost_models.legality.warnings import cautions
 from cost_models.plans.arrays import Bools
+from cost_models.problem.releases import NEWEST, SUPPORTED, Release, Releases, nearest_supported
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
+    """That of the board's release. With none named, `broken` is the newest's, and `hazards` speak for all the rest."""
+
     broken: tuple[Finding, ...]  # why the plan is refused
-    hazards: tuple[Finding, ...]  # why it hangs or miscomputes on some release, though it is accepted
-    warnings: tuple[Finding, ...]  # intermittent faults, and risks in the user's own numerics
+    hazards: tuple[Finding, ...]  # why it hangs or miscomputes though it is accepted, or an older release refuses it
+    warnings: tuple[Finding, ...]  # intermittent faults, assumptions, and faults that no config avoids
 
 
-@lru_cache(maxsize=256)
-def _binding(family: Family, workload: Workload) -> tuple[tuple[Rule, ...], tuple[Rule, ...]]:
-    """The rules and the hazards that apply to this workload."""
+class Checks(NamedTuple):
+    """Rules, by the part of a verdict that breaking one adds to."""
+
+    rules: tuple[Rule, ...]
+    hazards: tuple[Rule, ...]
+    warnings: tuple[Rule, ...] = ()
+
+
+@cache
+def checks_of(family: Family) -> Checks:
+    """All of a family's, on any release. A rule that older releases leave unchecked is a hazard on those."""
     definition = DEFINITIONS[family]
-    return (
-        tuple(rule for rule in (*definition.rules, *L1_RULES) if rule.when(workload)),
-        tuple(rule for rule in definition.hazards if rule.when(workload)),
+    rules = (*definition.rules, FITS_L1, LATER_OPS_FIT_L1)
+    unchecked = [replace(rule, releases=Releases(before=rule.checked_since)) for rule in rules if rule.checked_since]
+    return Checks(
+        tuple(replace(rule, releases=Releases(rule.checked_since)) if rule.checked_since else rule for rule in rules),
+        (*definition.hazards, *unchecked),
     )
 
 
+@lru_cache(maxsize=1024)
+def _binding(family: Family, workload: Workload, named: Release | None) -> Checks:
+    """Those that apply to this workload, on the named release or on all."""
+    rules, hazards = ([rule for rule in each if rule.when(workload)] for each in checks_of(family)[:2])
+    release = nearest_supported(named or NEWEST)
+    refusing = tuple(rule for rule in rules if release in rule.releases)
+    if named:
+        return Checks(refusing, tuple(_dated(rule, "on ttnn {}, ") for rule in hazards if release in rule.releases))
+    older = [rule for rule in (*rules, *OLDER_L1_RULES) if release not in rule.releases and rule.when(workload)]
+    unsafe = [
+        *(_dated(rule, "on ttnn {}, ") for rule in hazards if not rule.checked_since),
+        *(_dated(rule, "refused by ttnn {}: ") for rule in older),
+    ]
+    avoidable = tuple(rule for rule in unsafe if not rule.is_unavoidable)
+    return Checks(refusing, avoidable, tuple(rule for rule in unsafe if rule.is_unavoidable))
+
+
+def _dated(rule: Rule, wording: str) -> Rule:
+    return (
+        rule if rule.releases == EVERY_RELEASE else replace(rule, message=wording.format(rule.releases) + rule.message)
+    )
+
+
+def _checks(case: Case) -> Checks:
+    return _binding(case.plans.family, case.workload, case.board.ttnn_version)
+
+
+def _findings(case: Case, rules: tuple[Rule, ...]) -> tuple[Finding, ...]:
+    return tuple(rule.finding(case) for rule in rules if not rule.mask(case))
+
+
 def admits(family: Family, workload: Workload) -> bool:
-    """Whether no rule of the family refuses the workload whatever the plan."""
-    return all(rule.holds for rule in _binding(family, workload)[0])
+    """Whether nothing rules the workload out on every release, whatever the plan."""
+    rules, hazards, _ = _binding(family, workload, None)
+    return all(rule.holds or rule.releases != EVERY_RELEASE for rule in (*rules, *hazards))
+
+
+def depends_on_release(family: Family, workload: Workload) -> bool:
+    """Whether naming the newest release could free more of the family's plans."""
+    return any(NEWEST not in rule.releases for rule in _binding(family, workload, None).hazards)
 
 
 def outright_refusals(case: Case) -> list[Finding]:
     """Why the plan's family does not admit the workload."""
-    return [rule.finding(case) for rule in _binding(case.plans.family, case.workload)[0] if not rule.holds]
+    rules, hazards, _ = _checks(case)
+    return [rule.finding(case) for rule in (*rules, *hazards) if not rule.holds]
 
 
 def usable(case: Case) -> Bools:
-    """Which plans are legal and free of hazards. The mask broadcasts to the batch."""
-    rules, hazards = _binding(case.plans.family, case.workload)
+    """Which plans are accepted and right on the board's release, or on all. The mask broadcasts to the batch."""
+    rules, hazards, _ = _checks(case)
     by_shape: dict[tuple[int, ...], Bools] = {}  # masks of one shape meet first, so that few results are full-size
     for rule in (*rules, *hazards):
         mask = rule.mask(case)
+        if mask is False:
+            return False
         shape = mask.shape if isinstance(mask, np.ndarray) else ()
         by_shape[shape] = by_shape[shape] & mask if shape in by_shape else mask
     result: Bools = True
@@ -58,8 +112,23 @@ def usable(case: Case) -> Bools:
 
 def judge(case: Case) -> Verdict:
     """Every rule that the plan breaks, in words. Only a legal plan has hazards."""
-    broken, hazards = (
-        tuple(rule.finding(case) for rule in rules if not rule.mask(case))
-        for rules in _binding(case.plans.family, case.workload)
+    rules, hazards, warnings = _checks(case)
+    broken = _findings(case, rules)
+    return Verdict(
+        broken=broken,
+        hazards=() if broken else _findings(case, hazards),
+        warnings=(*_findings(case, warnings), *cautions(case)),
     )
-    return Verdict(broken=broken, hazards=() if broken else hazards, warnings=tuple(cautions(case)))
+
+
+def unsafe_releases(case: Case) -> dict[Release, str]:
+    """Each supported release that refuses this very call, or hangs or miscomputes on it, with the first reason."""
+    rules, hazards, _ = checks_of(case.plans.family)
+    failed = [rule for rule in (*rules, *hazards) if rule is not FITS_L1 and rule.when(case.workload)]
+    reasons = [(rule.releases, rule.finding(case).message) for rule in failed if not rule.mask(case)]
+    unsafe = {}
+    for release in SUPPORTED:
+        found = [message for releases, message in reasons if release in releases]
+        if found := found or [finding.message for finding in _findings(case.on(release), (FITS_L1,))]:
+            unsafe[release] = found[0]
+    return unsafe

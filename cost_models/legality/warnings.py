@@ -1,21 +1,23 @@
-"""Warnings: faults that come and go, and risks in the user's own numerics. None of them stops a plan being picked."""
+"""Warnings: faults that come and go, and what was assumed. None of them stops a plan being picked."""
 
 from collections.abc import Iterator
 
 from cost_models.families.common.case import Case
 from cost_models.families.common.rules import Finding
-from cost_models.plans.dataflow import Dataflow
-from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, ChipName, DataFormat, Fidelity
+from cost_models.plans.sharding import a_is_sharded
+from cost_models.problem.releases import NEWEST, OLDEST, before
+from cost_models.vocabulary import TILE_SIDE, ChipName, Family, Fidelity
 
 WORMHOLE_SAFE_CORES = 48  # ttnn's own throttle starts above this
-LONG_K = 2048
+MINIMAL_RACES = before("0.76.0")
+SHARDS_KEEP_PADDING = before("0.69.0")
 GIB = 2**30  # what cards' specifications call a GB
 
 
 def cautions(case: Case) -> Iterator[Finding]:
     yield from _faults(case)
-    yield from _numerics(case)
+    yield from _older_faults(case)
+    yield from _assumptions(case)
     yield from _surprises(case)
 
 
@@ -33,30 +35,42 @@ def _faults(case: Case) -> Iterator[Finding]:
         yield Finding("fp32_erratum", f"Wormhole's fp32 accumulation is now and then off by a power of two{advice}")
 
 
-def _numerics(case: Case) -> Iterator[Finding]:
-    workload = case.workload
-    if workload.k >= LONG_K and not (workload.fp32_acc or workload.packer_l1_acc or case.flow.l1_accumulation):
+def _older_faults(case: Case) -> Iterator[Finding]:
+    workload, family, release = case.workload, case.plans.family, case.board.release
+    if family is Family.MINIMAL and release in MINIMAL_RACES:
         yield Finding(
-            "long_k_accumulation",
-            f"a sum over K = {workload.k} loses accuracy with both accumulation options off; "
-            "use --packer-l1-acc or --fp32-acc",
+            "output_race",
+            f"on ttnn {MINIMAL_RACES}, minimal frees a row of its output before it has surely been sent, "
+            "which may corrupt it now and then; --families leaves minimal out",
         )
-    if workload.fidelity is Fidelity.LOFI and workload.b_dtype in (DataFormat.BF16, DataFormat.FP32):
-        yield Finding("truncated_weights", f"LoFi uses only 4 mantissa bits of a {workload.b_dtype} B; HiFi2 uses 9")
+    keeps_padding = family is Family.REUSE or release in SHARDS_KEEP_PADDING
+    if workload.k % TILE_SIDE and case.flow.a.in_place and keeps_padding:
+        yield Finding(
+            "shard_padding",
+            f"the padding of A's last tile of K = {workload.k} is multiplied as it lies in the shards; "
+            "clear it first with ttnn.fill_implicit_tile_padding",
+        )
 
 
-def unfused_steps(workload: Workload, flow: Dataflow) -> list[str]:
-    """What ttnn leaves to ops of their own."""
-    steps = (
-        ("bias", workload.bias and not flow.fuses_bias),
-        ("activation", workload.activation is not Activation.NONE and not flow.fuses_activation),
-    )
-    return [name for name, separate in steps if separate]
+def _assumptions(case: Case) -> Iterator[Finding]:
+    board, a = case.board, case.given.tensors["a"]
+    if board.ttnn_version and not OLDEST <= board.ttnn_version <= NEWEST:
+        yield Finding(
+            "unsupported_release",
+            f"ttnn {board.ttnn_version} is outside the supported {OLDEST} to {NEWEST}, "
+            f"so the rules of {board.release} stand in for its own",
+        )
+    if a_is_sharded(case.given) and not a.shard_grid and a.shard_cores != 1:
+        layout = next((move.source for move in case.moves if move.tensor.name == "a"), case.a_layout)
+        yield Finding(
+            "assumed_shards",
+            f"A is taken to be {layout}; if it lies otherwise, say so with a_shard_cores and a_shard_grid",
+        )
 
 
 def _surprises(case: Case) -> Iterator[Finding]:
     workload, board = case.workload, case.board
-    if unfused := unfused_steps(workload, case.flow):
+    if unfused := case.second_ops:
         yield Finding("unfused", f"ttnn applies the {' and the '.join(unfused)} after this matmul, not within it")
     tensors = workload.tensors.values()
     for each in (each for each in tensors if each.is_pinned and not each.memory.is_sharded):

@@ -1,7 +1,9 @@
 """Where a tensor lies, and the move from one such layout to another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
+
+import numpy as np
 
 from cost_models.plans.arrays import Bools, Ints, ceil_div, least
 from cost_models.problem.hardware import Board
@@ -48,13 +50,14 @@ class Layout:
             height=shape[0],
             width=shape[1],
             orientation=orientation,
-            by_columns=by_columns and cores != along * lines,
+            by_columns=by_columns and (cores != along * lines),
         )
 
     def __str__(self) -> str:
         if not self.memory.is_sharded:
             return str(self.memory)
-        cores = self.grid if self.cores == self.grid.cores else f"{self.cores} of {self.grid}"
+        cores = str(self.grid) if self.cores == self.grid.cores else f"{self.cores} of {self.grid}"
+        cores += " by columns" if self.by_columns else ""
         order = " col_major" * (self.orientation is Orientation.COL_MAJOR)
         return f"{self.memory} on {cores}{order}, shards {self.height * TILE_SIDE}x{self.width * TILE_SIDE}"
 
@@ -66,6 +69,10 @@ class Layout:
     def tiles(self) -> Count:
         """Of one shard."""
         return self.height * self.width
+
+    def has_core(self, x: int, y: int) -> bool:
+        place = x * self.grid_y + y if self.by_columns else y * self.grid_x + x
+        return bool(x < self.grid_x and y < self.grid_y and place < self.cores)
 
     def l1_bytes(self, tensor: TensorSpec, board: Board) -> Count:
         """What it takes of each core. It has the same addresses on all of them, whether or not it has data there."""
@@ -98,3 +105,16 @@ class Move:
     def is_needed(self) -> Bools:
         """Within a batch, only some plans may need it."""
         return self.source.differs_from(self.target) | (self.dtype is not self.tensor.dtype)
+
+    def extra_l1_bytes(self, board: Board) -> Count:
+        """What the copy that the matmul does not touch takes of each core: an input's source, or the output's target.
+
+        If both format and layout change, the copy in between is counted too, in whichever order is the larger.
+        """
+        converted, moved = replace(self.tensor, dtype=self.dtype), self.source.differs_from(self.target)
+        is_output = self.tensor.name == "out"
+        held = self.target.l1_bytes(converted, board) if is_output else self.source.l1_bytes(self.tensor, board)
+        if self.dtype is self.tensor.dtype:
+            return held * moved
+        between = np.maximum(self.source.l1_bytes(converted, board), self.target.l1_bytes(self.tensor, board))
+        return held + moved * between

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from cost_models.errors import InputError
 from cost_models.plans.arrays import ceil_div
-from cost_models.plans.blocking import divisors, wrapped
+from cost_models.plans.blocking import divisors
 from cost_models.plans.layouts import INTERLEAVED, Layout
 from cost_models.problem.hardware import Board
 from cost_models.problem.tensors import TensorSpec
@@ -46,11 +46,13 @@ def declared_layout(
     cores = tensor.shard_cores or (tensor.shard_grid or _shaped_grid(tensor) or Grid(0, 0)).cores
     if tensor.memory is Memory.L1_HEIGHT_SHARDED:
         cores = cores or _filled(tensor.rows, min(grid.cores, ceil_div(tensor.rows, per_core_m or 1)))
-        height, width = _shard_side(tensor, tensor.rows, cores, "tile rows", per_core_m), tensor.columns
+        height, width = _shard_side(tensor, tensor.rows, cores, per_core_m), tensor.columns
     else:
         cores = cores or _even_cores(tensor.columns, grid.cores, in0_block_w)
-        height, width = tensor.rows, _shard_side(tensor, tensor.columns, cores, "tile columns")
-    return _shards(tensor, cores, (tensor.shard_grid or wrapped(cores, grid.x)).x, height, width)
+        height, width = tensor.rows, _shard_side(tensor, tensor.columns, cores)
+    grid = tensor.shard_grid or (grid if cores <= grid.cores else board.grid)
+    by_columns = _fills_columns(tensor, cores)
+    return _shards(tensor, cores, grid.y if by_columns else grid.x, height, width, by_columns=by_columns)
 
 
 def shardings(workload: Workload, board: Board) -> Iterator[Workload]:
@@ -71,7 +73,15 @@ def shardings(workload: Workload, board: Board) -> Iterator[Workload]:
                 yield replace(workload, a_shard_grid=_oriented(a, Grid(across, down)))
 
 
-def _shards(tensor: TensorSpec, cores: int, row_cores: int, height: int, width: int) -> Layout:
+def _fills_columns(tensor: TensorSpec, cores: int) -> bool:
+    """A declared grid is filled in the order of the shards, unless only the other order reaches all its lines."""
+    if not (grid := tensor.shard_grid):
+        return False
+    by_rows, by_columns = cores > grid.cores - grid.x, cores > grid.cores - grid.y
+    return tensor.is_column_major if by_rows == by_columns else by_columns
+
+
+def _shards(tensor: TensorSpec, cores: int, line: int, height: int, width: int, *, by_columns: bool = False) -> Layout:
     """A declared shape stands in place of the least one, which is given."""
     shape = (height, width)
     if tensor.shard_shape:
@@ -82,7 +92,7 @@ def _shards(tensor: TensorSpec, cores: int, row_cores: int, height: int, width: 
                 f"need at least {height * TILE_SIDE}x{width * TILE_SIDE}; give a larger one, or leave it empty"
             )
     orientation = Orientation.COL_MAJOR if tensor.is_column_major else Orientation.ROW_MAJOR
-    return Layout.wrapped(tensor.memory, cores, row_cores, shape, orientation)
+    return Layout.wrapped(tensor.memory, cores, line, shape, orientation, by_columns=by_columns)
 
 
 def _shaped_grid(tensor: TensorSpec) -> Grid | None:
@@ -98,10 +108,8 @@ def _block_shards(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int 
         _oriented(tensor, shaped) if shaped else _block_grid(tensor, board, grid, per_core_m)
     )
     across, down = _oriented(tensor, shard_grid)
-    height = _shard_side(tensor, tensor.rows, down, "tile rows", per_core_m)
-    return _shards(
-        tensor, shard_grid.cores, shard_grid.x, height, _shard_side(tensor, tensor.columns, across, "tile columns")
-    )
+    height = _shard_side(tensor, tensor.rows, down, per_core_m)
+    return _shards(tensor, shard_grid.cores, shard_grid.x, height, _shard_side(tensor, tensor.columns, across))
 
 
 def _block_grid(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int | None) -> Grid:
@@ -110,18 +118,19 @@ def _block_grid(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int | 
     most_across, most_down = _oriented(tensor, board.grid)
     shapes = [
         Grid(across, down)
-        for across in range(1, min(most_across, columns) + 1)
-        for down in range(1, min(most_down, rows) + 1)
+        for across in range(1, most_across + 1)
+        for down in range(1, most_down + 1)
         if tensor.shard_cores in (None, across * down)
     ]
     if not shapes:
         raise InputError(
-            f"{tensor.name}_shard_cores is {tensor.shard_cores}, but no rectangle of that many cores fits both the "
-            f"{board.grid} grid and the tensor's {rows}x{columns} tiles; give {tensor.name}_shard_grid as XxY"
+            f"{tensor.name}_shard_cores is {tensor.shard_cores}, but block shards lie on a rectangle, and no rectangle "
+            f"of that many cores fits the {board.grid} grid; give {tensor.name}_shard_grid as XxY"
         )
 
     def merit(shape: Grid) -> tuple[int, ...]:
         return (
+            shape.x <= columns and shape.y <= rows,
             _holds(grid, _oriented(tensor, shape)),
             per_core_m is not None and shape.y == ceil_div(rows, per_core_m),
             _filled(rows, shape.y) == shape.y and _filled(columns, shape.x) == shape.x,
@@ -142,11 +151,8 @@ def _check_fits_board(tensor: TensorSpec, board: Board) -> None:
         raise InputError(f"{column}_cores is {cores}, but {column}_grid {grid} has {grid.cores} cores; give only one")
 
 
-def _shard_side(tensor: TensorSpec, tiles: int, cores: int, what: str, wanted: int | None = None) -> int:
+def _shard_side(tensor: TensorSpec, tiles: int, cores: int, wanted: int | None = None) -> int:
     """The least side that covers `tiles`, or the `wanted` one if that too fills exactly these cores."""
-    if cores > tiles:
-        column = f"grid {tensor.shard_grid}" if tensor.shard_grid else f"cores {cores}"
-        raise InputError(f"{tensor.name}_shard_{column} spreads {tiles} {what} over {cores} cores; use at most {tiles}")
     if wanted and not tensor.is_pinned and ceil_div(tiles, wanted) == cores:
         return wanted
     return int(ceil_div(tiles, cores))

@@ -2,11 +2,12 @@
 
 import reprlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Self
 
 from cost_models.columns import Cell, settle
 from cost_models.errors import InputError
-from cost_models.problem.releases import Release
+from cost_models.problem.releases import L1_SYSTEM_BYTES, NEWEST, Release, Releases, nearest_supported
 from cost_models.vocabulary import ChipName, Grid, whole_number
 
 MAX_L1_BYTES = 64 * 2**20
@@ -19,17 +20,17 @@ class Chip:
 
     name: ChipName
     l1_bytes: int  # ttnn 0.81.1, dev_mem_map.h
-    l1_system_bytes: int  # where ttnn 0.81.1 places the first circular buffer: memory map and kernel config
     noc_bytes_per_cycle: int  # ttnn 0.81.1, noc_parameters.h
     noc_packet_bytes: int  # ttnn 0.81.1, noc_parameters.h
 
+    @property
+    def l1_system_bytes(self) -> int:
+        """What the firmware of the newest release takes."""
+        return L1_SYSTEM_BYTES[NEWEST][self.name]
 
-WORMHOLE = Chip(
-    name=ChipName.WORMHOLE, l1_bytes=1_499_136, l1_system_bytes=105_824, noc_bytes_per_cycle=32, noc_packet_bytes=8192
-)
-BLACKHOLE = Chip(
-    name=ChipName.BLACKHOLE, l1_bytes=1_572_864, l1_system_bytes=111_744, noc_bytes_per_cycle=64, noc_packet_bytes=16384
-)
+
+WORMHOLE = Chip(name=ChipName.WORMHOLE, l1_bytes=1_499_136, noc_bytes_per_cycle=32, noc_packet_bytes=8192)
+BLACKHOLE = Chip(name=ChipName.BLACKHOLE, l1_bytes=1_572_864, noc_bytes_per_cycle=64, noc_packet_bytes=16384)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,10 +58,19 @@ class Board:
         if self.ttnn_version is not None:
             object.__setattr__(self, "ttnn_version", Release.parse(self.ttnn_version, "ttnn_version"))
 
-    @property
+    @cached_property
+    def release(self) -> Release:
+        """The supported release whose verdicts and buffers hold."""
+        return nearest_supported(self.ttnn_version or NEWEST)
+
+    def may_run(self, releases: Releases) -> bool:
+        """Whether a pick must suit any of these."""
+        return self.ttnn_version is None or self.release in releases
+
+    @cached_property
     def l1_free_bytes(self) -> int:
         """What each core has for circular buffers and the workload's own L1 tensors."""
-        return self.l1_bytes - self.chip.l1_system_bytes - self.l1_reserved_bytes
+        return self.l1_bytes - L1_SYSTEM_BYTES[self.release][self.chip.name] - self.l1_reserved_bytes
 
     @property
     def dram_bytes_per_cycle(self) -> float:

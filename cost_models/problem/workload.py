@@ -39,6 +39,7 @@ class Workload:
     k: Annotated[int, Cell("Columns of A and rows of B.", SHAPE, _SIDE)]
     n: Annotated[int, Cell("Columns of B and C.", SHAPE, _SIDE)]
     batch: Annotated[int, Cell("Batches (1).", SHAPE, (1, MAX_BATCH))] = 1
+    a_batched: Annotated[bool, Cell("A has a matrix for each batch (on).", SHAPE)] = True
     b_batched: Annotated[bool, Cell("B has a matrix for each batch.", SHAPE)] = False
     a_dtype: Annotated[DataFormat, Cell("Format of A (bf16).", NUMERICS)] = DataFormat.BF16
     b_dtype: Annotated[DataFormat, Cell("Format of B (bf16).", NUMERICS)] = DataFormat.BF16
@@ -73,6 +74,9 @@ class Workload:
     def __post_init__(self) -> None:
         settle(self)
         object.__setattr__(self, "b_batched", self.b_batched and self.batch > 1)
+        object.__setattr__(self, "a_batched", self.a_batched or self.batch == 1)
+        if not (self.a_batched or self.b_batched):
+            raise InputError(f"batch is {self.batch}, but neither A nor B is batched; set a_batched or b_batched")
         if self.tile_products > MAX_TILE_PRODUCTS:
             raise InputError(
                 f"{self.shape} is {self.tile_products:.2g} tile products, past the limit of {MAX_TILE_PRODUCTS:.2g}; "
@@ -83,6 +87,14 @@ class Workload:
     def shape(self) -> str:
         """MxKxN, with the batch if there is one."""
         return f"{self.m}x{self.k}x{self.n}" + (f" (batch {self.batch})" if self.batch > 1 else "")
+
+    @property
+    def a_batches(self) -> int:
+        return self.batch if self.a_batched else 1
+
+    @property
+    def b_batches(self) -> int:
+        return self.batch if self.b_batched else 1
 
     @property
     def m_tiles(self) -> int:
@@ -110,8 +122,8 @@ class Workload:
     def tensors(self) -> dict[str, TensorSpec]:
         """A, B, the output and any bias, under the names a, b, out and bias."""
         sizes = {
-            "a": (self.batch, self.m_tiles, self.k_tiles, self.transpose_a),
-            "b": (self.batch if self.b_batched else 1, self.k_tiles, self.n_tiles, self.transpose_b),
+            "a": (self.a_batches, self.m_tiles, self.k_tiles, self.transpose_a),
+            "b": (self.b_batches, self.k_tiles, self.n_tiles, self.transpose_b),
             "out": (self.batch, self.m_tiles, self.n_tiles, False),
         }
         found = {

@@ -22,7 +22,7 @@ _LARGEST_BLOCK_TILES = 2048  # more would not fit any L1
 
 
 def nearest_usable(case: Case, calibration: Calibration) -> Plan | None:
-    """Changes the fewest knobs, and those by the smallest factors; leaves the family only if nothing in it works."""
+    """The fastest of those that change the fewest knobs; leaves the family only if nothing in it works."""
     workload, board, plan = case.workload, case.board, case.plan
     if plan.family is Family.CUSTOM:
         stages = [Limits(target=Target.METALIUM, families=(plan.family,))]
@@ -34,7 +34,7 @@ def nearest_usable(case: Case, calibration: Calibration) -> Plan | None:
             distances = _distances(plan, plans)
             if distances.min(initial=math.inf) > least[0]:
                 continue
-            times = score(case_of(workload, board, plans), calibration)
+            times = score(case_of(workload, board, plans, case.given), calibration)
             place = int(np.lexsort((times, distances, np.isinf(times)))[0])
             if math.isfinite(times[place]) and (distances[place], times[place]) < least:
                 nearest, least = plans.plan(place), (distances[place], times[place])
@@ -74,9 +74,6 @@ def _reblockings(workload: Workload, plan: Plan) -> Plans:
 
 
 def _distances(plan: Plan, plans: Plans) -> NDArray[np.float64]:
-    """One for each knob that changes, and a little more for each doubling of a size."""
-    total = np.full(plans.shape, float(sum(getattr(plan, name) != getattr(plans, name) for name in SETTING_COLUMNS)))
-    for name in SIZE_COLUMNS:
-        doublings = np.abs(np.log2(getattr(plans, name) / getattr(plan, name)))
-        total += (doublings > 0) + doublings / 8
-    return total.ravel().round(9)
+    """How many knobs change."""
+    changed = sum(getattr(plan, name) != getattr(plans, name) for name in (*SETTING_COLUMNS, *SIZE_COLUMNS))
+    return np.broadcast_to(changed, plans.shape).ravel().astype(float)

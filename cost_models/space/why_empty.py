@@ -1,18 +1,85 @@
-"""Why a workload has no plan at all."""
+"""Why a workload has no plan at all, and the smallest change that gives it one."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, product
+from typing import Any
+
+from cost_models.columns import Role, columns_of
 from cost_models.defaults.completion import complete_plan
-from cost_models.families import case_of
+from cost_models.families import case_of, dram_sharded
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import admits, judge, outright_refusals
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import SEARCHED, Limits, candidates
+from cost_models.vocabulary import Memory
 
 FAMILIES_EXPLAINED = 2
+_TENSORS = ("out", "a", "b")  # the output is the caller's to choose, so it is the first to move
+_INTERLEAVED = (Memory.L1_INTERLEAVED, Memory.DRAM_INTERLEAVED)
+_PLACEMENT = columns_of(Workload, Role.PLACEMENT)
 
 
 def why_no_choices(workload: Workload, board: Board, limits: Limits) -> str:
-    """What stands in the way where `choices` is empty: the faults of the plan that comes nearest."""
+    """What stands in the way where `choices` is empty, and what would help."""
+    return "; ".join([_obstacle(workload, board, limits), *remedies(workload, board, limits)])
+
+
+def remedies(workload: Workload, board: Board, limits: Limits) -> list[str]:
+    """The changes that give a plan to a workload that has none, as flags in a sentence each."""
+    found = []
+    if board.ttnn_version is None and _has_plan(workload, replace(board, ttnn_version=NEWEST), limits):
+        found.append(f"with --ttnn-version {NEWEST} there is a plan, which older releases cannot run")
+    if placed := nearest_placement(workload, board, limits):
+        found.append(f"the smallest change of placement that works is {_as_flags(workload, placed)}")
+    return found
+
+
+def nearest_placement(workload: Workload, board: Board, limits: Limits) -> Workload | None:
+    """The workload that has a plan with the fewest tensors placed otherwise, and those as nearly as can be."""
+    if not _has_plan(_placed(workload, dict.fromkeys(_TENSORS, Memory.DRAM_INTERLEAVED)), board, Limits()):
+        return None  # L1 is too full for any
+    others = (placed for placed in _placements(workload) if placed != workload)
+    return next((placed for placed in others if _has_plan(placed, board, limits)), None)
+
+
+def _placements(workload: Workload) -> Iterator[Workload]:
+    """Nearest first. A sharded tensor stays sharded if it can, and one in L1 stays in L1."""
+    tensors = workload.tensors
+    sharded = [name for name in _TENSORS if tensors[name].memory.is_sharded]
+    for name in sharded:
+        yield _placed(workload, {name: tensors[name].memory})
+    for name, memory in product(sharded, Memory):
+        if memory.is_sharded and (memory.in_l1 or name == "b"):
+            yield _placed(workload, {name: memory})
+    for count in range(1, len(_TENSORS) + 1):
+        for names in combinations(_TENSORS, count):
+            for memories in product(*(_INTERLEAVED[not tensors[name].memory.in_l1 :] for name in names)):
+                yield _placed(workload, dict(zip(names, memories, strict=True)))
+    yield _placed(workload, dict(zip(("a", "b", "out"), dram_sharded.PLACEMENT, strict=True)))
+
+
+def _placed(workload: Workload, memories: dict[str, Memory]) -> Workload:
+    """With those tensors in those memories, and their shards left open."""
+    cells: dict[str, Any] = {each.name: each.default for each in _PLACEMENT if each.name.split("_")[0] in memories}
+    cells |= {f"{name}_memory": memory for name, memory in memories.items()}
+    return replace(workload, **cells)
+
+
+def _as_flags(workload: Workload, placed: Workload) -> str:
+    changed = [each for each in _PLACEMENT if getattr(workload, each.name) != getattr(placed, each.name)]
+    flags = {f"--{each.name.replace('_', '-')}": getattr(placed, each.name) for each in changed}
+    return ", ".join(f"no {flag}" if value is None else f"{flag} {value}" for flag, value in flags.items())
+
+
+def _has_plan(workload: Workload, board: Board, limits: Limits) -> bool:
+    return any(choice.holds_a_plan() for choice in candidates(workload, board, limits))
+
+
+def _obstacle(workload: Workload, board: Board, limits: Limits) -> str:
+    """The faults of the plan that comes nearest."""
     smallest = [choice.case(choice.smallest()) for choice in candidates(workload, board, limits)]
     if smallest:
         nearest = min(smallest, key=_distance)

@@ -1,7 +1,7 @@
 """Plans for one workload on one board, with all that follows from them worked out once."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -16,8 +16,9 @@ from cost_models.plans.layouts import Layout, Move
 from cost_models.plans.plan import Plan
 from cost_models.plans.sharding import declared_layout
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import Release
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Grid
+from cost_models.vocabulary import Activation, Grid
 
 if TYPE_CHECKING:
     from cost_models.families.common.rules import Rule
@@ -36,6 +37,7 @@ class Definition:
     complete: Callable[[Workload, Board, Columns], Columns]  # some of a plan's columns -> all but the family
     splits: Callable[[Workload, Board], Iterator[Split]]  # the outer choices; A's shards, if any, are pinned
     reads_bias_as_b: bool = False  # a kernel that reads B bank by bank takes the bias to lie in the same way
+    shard_row_cores: int | None = None  # A's shards lie in rows of this length, if the workload leaves that open
 
 
 class Layouts(NamedTuple):
@@ -54,6 +56,12 @@ class Case:
     plans: Plans
     given: Workload  # the tensors as the user has them; `moves` lead from one to the other
     definition: Definition = field(compare=False, repr=False)
+    is_default: bool = False  # the call has no program config, and the plan is ttnn's own choice
+    core_grid: Grid | None = None  # what such a call gives instead
+
+    def on(self, release: Release) -> "Case":
+        """The same plans as another release would build them."""
+        return replace(self, board=replace(self.board, ttnn_version=release))
 
     @cached_property
     def plan(self) -> Plan:
@@ -83,6 +91,9 @@ class Case:
             return declared_layout(a, self.board)
         columns = (plans.grid_x, plans.grid_y, plans.per_core_m, plans.in0_block_w)
         grid_x, grid_y, per_core_m, in0_block_w = (int(np.asarray(column).flat[0]) for column in columns)
+        row = self.definition.shard_row_cores
+        if row and a.shard_cores and a.shard_cores % row == 0:
+            grid_x = row
         return declared_layout(a, self.board, Grid(grid_x, grid_y), per_core_m, in0_block_w)
 
     @cached_property
@@ -100,22 +111,39 @@ class Case:
     @cached_property
     def moves(self) -> tuple[Move, ...]:
         """The inputs from where the user has them, and the output to where the user wants it."""
+        if self.given is self.workload and self.workload.is_interleaved:
+            return ()
         moves = map(self._move, self.given.tensors)
         return tuple(move for move in moves if np.any(move.is_needed))
 
     def _move(self, name: str) -> Move:
         given, used, layout = self.given.tensors[name], self.workload.tensors[name], getattr(self.layouts, name)
         is_open = not given.is_pinned and (given.memory, given.is_column_major) == (layout.memory, used.is_column_major)
-        declared = layout if is_open else declared_layout(given, self.board)
+        is_followed = name == "a" and replace(given, dtype=used.dtype) == used
+        declared = layout if is_open or is_followed else declared_layout(given, self.board)
         if name == "out":
             return Move(tensor=used, source=layout, target=declared, dtype=given.dtype)
         is_weight = name == "bias" or (name == "b" and not self.given.b_batched)
         return Move(tensor=given, source=declared, target=layout, dtype=used.dtype, once=is_weight)
 
+    @cached_property
+    def copy_bytes(self) -> Ints:
+        """What the inputs take of each core's L1 where the user has them, since a move leaves the original alive."""
+        return sum(move.extra_l1_bytes(self.board) for move in self.moves if move.tensor.name != "out")
+
     @property
-    def scratch(self) -> str:
+    def second_ops(self) -> tuple[str, ...]:
+        """Those of "bias" and "activation" that ttnn leaves to ops of their own."""
+        workload, flow = self.workload, self.flow
+        adds = workload.bias and not flow.fuses_bias
+        activates = workload.activation is not Activation.NONE and not flow.fuses_activation
+        return ("bias",) * adds + ("activation",) * activates
+
+    @property
+    def other_l1(self) -> str:
         """For a refusal to quote."""
-        return f", scratch space of {self.flow.scratch_bytes:,}" if self.flow.scratch_bytes else ""
+        parts = {"scratch space": self.flow.scratch_bytes, "the originals of moved inputs": self.copy_bytes}
+        return "".join(f", {name} of {size:,}" for name, size in parts.items() if size)
 
     @property
     def subblock_tiles(self) -> Ints:

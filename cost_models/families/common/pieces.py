@@ -3,6 +3,7 @@
 import numpy as np
 
 from cost_models.families.common.case import Case
+from cost_models.families.common.changes import TWO_BLOCKS_ARE_RELOADED
 from cost_models.plans.arrays import Bools, Ints, ceil_div, select
 from cost_models.plans.dataflow import Buffer
 from cost_models.problem.workload import Workload
@@ -19,6 +20,11 @@ def count_blocks(tiles: int, size: Ints) -> Ints:
 
 def shared_by(consumers: int, sharing: Sharing) -> Sharing:
     return Sharing.PARTITIONED if consumers == 1 else sharing
+
+
+def accumulates_in_l1(case: Case, k_blocks: Ints) -> Bools:
+    """Whether `packer_l1_acc` takes effect in a program that reloads its sums for the last K block."""
+    return case.workload.packer_l1_acc and k_blocks > (2 if TWO_BLOCKS_ARE_RELOADED.holds_on(case.board) else 1)
 
 
 def partial_tile_bytes(workload: Workload, l1_accumulation: Bools) -> Ints:

@@ -4,11 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cost_models.columns import Role, columns_of
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools
+from cost_models.plans.plan import Plan
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded
+from cost_models.problem.releases import Release, Releases, before, since
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Memory
+from cost_models.vocabulary import Activation, Memory, Sharing
+
+EVERY_RELEASE = Releases()
 
 
 class Finding(NamedTuple):
@@ -28,6 +33,9 @@ class Rule:
     message: str
     holds: Callable[[Case], Bools] | None = None
     when: Callable[[Workload], bool] = lambda workload: True
+    releases: Releases = EVERY_RELEASE
+    checked_since: Release | None = None  # older releases accept what breaks it, and then hang or miscompute
+    is_unavoidable: bool = False  # no config escapes it, so it stops a search only if its release is named
 
     def mask(self, case: Case) -> Bools:
         return self.holds is not None and self.holds(case)
@@ -38,6 +46,10 @@ class Rule:
 
 def out_is_sharded(workload: Workload) -> bool:
     return workload.out_memory.is_sharded
+
+
+def input_is_sharded(workload: Workload) -> bool:
+    return workload.a_memory.is_sharded or workload.b_memory.is_sharded
 
 
 def divides(name: str, part: str, whole: str) -> Rule:
@@ -56,6 +68,26 @@ def placed(column: str, *sharded: Memory) -> Rule:
         column,
         f"{column} is {{workload.{column}}}, but {{plans.family}} takes only {', '.join(allowed)}",
         when=lambda workload: getattr(workload, column) not in allowed,
+    )
+
+
+_DEPTHS = {column.name: column.default for column in columns_of(Plan, Role.FEEDING) if column.kind is not Sharing}
+
+
+def fed_by(a_sharing: Sharing, b_sharing: Sharing) -> Rule:
+    """One of ttnn's families feeds its cores in its own way. With one consumer, all sharings are the same."""
+
+    def holds(case: Case) -> Bools:
+        plans, flow = case.plans, case.flow
+        a_suits = plans.a_sharing is a_sharing or flow.a.consumers == 1
+        b_suits = plans.b_sharing is b_sharing or flow.b.consumers == 1
+        return all(getattr(plans, name) == usual for name, usual in _DEPTHS.items()) and a_suits & b_suits
+
+    usual = ", ".join(f"{name} {value}" for name, value in _DEPTHS.items())
+    return Rule(
+        "own_feeding",
+        f"{{plans.family}} always has a_sharing {a_sharing}, b_sharing {b_sharing}, {usual}; others need family custom",
+        holds,
     )
 
 
@@ -85,6 +117,11 @@ UNBATCHED_B = Rule(
     "{plans.family} takes one B for all batches, but there are {workload.batch}",
     when=lambda workload: workload.b_batched,
 )
+BATCHED_A = Rule(
+    "batched_a",
+    "{plans.family} needs an A for each of the {workload.batch} batches; only mcast_1d_in1 takes one A for all",
+    when=lambda workload: not workload.a_batched,
+)
 SHARD_HEIGHT = Rule(
     "shard_height",
     "per_core_m {plans.per_core_m} must equal the height of A's shards, {a_layout.height} tiles",
@@ -109,6 +146,43 @@ SHARDED_ALIKE = Rule(
     when=lambda workload: (
         workload.a_memory.is_sharded and out_is_sharded(workload) and workload.a_memory is not workload.out_memory
     ),
+)
+SHARDS_WITHIN_GRID = Rule(
+    "shards_within_grid",
+    "A's shards lie on {a_layout.grid} cores, beyond the config's {plans.grid_x}x{plans.grid_y} grid",
+    lambda case: (case.a_layout.grid_x <= case.plans.grid_x) & (case.a_layout.grid_y <= case.plans.grid_y),
+    when=a_is_sharded,
+    releases=since("0.72.0", before="0.73.1"),
+)
+BATCHED_BIAS = Rule(
+    "batched_bias",
+    "ttnn.linear takes no bias with a batched B; add the bias after ttnn.matmul",
+    when=lambda workload: workload.bias and workload.b_batched,
+    releases=before("0.71.2"),
+    is_unavoidable=True,
+)
+SECOND_OP_RULES = (
+    Rule(
+        "sharded_activation",
+        "with a sharded input ttnn takes {workload.activation} only as the fused_activation of a program config, "
+        "which this call cannot use; choose a config that can, or apply it afterwards",
+        lambda case: case.flow.fuses_activation,
+        when=lambda workload: workload.activation is not Activation.NONE and input_is_sharded(workload),
+    ),
+    Rule(
+        "core_grid_activation",
+        "a call with core_grid cannot apply {workload.activation} when B is batched",
+        lambda case: case.core_grid is None,
+        when=lambda workload: workload.activation is not Activation.NONE and workload.b_batched,
+    ),
+    BATCHED_BIAS,
+)
+TRANSPOSED_FORMATS = Rule(
+    "transposed_formats",
+    "a transposed {workload.a_dtype} A is read as if it were {workload.b_dtype}, like B; transpose it beforehand",
+    when=lambda workload: workload.transpose_a and workload.a_dtype is not workload.b_dtype,
+    releases=before("0.69.0"),
+    is_unavoidable=True,
 )
 SHARDED_OUT_SUBBLOCK = Rule(
     "sharded_out_subblock",
