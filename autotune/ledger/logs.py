@@ -2,14 +2,14 @@
 
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
 from autotune.tables.rows import read_workload
-from codegen.log_lines import read_cfg_line
+from codegen.log_lines import parse_cfg, read_cfg_line
 from cost_models.columns import Column, cells_of, stored
 from cost_models.errors import InputError
 from cost_models.problem.workload import Workload
@@ -134,6 +134,14 @@ def read_run(log: str, asked: Mapping[str, object]) -> Run:
         excerpt=tuple(lines.values()),
         stated={name: stored(value) for name, value in wanted.items() if name not in logged},
     )
+
+
+def logged_cells(excerpt: Sequence[str], stated: Mapping[str, object]) -> dict[str, object]:
+    """A recorded run as a row of a table of timings."""
+    log = "\n".join(excerpt)
+    fields = {marker: _fields(line) for marker, line in _marked_lines(log).items()}
+    run = {name: cell for name, cell in fields.get("AUTOTUNE_RUN", {}).items() if name in ("board", "ttnn_version")}
+    return {**stated, **_logged_facts(fields), **parse_cfg(log), **run, **fields.get("AUTOTUNE_TIME", {})}
 
 
 def _marked_lines(log: str) -> dict[str, str]:

@@ -28,6 +28,14 @@ def row_hash(row: Row) -> str:
     return digest({name: value for name, value in row.items() if name != "row_hash"})
 
 
+def is_ledger(path: Path) -> bool:
+    """By its name, or else by its first bytes."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".jsonl" or file.read(len(_ROW_START)) == _ROW_START.encode()
+
+
 def read_contents(ledger: Path) -> Contents:
     if not ledger.exists():
         raise InputError(f"there is no ledger at {ledger}; `autotune verify` starts one, and --ledger names another")
