@@ -13,11 +13,11 @@ from codegen.log_lines import parse_cfg, read_cfg_line
 from cost_models.columns import Column, cells_of, stored
 from cost_models.errors import InputError
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import ChipName, Provenance, Timing, Word
+from cost_models.vocabulary import ChipName, DataFormat, Provenance, Timing, Word
 
 MAX_LOG_BYTES = 64 * 2**20
 MAX_LINE_CHARS = 2000
-MIN_FLOOR = 0.97  # that of bfp4 outputs; it is 0.99 for others
+MIN_FLOOR, MIN_BFP4_FLOOR = 0.97, 0.75  # no check of ours has a lower one; a bfp4 output may be cut three times
 EXACT_FLOOR = 0.9999  # that of exact fp32 outputs, whose checksums must agree too
 
 _MARKERS = (
@@ -93,7 +93,8 @@ def read_run(log: str, asked: Mapping[str, object]) -> Run:
     """`asked` holds cells (workload columns, `chip`, `device`) that the log must agree with, or leaves open."""
     lines = _marked_lines(log)
     fields = {marker: _fields(line) for marker, line in lines.items()}
-    pcc, floor = _passing_correlation(lines, fields)
+    is_bfp4 = {**asked, **fields.get("AUTOTUNE_WORKLOAD", {})}.get("out_dtype") == DataFormat.BFP4
+    pcc, floor = _passing_correlation(lines, fields, MIN_BFP4_FLOOR if is_bfp4 else MIN_FLOOR)
     logged, wanted = _logged_facts(fields), parse_cells(_FACTS, asked)
     for name in wanted:
         if logged.get(name, wanted[name]) != wanted[name]:
@@ -163,7 +164,9 @@ def _fields(line: str) -> dict[str, str]:
     return dict(word.split("=", 1) for word in line.split() if "=" in word)
 
 
-def _passing_correlation(lines: dict[str, str], fields: dict[str, dict[str, str]]) -> tuple[float, float]:
+def _passing_correlation(
+    lines: dict[str, str], fields: dict[str, dict[str, str]], least_floor: float
+) -> tuple[float, float]:
     for marker in ("LOGOS_MM_PASS", "LOGOS_MM_CFG"):
         if marker not in lines:
             raise InputError(f"the log has no {marker} line; only the whole log of a run that passed is recorded")
@@ -173,10 +176,10 @@ def _passing_correlation(lines: dict[str, str], fields: dict[str, dict[str, str]
         raise InputError(
             f"cannot read {reprlib.repr(lines['LOGOS_MM_PASS'])}; a pass gives fidelity, fp32, l1acc, pcc and floor"
         )
-    if not MIN_FLOOR <= outcome["floor"] <= outcome["pcc"] <= 1.001:
+    if not least_floor <= outcome["floor"] <= outcome["pcc"] <= 1.001:
         raise InputError(
             f"the run did not pass: its pcc is {outcome['pcc']:g} and its floor {outcome['floor']:g}, "
-            f"and a pass reaches a floor of at least {MIN_FLOOR}"
+            f"and a pass reaches a floor of at least {least_floor}"
         )
     checksums = re.fullmatch(r"LOGOS_CHECKSUM (-?[0-9]+) golden (-?[0-9]+)", lines.get("LOGOS_CHECKSUM", ""))
     if outcome["floor"] >= EXACT_FLOOR and checksums and int(checksums[1]) != int(checksums[2]):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from autotune.ledger.logs import read_run
 from autotune.ledger.records import LIKE_FOR_LIKE, append_run, read_ledger
-from autotune.measurement.calls import pcc_floor
+from autotune.measurement.calls import tolerance
 from autotune.measurement.findings import Standing, best_frame
 from autotune.measurement.settings import DeviceSettings
 from autotune.measurement.tasks import Task
@@ -89,13 +89,14 @@ def _log(finding: Standing, trial: DeviceTrial) -> str:
     device = f"device={finding.study.cells['device']} chip={board.chip.name}"
     named = f" board={board.name}" * (board.name in BOARDS)
     release = f" ttnn_version={version}" if (version := trial.notes.get("ttnn_version")) else ""
+    floor = tolerance(finding.task.case(trial.key, trial.cells)).pcc_floor
     lines = [
         f"AUTOTUNE_RUN launcher=measure {device} seed={trial.notes['seed']}{named}{release}",
         workload_line(workload),
         cfg_line(case_of(workload, board, plan), strategy="vendor"),
         plan_line(plan),
         f"AUTOTUNE_TIME {time} calls_per_sync={trial.notes['calls_per_sync']}" if trial.duration_ns else "",
-        f"LOGOS_MM_PASS {knobs} pcc={trial.outcome.pcc:.6g} floor={pcc_floor(workload)}",
+        f"LOGOS_MM_PASS {knobs} pcc={trial.outcome.pcc:.6g} floor={floor}",
     ]
     return "\n".join(lines)
 

@@ -22,7 +22,6 @@ from autotune.tables.rows import board_cells
 from cost_models.columns import cells_of, stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
-from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 
 CLOCK_SKEW_S = 120  # between machines that share a study
@@ -90,8 +89,7 @@ class Session:
 
     def _time(self, task: Task, candidate: Candidate, number: int) -> TrialOutcome:
         request = request_for(
-            case_of(task.entry.workload, task.entry.board, Plan(**candidate.cells)),
-            is_default=candidate.key == DEFAULT_KEY,
+            task.case(candidate.key, candidate.cells),
             seed=self.search_settings.seed,
             trial=number,
             repeats=self.device_settings.repeats,

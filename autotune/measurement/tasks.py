@@ -8,6 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from autotune.measurement.runner import Device
+from autotune.measurement.trials import DEFAULT_KEY
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
 from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, scan_stored
@@ -18,7 +19,10 @@ from autotune.tables.boards import load_board
 from autotune.tables.rows import read_row
 from codegen.ttnn_calls.lookup_module import Entry
 from cost_models.cycles.calibration import Calibration
+from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
+from cost_models.families import case_of
+from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
@@ -38,6 +42,11 @@ class Task:
     @property
     def name(self) -> str | None:
         return next(iter(self.entry.names), None)
+
+    def case(self, key: str, cells: Mapping[str, Any]) -> Case:
+        """That of a candidate or a trial."""
+        workload, board = self.entry.workload, self.entry.board
+        return default_case(workload, board) if key == DEFAULT_KEY else case_of(workload, board, Plan(**cells))
 
     def guarded(self, settings: SearchSettings) -> SearchSettings:
         """A throttle that its row asked for guards against hangs, so it binds every candidate."""

@@ -3,6 +3,8 @@
 The matrix unit adds 16 products at a time to DST, as two groups of 8 (tt-isa-documentation, MVMUL.md; ttsim).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cost_models.numerics.arithmetic import Arithmetic
@@ -27,8 +29,14 @@ GROUP = 8
 PRODUCT_BITS = A_SLICES[0] + B_SLICES[0] - 1  # that a group keeps, from the exponent of its largest product down
 
 
-def emulate(arithmetic: Arithmetic, a: Values, b: Values, bias: Values | float = 0.0) -> Values:
-    """A[..., m, k] @ B[..., k, n] + bias. `m` and `n` are multiples of 16, and `k` is the arithmetic's whole K."""
+def emulate(
+    arithmetic: Arithmetic,
+    a: Values,
+    b: Values,
+    bias: Values | float = 0.0,
+    activation: Callable[[Values], Values] | None = None,
+) -> Values:
+    """activation(A[..., m, k] @ B[..., k, n] + bias), for `m` and `n` in sixteens and `k` in whole tiles."""
     a = unpacked(arithmetic.a.rounded(a), fp32_acc=arithmetic.fp32_acc)
     b = unpacked(arithmetic.b.rounded(b), fp32_acc=arithmetic.fp32_acc)
     parts = [_summed(arithmetic, *part) for part in _cut(a, b, arithmetic.core_k_tiles)]
@@ -38,7 +46,7 @@ def emulate(arithmetic: Arithmetic, a: Values, b: Values, bias: Values | float =
         sums = unpacked(packed(sums, data_format), fp32_acc=arithmetic.fp32_acc)
     if arithmetic.has_bias:
         sums = to_bits(sums + bias, _dst_bits(arithmetic), ties_away)
-    return packed(sums, last)
+    return packed(to_bits(activation(sums), _dst_bits(arithmetic), ties_away) if activation else sums, last)
 
 
 def _cut(a: Values, b: Values, k_tiles: int) -> list[tuple[Values, Values]]:

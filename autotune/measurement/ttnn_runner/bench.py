@@ -34,7 +34,9 @@ class Bench:
         try:
             for name in [name for name in inputs if name not in self._held]:
                 described = inputs[name]
-                values = draw(described["shape"], described["seed"], summed=described["summed"])
+                values = draw(
+                    described["shape"], described["seed"], summed=described["summed"], share=described["share"]
+                )
                 on_device = _tiled(values, _value(described["dtype"])).to(
                     self._device, _value(described["memory_config"])
                 )
@@ -57,11 +59,12 @@ class Bench:
         a, b, bias = (self._held[name][1] if name in self._held else None for name in ("a", "b", "bias"))
         assert a is not None and b is not None
         expected = reference(a, b, bias, request, request["inputs"]["a"]["seed"])
-        pcc, fault = expected.compare(_array(on_host), request["pcc_floor"])
+        allowed = request["pcc_floor"], request["tile_error"]
+        pcc, fault = expected.compare(_array(on_host), *allowed)
         samples_ns: list[float] = []
         if self._kind == "card" and not fault:
             samples_ns, on_host = time_calls(self._device, call, calls=request["calls"], repeats=request["repeats"])
-            pcc, fault = expected.compare(_array(on_host), request["pcc_floor"])  # some faults show only under load
+            pcc, fault = expected.compare(_array(on_host), *allowed)  # some faults show only under load
         if fault:
             return {"status": "wrong", "detail": fault, "pcc": pcc}
         return {"status": "passed", "pcc": pcc, "samples_ns": samples_ns}

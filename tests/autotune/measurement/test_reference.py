@@ -27,21 +27,21 @@ def test_any_one_wrong_tile_is_found_though_the_correlation_passes(sampled, monk
     expected = checking.reference(a, b, None, PLAIN, [0])
     assert len(expected.rows) <= 10 if sampled else len(expected.rows) == 129
     product = a @ b
-    assert expected.compare(product * 1.01, 0.99)[1] is None
+    assert expected.compare(product * 1.01, 0.99, 0.1)[1] is None
     for batch, row, column in np.ndindex(2, 5, 7):
         output = product.copy()
         output[0, batch, 32 * row : 32 * row + 32, 32 * column : 32 * column + 32] *= 0.4
-        pcc, fault = expected.compare(output, 0.99)
+        pcc, fault = expected.compare(output, 0.99, 0.1)
         assert pcc > 0.99 and f"tile ({row}, {column}) of batch {batch}" in fault
 
 
 @pytest.mark.parametrize("spoil", [np.zeros_like, np.negative, lambda x: 2 * x, lambda x: x + 1, lambda x: x * np.nan])
 def test_a_wrong_output_fails(spoil):
     a, b = operands(40, 64, 40)
-    assert checking.reference(a, b, None, PLAIN, [0]).compare(spoil(a @ b), 0.99)[1]
+    assert checking.reference(a, b, None, PLAIN, [0]).compare(spoil(a @ b), 0.99, 0.1)[1]
 
 
 @pytest.mark.parametrize("activation", ["relu", "gelu", "silu"])
 def test_a_missing_activation_fails(activation):
     a, b = operands(64, 64, 64)
-    assert checking.reference(a, b, None, PLAIN | {"activation": activation}, [0]).compare(a @ b, 0.99)[1]
+    assert checking.reference(a, b, None, PLAIN | {"activation": activation}, [0]).compare(a @ b, 0.99, 0.1)[1]

@@ -27,7 +27,7 @@ PLAN = complete_plan(TINY, N150, {"family": "mcast_2d", "grid_x": 2, "grid_y": 2
 
 
 def request(plan=PLAN, trial=0):
-    return request_for(case_of(TINY, N150, plan), is_default=False, seed=0, trial=trial, repeats=3)
+    return request_for(case_of(TINY, N150, plan), seed=0, trial=trial, repeats=3)
 
 
 def the_runner():
