@@ -23,7 +23,7 @@ from autotune.readers.inputs import load_listing
 from autotune.store.calibration_files import save_calibration
 from autotune.support.files import write_text
 from cost_models.cycles import estimate, roofline_ns
-from cost_models.cycles.calibration import ENOUGH_SHAPES, SHIPPED_PATH, Calibration, rare_options
+from cost_models.cycles.calibration import ENOUGH_SHAPES, SHIPPED_PATH, Calibration
 from cost_models.cycles.constants import ABOUT, PRIORS, TIMINGS
 from cost_models.evaluation import score
 from cost_models.families import case_of
@@ -99,8 +99,7 @@ def coverage(timings: Timings, calibration: Calibration, times_ns: Array) -> flo
     """The share of rows that lie within their interval, with every shape weighing the same."""
     inside = defaultdict(list)
     for sample, time_ns in zip(timings.samples, times_ns, strict=True):
-        options = rare_options(sample.workload, sample.plan)
-        low, high, _ = calibration.interval(sample.board.chip.name, sample.plan.family, options)
+        low, high, _ = calibration.interval(*sample.pair, frozenset())
         inside[sample.shape].append(low <= sample.duration_ns / time_ns <= high)
     return statistics.fmean(map(statistics.fmean, inside.values()))
 

@@ -14,7 +14,7 @@ from autotune.support.units import duration
 from autotune.tables.rows import read_row, with_defaults
 from cost_models.cycles import roofline_ns
 from cost_models.cycles.calibration import Calibration, Evidence
-from cost_models.defaults.completion import complete_plan
+from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
 from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.fitting.validation import evidence_by_pair, evidence_of, fit_calibration
@@ -135,11 +135,8 @@ def _sample(cells: Mapping[str, object]) -> Sample:
             "check the unit, the board and the formats"
         )
     return Sample(
-        workload=row.workload,
-        board=row.board,
-        plan=complete_plan(row.workload, row.board, row.plan_cells),
+        case=completed_case(row.workload, row.board, row.plan_cells),
         duration_ns=row.duration_ns,
         timing=row.timing,
         calls_per_sync=row.calls_per_sync,
-        plan_is_recorded=row.plan_cells.get("family", Family.AUTO) is not Family.AUTO,
     )

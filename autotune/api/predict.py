@@ -18,10 +18,9 @@ from autotune.tables.frames import schema_of
 from autotune.tables.rows import Row, read_row, with_defaults
 from cost_models.columns import cells_of, stored
 from cost_models.cycles.calibration import Calibration
-from cost_models.defaults.completion import complete_plan
+from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
-from cost_models.families import case_of
 from cost_models.problem.hardware import Board
 from cost_models.versions import FORMAT_VERSION
 
@@ -67,8 +66,8 @@ def _predicted_cells(
 ) -> dict[str, Any]:
     timed: dict[str, Any] = {"timing": row.timing, "calls_per_sync": row.calls_per_sync}
     try:
-        plan = complete_plan(row.workload, row.board, row.plan_cells)
-        evaluation = evaluate(case_of(row.workload, row.board, plan), calibration, **timed)
+        case = completed_case(row.workload, row.board, row.plan_cells, row.given)
+        evaluation = evaluate(case, calibration, **timed)
     except InputError as error:
         return {"legal": 0, "reason": str(error)}
-    return cells_of(plan) | result_cells(evaluation, default_of(row.workload, row.board, **timed))
+    return cells_of(case.plan) | result_cells(evaluation, default_of(row.workload, row.board, **timed))

@@ -1,5 +1,27 @@
-"""The cycle model: how long a plan takes, and why."""
+"""The cycle model: how long a plan or a move takes, why, and how far to trust that."""
 
-from cost_models.cycles.estimates import Estimate, estimate, kernel_ns, roofline_ns, sharing_effects
+from cost_models.cycles.estimates import (
+    Estimate,
+    estimate,
+    kernel_ns,
+    least_ns,
+    roofline_ns,
+    sharing_effects,
+    speedup_range,
+)
+from cost_models.cycles.evidence import Strength, risk
+from cost_models.cycles.moves import elementwise_ns, move_ns
 
-__all__ = ["Estimate", "estimate", "kernel_ns", "roofline_ns", "sharing_effects"]
+__all__ = [
+    "Estimate",
+    "Strength",
+    "elementwise_ns",
+    "estimate",
+    "kernel_ns",
+    "least_ns",
+    "move_ns",
+    "risk",
+    "roofline_ns",
+    "sharing_effects",
+    "speedup_range",
+]

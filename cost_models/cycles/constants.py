@@ -51,7 +51,10 @@ class Constants:
         Floats, About("Packing that math waits for after a K block", "subblocks", (1, 1), (0.1, 3), KERNELS)
     ]
     reload_bytes_per_cycle: Annotated[
-        Floats, About("Copying partial sums back to DST", "bytes/cycle", (40, 40), (8, 200), TIMINGS)
+        Floats, About("Copying fp32 partial sums back to DST", "bytes/cycle", (40, 40), (8, 200), TIMINGS)
+    ]
+    narrow_reload_share: Annotated[
+        Floats, About("Time for a byte of narrower sums over that of fp32", "share", (0.5, 0.5), (0.1, 1), TIMINGS)
     ]
     reload_subblock_cycles: Annotated[
         Floats, About("Switching the unpacker to a reload and back", "cycles", (120, 120), (10, 600), TIMINGS)
@@ -59,15 +62,37 @@ class Constants:
     epilogue_bytes_per_cycle: Annotated[
         Floats, About("Unpacking finished sums for a bias or copy pass", "bytes/cycle", (64, 64), (16, 256), ISA)
     ]
+    lone_tile_copy_cycles: Annotated[
+        Floats, About("Copying out one tile at a time, beyond its pack", "cycles", (20, 20), (2, 200), KERNELS)
+    ]
     sfpu_step_cycles: Annotated[Floats, About("An activation's step on 32 values", "cycles", (1, 1), (0.5, 3), TIMINGS)]
 
     # One core's transfers
     read_latency_cycles: Annotated[
         Floats, About("A block's first read to its barrier", "cycles", (390, 480), (100, 1500), NOC)
     ]
+    l1_latency_cycles: Annotated[
+        Floats, About("The same from another core's L1", "cycles", (290, 370), (100, 1500), NOC)
+    ]
+    queueing_share: Annotated[
+        Floats, About("The other operand's reads that a block waits behind", "share", (0.15, 0.15), (0.01, 1), TIMINGS)
+    ]
     write_latency_cycles: Annotated[Floats, About("A subblock's write barrier", "cycles", (290, 360), (50, 1500), NOC)]
     tile_issue_cycles: Annotated[
         Floats, About("Issuing an interleaved tile's transfer", "cycles", (35, 35), (15, 100), NOC)
+    ]
+    shard_lookup_cycles: Annotated[
+        Floats, About("Finding a sharded tile, beyond that", "cycles", (40, 40), (5, 200), KERNELS)
+    ]
+    zeroing_cycles: Annotated[
+        Floats,
+        About(
+            "Zeroing one column of a tile's padding",
+            "cycles",
+            (170, 230),
+            (30, 600),
+            "170 ns in tt-metal's report of the change",
+        ),
     ]
     multicast_latency_cycles: Annotated[
         Floats, About("A multicast's handshake and flag", "cycles", (200, 250), (50, 1500), TIMINGS)
@@ -84,6 +109,9 @@ class Constants:
     chain_hop_cycles: Annotated[
         Floats, About("Handshake with a chain's next core", "cycles", (150, 170), (50, 1500), NOC)
     ]
+    relay_cycles: Annotated[
+        Floats, About("Both handshakes of a core within a chain", "cycles", (400, 450), (100, 1500), NOC)
+    ]
     chain_link_share: Annotated[
         Floats, About("Link rate that forwarding reaches", "share", (0.7, 0.7), (0.2, 1), TIMINGS)
     ]
@@ -92,6 +120,9 @@ class Constants:
         About(
             "How far senders all read, then all send, rather than take turns", "share", (0.2, 0.2), (0.01, 1), TIMINGS
         ),
+    ]
+    writer_lockstep_share: Annotated[
+        Floats, About("How far writers all wait for memory at once", "share", (0.5, 0.5), (0.01, 1), TIMINGS)
     ]
 
     # What all cores share
@@ -105,6 +136,9 @@ class Constants:
     dram_burst_cycles: Annotated[
         Floats, About("The burst that loses half of that", "cycles", (10_000, 10_000), (1000, 100_000), TIMINGS)
     ]
+    noc0_read_links: Annotated[
+        Floats, About("Interleaved DRAM reads on NoC 0, in all", "links", (8, 5.2), (2, 12), ROUTES)
+    ]
     noc1_read_links: Annotated[Floats, About("DRAM reads on NoC 1, in all", "links", (2.5, 3), (1, 6), ISA)]
     noc0_write_links: Annotated[Floats, About("DRAM writes on NoC 0, in all", "links", (1.7, 2), (0.7, 5), ISA)]
     split_write_share: Annotated[
@@ -114,8 +148,22 @@ class Constants:
         Floats, About("Into one column of cores on NoC 0", "links", (1.2, 1.2), (0.4, 2), ROUTES)
     ]
     noc1_lane_links: Annotated[Floats, About("Into one row of cores on NoC 1", "links", (1, 1), (0.3, 2), ROUTES)]
+    l1_lane_links: Annotated[
+        Floats, About("Into a column or row of cores from other cores' L1", "links", (1, 1), (0.3, 2), ROUTES)
+    ]
+    write_lane_links: Annotated[Floats, About("Out of a column or row of cores", "links", (1, 1), (0.3, 2), ROUTES)]
+    stream_link_share: Annotated[
+        Floats, About("Link rate that bank-side readers reach together", "share", (0.9, 0.9), (0.5, 1), NOC)
+    ]
     l1_fabric_links: Annotated[
-        Floats, About("L1-interleaved traffic, for each core of the grid's side", "links", (1, 1), (0.2, 4), ROUTES)
+        Floats, About("L1-interleaved reads, for each core of the grid's side", "links", (1, 1), (0.2, 4), ROUTES)
+    ]
+    l1_write_links: Annotated[Floats, About("The same for writes", "links", (0.7, 0.7), (0.2, 4), ROUTES)]
+    l1_burst_loss: Annotated[
+        Floats, About("Extra time of very long bursts of L1 reads", "ratio", (2, 2), (0.05, 6), TIMINGS)
+    ]
+    l1_burst_cycles: Annotated[
+        Floats, About("The burst that loses half of that", "cycles", (4000, 4000), (500, 50000), TIMINGS)
     ]
     write_drain_tiles: Annotated[
         Floats, About("A core's writes still queued at the end of an out block", "tiles", (2, 2), (0.1, 8), TIMINGS)
@@ -137,10 +185,16 @@ class Constants:
     write_column_conflict: Annotated[
         Floats, About("All writers on one column of banks", "share", (0.7, 0.7), (0.05, 1), TIMINGS)
     ]
+    subblock_bank_conflict: Annotated[
+        Floats, About("A narrow subblock's writes on few banks", "share", (0.02, 0.02), (0.001, 0.3), TIMINGS)
+    ]
 
     # The pipeline
     double_buffer_stall_share: Annotated[
         Floats, About("Overlap lost between two equally long stages", "share", (0.08, 0.08), (0.01, 0.5), TIMINGS)
+    ]
+    ragged_stall_share: Annotated[
+        Floats, About("Overlap lost where full and short out blocks alternate", "share", (0.7, 0.7), (0.05, 2), KERNELS)
     ]
     straggler_share: Annotated[
         Floats, About("Lag of the last core, in K blocks", "share", (0.15, 0.15), (0.01, 1), TIMINGS)
@@ -149,8 +203,51 @@ class Constants:
         Floats,
         About("Writing that unshared readers start while others still read", "share", (0.5, 0.5), (0.05, 1), TIMINGS),
     ]
+    last_subblock_share: Annotated[
+        Floats, About("The last subblock's write that nothing overlaps", "share", (0.7, 0.7), (0.01, 1), KERNELS)
+    ]
     deferred_write_share: Annotated[
         Floats, About("A deferred write that still stalls its core", "share", (0.5, 0.5), (0.05, 1), KERNELS)
+    ]
+    deferred_engine_share: Annotated[
+        Floats, About("A deferred write that keeps its engine from reading", "share", (0.8, 0.8), (0.1, 1), KERNELS)
+    ]
+
+    # Moves and element-wise ops, which are fitted to timings of their own
+    pass_launch_cycles: Annotated[
+        Floats,
+        About(
+            "Starting and ending movement kernels alone",
+            "cycles",
+            (400, 400),
+            (100, 2000),
+            "the shortest kernels in public profiles",
+        ),
+    ]
+    pass_compute_launch_cycles: Annotated[
+        Floats, About("What a compute kernel adds to that", "cycles", (700, 700), (100, 3000), TIMINGS)
+    ]
+    pass_dram_read_share: Annotated[
+        Floats, About("Peak DRAM rate that its reads reach", "share", (0.69, 0.8), (0.3, 1), ISA)
+    ]
+    pass_dram_write_share: Annotated[Floats, About("And its writes", "share", (0.5, 0.52), (0.2, 1), ISA)]
+    pass_read_links: Annotated[
+        Floats, About("L1-interleaved reads, for each core of the grid's side", "links", (1, 1), (0.2, 4), ROUTES)
+    ]
+    pass_write_links: Annotated[Floats, About("The same for writes", "links", (0.7, 0.7), (0.2, 4), ROUTES)]
+    pass_read_lane_links: Annotated[Floats, About("Into one column of cores", "links", (1.5, 1.5), (0.3, 3), ROUTES)]
+    pass_write_lane_links: Annotated[Floats, About("Out of one column of cores", "links", (1, 1), (0.3, 3), ROUTES)]
+    pass_page_wait_ratio: Annotated[
+        Floats, About("Waiting for a lone page, in read latencies", "ratio", (1, 1), (0.3, 2), KERNELS)
+    ]
+    pass_broadcast_cycles: Annotated[
+        Floats, About("Filling a tile from one row or column", "cycles", (1000, 1000), (50, 4000), TIMINGS)
+    ]
+    pass_tile_cycles: Annotated[
+        Floats, About("A tile's way through DST, beyond its unpacking", "cycles", (50, 50), (5, 300), TIMINGS)
+    ]
+    pass_sfpu_step_cycles: Annotated[
+        Floats, About("A function's step on 32 values", "cycles", (1, 1), (0.5, 3), TIMINGS)
     ]
 
     # Timing from the host
@@ -164,6 +261,8 @@ class Constants:
 
 
 ABOUT: dict[str, About] = {each.name: get_args(each.type)[1] for each in fields(Constants)}
+OF_PASSES = tuple(name for name in ABOUT if name.startswith("pass_"))
+OF_MATMULS = tuple(name for name in ABOUT if name not in OF_PASSES)
 PRIORS = {
     chip: Constants(**{name: about.priors[place] for name, about in ABOUT.items()})
     for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))

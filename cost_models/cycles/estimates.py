@@ -1,15 +1,17 @@
 """Predicted times: quickly for a batch of plans, and itemised for one."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from cost_models.cycles.calibration import Calibration, rare_options
+from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.engines import FeedCycles, WriteCycles, second_op_cycles
-from cost_models.cycles.pipeline import Stages, Timer, device_ns, schedule, timed_ns
+from cost_models.cycles.evidence import MOVE_WIDTH, Strength, Trust, ratio_width, trust
+from cost_models.cycles.pipeline import Stages, Timer, device_ns, schedule, second_op_cycles, timed_ns
 from cost_models.cycles.traffic import Operand
+from cost_models.cycles.transfers import FeedCycles, WriteCycles
 from cost_models.cycles.work import Work, work_of
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Floats
@@ -33,11 +35,26 @@ class Estimate:
     predicted_ns: float  # with the overhead of the timing method
     low_ns: float  # nine in ten held-out timings of such plans fell within these
     high_ns: float
-    extrapolated: bool  # few timings, or none, are of this kind of plan
+    extrapolated: bool  # the evidence is weak
     bottleneck: str
     utilisation: float  # of the whole board's matrix units, at this fidelity
     terms: Mapping[str, float]  # cycles that add up to the time on the device
     roofline_ns: float
+    trust: Trust
+
+    @property
+    def evidence(self) -> Strength:
+        """How near the plan lies to real timings."""
+        return self.trust.strength
+
+    @property
+    def evidence_reason(self) -> str:
+        """Why it is not strong."""
+        return self.trust.reason
+
+    @property
+    def risk(self) -> float:
+        return self.trust.risk
 
 
 def kernel_ns(case: Case, calibration: Calibration) -> Floats:
@@ -53,24 +70,47 @@ def estimate(
     calls_per_sync: int | None = None,
 ) -> Estimate:
     """One plan's time, as that timing method would see it."""
-    workload, board, plan = case.workload, case.board, case.plan
+    workload, board = case.workload, case.board
     constants = calibration.constants[board.chip.name]
     flow, work, stages = _priced(case, constants)
     terms = _terms(flow, work, stages, constants)
     cycles, ns_per_cycle = sum(terms.values()), 1000 / board.clock_mhz
     predicted_ns = float(timed_ns(cycles * ns_per_cycle, Timer.of(timing, calls_per_sync), constants))
-    least_ns = roofline_ns(workload, board)
-    interval = calibration.interval(board.chip.name, plan.family, rare_options(workload, plan))
+    floor_ns = roofline_ns(workload, board)
+    trusted = trust(
+        case, calibration, overhead_share=1 - (cycles - terms.get("launch", 0)) * ns_per_cycle / predicted_ns
+    )
+    low_ratio, high_ratio = trusted.ratios
     return Estimate(
         predicted_ns=predicted_ns,
-        low_ns=max(predicted_ns * interval.low_ratio, least_ns),
-        high_ns=predicted_ns * interval.high_ratio,
-        extrapolated=interval.extrapolated,
+        low_ns=max(predicted_ns * low_ratio, floor_ns),
+        high_ns=predicted_ns * high_ratio,
+        extrapolated=trusted.strength is Strength.WEAK,
         bottleneck=_bottleneck(flow, work, stages, terms),
         utilisation=_peak_math_cycles(workload, board) / cycles,
         terms=terms,
-        roofline_ns=least_ns,
+        roofline_ns=floor_ns,
+        trust=trusted,
     )
+
+
+def speedup_range(baseline: Estimate, pick: Estimate, *, extra_ns: float = 0.0) -> tuple[float, float]:
+    """A 90% range of the baseline's time over the pick's. `extra_ns` is what the pick's moves add to it."""
+    pick_ns = pick.predicted_ns + extra_ns
+    spread = math.exp(math.hypot(ratio_width(baseline.trust, pick.trust), MOVE_WIDTH * extra_ns / pick_ns))
+    return baseline.predicted_ns / pick_ns / spread, baseline.predicted_ns / pick_ns * spread
+
+
+def least_ns(case: Case, calibration: Calibration) -> float:
+    """What no plan of the batch can beat: its launch, and then its busiest core's math or its trips to DRAM."""
+    workload, board, flow = case.workload, case.board, case.flow
+    constants = calibration.constants[board.chip.name]
+    products = np.min(np.multiply(flow.batch_loops * flow.core_m_tiles, flow.core_n_tiles, dtype=float))
+    math_cycles = (
+        products * workload.k_tiles * (workload.fidelity.tile_product_cycles + constants.product_overhead_cycles)
+    )
+    cycles = max(math_cycles, roofline_ns(workload, board) * board.clock_mhz / 1000)
+    return float((constants.launch_cycles + cycles) * constants.clock_stretch * 1000 / board.clock_mhz)
 
 
 def roofline_ns(workload: Workload, board: Board) -> float:

@@ -4,16 +4,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cost_models.cycles.arithmetic import contending, occurs
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.engines import (
-    ComputeCycles,
+from cost_models.cycles.engines import ComputeCycles, compute_cycles
+from cost_models.cycles.passes import Pass, pass_cycles
+from cost_models.cycles.transfers import (
     FeedCycles,
     WriteCycles,
-    compute_cycles,
-    contending,
     feed_cycles,
     handshake_cycles,
-    second_op_cycles,
+    served_cycles,
     write_cycles,
 )
 from cost_models.cycles.work import Work
@@ -31,10 +31,11 @@ class Stages(NamedTuple):
 
     @classmethod
     def of(cls, work: Work, constants: Constants) -> Self:
+        writing, other = served_cycles(work, work.writing, constants), served_cycles(work, work.other, constants)
         return cls(
             compute_cycles(work, constants),
-            feed_cycles(work, work.writing, constants),
-            feed_cycles(work, work.other, constants),
+            feed_cycles(work, work.writing, writing, other, constants),
+            feed_cycles(work, work.other, other, writing, constants),
             write_cycles(work, constants),
         )
 
@@ -68,7 +69,10 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     compute, writing, other, write = stages
     k_blocks = work.k_blocks
     has_second, after_second = k_blocks > 1, np.maximum(k_blocks - 2, 0)
-    stall = constants.double_buffer_stall_share / np.maximum(work.buffer_depth - 1, 1) ** 2
+    stall = (
+        constants.double_buffer_stall_share / np.maximum(work.buffer_depth - 1, 1) ** 2
+        + constants.ragged_stall_share * work.raggedness
+    )
     unbuffered = work.buffer_depth == 1
     dram = writing.dram + other.dram
     feed = np.maximum(_overlapped(writing.total, other.total, stall, serial=work.one_reader), dram)
@@ -78,12 +82,21 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     writes_and_reads = np.sqrt(contending(np.square(k_blocks * feed), np.square(write.total)))
     busiest = np.maximum(writes_and_reads, k_blocks * dram + write.dram)
 
-    exposed_write = np.maximum(write.total - compute.beside_output, 0)
+    busiest = np.maximum(
+        busiest,
+        k_blocks * writing.total
+        + (1 - work.one_reader) * write.total * np.where(work.output.is_deferred, constants.deferred_engine_share, 1),
+    )
+    tail = constants.last_subblock_share * np.minimum(write.total, compute.beside_output) / work.compute.handovers
+    exposed_write = np.maximum(write.total - compute.beside_output, 0) + tail
     first = feed + steps + last + exposed_write - _early_write(work, stages, exposed_write, constants)
 
     stalling_share = (1 - work.one_reader) * (1 - work.output.is_deferred * (1 - constants.deferred_write_share))
     second_step = has_second * _overlapped(writing.total, compute.k_block, stall, serial=unbuffered)
-    stalled = np.maximum(write.total * stalling_share - compute.beside_output, 0)
+    stalled = (
+        np.maximum(write.total * stalling_share - compute.beside_output, 0)
+        + (1 - work.output.is_deferred) * (1 - work.one_reader) * tail
+    )
     later = writing.total + second_step + after_second * step + last + stalled
     later = np.maximum(np.maximum(later, busiest), work.other.single_buffered * (other.total + steps + last))
 
@@ -111,12 +124,19 @@ def _early_write(work: Work, stages: Stages, exposed_write: Floats, constants: C
     """Cores that read for themselves are served unevenly, and the first write while the last still read."""
     unshared = 1 - work.other.is_broadcast - work.other.is_chained
     ahead = (np.minimum(work.k_blocks, 2) * unshared) * np.maximum(stages.other.total - stages.writing.total, 0)
-    cycles: Floats = constants.early_write_share * ahead * exposed_write / (ahead + exposed_write + 1)
+    cycles: Floats = constants.early_write_share * ahead * exposed_write / contending(ahead, exposed_write + 1)
     return cycles
 
 
-def device_ns(work: Work, constants: Constants) -> Floats:
-    cycles = schedule(work, Stages.of(work, constants), constants).total
+def second_op_cycles(work: Work, constants: Constants) -> Floats:
+    return sum(pass_cycles(op, constants).total for op in work.second_ops if occurs(op.runs))
+
+
+def device_ns(work: Work | Pass, constants: Constants) -> Floats:
+    if isinstance(work, Pass):
+        cycles = pass_cycles(work, constants).total
+    else:
+        cycles = schedule(work, Stages.of(work, constants), constants).total
     return cycles * (constants.clock_stretch * 1000 / work.machine.clock_mhz)
 
 

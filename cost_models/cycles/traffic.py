@@ -1,7 +1,7 @@
 """What a plan moves over the NoCs: each operand on its way in, and the output on its way out.
 
-NoC 0 routes along x and then y, and NoC 1 along y and then x. So all that NoC 0 brings to a column of cores shares that
-column's links, and likewise for NoC 1 and rows. Such a column or row is a lane.
+All that NoC 0 brings to a column of cores shares that column's links, and likewise for NoC 1 and rows. Such a column or
+row is a lane. `routes` has the links beside the banks.
 """
 
 from dataclasses import dataclass
@@ -9,12 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cost_models.cycles.banks import NO_CONFLICT, Conflict, conflict, row_period, split_period
+from cost_models.cycles.routes import Crowd, crowding, readers_on_a_link
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Floats, Ints
-from cost_models.plans.batch import Plans
-from cost_models.plans.dataflow import Arrangement, Dataflow, Feed
-from cost_models.problem.hardware import Board
-from cost_models.vocabulary import Memory, Sharing
+from cost_models.plans.dataflow import Arrangement, Feed
+from cost_models.vocabulary import TILE_SIDE, Memory, Sharing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,14 +23,19 @@ class Operand:
     core_tiles: Floats
     tile_bytes: Ints
     chip_bytes: Floats  # that all readers fetch
+    kept_share: Floats  # of the blocks, which are still in L1 when they are needed again
     is_read: Bools
     in_dram: Bools
     streams: Bools  # it is sharded in DRAM, so a reader keeps to one bank and works out no addresses
+    finds_shards: Bools  # it is sharded, yet read tile by tile
     prefetches: Bools  # the next block's reads are issued before this one's have landed
     on_noc1: Bools
+    crowding: Floats
+    link_streams: Floats  # bank-side readers whose data shares one link
     lane_mates: Floats  # the other readers in a reader's lane
     conflict: Conflict
     own_bank_conflict: Floats
+    zeroed_columns: Ints  # of padding, in each tile at the end of K
     is_broadcast: Bools
     is_chained: Bools
     span: Ints  # cores that a multicast or chain covers
@@ -49,41 +53,48 @@ class Output:
     in_dram: Bools
     on_noc0: Bools
     on_both_nocs: Bools
-    lane_writers: Floats
+    crowding: Floats
+    lane_mates: Floats
     conflict: Conflict
+    subblock_conflict: Floats
     is_deferred: Bools
     gathered_tiles: Ints  # that the busiest core sends or takes at the end, where others hold the shards
 
 
 def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
-    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
-    feed, memory = (flow.a, workload.a_memory) if is_a else (flow.b, workload.b_memory)
-    tile_bytes = (workload.a_dtype if is_a else workload.b_dtype).tile_bytes
+    workload, board, flow = case.workload, case.board, case.flow
+    feed, tensor = (flow.a, workload.tensors["a"]) if is_a else (flow.b, workload.tensors["b"])
+    memory, tile_bytes = tensor.memory, tensor.dtype.tile_bytes
     core_tiles = flow.core_m_tiles / flow.out_blocks_down if is_a else flow.core_n_tiles / flow.out_blocks_across
     readers = feed.panels if _is_shared(feed) else flow.cores
     streams = memory is Memory.DRAM_WIDTH_SHARDED and feed.sharing is not Sharing.CHAIN  # a chain reads by tile index
+    beside_banks = flow.arrangement is Arrangement.BANKS  # all over the grid, and apart from A's shards
+    by_tile = not (streams or feed.in_place)
     if streams:  # the banks work side by side, so idle ones save no time
         chip_bytes = core_tiles * (tile_bytes * np.maximum(readers, board.dram_banks))
     else:
         chip_bytes = feed.bytes_per_copy / workload.k_tiles * feed.copies / out_blocks
-    shared = own = NO_CONFLICT
-    lane_mates: Floats = 0.0
-    if memory is Memory.DRAM_INTERLEAVED:
-        shared, own = _read_conflicts(case, is_a=is_a)
-        lane_mates = np.maximum(readers / _read_lanes(plans, flow, is_a=is_a) - 1, 0)
-    beside_banks = flow.arrangement is Arrangement.BANKS  # all over the grid, and apart from A's shards
+    shared, own = _read_conflicts(case, is_a=is_a) if memory is Memory.DRAM_INTERLEAVED else (NO_CONFLICT, NO_CONFLICT)
+    crowd = _readers(case, readers, is_a=is_a)
     return Operand(
         core_tiles=core_tiles,
         tile_bytes=tile_bytes,
         chip_bytes=chip_bytes,
+        kept_share=_kept_share(case) if is_a else 0.0,
         is_read=not feed.in_place,
         in_dram=not memory.in_l1,
         streams=streams,
+        finds_shards=by_tile and memory.is_sharded,
         prefetches=streams and beside_banks,
         on_noc1=feed.noc == 1,
-        lane_mates=lane_mates,
+        crowding=crowding(board, _busy(crowd, chip_bytes, core_tiles * tile_bytes), noc=feed.noc, writes=False)
+        if by_tile and not memory.in_l1
+        else 0.0,
+        link_streams=_link_streams(case) if streams and beside_banks else 0.0,
+        lane_mates=_lane_cores(crowd, along_rows=feed.noc == 1) - 1 if by_tile else 0.0,
         conflict=shared,
         own_bank_conflict=own.bank,
+        zeroed_columns=-workload.k % TILE_SIDE * (is_a and not flow.copies_out),
         is_broadcast=is_a if beside_banks else (feed.consumers > 1) & (feed.sharing is Sharing.BROADCAST),
         is_chained=(feed.consumers > 1) & (feed.sharing is Sharing.CHAIN),
         span=board.grid.cores if beside_banks else feed.consumers,
@@ -94,23 +105,29 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
 def output_traffic(case: Case, out_blocks: Floats) -> Output:
     workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     is_written = not workload.out_memory.is_sharded
-    in_dram = workload.out_memory is Memory.DRAM_INTERLEAVED
+    in_dram, tile_bytes = workload.out_memory is Memory.DRAM_INTERLEAVED, workload.out_dtype.tile_bytes
     on_noc0 = any(feed.writes_output and feed.noc == 0 for feed in (flow.a, flow.b))
     on_both_nocs = flow.a.sharing is flow.b.sharing is Sharing.BROADCAST and not flow.a.in_place
-    columns, rows = _columns_and_rows(plans, flow)
-    lanes = columns + rows if on_both_nocs else rows if on_noc0 else columns  # the other way round from reads
     core_tiles = flow.core_m_tiles * flow.core_n_tiles / flow.out_blocks_down / flow.out_blocks_across
+    chip_bytes = workload.out_bytes / out_blocks
+    crowd = _workers(case)
+    in_row, in_column = (_lane_cores(crowd, along_rows=along_rows) for along_rows in (True, False))
     shard_or_share = np.maximum(np.minimum(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
+    period = row_period(workload.n_tiles, board.dram_banks)
     return Output(
         core_tiles=is_written * core_tiles,
-        tile_bytes=workload.out_dtype.tile_bytes,
-        chip_bytes=is_written * workload.out_bytes / out_blocks,
+        tile_bytes=tile_bytes,
+        chip_bytes=is_written * chip_bytes,
         writers=flow.cores,
         in_dram=in_dram,
         on_noc0=on_noc0,
         on_both_nocs=on_both_nocs,
-        lane_writers=flow.cores / lanes,
-        conflict=_conflict_along_n(board, plans, flow) if in_dram else NO_CONFLICT,
+        crowding=crowding(board, crowd, noc=int(not on_noc0), writes=True) if in_dram else 0.0,
+        lane_mates=(in_row - 1) / 2 if on_both_nocs else in_row - 1 if on_noc0 else in_column - 1,
+        conflict=_conflict_along_n(case) if in_dram else NO_CONFLICT,
+        subblock_conflict=conflict(plans.subblock_w, period, board.dram_banks).bank
+        if in_dram and not flow.defers_writes
+        else 0.0,
         is_deferred=flow.defers_writes,
         gathered_tiles=shard_or_share if flow.arrangement is Arrangement.BANKS else 0,
     )
@@ -120,33 +137,51 @@ def _is_shared(feed: Feed) -> bool:
     return feed.sharing in (Sharing.BROADCAST, Sharing.CHAIN)
 
 
-def _columns_and_rows(plans: Plans, flow: Dataflow) -> tuple[Ints | Floats, Ints | Floats]:
-    """Those that the working cores take up."""
+def _kept_share(case: Case) -> Floats:
+    """Of A's blocks. One A stays in L1 for a whole batch of B, and `minimal` turns round in K at each out block."""
+    workload, flow = case.workload, case.flow
+    if flow.copies_out:
+        return (1 - 1 / flow.out_blocks_across) / flow.k_blocks
+    return 1 - workload.a_batches / workload.batch
+
+
+def _workers(case: Case) -> Crowd:
+    plans, flow = case.plans, case.flow
     if flow.arrangement is Arrangement.GRID:
-        return (flow.blocks_down, flow.blocks_across) if flow.transposed else (flow.blocks_across, flow.blocks_down)
-    if flow.arrangement is Arrangement.LINE:
-        columns = np.minimum(flow.cores, plans.grid_x)
-        return columns, flow.cores / columns
+        return Crowd(flow.cores, flow.blocks_down if flow.transposed else flow.blocks_across)
     if flow.arrangement is Arrangement.SPREAD:
-        rows = np.minimum(flow.cores, plans.grid_y)
-        return flow.cores / rows, rows
-    return flow.cores, flow.cores
+        return Crowd(flow.cores, plans.grid_y, by_columns=True)
+    return Crowd(flow.cores, plans.grid_x)
 
 
-def _read_lanes(plans: Plans, flow: Dataflow, *, is_a: bool) -> Ints | Floats:
-    """The lanes that an operand's readers lie in. A grid's senders are its first column, or its first row."""
-    feed = flow.a if is_a else flow.b
-    columns, rows = _columns_and_rows(plans, flow)
-    if _is_shared(feed):
-        in_first_column = is_a != flow.transposed
-        columns, rows = (1, feed.panels) if in_first_column else (feed.panels, 1)
-    return rows if feed.noc == 1 else columns
+def _readers(case: Case, readers: Ints, *, is_a: bool) -> Crowd:
+    """A grid's senders are its first column, or its first row."""
+    flow = case.flow
+    if _is_shared(flow.a if is_a else flow.b):
+        return Crowd(readers, 1, by_columns=is_a == flow.transposed)
+    return _workers(case)
+
+
+def _busy(crowd: Crowd, chip_bytes: Floats, core_bytes: Floats) -> Crowd:
+    """Without the cores whose blocks are only padding."""
+    return crowd._replace(cores=np.minimum(chip_bytes / core_bytes, crowd.cores))
+
+
+def _lane_cores(crowd: Crowd, *, along_rows: bool) -> Floats:
+    """How many of them lie in one row, or in one column."""
+    in_line = np.minimum(crowd.cores, crowd.line)
+    cores: Floats = in_line if along_rows != crowd.by_columns else crowd.cores / in_line
+    return cores
+
+
+def _link_streams(case: Case) -> int:
+    board, a = case.board, case.a_layout
+    return readers_on_a_link(board.chip.name, board.dram_banks, case.plans.workers_per_bank, a.grid, a.cores)
 
 
 def _read_conflicts(case: Case, *, is_a: bool) -> tuple[Conflict, Conflict]:
     """Among all readers, and within one's block. Cores that share nothing drift apart, and so spread over the banks."""
-    workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
-    banks = board.dram_banks
+    workload, plans, flow, banks = case.workload, case.plans, case.flow, case.board.dram_banks
     if (not workload.transpose_a) if is_a else workload.transpose_b:
         shared = own = conflict(plans.in0_block_w, row_period(workload.k_tiles, banks), banks)
     elif is_a:
@@ -154,11 +189,12 @@ def _read_conflicts(case: Case, *, is_a: bool) -> tuple[Conflict, Conflict]:
         shared = conflict(run, split_period(plans.per_core_m, banks), banks)
         own = conflict(run, row_period(workload.m_tiles, banks), banks)
     else:
-        shared = _conflict_along_n(board, plans, flow)
+        shared = _conflict_along_n(case)
         own = conflict(np.minimum(plans.out_block_w, flow.core_n_tiles), row_period(workload.n_tiles, banks), banks)
     return shared if _is_shared(flow.a) or _is_shared(flow.b) else NO_CONFLICT, own
 
 
-def _conflict_along_n(board: Board, plans: Plans, flow: Dataflow) -> Conflict:
-    run = np.minimum(plans.out_block_w, flow.core_n_tiles)
-    return conflict(run, split_period(plans.per_core_n, board.dram_banks), board.dram_banks)
+def _conflict_along_n(case: Case) -> Conflict:
+    plans, banks = case.plans, case.board.dram_banks
+    run = np.minimum(plans.out_block_w, case.flow.core_n_tiles)
+    return conflict(run, split_period(plans.per_core_n, banks), banks)

@@ -4,15 +4,17 @@ Every quantity keeps the shape of the plan columns that it varies with. None var
 block, which leaves the work on whole batches to the few products in `engines` and `pipeline`.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cost_models.cycles.passes import SFPU_ROWS_PER_TILE, Op, OpKind, Pass, Side, pass_of
+from cost_models.cycles.routes import Rates
 from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
-from cost_models.plans.dataflow import Arrangement, Dataflow
+from cost_models.plans.dataflow import Arrangement
+from cost_models.plans.layouts import INTERLEAVED
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, ChipName, Memory
@@ -23,17 +25,6 @@ WORMHOLE_UNTHROTTLED_CORES = 48
 
 # SFPU steps for 32 values, with 16-bit and with fp32 DST, estimated from ttnn's sources. The packer does ReLU for free.
 SFPU_STEPS = {Activation.SILU: (45, 80), Activation.GELU: (60, 80), Activation.GELU_APPROX: (7, 7)}
-SFPU_ROWS_PER_TILE = 32
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rates:
-    """The board's rates."""
-
-    clock_mhz: Floats
-    link_bytes_per_cycle: Floats
-    dram_bytes_per_cycle: Floats
-    grid_side: Floats  # of a square grid with as many cores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,17 +45,9 @@ class Compute:
     sfpu_steps: Ints  # for a tile
     transposed_tiles: Floats  # of A, for each tile of K
     a_tile_bytes: Ints
-
-
-@dataclass(frozen=True, kw_only=True)
-class SecondOps:
-    """The bias and activation that the matmul's program leaves to ops of their own, each a pass over the output."""
-
-    passes: Ints
-    core_tiles: Floats
-    sfpu_steps: Ints
-    dram_bytes: Ints
-    fabric_bytes: Ints
+    copies_out: Bools
+    copied_tiles: Ints  # one by one, and the whole buffer even where the block is short
+    handovers: Floats | Ints  # of finished tiles to the writer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +55,7 @@ class Work:
     machine: Rates
     out_blocks: Floats  # that the busiest core takes in turn
     full_block_excess: Floats  # over the average block that all else describes, where the last ones are short
+    raggedness: Floats  # how far the full blocks among them pass the average, weighted by their number
     k_blocks: Ints
     k_block_tiles: Ints
     k_block_tiles_read: Floats  # on average: K's padding is not read
@@ -82,24 +66,21 @@ class Work:
     buffer_depth: Ints
     fuses_bias: Bools
     output: Output
-    second_ops: SecondOps
+    second_ops: tuple[Pass, Pass]  # the bias and the activation, where ttnn runs them as ops of their own
 
 
 def work_of(case: Case) -> Work:
     workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     out_blocks = np.multiply(flow.batch_loops * flow.out_blocks_down, flow.out_blocks_across, dtype=np.float64)
     a, b = (operand_traffic(case, out_blocks, is_a=is_a) for is_a in (True, False))
-    full_block = np.minimum(plans.out_block_h, flow.core_m_tiles) * np.minimum(plans.out_block_w, flow.core_n_tiles)
+    taller = np.minimum(plans.out_block_h, flow.core_m_tiles) / a.core_tiles
+    wider = np.minimum(plans.out_block_w, flow.core_n_tiles) / b.core_tiles
     turns = np.maximum(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
     return Work(
-        machine=Rates(
-            clock_mhz=board.clock_mhz,
-            link_bytes_per_cycle=board.chip.noc_bytes_per_cycle,
-            dram_bytes_per_cycle=board.dram_bytes_per_cycle,
-            grid_side=math.sqrt(board.grid.cores),
-        ),
+        machine=Rates.of(board),
         out_blocks=turns * out_blocks,
-        full_block_excess=np.maximum(full_block / (a.core_tiles * b.core_tiles) - 1, 0),
+        full_block_excess=taller * wider - 1,
+        raggedness=(1 - 1 / flow.out_blocks_down) * (taller - 1) + (1 - 1 / flow.out_blocks_across) * (wider - 1),
         k_blocks=flow.k_blocks,
         k_block_tiles=plans.in0_block_w,
         k_block_tiles_read=workload.k_tiles / flow.k_blocks,
@@ -110,7 +91,7 @@ def work_of(case: Case) -> Work:
         buffer_depth=np.maximum(flow.a.depth, flow.b.depth),
         fuses_bias=flow.fuses_bias,
         output=output_traffic(case, out_blocks),
-        second_ops=_second_ops(workload, board, flow),
+        second_ops=_second_ops(case),
     )
 
 
@@ -139,6 +120,9 @@ def _compute(case: Case) -> Compute:
         out_tile_bytes=workload.out_dtype.tile_bytes,
         sfpu_steps=_sfpu_steps(workload) * flow.fuses_activation,
         transposed_tiles=height if workload.transpose_a else 0.0,
+        copies_out=flow.copies_out,
+        copied_tiles=plans.out_block_h * plans.out_block_w,
+        handovers=plans.out_block_h if flow.copies_out else np.maximum(height * width / (subblock_h * subblock_w), 1),
         a_tile_bytes=workload.a_dtype.tile_bytes,
     )
 
@@ -166,13 +150,17 @@ def _sfpu_steps(workload: Workload) -> int:
     return SFPU_STEPS.get(workload.activation, (0, 0))[workload.fp32_acc] * SFPU_ROWS_PER_TILE
 
 
-def _second_ops(workload: Workload, board: Board, flow: Dataflow) -> SecondOps:
-    activates = workload.activation is not Activation.NONE and not flow.fuses_activation
-    cores = flow.cores if workload.out_memory.is_sharded else board.grid.cores
-    return SecondOps(
-        passes=activates + (workload.bias and not flow.fuses_bias),
-        core_tiles=workload.out_bytes / workload.out_dtype.tile_bytes / cores,
-        sfpu_steps=_sfpu_steps(workload) * activates,
-        dram_bytes=workload.out_bytes * (not workload.out_memory.in_l1),
-        fabric_bytes=workload.out_bytes * (workload.out_memory is Memory.L1_INTERLEAVED),
+def _second_ops(case: Case) -> tuple[Pass, Pass]:
+    workload = case.workload
+    out, idle = workload.tensors["out"], Pass(machine=Rates.of(case.board))
+
+    def over_output(kind: OpKind, function: str, second: Side | None = None) -> Pass:
+        side = Side(case.layouts.out, out.dtype)
+        op = Op(kind=kind, rows=out.rows, columns=out.columns, source=side, target=side, function=function)
+        return pass_of(replace(op, second=second, second_is_broadcast=second is not None), case.board)
+
+    bias = Side(INTERLEAVED[Memory.DRAM_INTERLEAVED], workload.bias_dtype)
+    return (
+        over_output(OpKind.BINARY, "add", bias) if "bias" in case.second_ops else idle,
+        over_output(OpKind.UNARY, workload.activation) if "activation" in case.second_ops else idle,
     )

@@ -3,58 +3,93 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cost_models.cycles.constants import Constants
+from cost_models.cycles.passes import Op, Pass, pass_of
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.cycles.work import Work, work_of
-from cost_models.families import case_of
-from cost_models.plans.plan import Plan
+from cost_models.families.common.case import Case
 from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
-from cost_models.vocabulary import ChipName, Timing
+from cost_models.vocabulary import ChipName, Family, Timing
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
-    """One plan's time on a card."""
+class Timed:
+    """A time from a card."""
 
-    workload: Workload
-    board: Board
-    plan: Plan
     duration_ns: float
     timing: Timing = Timing.DEVICE_KERNEL
     calls_per_sync: int | None = None
-    plan_is_recorded: bool = True  # else it is taken to be ttnn's default, which differs between releases
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample(Timed):
+    """One plan's time. A default's plan was not recorded, and differs between releases."""
+
+    case: Case
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        """In tiles, with the batch folded in, so that near twins count as one shape."""
-        return self.workload.batch * self.workload.m_tiles, self.workload.k_tiles, self.workload.n_tiles
+    def board(self) -> Board:
+        return self.case.board
+
+    @property
+    def pair(self) -> tuple[ChipName, Family]:
+        return self.board.chip.name, self.case.plans.family
 
     @cached_property
-    def contest(self) -> tuple[object, ...]:
+    def shape(self) -> tuple[int, ...]:
+        """In tiles, with the batch folded in, so that near twins count as one shape."""
+        workload = self.case.workload
+        return workload.batch * workload.m_tiles, workload.k_tiles, workload.n_tiles
+
+    @cached_property
+    def contest(self) -> object:
         """Equal for the samples that a tuner would choose among."""
-        workload = replace(self.workload, a_shard_cores=None, a_shard_grid=None)
+        workload = replace(self.case.workload, a_shard_cores=None, a_shard_grid=None, a_shard_shape=None)
         return workload, self.board, self.timing, self.calls_per_sync
 
     @cached_property
     def work(self) -> Work:
-        return work_of(case_of(self.workload, self.board, self.plan))
+        return work_of(self.case)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpSample(Timed):
+    """The time of a move or an element-wise op."""
+
+    op: Op
+    board: Board
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.op.rows, self.op.columns
+
+    @property
+    def contest(self) -> object:
+        """It has no rivals."""
+        return id(self)
+
+    @cached_property
+    def work(self) -> Pass:
+        return pass_of(self.op, self.board)
+
+
+Samples: TypeAlias = Sequence[Sample | OpSample]  # all of one kind
 
 
 class ChipSamples(NamedTuple):
     """The samples of one chip."""
 
     places: NDArray[np.int64]  # among all samples
-    work: Work
+    work: Work | Pass
     timer: Timer
 
     @classmethod
-    def by_chip(cls, samples: Sequence[Sample]) -> dict[ChipName, Self]:
+    def by_chip(cls, samples: Samples) -> dict[ChipName, Self]:
         stacks = {}
         for chip in ChipName:
             places = [place for place, sample in enumerate(samples) if sample.board.chip.name is chip]
@@ -68,7 +103,7 @@ class ChipSamples(NamedTuple):
         return np.asarray(timed_ns(device_ns(self.work, constants), self.timer, constants))
 
 
-def predicted_ns(samples: Sequence[Sample], constants: Mapping[ChipName, Constants]) -> NDArray[np.float64]:
+def predicted_ns(samples: Samples, constants: Mapping[ChipName, Constants]) -> NDArray[np.float64]:
     times = np.empty(len(samples))
     for chip, stack in ChipSamples.by_chip(samples).items():
         times[stack.places] = stack.predicted_ns(constants[chip])
@@ -79,7 +114,7 @@ def _stacked(values: Sequence[Any]) -> Any:
     """Records of numbers, as one record of columns."""
     first = values[0]
     if isinstance(first, tuple):
-        return type(first)(*map(_stacked, zip(*values, strict=True)))
+        return getattr(first, "_make", tuple)(map(_stacked, zip(*values, strict=True)))
     if is_dataclass(first) and not isinstance(first, type):
         columns = {each.name: _stacked([getattr(value, each.name) for value in values]) for each in fields(first)}
         return replace(first, **columns)

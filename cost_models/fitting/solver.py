@@ -1,7 +1,7 @@
 """Bounded least squares on the logarithms of times and of constants."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import astuple
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.sparse import csr_array
 
-from cost_models.cycles.constants import ABOUT, PRIORS, Constants
-from cost_models.fitting.samples import ChipSamples, Sample
+from cost_models.cycles.constants import ABOUT, OF_MATMULS, OF_PASSES, PRIORS, Constants
+from cost_models.fitting.samples import ChipSamples, Sample, Samples
 from cost_models.vocabulary import ChipName
 
 Array: TypeAlias = NDArray[np.float64]
@@ -34,16 +34,18 @@ class Anchor(NamedTuple):
 DOCUMENTED = Anchor(PRIORS, pull=0.1, tie=0.1)
 
 
-def fit_constants(samples: Sequence[Sample], anchor: Anchor) -> dict[ChipName, Constants]:
+def fit_constants(samples: Samples, anchor: Anchor) -> dict[ChipName, Constants]:
     """The constants that best explain the samples. A chip without samples keeps the anchor's."""
     problem = _Problem(samples, anchor)
-    bounds = np.array([each.bounds for each in ABOUT.values()]).T
+    bounds = np.array([ABOUT[name].bounds for name in problem.names]).T
     low, high = (np.log(bound / problem.start).ravel() for bound in bounds)
     moves = least_squares(
         problem.residuals, np.zeros(low.size), problem.jacobian, (low, high), ftol=1e-4, max_nfev=60
     ).x
     values = np.clip(problem.values(moves), *bounds)
-    fitted = {chip: _constants(map(_rounded, row)) for chip, row in zip(problem.stacks, values, strict=True)}
+    fitted = {
+        chip: problem.constants(chip, map(_rounded, row)) for chip, row in zip(problem.stacks, values, strict=True)
+    }
     return {**anchor.constants, **fitted}
 
 
@@ -53,9 +55,12 @@ class _Problem:
     The second teaches the ranking. It ignores what shifts a whole sweep, and heeds most the configs near the best.
     """
 
-    def __init__(self, samples: Sequence[Sample], anchor: Anchor) -> None:
+    def __init__(self, samples: Samples, anchor: Anchor) -> None:
         self.stacks = ChipSamples.by_chip(samples)
-        self.start = np.array([astuple(anchor.constants[chip]) for chip in self.stacks], dtype=np.float64)
+        self.anchor, self.names = anchor, OF_MATMULS if isinstance(samples[0], Sample) else OF_PASSES
+        self.start = np.array(
+            [[getattr(anchor.constants[chip], name) for name in self.names] for chip in self.stacks], dtype=np.float64
+        )
         durations_ns = np.array([sample.duration_ns for sample in samples])
         self.measured = np.log(durations_ns)
 
@@ -71,12 +76,15 @@ class _Problem:
         self.scales = np.sqrt(np.concatenate(weights))
         self.noises = np.repeat((NOISE, RANKING_NOISE), (len(samples), len(self.rivals)))
 
-        chips, each_constant = len(self.stacks), np.eye(len(ABOUT))
+        chips, each_constant = len(self.stacks), np.eye(len(self.names))
         holds = np.vstack((anchor.pull * np.eye(chips), anchor.tie * np.diff(np.eye(chips), axis=0)))
         self.holds = np.kron(holds, each_constant)
 
     def values(self, moves: Array) -> Array:
         return self.start * np.exp(moves.reshape(self.start.shape))
+
+    def constants(self, chip: ChipName, values: Iterable[Array | float]) -> Constants:
+        return replace(self.anchor.constants[chip], **dict(zip(self.names, values, strict=True)))
 
     def residuals(self, moves: Array) -> Array:
         misses = self._misses(moves)
@@ -84,16 +92,16 @@ class _Problem:
 
     def jacobian(self, moves: Array) -> Array:
         slopes = np.zeros((len(self.measured), *self.start.shape))
-        for chip, (stack, values) in enumerate(zip(self.stacks.values(), self.values(moves), strict=True)):
-            slopes[stack.places, chip] = _slopes(stack, values).T
+        for place, (chip, values) in enumerate(zip(self.stacks, self.values(moves), strict=True)):
+            slopes[self.stacks[chip].places, place] = self._slopes(chip, values).T
         misses = self._misses(moves)
         gains = self.scales / (np.hypot(1, misses / self.noises) * self._discounts(misses))
         return np.vstack((gains[:, None] * self._with_rivals(slopes.reshape(len(slopes), -1)), self.holds))
 
     def _misses(self, moves: Array) -> Array:
         predicted = np.empty_like(self.measured)
-        for stack, values in zip(self.stacks.values(), self.values(moves), strict=True):
-            predicted[stack.places] = np.log(stack.predicted_ns(_constants(values)))
+        for (chip, stack), values in zip(self.stacks.items(), self.values(moves), strict=True):
+            predicted[stack.places] = np.log(stack.predicted_ns(self.constants(chip, values)))
         return self._with_rivals(predicted - self.measured)
 
     def _with_rivals(self, rows: Array) -> Array:
@@ -105,18 +113,15 @@ class _Problem:
         discounts: Array = np.sqrt(2 / (1 + np.hypot(1, misses / self.noises)))
         return discounts
 
-
-def _slopes(stack: ChipSamples, values: Array) -> Array:
-    """Of each log time by each log constant, from pricing the samples under many trial constants at once."""
-    trials = values * np.exp(DIFFERENCE_STEP * np.eye(len(values) + 1, len(values), k=-1))
-    batches = np.array_split(trials, min(len(trials), 1 + len(trials) * len(stack.places) // CACHED_VALUES))
-    times = np.log(np.vstack([stack.predicted_ns(_constants(batch.T[:, :, None])) for batch in batches]))
-    slopes: Array = (times[1:] - times[0]) / DIFFERENCE_STEP
-    return slopes
-
-
-def _constants(values: Iterable[Array | float]) -> Constants:
-    return Constants(**dict(zip(ABOUT, values, strict=True)))
+    def _slopes(self, chip: ChipName, values: Array) -> Array:
+        """Of each log time by each log constant, from pricing the samples under many trial constants at once."""
+        stack = self.stacks[chip]
+        trials = values * np.exp(DIFFERENCE_STEP * np.eye(len(values) + 1, len(values), k=-1))
+        batches = np.array_split(trials, min(len(trials), 1 + len(trials) * len(stack.places) // CACHED_VALUES))
+        priced = [stack.predicted_ns(self.constants(chip, batch.T[:, :, None])) for batch in batches]
+        times = np.log(np.vstack(priced))
+        slopes: Array = (times[1:] - times[0]) / DIFFERENCE_STEP
+        return slopes
 
 
 def _labels(keys: Iterable[Hashable]) -> NDArray[np.int64]:

@@ -1,15 +1,16 @@
 """Cross-validation by shape, and calibrations that carry its evidence."""
 
 import random
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cost_models.cycles.calibration import ENOUGH_SHAPES, Calibration, Evidence, rare_options
+from cost_models.cycles.calibration import ENOUGH_SHAPES, Backing, Calibration, Evidence
 from cost_models.cycles.constants import Constants
-from cost_models.fitting.samples import Sample, predicted_ns
+from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
+from cost_models.fitting.samples import Sample, Samples, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Anchor, Array, fit_constants
 from cost_models.vocabulary import ChipName, Family
 
@@ -26,29 +27,62 @@ class Fit:
 
 def fit_calibration(
     samples: Sequence[Sample],
-    start: Calibration | None,
+    start: Calibration | Anchor,
     *,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Fit:
-    """Refit `start` to the samples. With None, fit afresh from the documented values, as the shipped constants are."""
-    anchor = _refit_anchor(start, samples) if start else DOCUMENTED
+    """Refit `start` to the samples. From an anchor it fits afresh, as the shipped constants are."""
+    anchor = start if isinstance(start, Anchor) else _refit_anchor(start, samples)
     held_out_ns = np.empty(len(samples))
     for done, (places, constants) in enumerate(held_out_fits(samples, anchor, seed=seed), 1):
         held_out_ns[places] = predicted_ns([samples[place] for place in places], constants)
         if progress:
             progress(done, FOLDS + 1)
-    evidence = dict(start.evidence) if start else {}
-    for pair, found in evidence_by_pair(samples, held_out_ns).items():
+    calibration = calibration_of(samples, fit_constants(samples, anchor), held_out_ns)
+    return Fit(
+        calibration=calibration if isinstance(start, Anchor) else _joined(start, calibration), held_out_ns=held_out_ns
+    )
+
+
+def calibration_of(
+    samples: Sequence[Sample], constants: Mapping[ChipName, Constants], held_out_ns: Array
+) -> Calibration:
+    """The constants, with the evidence of those samples alone."""
+    return Calibration(
+        constants=constants,
+        evidence=evidence_by_pair(samples, held_out_ns),
+        timed_options=frozenset(option for sample in samples for option in options_of(sample.case)),
+        backing={pair: _backing([samples[each] for each in places]) for pair, places in _places(samples).items()},
+    )
+
+
+def _joined(start: Calibration, refit: Calibration) -> Calibration:
+    """The user's own errors replace the start's, unless they are of too few shapes."""
+    evidence, backing = dict(start.evidence), dict(start.backing)
+    for pair, found in refit.evidence.items():
         if pair not in evidence or found.shapes >= min(evidence[pair].shapes, ENOUGH_SHAPES):
             evidence[pair] = found
-    options = frozenset().union(*(rare_options(sample.workload, sample.plan) for sample in samples))
-    calibration = Calibration(
-        constants=fit_constants(samples, anchor),
-        evidence=evidence,
-        timed_options=options | start.timed_options if start else options,
+        backing[pair] = backing.get(pair, refit.backing[pair]) | refit.backing[pair]
+    return replace(refit, evidence=evidence, backing=backing, timed_options=start.timed_options | refit.timed_options)
+
+
+def _backing(samples: Sequence[Sample]) -> Backing:
+    kinds = (options_of, formats_of, placements_of)
+    timed = {(trait, sample.shape) for sample in samples for kind in kinds for trait in kind(sample.case)}
+    sizes = [sizes_of(sample.case) for sample in samples]
+    ends = {name: sorted(int(each[name]) for each in sizes) for name in sizes[0]}
+    return Backing(
+        traits=dict(sorted(Counter(trait for trait, _ in timed).items())),
+        sizes={name: (each[0], each[-1]) for name, each in ends.items()},
     )
-    return Fit(calibration=calibration, held_out_ns=held_out_ns)
+
+
+def _places(samples: Sequence[Sample]) -> dict[tuple[ChipName, Family], list[int]]:
+    places = defaultdict(list)
+    for place, sample in enumerate(samples):
+        places[sample.pair].append(place)
+    return places
 
 
 def _refit_anchor(start: Calibration, samples: Sequence[Sample]) -> Anchor:
@@ -58,7 +92,7 @@ def _refit_anchor(start: Calibration, samples: Sequence[Sample]) -> Anchor:
 
 
 def held_out_fits(
-    samples: Sequence[Sample], anchor: Anchor = DOCUMENTED, *, seed: int = 0
+    samples: Samples, anchor: Anchor = DOCUMENTED, *, seed: int = 0
 ) -> Iterator[tuple[list[int], dict[ChipName, Constants]]]:
     """For each fold of shapes: the places of its samples, and constants fitted to all the others."""
     shapes = sorted({sample.shape for sample in samples})
@@ -72,10 +106,10 @@ def held_out_fits(
 
 def evidence_by_pair(samples: Sequence[Sample], times_ns: Array) -> dict[tuple[ChipName, Family], Evidence]:
     """How well `times_ns` predict the samples of each chip and family."""
-    pairs = defaultdict(list)
-    for place, sample in enumerate(samples):
-        pairs[sample.board.chip.name, sample.plan.family].append(place)
-    return {pair: evidence_of([samples[each] for each in places], times_ns[places]) for pair, places in pairs.items()}
+    return {
+        pair: evidence_of([samples[each] for each in places], times_ns[places])
+        for pair, places in _places(samples).items()
+    }
 
 
 def evidence_of(samples: Sequence[Sample], times_ns: Array) -> Evidence:
@@ -87,15 +121,15 @@ def evidence_of(samples: Sequence[Sample], times_ns: Array) -> Evidence:
     _, shapes, counts = np.unique([sample.shape for sample in samples], axis=0, return_inverse=True, return_counts=True)
     weights = 1 / counts[shapes.ravel()]
     median_error, p90_error = _quantiles(np.abs(1 / ratios - 1), weights, (0.5, 0.9))
-    if len({sample.shape for sample in samples if sample.plan_is_recorded}) >= ENOUGH_SHAPES:
-        weights = weights * [sample.plan_is_recorded for sample in samples]
+    if len({sample.shape for sample in samples if not sample.case.is_default}) >= ENOUGH_SHAPES:
+        weights = weights * [not sample.case.is_default for sample in samples]
     low_ratio, high_ratio = _quantiles(ratios, weights, INTERVAL_SHARES)
     return Evidence(
         rows=len(samples),
         shapes=len(counts),
         median_error=median_error,
         p90_error=p90_error,
-        low_ratio=min(low_ratio, 1),
+        low_ratio=min(max(low_ratio, 1e-4), 1),
         high_ratio=max(high_ratio, 1),
     )
 

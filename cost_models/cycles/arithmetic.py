@@ -1,0 +1,32 @@
+"""The few operations that the model repeats. Each takes numbers or columns."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cost_models.plans.arrays import Bools, Floats, Ints
+
+Sum: TypeAlias = Any  # `Floats` that are built up from switches and counts, for which numpy's stubs lose the width
+
+
+def contending(first: Floats, second: Floats) -> Floats:
+    """Two stages that overlap but queue for the same links or L1 banks: longer than either, shorter than both."""
+    cycles: Floats = np.sqrt(first * first + second * second)  # np.hypot is several times slower
+    return cycles
+
+
+def either(condition: Bools, if_true: Floats, if_false: Floats) -> Floats:
+    """`np.where`, but as cheap as an `if` where all plans agree."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def occurs(amount: Bools | Floats | Ints) -> bool:
+    """Whether any plan has it. A term that would be zero for all of them is skipped, which changes no result."""
+    return bool(amount.any() if isinstance(amount, np.ndarray) else amount)
+
+
+def saturating(cycles: Floats, half_at: Floats) -> Floats:
+    """A share that grows from none towards all."""
+    return cycles / (cycles + half_at)

@@ -1,0 +1,144 @@
+"""How near a plan lies to real timings, and what follows: its interval, its risk, and the range of a speed-up.
+
+Widths are half of a 90% interval, in the logarithm of time. Independent widths add as the sides of a right triangle.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cost_models.cycles.arithmetic import occurs
+from cost_models.cycles.calibration import ENOUGH_SHAPES, UNTIMED_WIDTH, Calibration
+from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
+from cost_models.families.common.case import Case
+from cost_models.plans.arrays import Floats
+from cost_models.plans.plan import Plan
+from cost_models.vocabulary import Word
+
+# What it adds to the width that nothing of the kind was timed. With n shapes of that kind, it adds 1 / (1 + n) of it.
+UNTIMED_FAMILY = UNTIMED_OPTION = UNTIMED_WIDTH
+UNTIMED_PLACEMENT = 0.15
+UNTIMED_FORMAT = 0.1
+PER_DOUBLING = 0.05  # of a size, beyond the timed ones
+MOST_FOR_A_SIZE = 0.4
+OVERHEAD_WIDTH = 0.25  # of the launch and the host's share of a time, which differ between releases and hosts
+MOVE_WIDTH = 0.5  # of a move or an element-wise op on tiles
+USUAL_SHARE = 0.95  # of a family's held-out width, which already holds some of the above
+
+WEAK_FROM, FAIR_FROM = 0.13, 0.05  # widths of all doubts together
+RISK_MARGIN = 0.5  # the share of its doubts by which a plan must win; see experiments/fit_model.py
+SAME_FAMILY_CORRELATION, OTHER_CORRELATION = 0.65, 0.4  # between the errors of two plans for one workload
+
+
+class Strength(Word):
+    STRONG = "strong"
+    FAIR = "fair"
+    WEAK = "weak"
+
+
+class Doubt(NamedTuple):
+    """One way in which a plan is unlike the timings."""
+
+    cause: str
+    width: Floats
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trust:
+    """How far one prediction can be trusted."""
+
+    plan: Plan | None  # None for a move
+    below: float  # the widths of well-backed predictions of its kind
+    above: float
+    doubts: tuple[Doubt, ...] = ()
+    overhead_share: float = 0
+
+    @property
+    def doubt(self) -> float:
+        return math.hypot(*(each.width for each in self.doubts))
+
+    @property
+    def strength(self) -> Strength:
+        return (
+            Strength.WEAK if self.doubt >= WEAK_FROM else Strength.FAIR if self.doubt >= FAIR_FROM else Strength.STRONG
+        )
+
+    @property
+    def reason(self) -> str:
+        """The largest doubt, unless the evidence is strong."""
+        return "" if self.strength is Strength.STRONG else max(self.doubts, key=lambda each: each.width).reason
+
+    @property
+    def ratios(self) -> tuple[float, float]:
+        """Measured over predicted time, at the two ends of the interval."""
+        added = self.doubt, OVERHEAD_WIDTH * self.overhead_share
+        return math.exp(-math.hypot(self.below, *added)), math.exp(math.hypot(self.above, *added))
+
+    @property
+    def risk(self) -> float:
+        return math.prod(1 + RISK_MARGIN * float(each.width) for each in self.doubts)
+
+    @property
+    def widths(self) -> Mapping[str, float]:
+        usual = math.hypot((self.below + self.above) / 2, OVERHEAD_WIDTH * self.overhead_share)
+        return {"": usual} | {each.cause: float(each.width) for each in self.doubts}
+
+
+def trust(case: Case, calibration: Calibration, *, overhead_share: float = 0) -> Trust:
+    below, above = calibration.usual_widths(case.board.chip.name, case.plan.family)
+    return Trust(
+        plan=case.plan,
+        below=USUAL_SHARE * below,
+        above=USUAL_SHARE * above,
+        doubts=tuple(_doubts(case, calibration)),
+        overhead_share=overhead_share,
+    )
+
+
+def risk(case: Case, calibration: Calibration) -> Floats:
+    """For each plan, a factor of at least 1 on its time: the margin by which it must beat a well-backed plan."""
+    factors = (1 + RISK_MARGIN * each.width for each in _doubts(case, calibration))
+    return math.prod(sorted(factors, key=np.size), start=1.0)
+
+
+def ratio_width(first: Trust, second: Trust) -> float:
+    """Of the ratio of two plans' times for one workload. What both are unsure of makes them err together."""
+    if first == second:
+        return 0.0
+    alike = first.plan and second.plan and first.plan.family is second.plan.family
+    correlation = SAME_FAMILY_CORRELATION if alike else OTHER_CORRELATION
+    shared = sum(width * second.widths.get(cause, 0) for cause, width in first.widths.items())
+    return math.sqrt(math.hypot(*first.widths.values(), *second.widths.values()) ** 2 - 2 * correlation * shared)
+
+
+def _doubts(case: Case, calibration: Calibration) -> Iterator[Doubt]:
+    chip, family = case.board.chip.name, case.plans.family
+    evidence, backing = calibration.evidence.get((chip, family)), calibration.backing.get((chip, family))
+    on_chip, plans = calibration.chip_traits[chip], f"{family} on {chip.title()}"
+    shapes = evidence.shapes if evidence else 0
+    if shapes < ENOUGH_SHAPES:
+        yield Doubt(plans, UNTIMED_FAMILY * (1 - shapes / (2 * ENOUGH_SHAPES)), _timed(shapes, plans))
+    kinds = (
+        (options_of(case), UNTIMED_OPTION, on_chip, chip.title()),
+        (formats_of(case), UNTIMED_FORMAT, on_chip, chip.title()),
+        (placements_of(case) if backing else (), UNTIMED_PLACEMENT, backing.traits if backing else {}, plans),
+    )
+    for traits, width, counts, among in kinds:
+        for trait in traits:
+            if (shapes := counts.get(trait, 0)) < ENOUGH_SHAPES:
+                elsewhere = not shapes and trait in calibration.timed_options
+                yield Doubt(trait, width / (1 + shapes + elsewhere / 2), _timed(shapes, f"{among} with {trait}"))
+    for name, size in sizes_of(case).items():
+        low, high = backing.sizes.get(name, (1, math.inf)) if backing else (1, math.inf)
+        if occurs((size < low) | (size > high)):
+            doublings = np.log2(np.maximum(np.maximum(low / size, size / high), 1))
+            reason = f"the timings of {plans} have {name} from {low:,} to {high:,}"
+            yield Doubt(name, np.minimum(PER_DOUBLING * doublings, MOST_FOR_A_SIZE), reason)
+
+
+def _timed(shapes: int, what: str) -> str:
+    return f"only {shapes} timed shape{'s' * (shapes > 1)} of {what}" if shapes else f"no timing of {what}"

@@ -1,0 +1,60 @@
+"""Predicted times of moves and element-wise ops."""
+
+from collections.abc import Iterator
+
+from cost_models.cycles.arithmetic import either
+from cost_models.cycles.calibration import Calibration
+from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, Side, pass_of
+from cost_models.cycles.pipeline import device_ns
+from cost_models.plans.arrays import Bools, Floats
+from cost_models.plans.layouts import Layout, Move
+from cost_models.problem.hardware import Board
+from cost_models.problem.tensors import TensorSpec
+
+_KINDS = {sharded: kind for kind, sharded in SHARD_OPS.items()}
+
+
+def move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:
+    """For each plan of a batch: the time of ttnn's ops for that move, whether it is made once or at every call."""
+    tensor = move.tensor
+    total_ns: Floats = 0.0
+    for is_needed, kind, source, target in _steps(move):
+        op = Op(kind=kind, rows=tensor.rows, columns=tensor.columns, source=source, target=target)
+        total_ns = total_ns + either(is_needed, op_ns(op, board, calibration), 0.0)
+    return total_ns
+
+
+def _steps(move: Move) -> Iterator[tuple[Bools, OpKind, Side, Side]]:
+    """A typecast where the tensor lies, and then the change of layout."""
+    converted = Side(move.source, move.dtype)
+    if move.dtype is not move.tensor.dtype:
+        yield True, OpKind.TYPECAST, Side(move.source, move.tensor.dtype), converted
+    kind = _KINDS.get((move.source.memory.is_sharded, move.target.memory.is_sharded), OpKind.COPY)
+    yield move.source.differs_from(move.target), kind, converted, Side(move.target, move.dtype)
+
+
+def elementwise_ns(
+    tensor: TensorSpec,
+    layout: Layout,
+    board: Board,
+    calibration: Calibration,
+    *,
+    function: str = "",
+    second: Layout | None = None,
+) -> Floats:
+    """An op such as "silu" or "mul" whose input and output both lie in `layout`. A binary op has a `second` input."""
+    side = Side(layout, tensor.dtype)
+    op = Op(
+        kind=OpKind.BINARY if second else OpKind.UNARY,
+        rows=tensor.rows,
+        columns=tensor.columns,
+        source=side,
+        target=side,
+        second=Side(second, tensor.dtype) if second else None,
+        function=function,
+    )
+    return op_ns(op, board, calibration)
+
+
+def op_ns(op: Op, board: Board, calibration: Calibration) -> Floats:
+    return device_ns(pass_of(op, board), calibration.constants[board.chip.name])
