@@ -16,12 +16,13 @@ from autotune.readers.listing import Listing
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import MAX_JOBS, Progress
 from autotune.store.calibration_files import load_calibration
+from autotune.store.parts import save_part, saved_part
+from autotune.store.sweep_folder import claimed
+from autotune.store.sweeps import Sweep, read_sweep
 from autotune.sweeps.assembly import assemble
-from autotune.sweeps.folder import claimed, save_part, saved_part
 from autotune.sweeps.jobs import Job, idle_defaults, jobs_of
 from autotune.sweeps.parts import tuned_part
 from autotune.sweeps.pool import DISTRIBUTION, finished_parts, worker_pool
-from autotune.sweeps.stored import Sweep, read_sweep
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
 from cost_models.versions import FORMAT_VERSION

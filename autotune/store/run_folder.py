@@ -2,13 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from filelock import FileLock
 
 from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.support.files import locked, naming, scratch_folder, write_bytes
 from cost_models.errors import InputError
 
 RESULT_FILE = "result.json"
@@ -16,6 +14,7 @@ TTNN_FILE = "ttnn_config.py"
 BUNDLE_FOLDER = "bundle"
 EARLIER_FOLDER = "earlier"
 SWEEP_FILE = "sweep.json"
+LOCK_FILE = ".lock"
 
 # The result file leaves first and arrives last: where it is, all the rest is whole and belongs to it.
 _ENTRIES = (RESULT_FILE, BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, TTNN_FILE, BUNDLE_FOLDER)
@@ -32,19 +31,38 @@ def check_folder(out: Path) -> None:
 
 def publish(out: Path, files: Mapping[str, bytes]) -> Path | None:
     """Put `files` (by relative path) in `out`. Returns where an earlier, different result now is."""
-    out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / ".lock"), TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
+    with naming(out), locked(out / LOCK_FILE), scratch_folder(out) as scratch:
         old = [name for name in _ENTRIES if (out / name).exists()]
         if _holds_exactly(out, old, files):
             return None
-        _write_all(Path(scratch, "new"), files)
-        kept = _keep(out, old, Path(scratch, "kept")) if old else None
+        _write_all(scratch / "new", files, modes_from=out)
+        kept = keep_earlier(out, old) if old else None
+        links = [name for name in _ENTRIES if name in files and (out / name).is_symlink()]
         for name in old:
-            (out / name).rename(Path(scratch, name))
+            if name not in links:
+                (out / name).rename(scratch / name)
         for name in reversed(_ENTRIES):
-            if Path(scratch, "new", name).exists():
-                Path(scratch, "new", name).rename(out / name)
+            if name in links:
+                write_bytes(out / name, files[name])
+            elif (scratch / "new" / name).exists():
+                (scratch / "new" / name).rename(out / name)
         return kept
+
+
+def keep_earlier(out: Path, entries: Sequence[str]) -> Path:
+    """Copy the entries, and only then give the copy its name, so that a kill leaves a whole one somewhere."""
+    with scratch_folder(out) as scratch:
+        kept = scratch / "kept"
+        kept.mkdir()
+        for name in entries:
+            if (out / name).is_dir():
+                shutil.copytree(out / name, kept / name, symlinks=True)
+            elif (out / name).is_file():
+                shutil.copy2(out / name, kept / name)
+        earlier = out / EARLIER_FOLDER
+        earlier.mkdir(exist_ok=True)
+        taken = [int(path.name) for path in earlier.iterdir() if path.name.isdecimal()]
+        return kept.rename(earlier / str(max(taken, default=0) + 1))
 
 
 def _holds_exactly(out: Path, entries: list[str], files: Mapping[str, bytes]) -> bool:
@@ -53,24 +71,12 @@ def _holds_exactly(out: Path, entries: list[str], files: Mapping[str, bytes]) ->
     return same_names and all((out / name).read_bytes() == content for name, content in files.items())
 
 
-def _write_all(folder: Path, files: Mapping[str, bytes]) -> None:
+def _write_all(folder: Path, files: Mapping[str, bytes], *, modes_from: Path) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with (folder / name).open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-
-
-def _keep(out: Path, entries: list[str], scratch: Path) -> Path:
-    """Copy the entries, and only then give the copy its name, so that a kill leaves a whole one somewhere."""
-    scratch.mkdir()
-    for name in entries:
-        if (out / name).is_dir():
-            shutil.copytree(out / name, scratch / name, symlinks=True)
-        else:
-            shutil.copy2(out / name, scratch / name)
-    earlier = out / EARLIER_FOLDER
-    earlier.mkdir(exist_ok=True)
-    taken = [int(path.name) for path in earlier.iterdir() if path.name.isdecimal()]
-    return scratch.rename(earlier / str(max(taken, default=0) + 1))
+        if (modes_from / name).is_file():
+            shutil.copymode(modes_from / name, folder / name)

@@ -42,7 +42,7 @@ def read_stored(path: Path, *, remedy: str, max_bytes: int = MAX_STORED_BYTES) -
 @contextmanager
 def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
     """Hold the lock file `path`, which a killed process lets go. Waits for it, or else refuses with `busy`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    Path(os.path.realpath(path.parent)).mkdir(parents=True, exist_ok=True)  # it may be a link to a folder not yet made
     try:
         lock = FileLock(path).acquire(blocking=busy is None)
     except Timeout:

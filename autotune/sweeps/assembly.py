@@ -1,7 +1,5 @@
 """Joining the saved parts into a sweep's tables and its lookup module, a few workloads in memory at a time."""
 
-import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -11,15 +9,15 @@ from typing import Any
 import polars as pl
 
 from autotune.readers.listing import Listing
+from autotune.store.layer_table import LAYERS_FILE
+from autotune.store.parts import Part, candidates_of, saved_part, trials_of, winners_of
 from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
-from autotune.support.files import replacing
-from autotune.sweeps.folder import LAYERS_FILE, LOOKUP_FILE, saved_part
+from autotune.store.run_folder import keep_earlier
+from autotune.store.sweep_folder import LOOKUP_FILE
+from autotune.support.files import replacing, scratch_folder
 from autotune.sweeps.jobs import Job, Use
-from autotune.sweeps.parts import Part
 from autotune.sweeps.savings import JobFigures, best_table, layers_table
-from autotune.tables.columns import COLUMNS
 from autotune.tables.files import write_table
-from autotune.tables.frames import frame_of, schema_of
 from autotune.tables.rows import read_row
 from codegen.ttnn_calls.lookup_module import Entry, lookup_module
 from cost_models.errors import InputError
@@ -35,7 +33,7 @@ def assemble(
     with ExitStack() as stack:
         names = (BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, LAYERS_FILE, LOOKUP_FILE)
         paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
-        chunks = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder, prefix=".partial-")))
+        chunks = stack.enter_context(scratch_folder(folder))
         outcomes, winners, entries = [], [], []
         layer_names, padded = _names(uses, len(jobs)), _padded_workloads(listing, uses)
         for number, parts in enumerate(_chunks_of_parts(folder, jobs)):
@@ -47,9 +45,9 @@ def assemble(
                 if (row := part["best_for_ttnn"])
             ]
             if tuned:
-                winners.append(frame_of([part["best"] | {"workload_id": at} for at, part in tuned.items()]))
-                write_table(_candidates(tuned), chunks / f"{number:06}.{CANDIDATES_FILE}")
-                write_table(_trials(tuned), chunks / f"{number:06}.{TRIALS_FILE}")
+                winners.append(winners_of(tuned))
+                write_table(candidates_of(tuned), chunks / f"{number:06}.{CANDIDATES_FILE}")
+                write_table(trials_of(tuned), chunks / f"{number:06}.{TRIALS_FILE}")
         layers = layers_table(listing, [asdict(use) for use in uses], outcomes, stamp)
         write_table(layers, paths[LAYERS_FILE])
         write_table(best_table(pl.concat(winners) if winners else None, layers), paths[BEST_FILE])
@@ -58,6 +56,8 @@ def assemble(
                 sorted(chunks.glob(f"*.{name}")), paths[name], empty=layers.select("workload_id", *stamp).clear()
             )
         paths[LOOKUP_FILE].write_text(lookup_module(entries, stamp=stamp), encoding="utf-8")
+        if (old := folder / LOOKUP_FILE).is_file() and old.read_bytes() != paths[LOOKUP_FILE].read_bytes():
+            keep_earlier(folder, [LOOKUP_FILE])
 
 
 def _chunks_of_parts(folder: Path, jobs: Sequence[Job]) -> Iterator[dict[int, Part]]:
@@ -107,18 +107,6 @@ def _entry(cells: Mapping[str, Any], names: Mapping[str, None], *, is_padded: bo
         predicted_ns=cells["predicted_ns"],
         is_padded=is_padded,
     )
-
-
-def _candidates(parts: Mapping[int, Part]) -> pl.DataFrame:
-    return frame_of([row | {"workload_id": at} for at, part in parts.items() for row in part["candidates"]])
-
-
-def _trials(parts: Mapping[int, Part]) -> pl.DataFrame:
-    cells: dict[str, list[Any]] = defaultdict(list)
-    for at, part in parts.items():
-        for name, column in part["trials"].items():
-            cells[name] += [at] * len(column) if name == "workload_id" else column
-    return pl.DataFrame(cells, schema_overrides=schema_of(COLUMNS[name] for name in cells if name in COLUMNS))
 
 
 def _concatenate(chunks: Sequence[Path], path: Path, *, empty: pl.DataFrame) -> None:

@@ -1,42 +1,27 @@
-"""joblib's Dask back end, on a user's cluster. Importing this needs the `dask` extra."""
+"""Running jobs on a user's Dask cluster. Importing this needs the `dask` extra."""
 
 import logging
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
-from distributed import Client, KilledWorker
-from joblib import parallel_config
-from joblib._dask import DaskDistributedBackend
+from distributed import Client, KilledWorker, as_completed
 
 from cost_models.errors import InputError
 
 CONNECT_TIMEOUT_S = 10
 WORKER_TIMEOUT_S = 120
+TASKS_PER_THREAD = 2  # so that a worker never waits for its next task
 
-
-class _Backend(DaskDistributedBackend):  # type: ignore[misc]
-    """Mends two habits of joblib 1.6."""
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        """With one thread in the cluster, joblib would do the work in this process."""
-        return max(int(sum(self.client.nthreads().values())), 2)
-
-    def submit(self, func: object, callback: Callable[[object], None]) -> Future[Any]:
-        """When Dask gives up on a task that kills its workers, joblib is not told, and would wait for ever."""
-        future: Future[Any] = super().submit(func, callback)
-        future.add_done_callback(lambda done: callback(done.exception()) if done.exception() else None)
-        return future
+Result = TypeVar("Result")
 
 
 @contextmanager
-def on_cluster(address: str, *, distribution: str) -> Iterator[type[Exception]]:
-    """Make the cluster joblib's back end, once its workers are seen to have our release of `distribution`.
-
-    Yields the error that means a task took its workers with it.
-    """
+def connected(address: str, *, distribution: str) -> Iterator[Client]:
+    """A client of the cluster, once its workers are seen to have our release of `distribution`."""
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
@@ -44,13 +29,32 @@ def on_cluster(address: str, *, distribution: str) -> Iterator[type[Exception]]:
     with ExitStack() as after_closing, client:
         _check_workers(client, address, distribution)
         try:
-            with parallel_config(backend=_Backend(client=client)):
-                yield KilledWorker
+            yield client
         except CancelledError:
             log = logging.getLogger("distributed.client")  # which would add a traceback of its try to reconnect
             after_closing.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
             raise ConnectionError(f"lost the Dask scheduler at {address}") from None
+
+
+def results(client: Any, tasks: Iterator[Callable[[], Result]]) -> Generator[Result, None, None]:
+    """What the tasks return, as they finish. Workers that join later get their share."""
+    running: Any = as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
+    try:
+        while True:
+            if client.status != "running":
+                raise CancelledError
+            room = TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
+            running.update([client.submit(task, pure=False) for task in islice(tasks, max(room, 0))])
+            if running.is_empty():
+                return
+            yield next(running).result()
+    except KilledWorker:
+        raise BrokenExecutor from None
+    except OSError:
+        raise CancelledError from None
+    finally:
+        running.clear()
 
 
 def _check_workers(client: Any, address: str, distribution: str) -> None:

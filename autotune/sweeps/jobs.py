@@ -1,7 +1,5 @@
 """From a listing's rows to the distinct workloads that need tuning."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,9 +14,11 @@ from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
+from cost_models.versions import field_defaults, identity
 from cost_models.vocabulary import Family, Timing
 
 MAX_SWEEP_ROWS = 100_000
+_DEFAULTS = field_defaults(Board, Workload, Plan)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,9 @@ class Job:
     @property
     def key(self) -> str:
         """Names the job's saved result."""
-        return _digest([board_cells(self.board), cells_of(self.workload), *map(cells_of, self.ran)])
+        cells = board_cells(self.board) | cells_of(self.workload)
+        ran = [identity(cells_of(plan), _DEFAULTS) for plan in self.ran]
+        return identity(cells | {"ran": ran or None}, _DEFAULTS)[:20]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +109,3 @@ def _given_plan(row: Row) -> Plan | None:
         if row.plan_cells.get("family") is Family.AUTO:  # no default to compare with does not stop the search
             return None
         raise
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

@@ -7,24 +7,10 @@ from typing import Any
 import polars as pl
 
 from autotune.readers.listing import Listing
+from autotune.store.layer_table import LAYER_SCHEMA
 from autotune.tables import columns
 from autotune.tables.frames import schema_of
 
-LAYER_SCHEMA = {
-    "workload_id": pl.Int64,  # empty where the row gave no workload
-    "name": pl.String,
-    "count": pl.Int64,
-    "scenario": pl.String,  # rows of one scenario and board add up to one model run
-    "place": pl.String,  # in the input
-    "status": pl.String,  # tuned, failed, or skipped: a profile's row that is not modelled
-    "error": pl.String,
-    "baseline": pl.String,  # ran: the row's own config; default: ttnn's
-    "baseline_ns": pl.Float64,
-    "baseline_problem": pl.String,  # why the row's own config is illegal or a hazard
-    "predicted_ns": pl.Float64,
-    "saved_ns": pl.Float64,  # count x (baseline_ns - predicted_ns)
-    "measured_ns": pl.Float64,  # one call of the row's own config, on a card
-}
 _OF_ONE_LAYER = ("place", "status", "error", "baseline_problem", "predicted_ns")
 
 
@@ -69,6 +55,8 @@ def _figures(use: Mapping[str, Any], outcomes: Sequence[JobFigures]) -> dict[str
         "baseline_ns": baseline_ns,
         "baseline_problem": problem,
         "predicted_ns": outcome.predicted_ns,
+        "before_ns": baseline_ns or outcome.predicted_ns,
+        "after_ns": outcome.predicted_ns,
         "saved_ns": baseline_ns and use["count"] * (baseline_ns - outcome.predicted_ns),
     }
 

@@ -15,9 +15,9 @@ from rich.text import Text
 
 from autotune.cli.output import console, plain_table
 from autotune.cli.progress import progress_bar
+from autotune.store.sweeps import Sweep
 from autotune.support.text import printable
 from autotune.support.units import duration
-from autotune.sweeps.stored import Sweep
 
 LOG_INTERVAL_S = 10
 ROWS_SHOWN = 20

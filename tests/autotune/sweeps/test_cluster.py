@@ -8,6 +8,7 @@ import pytest
 
 from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
+from autotune.store.parts import unpacked
 from autotune.sweeps import cluster as dask_back_end
 from autotune.sweeps import parts
 from autotune.sweeps.pool import finished_parts, worker_pool
@@ -81,7 +82,7 @@ def test_a_job_that_always_kills_its_worker_is_the_only_one_lost(cluster):
     with worker_pool(jobs=1, scheduler=cluster.address) as pool:
         results = dict(finished_parts(pool, work, range(3)))
     assert (results[0], results[2]) == (b"done", b"done")
-    assert "worker died" in parts.unpacked(results[1], "the part")["error"]
+    assert "worker died" in unpacked(results[1], "the part")["error"]
 
 
 def test_a_lost_scheduler_is_a_message_and_the_sweep_resumes_without_it(cluster, cli, table, tmp_path, undisturbed):

@@ -10,9 +10,9 @@ from autotune.api.run import run
 from autotune.api.sweep import sweep
 from autotune.cli.views.sweep import SweepProgress
 from autotune.search.settings import SearchSettings
+from autotune.store.parts import saved_part
+from autotune.store.sweeps import read_sweep
 from autotune.sweeps import assembly, jobs
-from autotune.sweeps.folder import saved_part
-from autotune.sweeps.stored import read_sweep
 from cost_models.errors import InputError
 from cost_models.problem.workload import Workload
 from tests.profiles import COMPUTE, op, write_profile
@@ -190,7 +190,7 @@ def test_a_stored_sweep_of_version_1_opens():
 
 def test_a_newer_sweep_is_refused_by_name(cli, table, tmp_path):
     manifest = shutil.copytree(SAMPLE, tmp_path / "out") / "sweep.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
-    with pytest.raises(InputError, match=r"sweep\.json has format version 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match=r"sweep\.json has format version 99"):
         read_sweep(manifest.parent)
-    assert "format version 2" in cli("sweep", table, "--out", manifest.parent).stderr
+    assert "format version 99" in cli("sweep", table, "--out", manifest.parent).stderr

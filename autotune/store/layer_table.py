@@ -1,0 +1,37 @@
+"""A sweep's table of layers, which has a row for each row of the input."""
+
+import polars as pl
+
+LAYERS_FILE = "layers.parquet"
+TENSOR_COLUMNS = ("a_tensor", "b_tensor", "out_tensor")
+
+LAYER_SCHEMA = {
+    "workload_id": pl.Int64,  # its row of best.parquet; empty where the row gave no workload
+    "name": pl.String,
+    "count": pl.Int64,
+    "scenario": pl.String,  # rows of one scenario and board add up to one model run
+    "place": pl.String,  # in the input
+    "status": pl.String,  # tuned, failed, or skipped: an op of the input that is not modelled
+    "error": pl.String,
+    "baseline": pl.String,  # ran: the row's own config; guessed: what we take to have run; default: ttnn's
+    "baseline_ns": pl.Float64,  # predicted, for one call
+    "baseline_problem": pl.String,  # why the row's own config is illegal or a hazard
+    "predicted_ns": pl.Float64,  # one call of the pick, without its moves
+    "saved_ns": pl.Float64,  # count x (before_ns - after_ns)
+    "measured_ns": pl.Float64,  # one call of the row's own config, on a card
+    "move_ns": pl.Float64,  # the moves that the pick adds to one call
+    "before_ns": pl.Float64,  # one call as it is: measured, or else predicted
+    "after_ns": pl.Float64,  # before_ns x (predicted_ns + move_ns) / baseline_ns
+    "alone_ns": pl.Float64,  # after_ns, if the call gave its output back and had its weight to itself
+    "saved_low_ns": pl.Float64,  # the range of saved_ns
+    "saved_high_ns": pl.Float64,
+    "doubt": pl.String,  # why that range was widened
+    "fallback": pl.String,  # why the pick is not the best plan: what went wrong in the replay
+    **dict.fromkeys(TENSOR_COLUMNS, pl.String),
+    "a_layout": pl.String,  # where the matmul takes A and B
+    "b_layout": pl.String,
+    "out_layout": pl.String,  # and where it leaves its output
+    "hands_on": pl.Int64,  # 1: the output stays there for the next matmul
+    "moves": pl.String,  # in words
+    "l1_used_bytes": pl.Int64,  # on each core during the call: buffers, its tensors and all others
+}
