@@ -4,6 +4,7 @@ import pytest
 
 from autotune.support.processes import workspace
 from autotune.toolchain.locations import find_toolchain
+from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from cost_models.problem.hardware import known_board
 
 
@@ -19,16 +20,18 @@ def toolchain():
 def run_on_mock(toolchain):
     """Runs a script in the real ttnn's Python and returns what it printed. An exit code other than 0 fails the test.
 
-    The script opens device 0 itself, a mock with the grid and DRAM banks of `board` (a Board or a name).
+    The script opens device 0 itself, a mock with the grid and DRAM banks of `board` (a Board or a name). `python`
+    may have another release of ttnn.
     """
 
-    def run(board, script_text, *, timeout_s=600):
+    def run(board, script_text, *, timeout_s=600, python=None, chips=1):
         board = known_board(board) if isinstance(board, str) else board
         with workspace() as space, (space.folder / "stderr").open("w+b") as log:
             script = space.folder / "script.py"
             script.write_text(script_text, encoding="utf-8")
-            environment = toolchain.mock_environment(board, space.folder)
-            process = space.start([toolchain.ttnn_python, script], environment=environment, log=log, piped=True)
+            ttnn = find_ttnn(python or toolchain.ttnn_python)
+            environment = mock_environment(ttnn, board, space.folder, chips=chips)
+            process = space.start([ttnn.python, script], environment=environment, log=log, piped=True)
             printed = process.communicate(timeout=timeout_s)[0].decode()
             log.seek(0)
             assert process.returncode == 0, f"{printed[-2000:]}\n{log.read().decode(errors='replace')[-4000:]}"

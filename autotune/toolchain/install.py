@@ -11,10 +11,11 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from autotune.support.files import write_text
 from autotune.support.processes import Command, workspace
 from autotune.toolchain.locations import FOLDER_VARIABLE, STAMP, Toolchain, toolchain_folder
 from autotune.toolchain.repairs.environments import is_plain_path
-from autotune.toolchain.repairs.pins import METALIUM, TTNN, Packages
+from autotune.toolchain.repairs.pins import PARTS, SITE_PACKAGES, TORCH, TTNN, Packages
 from cost_models.errors import InputError
 
 PACKAGE_MANAGERS = ("micromamba", "mamba", "conda")
@@ -37,7 +38,7 @@ class ToolchainStatus:
 def toolchain_status() -> ToolchainStatus:
     """What is installed, and what stands in the way. Changes nothing."""
     toolchain = Toolchain(toolchain_folder())
-    parts = {packages.title: toolchain.has(packages) for packages in (METALIUM, TTNN)}
+    parts = {packages.title: toolchain.has(packages) for packages in PARTS}
     problems = _machine_problems(toolchain.folder) + build_tool_problems()
     if not all(parts.values()):
         problems += _download_problems(toolchain.folder)
@@ -45,13 +46,13 @@ def toolchain_status() -> ToolchainStatus:
 
 
 def install_toolchain(*, progress: Callable[[str], None] = lambda step: None) -> ToolchainStatus:
-    """Install what is missing of TT-Metalium, ttnn and the simulator, in $AUTOTUNE_TOOLCHAIN or the user's cache."""
+    """Install what is missing of the toolchain, in $AUTOTUNE_TOOLCHAIN or the user's cache."""
     if problems := toolchain_status().problems:
         raise InputError("cannot install the toolchain:\n" + "\n".join(f"- {problem}" for problem in problems))
     toolchain = Toolchain(toolchain_folder())
     toolchain.folder.mkdir(parents=True, exist_ok=True)
     with _exclusively(toolchain, progress):
-        for packages in (METALIUM, TTNN):
+        for packages in PARTS:
             if not toolchain.has(packages):
                 progress(f"Installing {packages.title}")
                 _install(toolchain, packages)
@@ -118,12 +119,15 @@ def _package_manager() -> str | None:
 
 def _install(toolchain: Toolchain, packages: Packages) -> None:
     prefix = toolchain.prefix(packages)
-    for stale in (*toolchain.folder.glob("repairs-*"), *filter(Path.exists, [prefix])):  # repairs link into the prefix
+    linked_to_it = () if packages is TORCH else toolchain.folder.glob("repairs-*")
+    for stale in (*linked_to_it, *filter(Path.exists, [prefix])):
         shutil.rmtree(stale)
     channel = ("--override-channels", "--channel", "conda-forge")
     _download([str(_package_manager()), "create", "--yes", "--prefix", prefix, *channel, *packages.conda], packages)
     if packages.pip:
         _download([prefix / "bin/python", "-I", "-m", "pip", "install", *packages.pip], packages)
+    if packages is TORCH:
+        write_text(prefix / SITE_PACKAGES / "ttnn.pth", f"{toolchain.prefix(TTNN) / SITE_PACKAGES}\n")
     (prefix / STAMP).write_text(toolchain.stamp_text(packages))
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.toolchain.repairs import environments
 from autotune.toolchain.repairs.build import build_repairs, repairs_digest
-from autotune.toolchain.repairs.pins import METALIUM, TTNN, Packages
+from autotune.toolchain.repairs.pins import METALIUM, TORCH, TTNN, Packages
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import ChipName
 
@@ -36,6 +37,11 @@ class Toolchain:
     @property
     def ttnn_python(self) -> Path:
         return self.prefix(TTNN) / "bin/python"
+
+    @property
+    def script_python(self) -> Path:
+        """The same ttnn, with torch and pytest beside it. An earlier autotune did not install those."""
+        return self.prefix(TORCH if self.has(TORCH) else TTNN) / "bin/python"
 
     @property
     def repairs(self) -> Path:
@@ -68,7 +74,7 @@ class Toolchain:
 
     def mock_environment(self, board: Board, scratch: Path) -> dict[str, str]:
         """For `ttnn_python`, whose device then has the board's grid and DRAM banks, and executes nothing."""
-        return environments.mock(self.repairs, board, scratch)
+        return mock_environment(find_ttnn(self.ttnn_python), board, scratch)
 
     def ttnn_simulator_environment(self, chip: ChipName, scratch: Path) -> dict[str, str]:
         """For `ttnn_python`. Refused unless the port that its driver opens would be on loopback."""

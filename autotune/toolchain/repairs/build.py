@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from autotune.support.processes import workspace
-from autotune.toolchain.repairs.elf import copy_repairing, placeholder_elf
+from autotune.toolchain.repairs.elf import copy_repairing
+from autotune.toolchain.repairs.pins import SITE_PACKAGES
 from cost_models.errors import InputError
 from cost_models.vocabulary import ChipName
 
@@ -32,7 +33,7 @@ def build_repairs(folder: Path, *, metalium: Path, ttnn: Path) -> None:
     """`metalium` and `ttnn` are the two conda prefixes."""
     if folder.exists():
         shutil.rmtree(folder)
-    site_packages = ttnn / "lib/python3.12/site-packages"
+    site_packages = ttnn / SITE_PACKAGES
     shutil.copytree(SOURCES / "adapter", folder / "adapter", ignore=shutil.ignore_patterns("__pycache__"))
     _shim("quick_launcher.sh", folder / "quick_launcher")
     _link(folder / "python", ttnn / "bin/python")
@@ -41,7 +42,6 @@ def build_repairs(folder: Path, *, metalium: Path, ttnn: Path) -> None:
     _link(folder / "sfpi/lib", metalium / "lib")
     _metalium_root(folder / "metalium", metalium, sfpi=folder / "sfpi" / SFPI)
     _ttnn_root(folder / "ttnn", site_packages / "ttnn", sfpi=folder / "sfpi" / SFPI)
-    _mock_root(folder / "mock", site_packages / "ttnn")
     for chip in ChipName:
         for stack, descriptor in _soc_descriptors(chip, metalium, site_packages).items():
             _shim("run_simulator.sh", folder / stack / chip / "run.sh")
@@ -102,14 +102,6 @@ def _rebuild_support_objects(objects: Path, chip: ChipName, sources: Path, *, co
                     "the toolchain's kernel compiler does not work; remove the folder that `autotune toolchain "
                     f"status` names, and install it again. The compiler said:\n{finished.last_lines()}"
                 )
-
-
-def _mock_root(root: Path, wheel: Path) -> None:
-    """TT_METAL_RUNTIME_ROOT for ttnn's mock device, which runs the kernel build although it executes nothing."""
-    for part in ("tt_metal", "ttnn", "runtime/hw"):
-        _link(root / part, wheel / part)
-    _shim("placeholder_compiler.sh", root / "runtime/sfpi/compiler/bin/riscv-tt-elf-g++")
-    (root / "runtime/sfpi/compiler/bin/placeholder.elf").write_bytes(placeholder_elf())
 
 
 def _soc_descriptors(chip: ChipName, metalium: Path, site_packages: Path) -> dict[str, str]:

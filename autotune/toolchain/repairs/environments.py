@@ -1,6 +1,5 @@
 """The variables that point each pinned release at its repairs, and keep concurrent runs apart."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -8,20 +7,12 @@ from pathlib import Path
 from autotune.support.loopback import require_loopback
 from autotune.toolchain.repairs.health import SIMULATOR_LOG
 from cost_models.errors import InputError
-from cost_models.problem.hardware import Board
-from cost_models.vocabulary import ChipName, Grid
+from cost_models.vocabulary import ChipName
 
 DRIVER_HOST = "localhost"  # where 0.81.1's driver listens, given TT_SIMULATOR_LOCALHOST
 MAX_SOCKET_FOLDER_BYTES = 80  # a unix socket's path has 107, and the driver adds to ours
 # Settings of the user's own TT-Metalium or Python, which would misdirect ours.
 FOREIGN_PREFIXES = ("TT_", "TTNN_", "NNG_", "PYTHON", "ARCH_NAME", "LD_LIBRARY_PATH")
-
-# The mock device's grid, by the mask of Tensix rows (Wormhole) or columns (Blackhole) that are fused off.
-GRID_OF_HARVEST_MASK = {
-    ChipName.WORMHOLE: {1: Grid(8, 8), 0: Grid(8, 9)},
-    ChipName.BLACKHOLE: {192: Grid(11, 10), 128: Grid(12, 10), 0: Grid(13, 10)},
-}
-DRAM_MASK_OF_BANKS = {ChipName.WORMHOLE: {12: 0}, ChipName.BLACKHOLE: {8: 0, 7: 8}}
 
 
 def _without_foreign_settings() -> dict[str, str]:
@@ -33,6 +24,11 @@ def is_plain_path(path: Path) -> bool:
     return re.fullmatch(r"[\w/.+@-]+", str(path)) is not None
 
 
+def require_plain_scratch(scratch: Path) -> None:
+    if not is_plain_path(scratch):
+        raise InputError(f"the vendor's kernel build cannot work in {scratch}; set TMPDIR to a plainer path")
+
+
 def host_build(repairs: Path, metalium: Path) -> dict[str, str]:
     launcher = repairs / "quick_launcher"
     return _without_foreign_settings() | {
@@ -42,28 +38,14 @@ def host_build(repairs: Path, metalium: Path) -> dict[str, str]:
     }
 
 
-def mock(repairs: Path, board: Board, scratch: Path) -> dict[str, str]:
-    chip = board.chip.name
-    holding = (
-        mask for mask, grid in GRID_OF_HARVEST_MASK[chip].items() if grid.x >= board.grid.x and grid.y >= board.grid.y
-    )
-    harvest_mask, dram_mask = next(holding, None), DRAM_MASK_OF_BANKS[chip].get(board.dram_banks)
-    if harvest_mask is None or dram_mask is None:
-        raise InputError(f"ttnn has no mock {chip} device with a {board.grid} grid and {board.dram_banks} DRAM banks")
-    descriptor = scratch / "cluster.yaml"
-    descriptor.write_text(_cluster_descriptor(chip, harvest_mask, dram_mask))
-    settings = {"TT_METAL_MOCK_CLUSTER_DESC_PATH": str(descriptor), "TT_LOGGER_LEVEL": "off"}
-    if board.grid != GRID_OF_HARVEST_MASK[chip][harvest_mask]:
-        settings["TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"] = f"{board.grid.x - 1},{board.grid.y - 1}"
-    return _ttnn(repairs / "mock", scratch) | settings
-
-
 def ttnn_simulator(repairs: Path, chip: ChipName, scratch: Path) -> dict[str, str]:
     require_loopback(DRIVER_HOST)
     return (
-        _ttnn(repairs / "ttnn", scratch)
+        _without_foreign_settings()
+        | ttnn_settings(repairs / "ttnn", scratch)
         | _simulator(repairs / "ttnn", chip, scratch)
         | {
+            "PYTHONNOUSERSITE": "1",
             "TT_SIMULATOR_LOCALHOST": "1",
             "TT_METAL_SIMULATOR_SERVE_OVER_SOCKETS": "0",
             "TT_METAL_DISABLE_SFPLOADMACRO": "1",  # wolfpine lacks the instruction
@@ -90,9 +72,9 @@ def metalium_simulator(repairs: Path, chip: ChipName, scratch: Path) -> dict[str
     )
 
 
-def _ttnn(root: Path, scratch: Path) -> dict[str, str]:
-    return _without_foreign_settings() | {
-        "PYTHONNOUSERSITE": "1",
+def ttnn_settings(root: Path, scratch: Path) -> dict[str, str]:
+    """They make ttnn read its kernels from `root`, write only to `scratch`, and open no port."""
+    return {
         "TT_METAL_RUNTIME_ROOT": str(root),
         "TT_METAL_CACHE": f"{scratch / 'jit'}/",
         "TT_METAL_LOGS_PATH": str(scratch),
@@ -106,29 +88,10 @@ def _ttnn(root: Path, scratch: Path) -> dict[str, str]:
 
 
 def _simulator(root: Path, chip: ChipName, scratch: Path) -> dict[str, str]:
-    if not is_plain_path(scratch):
-        raise InputError(f"the vendor's kernel build cannot work in {scratch}; set TMPDIR to a plainer path")
+    require_plain_scratch(scratch)
     return {
         "TT_METAL_SIMULATOR": str(root / chip),
         "TT_METAL_SLOW_DISPATCH_MODE": "1",
         "AUTOTUNE_SIMULATOR_LOG": str(scratch / SIMULATOR_LOG),
         "TMPDIR": str(scratch),
     }
-
-
-def _cluster_descriptor(chip: ChipName, harvest_mask: int, dram_mask: int) -> str:
-    """One chip, in UMD's YAML. The wheel ships no such file."""
-    harvesting = {"noc_translation": True, "harvest_mask": harvest_mask}
-    if chip is ChipName.WORMHOLE:
-        architecture, chips, board_id, board_type = "wormhole_b0", "{0: [0, 0, 0, 0]}", 72059269368820737, "n150"
-    else:
-        architecture, chips, board_id, board_type = "blackhole", "{}", 4402341478400, "p150"
-        harvesting |= {"dram_harvesting_mask": dram_mask, "eth_harvesting_mask": 288, "pcie_harvesting_mask": 2}
-    return (
-        f"arch: {{0: {architecture}}}\n"
-        f"chips: {chips}\n"
-        "ethernet_connections: []\n"
-        "chips_with_mmio: [{0: 0}]\n"
-        f"harvesting: {{0: {json.dumps(harvesting)}}}\n"
-        f"boards: [[{{board_id: {board_id}}}, {{board_type: {board_type}}}, {{chips: [0]}}]]\n"
-    )

@@ -12,6 +12,7 @@ import autotune
 from autotune.support.processes import workspace
 from autotune.toolchain import install, locations
 from autotune.toolchain.locations import STAMP, Toolchain, find_toolchain
+from autotune.toolchain.mock.cluster import mock_cluster
 from autotune.toolchain.repairs.pins import METALIUM, TTNN
 from cost_models.errors import InputError
 from cost_models.problem.hardware import BOARDS
@@ -147,9 +148,9 @@ def test_the_mock_device_has_the_boards_grid_and_banks(run_on_mock, board):
     )
 
 
-def test_a_grid_that_the_chip_lacks_has_no_mock(tmp_path):
+def test_a_grid_that_the_chip_lacks_has_no_mock():
     with pytest.raises(InputError, match="no mock wormhole device with a 9x9 grid"):
-        Toolchain(tmp_path).mock_environment(BOARDS["n150"].with_overrides(device_grid="9x9"), tmp_path)
+        mock_cluster(BOARDS["n150"].with_overrides(device_grid="9x9"), 1)
 
 
 def test_the_users_own_vendor_settings_do_not_reach_the_toolchain(tmp_path, monkeypatch):
