@@ -20,7 +20,7 @@ from .ledger.records import record_run as record_run
 from .measurement.settings import DeviceSettings as DeviceSettings
 from .readers.huggingface.model_config import Deployment as Deployment
 from .search.settings import SearchSettings as SearchSettings
-from .sweeps.stored import Sweep as Sweep
-from .sweeps.stored import read_sweep as read_sweep
+from .store.sweeps import Sweep as Sweep
+from .store.sweeps import read_sweep as read_sweep
 from .tables.boards import boards as boards
 from .toolchain.install import install_toolchain as install_toolchain

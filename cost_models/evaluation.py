@@ -1,28 +1,68 @@
-"""All that the model says of one plan, and the quick score of a batch of them."""
+"""All that the model says of one plan, and the quick scores of a batch of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cost_models.cycles import Estimate, estimate, kernel_ns
+from cost_models.cycles import Estimate, estimate, kernel_ns, move_ns, risk, speedup_range
 from cost_models.cycles.calibration import Calibration
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import Verdict, judge, usable
+from cost_models.numerics.advice import error_warnings
+from cost_models.numerics.formula import predicted_error, predicted_pcc
+from cost_models.plans.arrays import Floats
 from cost_models.plans.dataflow import Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
 
+FULL_L1_CHARGE = 0.015  # of a plan's time: so that near ties go to the plan that leaves more L1 to its neighbours
+
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """One plan for one workload on one board: whether it may run, what it holds in L1 and its predicted time."""
+    """One plan for one workload on one board: whether it may run, its L1, its predicted time and its error.
+
+    Each figure is worked out when it is first asked for.
+    """
 
     case: Case
-    verdict: Verdict
-    estimate: Estimate
+    calibration: Calibration
+    timing: Timing = Timing.DEVICE_KERNEL
+    calls_per_sync: int | None = None
+    risk_weight: float = 1
+    measured_ns: float | None = None  # its kernel time on a card
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        verdict = judge(self.case)
+        return replace(verdict, warnings=(*verdict.warnings, *error_warnings(self.case)))
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return estimate(self.case, self.calibration, timing=self.timing, calls_per_sync=self.calls_per_sync)
+
+    @cached_property
+    def move_ns(self) -> float:
+        """The moves that it adds to each call."""
+        return float(moves_ns(self.case, self.calibration))
+
+    @cached_property
+    def charged_ns(self) -> float:
+        """What it competes at, before its moves: its measured time, or its predicted one with the charges."""
+        return self.measured_ns or self.predicted_ns * float(charge(self.case, self.calibration, self.risk_weight))
+
+    @cached_property
+    def predicted_error(self) -> float:
+        return float(predicted_error(self.case))
+
+    @cached_property
+    def predicted_pcc(self) -> float:
+        return float(predicted_pcc(self.case))
 
     @property
     def workload(self) -> Workload:
@@ -69,20 +109,67 @@ class Evaluation:
     @property
     def l1_bytes(self) -> int:
         """All that must fit in a core's free L1."""
-        return self.buffer_bytes + self.tensor_bytes + int(self.flow.scratch_bytes)
+        return self.buffer_bytes + self.tensor_bytes + int(self.case.copy_bytes + self.flow.scratch_bytes)
 
     @property
     def predicted_ns(self) -> float:
         return self.estimate.predicted_ns
 
+    @property
+    def whole_ns(self) -> float:
+        """A call with its moves, at the measured time if there is one."""
+        return (self.measured_ns or self.predicted_ns) + self.move_ns
+
+    def speedup_over(self, baseline: "Evaluation") -> "Speedup":
+        """Net of moves. Measured times count only where both have one, since a card may be slower throughout."""
+        if self.measured_ns and baseline.measured_ns:
+            measured = baseline.whole_ns / self.whole_ns
+            return Speedup(measured, measured, measured)
+        if self.case == baseline.case or (self.plan == baseline.plan and self.whole_ns == baseline.whole_ns):
+            return Speedup(1, 1, 1)
+        added_ns = self.move_ns - baseline.move_ns
+        low, high = speedup_range(baseline.estimate, self.estimate, extra_ns=added_ns)
+        return Speedup(baseline.predicted_ns / (self.predicted_ns + added_ns), low, high)
+
+
+class Speedup(NamedTuple):
+    """A baseline's time over a plan's, and the range that should hold nine in ten such ratios on a card."""
+
+    ratio: float
+    low: float
+    high: float
+
+    @property
+    def may_be_nothing(self) -> bool:
+        return self.low <= 1
+
 
 def evaluate(
     case: Case, calibration: Calibration, *, timing: Timing = Timing.DEVICE_KERNEL, calls_per_sync: int | None = None
 ) -> Evaluation:
-    predicted = estimate(case, calibration, timing=timing, calls_per_sync=calls_per_sync)
-    return Evaluation(case=case, verdict=judge(case), estimate=predicted)
+    """Raises here, rather than later, for tensors that cannot be laid out."""
+    _ = case.moves
+    return Evaluation(case=case, calibration=calibration, timing=timing, calls_per_sync=calls_per_sync)
+
+
+def moves_ns(case: Case, calibration: Calibration) -> Floats:
+    """A weight is converted when it is loaded, so it adds nothing to a call."""
+    return sum((move_ns(move, case.board, calibration) for move in case.moves if not move.once), start=0.0)
+
+
+def charge(case: Case, calibration: Calibration, risk_weight: float) -> Floats:
+    """The factor that a plan's predicted time is ranked with: for thin evidence, and a little for its L1."""
+    l1_bytes = case.buffer_bytes + (case.tensor_bytes + case.copy_bytes)
+    factor: Floats = risk(case, calibration) ** risk_weight * (1 + l1_bytes * (FULL_L1_CHARGE / case.board.l1_bytes))
+    return factor
+
+
+def usable_ns(case: Case, calibration: Calibration) -> Floats:
+    """Each plan's predicted time; infinite where it is illegal or a hazard."""
+    mask = usable(case)
+    return np.where(mask, kernel_ns(case, calibration), np.inf) if np.any(mask) else np.inf
 
 
 def score(case: Case, calibration: Calibration) -> NDArray[np.float64]:
-    """The predicted nanoseconds of each plan, flattened; infinite where a plan is illegal or a hazard."""
-    return np.broadcast_to(np.where(usable(case), kernel_ns(case, calibration), np.inf), case.plans.shape).ravel()
+    """The same, flattened."""
+    return np.broadcast_to(usable_ns(case, calibration), case.plans.shape).ravel()

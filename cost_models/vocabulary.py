@@ -158,6 +158,8 @@ class Freedom(Word):
     """An input that `--explore` may hand over to the search."""
 
     PLACEMENT = "placement"
+    NUMERICS = "numerics"  # the weights' format, the fidelity and the accumulation settings
+    ACTIVATIONS = "activations"  # those, and the formats of A and the output
 
 
 class Grid(NamedTuple):

@@ -1,16 +1,17 @@
 """Every figure of docs/performance.md: `python experiments/benchmark.py [PART ...]`, on a quiet machine.
 
-Needs the `experiments` extra. `search` takes about 10 minutes on two cores; the rest take about a minute.
+Needs the `experiments` extra. `search` takes about 20 minutes; the rest take about five.
 """
 
 import click
+import gains
 import search_quality
 import speed
 
 # Memory comes first, since a child process inherits its parent's peak.
 PARTS = {
     part.__name__: part
-    for part in (speed.memory, speed.startup, speed.throughput, search_quality.logos, search_quality.search)
+    for part in (speed.memory, speed.whole_process, speed.throughput, gains.gains, gains.logos, search_quality.search)
 }
 
 

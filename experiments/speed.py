@@ -6,19 +6,30 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from autotune.api.run import EXAMPLE
+from autotune.search.objective import ErrorBound, Objective
 from autotune.search.scoring import score_choices
 from cost_models import BOARDS, Workload
 from cost_models.cycles.calibration import SHIPPED
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import candidates
+from cost_models.space.limits import Limits
 
-REPEATS = 5
+REPEATS = 3
 AUTOTUNE = str(Path(sys.executable).with_name("autotune"))
+LLAMA = ["sweep", str(Path(__file__).with_name("examples") / "llama-3.1-8b/config.json"), "--board", "p150"]
+WIDE = [*LLAMA, "--target", "metalium", "--explore"]
+COMMANDS = {  # each with its target, as a ratio to 500 bare TPE trials
+    "run, 2048x4096x14336": (["run", "--m", "2048", "--k", "4096", "--n", "14336", "--b-dtype", "bfp8"], 0.25),
+    "Llama-3.1-8B on p150": (LLAMA, 0.6),
+    "with placement and metalium": ([*WIDE, "placement"], 2.5),
+    "with numerics too": ([*WIDE, "placement,numerics"], 5),
+}
 BARE_OPTUNA = """
 import optuna
 optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -50,7 +61,8 @@ def throughput() -> None:
 def plans_per_second(workload: Workload) -> float:
     """Enumerating, checking and scoring the whole space, on one core."""
     board, start = BOARDS["n150"], time.process_time()
-    scored = sum(trial.plans_scored for trial in score_choices(choices(workload, board, Limits()), board, SHIPPED))
+    objective = Objective(calibration=SHIPPED, risk_weight=1, bound=ErrorBound(present_error=1))
+    scored = sum(trial.plans_scored for trial in score_choices(list(candidates(workload, board, Limits())), objective))
     return scored / (time.process_time() - start)
 
 
@@ -78,30 +90,34 @@ def zigzag_evaluations_per_second() -> float:
     return (len(starts) - 1) / (starts[-1] - starts[0])
 
 
-def startup() -> None:
-    shape = ["--m", "2048", "--k", "4096", "--n", "14336", "--b-dtype", "bfp8"]
-    pairs = [(tune(shape)[0], measure([sys.executable, "-c", BARE_OPTUNA])[0]) for _ in range(REPEATS)]
-    ours, bare = map(statistics.median, zip(*pairs, strict=True))
-    print(f"autotune run: {ours:.2f} s; 500 bare TPE trials: {bare:.2f} s; ratio {ours / bare:.2f} (target 0.5)")
+def whole_process() -> None:
+    """Each command is timed right after a bare Optuna script, so that both meet the same machine."""
+    for name, (arguments, target) in COMMANDS.items():
+        pairs = [(measure([sys.executable, "-c", BARE_OPTUNA])[0], *tune(arguments)) for _ in range(REPEATS)]
+        bare_s, ours_s, peak_bytes = map(statistics.median, zip(*pairs, strict=True))
+        print(
+            f"{name}: {ours_s:.1f} s against {bare_s:.1f} s, ratio {ours_s / bare_s:.2f} (target {target}); "
+            f"{peak_bytes / 2**30:.2f} GiB at its peak (target 0.3)"
+        )
 
 
 def memory() -> None:
     composite = 55_440 * 32
     for m, k, n in ((20480, 40960, 143360), (composite, composite, composite)):
-        seconds, peak_bytes = tune(["--m", str(m), "--k", str(k), "--n", str(n), "--board", "p150"])
-        print(f"{m}x{k}x{n} on p150: {peak_bytes / 2**30:.2f} of 1 GiB, in {seconds:.1f} s")
+        seconds, peak_bytes = tune(["run", "--m", str(m), "--k", str(k), "--n", str(n), "--board", "p150"])
+        print(f"{m}x{k}x{n} on p150: {peak_bytes / 2**30:.2f} GiB (target 0.3), in {seconds:.1f} s")
 
 
-def tune(flags: list[str]) -> tuple[float, int]:
+def tune(arguments: list[str]) -> tuple[float, int]:
     with TemporaryDirectory() as folder:
-        return measure([AUTOTUNE, "run", "--budget", "500", "--out", folder, *flags])
+        return measure([AUTOTUNE, *arguments, "--budget", "500", "--out", folder])
 
 
 def measure(command: list[str]) -> tuple[float, int]:
-    """The seconds and the peak bytes of a whole process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    """The processor seconds and the peak bytes of a whole process, held to one core."""
+    one_core = partial(os.sched_setaffinity, 0, {min(os.sched_getaffinity(0))})
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=one_core)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024

@@ -9,6 +9,7 @@ import pytest
 
 from autotune.cli.main import main
 from autotune.tables.columns import COLUMNS
+from experiments import reference
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,10 +47,20 @@ def test_commands_that_need_a_device_use_flags_that_exist(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def anchors(path):
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists() and (not anchor or anchor in anchors(path)), (target, anchor)
 
 
-def test_every_command_and_column_is_in_the_reference():
-    reference = (ROOT / "docs/commands.md").read_text()
-    assert [name for name in (*main.list_commands(None), *COLUMNS) if f"`{name}`" not in reference] == []
+def test_the_reference_is_what_the_code_says():
+    assert reference.PAGE.read_text() == reference.page(), "run python experiments/reference.py"
+    assert [name for name in COLUMNS if f"`{name}`" not in reference.page()] == []
+
+
+def test_every_command_is_introduced():
+    introduction = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in main.list_commands(None) if f"`{name}`" not in introduction] == []

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from autotune.reports.blocks import Block
-from autotune.reports.folders import open_folders
 from autotune.reports.markdown import markdown
 from autotune.reports.sources import Sources
 from autotune.reports.views import choose_view
+from autotune.store.folders import open_folders
+from autotune.store.layer_table import LAYERS_FILE
 from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.support.files import write_text
-from autotune.sweeps.folder import LAYERS_FILE
 from autotune.tables.files import PARQUET_SUFFIXES, TEXT_SEPARATORS, write_table
 from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION

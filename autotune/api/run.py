@@ -2,13 +2,17 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from autotune.api.emit import Emission, code_for
+from autotune.api.samples import accuracy_on, sample_cells
+from autotune.readers.samples import SampleSource, read_samples
+from autotune.search.advice import notes
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Progress, Tuning, tune
 from autotune.store import result_tables
@@ -16,9 +20,12 @@ from autotune.store.calibration_files import load_calibration
 from autotune.store.run_folder import RESULT_FILE, check_folder, publish
 from autotune.tables.boards import load_board
 from autotune.tables.frames import frame_of
+from autotune.tables.timed import TimedPlan
 from codegen.ttnn_calls.config import ttnn_module, ttnn_snippet
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation
+from cost_models.families.common.case import Case
+from cost_models.numerics.samples import Accuracy
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
 from cost_models.records import GemmResidency, GemmWorkload, OperandRow, operand_rows
@@ -26,6 +33,7 @@ from cost_models.vocabulary import DataFormat
 
 EXAMPLE = Workload(m=2048, k=4096, n=14336, b_dtype=DataFormat.BFP8)
 EXAMPLE_SOURCE = "Llama-3.1-8B's MLP up projection, for a prompt of 2,048 tokens"
+SAMPLED_RUNNERS_UP = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +46,8 @@ class Result:
     residency: GemmResidency
     operands: tuple[OperandRow, ...]
     emission: Emission
+    notes: tuple[str, ...] = ()
+    on_samples: Mapping[Case, Accuracy] = field(default_factory=dict)  # of the leading plans
 
     @property
     def best(self) -> pl.DataFrame:
@@ -46,7 +56,7 @@ class Result:
 
     @property
     def candidates(self) -> pl.DataFrame:
-        """The winner, ttnn's default, the runners-up, each family's best and the front of time against L1."""
+        """The winner, ttnn's default, the runners-up, each family's best, and the fronts against L1 and error."""
         return frame_of(result_tables.candidate_rows(self.tuning))
 
     @property
@@ -67,6 +77,9 @@ class Result:
             "default": self._row(tuning.default) if tuning.default else None,
             "runners_up": [self._row(each) for each in tuning.runners_up],
             "family_bests": [self._row(each) for each in tuning.family_bests],
+            "error_front": [self._row(each) for each in tuning.error_front],
+            **{role: self._row(each) if (each := getattr(tuning, role)) else None for role in result_tables.SIDE_ROLES},
+            "notes": list(self.notes),
             "workload": asdict(self.workload),
             "residency": asdict(self.residency),
             "operands": [asdict(row) for row in self.operands],
@@ -82,7 +95,8 @@ class Result:
         }
 
     def _row(self, evaluation: Evaluation) -> dict[str, Any]:
-        return {"name": self.name, "count": 1} | result_tables.result_row(evaluation, self.tuning.default)
+        row = {"name": self.name, "count": 1} | result_tables.result_row(evaluation, self.tuning.default)
+        return row | sample_cells(self.on_samples.get(evaluation.case))
 
 
 def run(
@@ -91,16 +105,29 @@ def run(
     board: Board | Path | str = DEFAULT_BOARD,
     search: SearchSettings | None = None,
     calibration: Calibration | Path | str | None = None,
+    measured: Sequence[pl.DataFrame | Path | str] = (),
+    a_sample: SampleSource | None = None,
+    b_sample: SampleSource | None = None,
     jobs: int = 1,
     name: str | None = None,
     out: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Tune `workload`, and store the result in `out` if that is given. The answer does not depend on `jobs`."""
+    """Tune `workload`, and store the result in `out` if that is given. The answer does not depend on `jobs`.
+
+    Plans that `measured` (folders of `measure`, tables of timings, ledgers) has timed compete at their measured times.
+    With samples of A or B, the error of the leading plans is emulated on those too.
+    """
     if out is not None:
         check_folder(Path(out))
-    settings = search or SearchSettings()
-    tuning = tune(workload, load_board(board), settings, load_calibration(calibration), jobs=jobs, progress=progress)
+    settings, board, calibration = search or SearchSettings(), load_board(board), load_calibration(calibration)
+    samples, timed = read_samples(workload, a_sample, b_sample), _timed_plans(measured, calibration)
+    tuning = tune(workload, board, settings, calibration, timed=timed, jobs=jobs, progress=progress)
+    remarks = [*notes(tuning), *(samples.notes if samples else ())]
+    if measured and not tuning.timed_plans:
+        remarks.append(f"None of the {len(timed):,} timings of --measured is of this workload, board and release.")
+    leading = (tuning.best, tuning.default, *tuning.runners_up[:SAMPLED_RUNNERS_UP])
+    front = tuning.error_front if settings.limits().frees_numerics else ()
     result = Result(
         name=name,
         tuning=tuning,
@@ -110,16 +137,26 @@ def run(
         residency=GemmResidency.of(tuning.best),
         operands=operand_rows(tuning.best, tuning.calibration),
         emission=_emission(tuning, name),
+        notes=tuple(remarks),
+        on_samples=accuracy_on(samples, (*leading, *front)),
     )
     if out is None:
         return result
     return replace(result, emission=replace(result.emission, earlier=publish(Path(out), _files(result))))
 
 
+def _timed_plans(sources: Sequence[pl.DataFrame | Path | str], calibration: Calibration) -> tuple[TimedPlan, ...]:
+    if not sources:
+        return ()
+    from autotune.measurement.timed import read_timed_plans  # which loads far more than a plain run needs
+
+    return read_timed_plans(sources, calibration)
+
+
 def _emission(tuning: Tuning, name: str | None) -> Emission:
     emission = code_for(tuning.best.case, name=name)
     if emission.ttnn_config is None and (chosen := tuning.best_for_ttnn):
-        label = f"{name or tuning.workload.shape}: the fastest plan that ttnn can run; the bundle holds the winner"
+        label = f"{name or tuning.workload.shape}: the best plan that ttnn can run; the bundle holds the winner"
         return replace(emission, ttnn_config=ttnn_module(chosen.case, name=label))
     return emission
 

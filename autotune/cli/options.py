@@ -18,6 +18,20 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 calibration_option = click.option(
     "--calibration", type=click.Path(path_type=Path), metavar="FILE", help="Constants from `autotune calibrate`."
 )
+measured_option = click.option(
+    "--measured",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="A folder of `measure`, a table of timings or a ledger. Its plans compete at their measured times.",
+)
+
+
+def sample_options(command: Command) -> Command:
+    for tensor in "BA":
+        meaning = f"Real values of {tensor}, to emulate the error on: a .npy file, or FILE.safetensors:TENSOR."
+        command = click.option(f"--{tensor.lower()}-sample", metavar="FILE", help=meaning)(command)
+    return command
 
 
 def _flag(column: Column) -> Decorator:
@@ -75,7 +89,10 @@ search_options = _gathered(
         click.option("--max-cores", type=int, metavar="N", help="For cards that hang under load."),
         click.option("--max-subblock-tiles", type=int, metavar="N", help="For cards that hang under load."),
         click.option("--throttle-level", type=int, metavar="N", help="For cards that hang under load: 1 to 5."),
-        click.option("--explore", multiple=True, metavar="|".join(Freedom), help="Also choose where tensors live."),
+        click.option("--explore", multiple=True, metavar="A,B", help=f"Also choose these: {', '.join(Freedom)}."),
+        click.option("--max-error", type=float, metavar="X", help="Such as 0.02. Else 1.5 times the present error."),
+        click.option("--min-pcc", type=float, metavar="X", help="The same bound as a correlation, such as 0.999."),
+        click.option("--risk", type=float, metavar="X", help="Weight of the charge for thin evidence (1); 0 is none."),
         click.option("--seed", type=int, metavar="N", help="Seed of the search (0)."),
     ],
     "settings",

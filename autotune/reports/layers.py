@@ -3,7 +3,7 @@
 import polars as pl
 
 from autotune.reports.blocks import Record
-from autotune.reports.folders import Folder
+from autotune.store.folders import Folder
 
 MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
 _PLACEMENT = pl.concat_str("a_memory", "b_memory", "out_memory", separator=" ")

@@ -21,8 +21,8 @@ from autotune.reports.blocks import (
     shape,
     title,
 )
-from autotune.reports.folders import Folder
 from autotune.reports.layers import MODEL, model_name, of_model
+from autotune.store.folders import Folder
 from autotune.support.units import duration
 
 MODELS_ITEMISED = 6

@@ -10,9 +10,9 @@ from typing import Any
 import polars as pl
 
 from autotune.reports.configs import with_measurements
-from autotune.reports.folders import Folder, damaged
 from autotune.reports.layers import layers, model_name, term_totals, totals
 from autotune.reports.matching import match
+from autotune.store.folders import Folder, damaged
 from autotune.store.result_tables import CANDIDATES_FILE
 from cost_models.errors import InputError
 

@@ -18,7 +18,7 @@ from autotune.reports.model_view import (
     total_blocks,
 )
 from autotune.reports.sources import Sources
-from autotune.search.tuning import RUNNERS_UP
+from autotune.search.study import RUNNERS_UP
 from autotune.tables.frames import frame_of
 
 ROWS_SHOWN = 15

@@ -1,68 +1,63 @@
-"""An Optuna sampler for a finite, irregular space: TPE proposes a point, and the nearest untried choice is taken."""
+"""Optuna's view of the outer space. TPE proposes a point, and the search takes the untried choices nearest to it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from optuna import Study
+import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-from optuna.samplers import BaseSampler, TPESampler
-from optuna.trial import FrozenTrial
+from optuna.trial import TrialState, create_trial
 
-_CATEGORY_DISTANCE = 0.5  # another category counts as much as half the range of a number
+from autotune.search.scoring import Pick
+from autotune.search.territory import Point, Territory
+from cost_models.columns import Role, cells_of
+from cost_models.space.choices import COORDINATES
 
-
-class UntriedChoiceSampler(BaseSampler):
-    """Never repeats a choice, which TPE alone does for most of its trials.
-
-    TPE slows as trials accumulate, so each of its proposals serves `trials_per_proposal` trials.
-    """
-
-    def __init__(self, points: Sequence[Mapping[str, Any]], *, seed: int, trials_per_proposal: int) -> None:
-        self._points = points
-        self._columns = {name: np.array([point[name] for point in points]) for name in points[0]}
-        self.distributions = {name: _distribution(column) for name, column in self._columns.items()}
-        self._varying = {name: spread for name, spread in self.distributions.items() if not spread.single()}
-        self._tpe = TPESampler(seed=seed, n_startup_trials=0)
-        self._trials_per_proposal = trials_per_proposal
-        self._distances = np.zeros(len(points))
-        self._sampled = 0
-        self.untried = np.ones(len(points), dtype=np.bool_)
-        self.promising = np.ones(len(points), dtype=np.bool_)  # these are taken first
-
-    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
-        return self._varying
-
-    def sample_relative(self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]) -> Any:
-        if self._sampled % self._trials_per_proposal == 0:
-            self._distances = sum(
-                (
-                    self._distance(name, self.sample_independent(study, trial, name, spread))
-                    for name, spread in search_space.items()
-                ),
-                start=np.zeros(len(self._points)),
-            )
-        self._sampled += 1
-        preferred = self.untried & self.promising
-        candidates = np.flatnonzero(preferred if preferred.any() else self.untried)
-        nearest = candidates[self._distances[candidates].argmin()]
-        self.untried[nearest] = False
-        return {name: self._points[nearest][name] for name in search_space}
-
-    def sample_independent(
-        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
-    ) -> Any:
-        return self._tpe.sample_independent(study, trial, param_name, param_distribution)
-
-    def _distance(self, name: str, proposed: Any) -> NDArray[np.float64]:
-        column, spread = self._columns[name], self._varying[name]
-        if isinstance(spread, IntDistribution):
-            return np.asarray(np.abs(column - proposed) / (spread.high - spread.low))
-        return np.asarray((column != proposed) * _CATEGORY_DISTANCE)
+TOLD_OF_A_ROUND = 8
 
 
-def _distribution(column: NDArray[Any]) -> BaseDistribution:
-    if np.issubdtype(column.dtype, np.integer):
-        return IntDistribution(int(column.min()), int(column.max()))
-    return CategoricalDistribution(np.unique(column).tolist())
+class Sampler:
+    """Where the numerics are free it has two objectives, time and error, and so proposes points all along the front."""
+
+    def __init__(self, territories: Sequence[Territory], *, seed: int) -> None:
+        self._labels = {each: _labels(each) for each in territories}
+        spaces = {each.region.shelf: each.region.coordinates for each in territories}.values()
+        lows, highs = np.min([each.min(axis=0) for each in spaces], 0), np.max([each.max(axis=0) for each in spaces], 0)
+        self._distributions: dict[str, BaseDistribution] = {
+            name: CategoricalDistribution(list(dict.fromkeys(labels[name] for labels in self._labels.values())))
+            for name in self._labels[territories[0]]
+        }
+        for column, low, high in zip(COORDINATES, lows.tolist(), highs.tolist(), strict=True):
+            words = CategoricalDistribution(range(low, high + 1))
+            self._distributions[column.name] = IntDistribution(low, high) if column.kind is int else words
+        self._distributions = {name: each for name, each in self._distributions.items() if not each.single()}
+        self._lowest = {column.name: low for column, low in zip(COORDINATES, lows.tolist(), strict=True)}
+        self._objectives = 1 + territories[0].region.limits.frees_numerics
+        self._study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=0, multivariate=True),
+            directions=["minimize"] * self._objectives,
+        )
+
+    def tell(self, results: Sequence[tuple[Territory, int, Pick]]) -> None:
+        """Of a round's results, Optuna hears a few from the best to the worst: it takes longer than scoring them."""
+        ranked = sorted(results, key=lambda result: result[2].ranked_ns)
+        for territory, number, pick in ranked[:: math.ceil(len(ranked) / TOLD_OF_A_ROUND) or 1]:
+            point = dict(zip(self._lowest, territory.region.coordinates[number].tolist(), strict=True))
+            params = {name: (self._labels[territory] | point)[name] for name in self._distributions}
+            values = [pick.ranked_ns, pick.error][: self._objectives]
+            self._study.add_trial(create_trial(params=params, distributions=self._distributions, values=values))
+
+    def propose(self) -> tuple[Territory, Point] | None:
+        """The proposal itself is seldom a choice of the space, so it is closed without a value."""
+        trial = self._study.ask(self._distributions)
+        self._study.tell(trial, state=TrialState.FAIL)
+        params = self._lowest | trial.params
+        nearest = sorted(self._labels, key=lambda each: len(self._labels[each].items() - params.items()))
+        territory = next((each for each in nearest if len(each.promising())), None)
+        return (territory, np.array([params[name] for name in self._lowest])) if territory else None
+
+
+def _labels(territory: Territory) -> dict[str, Any]:
+    region = territory.region
+    return {name: str(word) for name, word in region.kind._asdict().items()} | cells_of(region.numerics, Role.NUMERICS)

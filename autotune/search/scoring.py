@@ -1,59 +1,123 @@
 """The inner level: every blocking under one outer choice. Worker processes import only this and the model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from autotune.search.objective import ErrorBound, Objective, changes_numerics
 from cost_models.cycles.calibration import Calibration
-from cost_models.evaluation import score
-from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import Board
-from cost_models.space.batching import scored_together
-from cost_models.space.choices import Choice
+from cost_models.evaluation import charge, moves_ns, usable_ns
+from cost_models.families.common.case import Case
+from cost_models.numerics.formula import predicted_error, predicted_pcc
+from cost_models.plans.plan import SIZE_COLUMNS, Plan
+from cost_models.space.batching import Spans, joined_cases
+from cost_models.space.choice import Choice
+
+ERROR_STEP = 0.97  # a slower plan is kept only for less than this share of a faster one's error
+
+
+class Pick(NamedTuple):
+    """One plan of a choice, in figures."""
+
+    ranked_ns: float  # charged_ns and move_ns
+    charged_ns: float
+    predicted_ns: float
+    move_ns: float
+    error: float
+    pcc: float
+    sizes: tuple[int, ...]  # the values of SIZE_COLUMNS
+    within_bound: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """An outer choice, and the fastest usable plan under it."""
+    """An outer choice, and the plans under it that none beats in both time and error, fastest first.
+
+    It has none if it was pruned, because its least possible time could not win.
+    """
 
     choice: Choice
-    plan: Plan
-    predicted_ns: float
-    plans_scored: int
+    picks: tuple[Pick, ...] = ()
+    plans_scored: int = 0
+
+    @cached_property
+    def pick(self) -> Pick | None:
+        """The fastest within the bound on error or, with none, the most exact."""
+        return next((each for each in self.picks if each.within_bound), self.picks[-1] if self.picks else None)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self.choice.plan(self.pick.sizes) if self.pick else self.choice.smallest().plan(0)
+
+    @property
+    def predicted_ns(self) -> float:
+        return self.pick.predicted_ns if self.pick else math.inf
 
 
-def score_choices(choices: Sequence[Choice], board: Board, calibration: Calibration) -> list[Trial]:
-    batches = ((number, choice.workload, plans) for number, choice in enumerate(choices) for plans in choice.plans())
-    leaders: dict[int, tuple[float, Plan]] = {}
+def score_choices(choices: Sequence[Choice], objective: Objective) -> list[Trial]:
+    """A choice that holds no usable plan gets a trial without picks."""
+    picks: list[list[Pick]] = [[] for _ in choices]
     scored = [0] * len(choices)
-    for number, plans, times in scored_together(batches, board, calibration):
-        scored[number] += times.size
-        place = int(times.argmin())
-        if number not in leaders or times[place] < leaders[number][0]:
-            leaders[number] = float(times[place]), plans.plan(place)
+    for case, spans in joined_cases(choices):
+        for place, span in spans:
+            scored[place] += case.plans.shape[0] * (span.stop - span.start)
+        for place, pick in _picks(case, spans, objective):
+            picks[place].append(pick)
     return [
-        Trial(choice=choice, plan=leaders[number][1], predicted_ns=leaders[number][0], plans_scored=scored[number])
-        for number, choice in enumerate(choices)
+        Trial(choice=choice, picks=tuple(undominated(found)), plans_scored=count)
+        for choice, found, count in zip(choices, picks, scored, strict=True)
     ]
 
 
-def pareto_front(
-    choices: list[Choice], board: Board, calibration: Calibration, *, step: float
-) -> list[tuple[Choice, Plan]]:
+def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int, Pick]]:
+    """The best plan of each span for each K block, which is the only size that the error depends on."""
+    calibration, shape = objective.calibration, case.plans.shape
+    predicted = usable_ns(case, calibration)
+    if np.isinf(predicted).all():
+        return
+    charged, moves = predicted * charge(case, calibration, objective.risk_weight), moves_ns(case, calibration)
+    ranked = np.broadcast_to(charged + moves if np.any(moves) else charged, shape)
+    columns = np.array([ranked[:, span].argmin(axis=1) + span.start for _, span in spans])
+    owners, rows = np.nonzero(np.isfinite(ranked[np.arange(shape[0]), columns]))
+    at = rows, columns[owners, rows]
+    figures = (ranked, charged, predicted, moves, predicted_error(case), predicted_pcc(case))
+    sizes = (getattr(case.plans, name) for name in SIZE_COLUMNS)
+    values = [np.broadcast_to(each, shape)[at].tolist() for each in (*figures, *sizes)]
+    changed = changes_numerics(case.workload, case.given)
+    for owner, ranked_ns, charged_ns, ns, move_ns, error, pcc, *cells in zip(owners.tolist(), *values, strict=True):
+        within = bool(objective.bound.allows(error, pcc, changes_numerics=changed))
+        yield spans[owner][0], Pick(ranked_ns, charged_ns, ns, move_ns, error, pcc, tuple(cells), within)
+
+
+def undominated(picks: Iterable[Pick]) -> Iterator[Pick]:
+    """Fastest first, each more exact than the last. The fastest within the bound is always among them."""
+    least_error, has_one_within = math.inf, False
+    for pick in sorted(picks):
+        if pick.error < least_error * ERROR_STEP or (pick.within_bound and not has_one_within):
+            least_error, has_one_within = min(least_error, pick.error), has_one_within or pick.within_bound
+            yield pick
+
+
+def l1_front(choices: list[Choice], calibration: Calibration, bound: ErrorBound | None, *, step: float) -> list[Case]:
     """The plans under `choices` that none beats in both time and L1, fastest first, each `step` times leaner."""
     points = []
     for choice in choices:
         for plans in choice.plans():
             case = choice.case(plans)
-            times, sizes = score(case, calibration), np.broadcast_to(case.buffer_bytes, plans.shape).ravel()
+            changed = changes_numerics(case.workload, case.given)
+            within = not bound or bound.allows(predicted_error(case), predicted_pcc(case), changes_numerics=changed)
+            times = np.where(within, usable_ns(case, calibration), np.inf)
+            times, sizes = (np.broadcast_to(each, plans.shape).ravel() for each in (times, case.buffer_bytes))
             order = np.lexsort((sizes, times))[: np.isfinite(times).sum()]
             _, firsts = np.unique(np.minimum.accumulate(sizes[order]), return_index=True)
             points += [(times[place], sizes[place], choice, plans, place) for place in order[firsts]]
     front, ceiling = [], math.inf
     for _, size, choice, plans, place in sorted(points, key=lambda point: point[:2]):
         if size < ceiling:
-            front.append((choice, plans.plan(place)))
+            front.append(choice.case(plans.plan(place)))
             ceiling = size / step
     return front

@@ -1,81 +1,55 @@
 """The outer level: which choices get a trial, and in what order."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
-import optuna
 from joblib import Parallel, delayed
 
-from autotune.search.sampler import UntriedChoiceSampler
+from autotune.search.objective import Objective
 from autotune.search.scoring import Trial, score_choices
 from autotune.search.settings import SearchSettings
+from autotune.search.territory import Territory, share_out
 from autotune.support.workers import local_workers
-from cost_models.cycles.calibration import Calibration
-from cost_models.problem.hardware import Board
-from cost_models.space.choices import Choice
+from cost_models.space.choice import Choice
+from cost_models.space.choices import Region
 
-ROUNDS = 24  # results reach the sampler this often, however many jobs score them: so jobs cannot change the answer
-TASK_CHOICES = 64  # scored in one joblib task, where their small batches share calls of the model
-PROPOSALS = 48  # calls of TPE in one search
-OPENING_SHARE = 0.4  # of the budget, at most, for the widest grid of each kind of choice
-_SIZES = ("grid_x", "grid_y", "cores")
+if TYPE_CHECKING:
+    from autotune.search.sampler import Sampler
 
-Scorer = Callable[[Sequence[Choice]], Iterator[Trial]]
+RUNNERS_UP = 7  # no choice that could be one of these is pruned
+ROUNDS = 16  # results steer the search this often, however many jobs score them: so jobs cannot change the answer
+TASK_CHOICES = 128  # scored in one joblib task, where their small batches share calls of the model
+SAMPLED_SHARE = 0.25  # of each round lies near TPE's proposal, and the rest near the regions' leaders
+EMPTY_CHOICES_PER_TRIAL = 4  # a choice that holds no usable plan costs no budget, up to this many
+
+Scorer = Callable[[Iterable[Choice]], Iterator[Trial]]
+Batch = list[tuple[Territory, int]]
 
 
-def search(
-    space: Sequence[Choice], board: Board, calibration: Calibration, settings: SearchSettings, *, jobs: int
-) -> Iterator[Trial]:
-    """Yield `trial_count` trials, as they are scored. No choice is tried twice."""
+@contextmanager
+def scoring(objective: Objective, *, jobs: int) -> Iterator[Scorer]:
+    """A function that gives the choices' trials, in their order."""
+
+    def tasks(choices: Iterable[Choice]) -> Iterator[list[Choice]]:
+        remaining = iter(choices)
+        while task := list(islice(remaining, TASK_CHOICES)):
+            yield task
+
     with local_workers() if jobs > 1 else nullcontext(), Parallel(n_jobs=jobs, return_as="generator") as parallel:
-
-        def scorer(batch: Sequence[Choice]) -> Iterator[Trial]:
-            tasks = (batch[start : start + TASK_CHOICES] for start in range(0, len(batch), TASK_CHOICES))
-            for trials in parallel(delayed(score_choices)(task, board, calibration) for task in tasks):
-                yield from trials
-
-        if settings.exhaustive:
-            yield from scorer(space)
-        else:
-            yield from optimise(space, board, settings, scorer)
-
-
-def trial_count(space: Sequence[Choice], settings: SearchSettings) -> int:
-    return len(space) if settings.exhaustive else min(settings.budget, len(space))
-
-
-def optimise(space: Sequence[Choice], board: Board, settings: SearchSettings, scorer: Scorer) -> Iterator[Trial]:
-    budget = trial_count(space, settings)
-    points = [choice.parameters for choice in space]
-    sampler = UntriedChoiceSampler(points, seed=settings.seed, trials_per_proposal=math.ceil(budget / PROPOSALS))
-    with quiet_optuna():
-        study = optuna.create_study(sampler=sampler, direction="minimize")
-    choice_at = {tuple(point.values()): choice for point, choice in zip(points, space, strict=True)}
-    floors_ns = np.array([_math_floor_ns(choice, board) for choice in space])
-
-    opening = _opening(space, floors_ns, budget)
-    for place in opening:
-        study.enqueue_trial(dict(points[place]))
-    sampler.untried[opening] = False
-
-    done, size, best_ns = 0, len(opening), math.inf
-    while size:
-        asked = [study.ask(sampler.distributions) for _ in range(size)]
-        batch = [choice_at[tuple(trial.params.values())] for trial in asked]
-        for trial, scored in zip(asked, scorer(batch), strict=True):
-            study.tell(trial, scored.predicted_ns)
-            best_ns = min(best_ns, scored.predicted_ns)
-            yield scored
-        sampler.promising = floors_ns < best_ns
-        done += size
-        size = min(math.ceil(budget / ROUNDS), budget - done)
+        yield lambda choices: chain.from_iterable(
+            parallel(delayed(score_choices)(task, objective) for task in tasks(choices))
+        )
 
 
 @contextmanager
 def quiet_optuna() -> Iterator[None]:
     """Within the block, Optuna logs only warnings."""
+    import optuna
+
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
@@ -84,18 +58,83 @@ def quiet_optuna() -> Iterator[None]:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _math_floor_ns(choice: Choice, board: Board) -> float:
-    """No plan under this choice can be faster: its cores' math alone takes this long."""
-    cycles = choice.workload.tile_products * choice.workload.fidelity.tile_product_cycles
-    return cycles / choice.split.cores * 1000 / board.clock_mhz
+class Search:
+    """Iterating gives the trials as they are scored. No choice is tried twice."""
 
+    def __init__(self, space: Sequence[Region], settings: SearchSettings, scorer: Scorer) -> None:
+        self._territories = [Territory(region) for region in space]
+        self._settings, self._scorer = settings, scorer
+        self.choices = sum(map(len, space))  # less those that turn out to hold no usable plan
+        self._trials = 0
+        self._ranked_ns: list[float] = []
 
-def _opening(space: Sequence[Choice], floors_ns: np.ndarray, budget: int) -> list[int]:
-    """The choices to enqueue: all if the budget allows, or else the one of each kind that has the most cores."""
-    if budget == len(space):
-        return list(range(budget))
-    first_of_kind: dict[object, int] = {}
-    for place in np.argsort(floors_ns, kind="stable").tolist():
-        kind = tuple(value for name, value in space[place].parameters.items() if name not in _SIZES)
-        first_of_kind.setdefault(kind, place)
-    return list(first_of_kind.values())[: math.ceil(OPENING_SHARE * budget)]
+    @property
+    def budget(self) -> int:
+        return self.choices if self._settings.exhaustive else min(self._settings.budget, self.choices)
+
+    def __iter__(self) -> Iterator[Trial]:
+        if self._settings.exhaustive:
+            yield from self._scored(
+                [(each, number) for each in self._territories for number in range(len(each.region))]
+            )
+            return
+        if self.choices > self.budget:
+            from autotune.search.sampler import Sampler  # a space that fits the budget has no need to load Optuna
+
+            with quiet_optuna():
+                sampler = Sampler(self._territories, seed=self._settings.seed)
+            yield from self.rounds(ROUNDS, sampler)
+        else:
+            yield from self._scored([(each, number) for each in self._territories for number in each.take(2)])
+            yield from self._scored(self._all_promising())
+        if self._trials < self.budget:
+            last_shown_ns = sorted(self._ranked_ns)[RUNNERS_UP] if len(self._ranked_ns) > RUNNERS_UP else math.inf
+            for each in self._territories:
+                each.ceiling_ns = max(each.ceiling_ns, last_shown_ns)
+            yield from self._scored(self._all_promising())
+            yield from self._pruned()
+
+    def _all_promising(self) -> Batch:
+        batch: Batch = []
+        for each in self._territories:
+            batch += [(each, number) for number in each.take(self.budget - self._trials - len(batch))]
+        return batch
+
+    def rounds(self, rounds: int, sampler: "Sampler | None" = None) -> Iterator[Trial]:
+        """Spend the budget near the leaders of the most promising regions, and near the sampler's proposals."""
+        size, fewest_choices = math.ceil(self.budget / rounds), self.choices - EMPTY_CHOICES_PER_TRIAL * self.budget
+        while (count := min(size, self.budget - self._trials)) and (self.choices > fewest_choices or not self._trials):
+            batch: Batch = []
+            if sampler and self._trials >= size and (proposal := sampler.propose()):
+                territory, point = proposal
+                batch = [(territory, number) for number in territory.take(math.ceil(count * SAMPLED_SHARE), point)]
+            batch += share_out(self._territories, count - len(batch), self.budget)
+            if not batch:
+                return
+            yield from self._scored(batch, sampler)
+
+    def _scored(self, batch: Batch, sampler: "Sampler | None" = None) -> Iterator[Trial]:
+        trials, results = self._scorer(territory.region.choice(number) for territory, number in batch), []
+        for (territory, number), trial in zip(batch, trials, strict=True):
+            if not trial.pick:
+                self.choices -= 1
+                continue
+            self._trials += 1
+            self._ranked_ns += [trial.pick.ranked_ns] * trial.pick.within_bound
+            territory.record(number, trial)
+            results.append((territory, number, trial.pick))
+            yield trial
+        if sampler:
+            sampler.tell(results)
+
+    def _pruned(self) -> Iterator[Trial]:
+        """What budget is left goes to choices that their floors rule out, and that so need no scoring."""
+        for each in self._territories:
+            for number in np.flatnonzero(each.untried & (each.floors_ns >= each.ceiling_ns)):
+                if self._trials == self.budget:
+                    return
+                if (choice := each.region.choice(int(number))).holds_a_plan():
+                    self._trials += 1
+                    yield Trial(choice=choice)
+                else:
+                    self.choices -= 1

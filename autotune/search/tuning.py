@@ -1,27 +1,37 @@
 """Tuning one workload: the search, and the plans worth showing beside its winner."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from autotune.search.scoring import Trial, pareto_front
+from autotune.search.objective import ErrorBound, Objective
+from autotune.search.ranking import Contender, first_of_each, ranked
+from autotune.search.scoring import Trial, l1_front, undominated
 from autotune.search.settings import SearchSettings
-from autotune.search.study import search, trial_count
+from autotune.search.study import RUNNERS_UP, Search, scoring
+from autotune.tables.timed import TimedPlan
+from cost_models.columns import Role, columns_of
 from cost_models.cycles.calibration import Calibration
-from cost_models.defaults.completion import default_plan
+from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
 from cost_models.families import case_of
+from cost_models.legality.verdict import depends_on_release
+from cost_models.numerics.formula import predicted_error
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
+from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import choices
+from cost_models.space.choices import regions
+from cost_models.space.limits import Limits
 from cost_models.space.why_empty import why_no_choices
 from cost_models.vocabulary import Family, Timing, whole_number
 
 MAX_JOBS = 256
-RUNNERS_UP = 7
-FRONT_CHOICES = 4  # the front of time against L1 is drawn from the plans under this many leading choices
+FRONT_CHOICES = 2  # the front of time against L1 is drawn from the plans under this many leading choices
 FRONT_STEP = 1.3
+NOTABLE_GAIN = 1.03  # a plan that the user has ruled out is mentioned if it is this much faster
+NEWEST_BUDGET, NEWEST_ROUNDS = 60, 3  # trials that look for such a plan on the newest release
 
 Progress = Callable[[int, int], None]  # trials done, trials in all
 
@@ -34,13 +44,92 @@ class Tuning:
     board: Board
     settings: SearchSettings
     calibration: Calibration
-    best: Evaluation
     default: Evaluation | None  # None where ttnn has no config of its own that it would accept
-    runners_up: tuple[Evaluation, ...]
-    family_bests: tuple[Evaluation, ...]  # fastest first
-    front: tuple[Evaluation, ...]  # time against L1, fastest first
+    bound: ErrorBound
     trials: tuple[Trial, ...]
     choices: int
+    timed_plans: int  # timings that were of this workload, board and release
+    on_newest: Evaluation | None  # with no release named: a notably faster plan that only the newest runs safely
+    contenders: Sequence[Contender] = field(repr=False, compare=False)  # best first, whatever their error
+
+    @cached_property
+    def _allowed(self) -> list[Contender]:
+        """Those within the bound on error. If none is, the bound is not the user's, and the most exact one stands."""
+        within = [each for each in self.contenders if each.pick.within_bound]
+        return within or [min(self.contenders, key=lambda each: each.pick.error)]
+
+    @property
+    def best(self) -> Evaluation:
+        return self._allowed[0].evaluation
+
+    @property
+    def keeps_bound(self) -> bool:
+        return self._allowed[0].pick.within_bound
+
+    @cached_property
+    def runners_up(self) -> tuple[Evaluation, ...]:
+        """Each from another outer choice."""
+        others = first_of_each(self._allowed, lambda each: id(each.origin or each))[1 : 1 + RUNNERS_UP]
+        return tuple(each.evaluation for each in others)
+
+    @cached_property
+    def family_bests(self) -> tuple[Evaluation, ...]:
+        """Best first."""
+        return tuple(each.evaluation for each in first_of_each(self._allowed, lambda each: each.family))
+
+    @cached_property
+    def front(self) -> tuple[Evaluation, ...]:
+        """Time against L1, fastest first."""
+        leading = first_of_each((each for each in self._allowed if each.origin), lambda each: id(each.origin))
+        choices = [each.origin.choice for each in leading[:FRONT_CHOICES] if each.origin]
+        cases = l1_front(choices, self.calibration, self.bound if self.keeps_bound else None, step=FRONT_STEP)
+        return tuple(evaluate(case, self.calibration) for case in cases)
+
+    @cached_property
+    def error_front(self) -> tuple[Evaluation, ...]:
+        """Time against error, fastest first, beyond the bound too."""
+        owners = {each.pick: each for each in reversed(self.contenders)}
+        return tuple(owners[pick].evaluation for pick in undominated(owners))
+
+    @cached_property
+    def options(self) -> tuple[Evaluation, ...]:
+        """For choosing layouts across layers: the best for each way of taking the inputs and leaving the output."""
+
+        def ends(each: Contender) -> tuple[object, ...]:
+            workload = each.workload
+            output = each.pick.sizes if workload.out_memory.is_sharded else None
+            return *workload.tensors.values(), each.family is Family.CUSTOM, output
+
+        by_own_time = sorted(self._allowed, key=lambda each: each.pick.charged_ns)
+        distinct = first_of_each(
+            first_of_each(by_own_time, ends),
+            lambda each: (
+                each.evaluation.case.layouts,
+                *(tensor.dtype for tensor in each.workload.tensors.values()),
+                each.family is Family.CUSTOM,
+            ),
+        )
+        return tuple(each.evaluation for each in distinct)
+
+    @property
+    def worth_measuring(self) -> Evaluation | None:
+        """A plan that is predicted notably faster than the winner, and lost for lack of evidence."""
+        return self._if_faster(self._allowed, lambda each: each.pick.predicted_ns + each.pick.move_ns)
+
+    @property
+    def past_bound(self) -> Evaluation | None:
+        """The winner under no bound on error, if it is notably faster."""
+        return self._if_faster(self.contenders, lambda each: each.pick.ranked_ns)
+
+    @property
+    def unmoved(self) -> Evaluation | None:
+        """The winner if moves were free, since its neighbours supplied and took any layout; if notably faster."""
+        leader = min(self._allowed, key=lambda each: each.pick.charged_ns).evaluation
+        return leader if leader.predicted_ns * NOTABLE_GAIN < self.best.whole_ns and leader.move_ns else None
+
+    def _if_faster(self, among: Sequence[Contender], time_ns: Callable[[Contender], float]) -> Evaluation | None:
+        leader = min(among, key=time_ns).evaluation
+        return leader if leader.whole_ns * NOTABLE_GAIN < self.best.whole_ns else None
 
     @property
     def exhausted(self) -> bool:
@@ -52,8 +141,8 @@ class Tuning:
 
     @property
     def best_for_ttnn(self) -> Evaluation | None:
-        """The winner or, where only our generator can run that, the fastest plan that ttnn can."""
-        return next((each for each in (self.best, *self.family_bests) if each.plan.family is not Family.CUSTOM), None)
+        """The winner or, where only our generator can run that, the best plan that ttnn can."""
+        return next((each.evaluation for each in self._allowed if each.family is not Family.CUSTOM), None)
 
 
 def tune(
@@ -63,56 +152,84 @@ def tune(
     calibration: Calibration,
     *,
     replaces: Iterable[Plan] = (),
+    timed: Iterable[TimedPlan] = (),
+    b_is_weight: bool = True,
     jobs: int = 1,
     progress: Progress | None = None,
 ) -> Tuning:
-    """Search for the fastest plan. ttnn's default and the configs that it `replaces` compete too, within limits.
+    """Search for the best plan. ttnn's default, the configs that it `replaces` and `timed` plans compete too.
 
-    A throttle guards against hangs, so the strongest among those configs binds the whole search.
+    The configs that it replaces, or else the default, set the bound on error. A throttle guards against hangs, so the
+    strongest among them binds the whole search.
     """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
-    replaces = tuple(replaces)
-    throttle_level = max([settings.throttle_level, *(plan.throttle_level for plan in replaces)])
+    running = [evaluate(case_of(workload, board, plan), calibration) for plan in replaces]
+    throttle_level = max([settings.throttle_level, *(each.plan.throttle_level for each in running)])
     settings = replace(settings, throttle_level=throttle_level)
-    limits = settings.limits()
-    space = choices(workload, board, limits)
-    trials: list[Trial] = []
-    for trial in search(space, board, calibration, settings, jobs=jobs) if space else ():
-        trials.append(trial)
-        if progress:
-            progress(len(trials), trial_count(space, settings))
+    limits, default = (
+        replace(settings.limits(), b_is_weight=b_is_weight),
+        evaluate_default(workload, board, calibration),
+    )
+    present_error = _present_error(workload, board, running or ([default] if default else []))
+    bound = ErrorBound(present_error=present_error, max_error=settings.max_error, min_pcc=settings.min_pcc)
+    objective = Objective(calibration=calibration, risk_weight=settings.risk, bound=bound)
 
-    ranked = sorted(trials, key=_rank)
-    first_of_family = {trial.choice.family: trial for trial in reversed(ranked)}
-    shown = [t for place, t in enumerate(ranked) if place <= RUNNERS_UP or first_of_family[t.choice.family] is t]
-    leaders = [evaluate(trial.choice.case(trial.plan), calibration) for trial in shown]
-    default = evaluate_default(workload, board, calibration)
-    for rival in (default, *(evaluate(case_of(workload, board, plan), calibration) for plan in replaces)):
-        is_new = rival and all((each.workload, each.plan) != (workload, rival.plan) for each in leaders)
-        if rival and is_new and rival.usable and limits.allows(rival.plan, rival.cores):
-            leaders.append(rival)
-    leaders.sort(key=lambda each: each.predicted_ns)
-    if not leaders:
+    trials: list[Trial] = []
+    with scoring(objective, jobs=jobs) as scorer:
+        search = Search(regions(workload, board, limits), settings, scorer)
+        for trial in search:
+            trials.append(trial)
+            if progress:
+                progress(len(trials), search.budget)
+
+    searched = {workload, *(trial.choice.workload for trial in trials)} if timed else set()
+    timings = sorted(
+        (each for each in timed if each.workload in searched and each.applies_to(each.workload, board)),
+        key=lambda each: each.kernel_ns,
+    )
+    if default:
+        running.append(
+            evaluate(case_of(workload, board, replace(default.plan, throttle_level=throttle_level)), calibration)
+        )
+        measured_ns = next((each.kernel_ns for each in timings if (each.workload, each.plan) == (workload, None)), None)
+        default = replace(default, measured_ns=measured_ns) if measured_ns else default
+    measured = [
+        Evaluation(
+            case=case_of(each.workload, board, plan, workload), calibration=calibration, measured_ns=each.kernel_ns
+        )
+        for each in timings
+        if (plan := each.plan or (default and each.workload == workload and default.plan))
+    ]
+    known = [each for each in (*measured, *running) if each.usable and limits.allows(each.plan, each.cores)]
+    contenders = ranked(trials, known, objective)
+    if not contenders:
         raise InputError(
             f"no plan fits {workload.shape} on {board.name}: {why_no_choices(workload, board, limits)}. "
-            "Place the tensors otherwise (--explore placement chooses for you), reserve less L1, or loosen the limits"
+            "--explore placement can choose the placement for you; or reserve less L1, or loosen the limits"
         )
-
-    front = pareto_front([trial.choice for trial in ranked[:FRONT_CHOICES]], board, calibration, step=FRONT_STEP)
-    best_of_family = {each.plan.family: each for each in reversed(leaders)}
-    return Tuning(
+    allowed_ns = min((each.pick.ranked_ns for each in contenders if each.pick.within_bound), default=0)
+    on_newest = None if board.ttnn_version else _on_newest(workload, board, limits, settings, objective, allowed_ns)
+    tuning = Tuning(
         workload=workload,
         board=board,
         settings=settings,
         calibration=calibration,
-        best=leaders[0],
         default=default,
-        runners_up=tuple(leaders[1 : 1 + RUNNERS_UP]),
-        family_bests=tuple(each for each in leaders if best_of_family[each.plan.family] is each),
-        front=tuple(evaluate(choice.case(plan), calibration) for choice, plan in front),
+        bound=bound,
         trials=tuple(trials),
-        choices=len(space),
+        choices=search.choices,
+        timed_plans=len(timings),
+        on_newest=on_newest,
+        contenders=contenders,
     )
+    if bound.is_users and not tuning.keeps_bound:
+        remedy = "" if limits.frees_numerics else ", or let --explore numerics raise the fidelity and the accumulation"
+        raise InputError(
+            f"no plan for {workload.shape} keeps the bound: the most exact has a predicted error of "
+            f"{tuning.best.predicted_error:.3g} and a PCC of {tuning.best.predicted_pcc:.6f}. "
+            f"Loosen --max-error or --min-pcc, use wider formats{remedy}"
+        )
+    return tuning
 
 
 def evaluate_default(
@@ -125,14 +242,35 @@ def evaluate_default(
 ) -> Evaluation | None:
     """What ttnn runs when given no config, or None where it would refuse the call."""
     try:
-        plan = default_plan(workload, board)
-        default = evaluate(case_of(workload, board, plan), calibration, timing=timing, calls_per_sync=calls_per_sync)
+        default = evaluate(default_case(workload, board), calibration, timing=timing, calls_per_sync=calls_per_sync)
     except InputError:
         return None
     return default if default.legal else None
 
 
-def _rank(trial: Trial) -> tuple[float, bool, int, str]:
-    """Ties go to what ttnn can run, then to fewer cores, and never depend on the order of the trials."""
-    choice = trial.choice
-    return trial.predicted_ns, choice.family is Family.CUSTOM, choice.split.cores, str(choice.parameters)
+def _present_error(workload: Workload, board: Board, running: Sequence[Evaluation]) -> float:
+    """With nothing to replace, that of ttnn's default for the same tensors in DRAM."""
+    if running:
+        return min(each.predicted_error for each in running)
+    in_dram = replace(workload, **{column.name: column.default for column in columns_of(Workload, Role.PLACEMENT)})
+    return float(predicted_error(default_case(in_dram, board)))
+
+
+def _on_newest(
+    workload: Workload, board: Board, limits: Limits, settings: SearchSettings, objective: Objective, best_ns: float
+) -> Evaluation | None:
+    """Only the regions in which the newest release allows more are searched again."""
+    space = [
+        region
+        for region in regions(workload, board.with_overrides(ttnn_version=NEWEST), limits, only=depends_on_release)
+        if region.floors_ns.min() * NOTABLE_GAIN < best_ns
+    ]
+    with scoring(objective, jobs=1) as scorer:
+        trials = list(
+            Search(space, replace(settings, exhaustive=False, budget=NEWEST_BUDGET), scorer).rounds(NEWEST_ROUNDS)
+        )
+    leader = next((each for each in ranked(trials, (), objective) if each.pick.within_bound), None)
+    if leader is None or leader.pick.ranked_ns * NOTABLE_GAIN >= best_ns:
+        return None
+    anywhere = evaluate(replace(leader.evaluation.case, board=board), objective.calibration)
+    return None if anywhere.usable else leader.evaluation

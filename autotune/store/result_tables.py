@@ -22,12 +22,14 @@ from cost_models.vocabulary import Provenance
 BEST_FILE = "best.parquet"  # the winner of each workload
 CANDIDATES_FILE = "candidates.parquet"  # the plans to compare it with, each under a `role`
 TRIALS_FILE = "trials.parquet"  # the search, trial by trial
+SIDE_ROLES = ("worth_measuring", "past_bound", "unmoved", "on_newest")  # plans that `Tuning` mentions, if it has them
 _MEMORIES = ("a_memory", "b_memory", "out_memory")
 
 
 def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str, Any]:
     """The vocabulary's result columns."""
     verdict, estimate = evaluation.verdict, evaluation.estimate
+    speedup = evaluation.speedup_over(default) if default else (None,) * 3
     return {
         "legal": int(evaluation.legal),
         "reason": _sentences(verdict.broken),
@@ -39,10 +41,15 @@ def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str
         "predicted_low_ns": estimate.low_ns,
         "predicted_high_ns": estimate.high_ns,
         "extrapolated": int(estimate.extrapolated),
+        "evidence": str(estimate.evidence),
+        "move_ns": evaluation.move_ns,
+        "timed_ns": evaluation.measured_ns,
+        "predicted_error": evaluation.predicted_error,
+        "predicted_pcc": evaluation.predicted_pcc,
         "utilisation": estimate.utilisation,
         "bottleneck": estimate.bottleneck,
         "default_ns": default and default.predicted_ns,
-        "speedup": default and default.predicted_ns / estimate.predicted_ns,
+        **dict(zip(("speedup", "speedup_low", "speedup_high"), speedup, strict=True)),
         "cfg_line": cfg_line(evaluation.case),
     }
 
@@ -75,6 +82,8 @@ def candidate_row(tuning: Tuning, evaluation: Evaluation, *, role: str, workload
     """A result row, with the itemised figures that a report draws."""
     flow = evaluation.flow
     details = {
+        "evidence_reason": evaluation.estimate.evidence_reason,
+        "l1_bytes": evaluation.l1_bytes,
         "roofline_ns": evaluation.estimate.roofline_ns,
         "a_bytes_moved": float(flow.a.copies) * flow.a.bytes_per_copy,
         "b_bytes_moved": float(flow.b.copies) * flow.b.bytes_per_copy,
@@ -91,12 +100,14 @@ def candidate_rows(tuning: Tuning, *, workload_id: int = 0) -> list[dict[str, An
         "runner_up": tuning.runners_up,
         "family_best": tuning.family_bests,
         "front": tuning.front,
+        "error_front": tuning.error_front,
+        **{role: [each] if (each := getattr(tuning, role)) else [] for role in SIDE_ROLES},
     }
     return [candidate_row(tuning, each, role=role, workload_id=workload_id) for role in roles for each in roles[role]]
 
 
 def trials_frame(tuning: Tuning, *, workload_id: int = 0) -> pl.DataFrame:
-    """Each trial's outer choice and its fastest plan."""
+    """Each trial's outer choice and its best plan. One that was pruned has no time."""
     rows = [{"trial": number} | _trial_cells(trial) for number, trial in enumerate(tuning.trials)]
     schema = {"trial": pl.Int64} | schema_of(columns.PLAN) | dict.fromkeys(_MEMORIES, pl.String)
     frame = pl.DataFrame(rows, schema=schema | {"predicted_ns": pl.Float64, "plans_scored": pl.Int64})
@@ -105,7 +116,11 @@ def trials_frame(tuning: Tuning, *, workload_id: int = 0) -> pl.DataFrame:
 
 def _trial_cells(trial: Trial) -> dict[str, Any]:
     placement = {name: str(getattr(trial.choice.workload, name)) for name in _MEMORIES}
-    return cells_of(trial.plan) | placement | {"predicted_ns": trial.predicted_ns, "plans_scored": trial.plans_scored}
+    return (
+        cells_of(trial.plan)
+        | placement
+        | {"predicted_ns": trial.pick and trial.predicted_ns, "plans_scored": trial.plans_scored}
+    )
 
 
 def scan_stored(path: Path) -> pl.LazyFrame:

@@ -10,9 +10,8 @@ from autotune.tables import columns
 from autotune.tables.boards import board_figures, board_from_figures, load_board, require_chip
 from autotune.tables.cells import parse_cell, parse_cells
 from cost_models.columns import Role, cells_of, names_of, stored
-from cost_models.defaults.completion import complete_plan
+from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
-from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.problem.hardware import BOARD_OF_CHIP, BOARDS, DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
@@ -37,7 +36,7 @@ class Row:
 
     def case(self) -> Case:
         """The row's plan, with its gaps filled as ttnn would."""
-        return case_of(self.workload, self.board, complete_plan(self.workload, self.board, self.plan_cells), self.given)
+        return completed_case(self.workload, self.board, self.plan_cells, self.given)
 
 
 def read_row(cells: Mapping[str, object]) -> Row:

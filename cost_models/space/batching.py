@@ -1,55 +1,48 @@
-"""Scoring many small batches of plans in few calls, since a call costs as much as a few thousand plans."""
+"""Joining many small batches of plans into few cases, since a case costs as much as a few thousand plans."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cost_models.cycles.calibration import Calibration
-from cost_models.evaluation import score
-from cost_models.families import case_of
+from cost_models.families.common.case import Case
 from cost_models.plans.batch import Plans
 from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS
-from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
-from cost_models.space.choices import BATCH_PLANS
+from cost_models.plans.sharding import a_is_sharded
+from cost_models.space.choice import BATCH_PLANS, Choice
 
-Label = TypeVar("Label")
+Spans: TypeAlias = list[tuple[int, slice]]  # a choice's place in the list, and its part of a batch's second axis
 
-_SMALL_BATCH_PLANS = 8000  # a larger one gains more from its scalar columns than from sharing a call
+_SMALL_BATCH_PLANS = 8000  # a larger one gains more from its scalar columns than from sharing a case
 _JOINED = tuple(name for name in SIZE_COLUMNS if name != "in0_block_w")
-_SETTINGS = ("family", *SETTING_COLUMNS)
 
 
-def scored_together(
-    batches: Iterable[tuple[Label, Workload, Plans]], board: Board, calibration: Calibration
-) -> Iterator[tuple[Label, Plans, NDArray[np.float64]]]:
-    """`score` of each batch from `Choice.plans`, under its label, in some fixed order."""
-    waiting: dict[tuple[Workload, object], list[tuple[Label, Plans]]] = {}
-    for label, workload, plans in batches:
-        if plans.size > _SMALL_BATCH_PLANS or not workload.is_interleaved:  # shards are laid out for one grid at a time
-            yield label, plans, score(case_of(workload, board, plans), calibration)
-            continue
-        key = workload, (np.asarray(plans.in0_block_w).tobytes(), *(getattr(plans, name) for name in _SETTINGS))
-        waiting.setdefault(key, []).append((label, plans))
-        if sum(plans.size for _, plans in waiting[key]) >= BATCH_PLANS:
-            yield from _scored_as_one(waiting.pop(key), workload, board, calibration)
-    for (workload, _), group in waiting.items():
-        yield from _scored_as_one(group, workload, board, calibration)
+def joined_cases(choices: Sequence[Choice]) -> Iterator[tuple[Case, Spans]]:
+    """Every plan of the choices, which are for one given workload and board, in some fixed order."""
+    waiting: dict[tuple[object, ...], list[tuple[int, Plans]]] = {}
+    for place, choice in enumerate(choices):
+        for plans in choice.plans():
+            if plans.size > _SMALL_BATCH_PLANS:
+                yield choice.case(plans), [(place, slice(0, plans.shape[1]))]
+                continue
+            settings = (getattr(plans, name) for name in SETTING_COLUMNS)
+            a_layout = a_is_sharded(choice.workload) and choice.case(plans).a_layout  # which may follow the grid
+            key = choice.workload, a_layout, plans.family, np.asarray(plans.in0_block_w).tobytes(), *settings
+            waiting.setdefault(key, []).append((place, plans))
+            if sum(plans.size for _, plans in waiting[key]) >= BATCH_PLANS:
+                yield _joined(waiting.pop(key), choices)
+    yield from (_joined(group, choices) for group in waiting.values())
 
 
-def _scored_as_one(
-    group: list[tuple[Label, Plans]], workload: Workload, board: Board, calibration: Calibration
-) -> Iterator[tuple[Label, Plans, NDArray[np.float64]]]:
-    ends = np.cumsum([plans.shape[1] for _, plans in group]).tolist()
-    spans = list(map(slice, [0, *ends], ends))
-    columns = np.empty((len(_JOINED), ends[-1]), dtype=np.int64)
-    for (_, plans), span in zip(group, spans, strict=True):
-        for column, name in zip(columns, _JOINED, strict=True):
-            column[span] = getattr(plans, name)
-    joined = replace(group[0][1], **dict(zip(_JOINED, columns, strict=True)))
-    times = score(case_of(workload, board, joined), calibration).reshape(joined.shape)
-    for (label, plans), span in zip(group, spans, strict=True):
-        yield label, plans, times[:, span].ravel()
+def _joined(group: list[tuple[int, Plans]], choices: Sequence[Choice]) -> tuple[Case, Spans]:
+    places, batches = zip(*group, strict=True)
+    ends = np.cumsum([plans.shape[1] for plans in batches]).tolist()
+    spans, joined = list(map(slice, [0, *ends], ends)), batches[0]
+    if len(batches) > 1:
+        columns = np.empty((len(_JOINED), ends[-1]), dtype=np.int64)
+        for plans, span in zip(batches, spans, strict=True):
+            for column, name in zip(columns, _JOINED, strict=True):
+                column[span] = getattr(plans, name)
+        joined = replace(joined, **dict(zip(_JOINED, columns, strict=True)))
+    return choices[places[0]].case(joined), list(zip(places, spans, strict=True))

@@ -3,7 +3,14 @@ from typing import Any
 
 import click
 
-from autotune.cli.options import calibration_option, column_options, json_option, search_options
+from autotune.cli.options import (
+    calibration_option,
+    column_options,
+    json_option,
+    measured_option,
+    sample_options,
+    search_options,
+)
 from autotune.tables import columns
 from cost_models.columns import cells_of
 
@@ -11,6 +18,8 @@ from cost_models.columns import cells_of
 @click.command(short_help="Tune one matmul, and generate its ttnn config and Tensix program.")
 @column_options(columns.WORKLOAD, columns.DEVICE, columns.LABEL[:1])
 @search_options
+@measured_option
+@sample_options
 @click.option("--jobs", type=int, default=1, metavar="N", help="Processes that score trials (1).")
 @calibration_option
 @click.option(
@@ -18,7 +27,7 @@ from cost_models.columns import cells_of
 )
 @json_option
 def command(
-    cells: dict[str, Any], settings: Any, jobs: int, calibration: Path | None, out: Path, as_json: bool
+    cells: dict[str, Any], settings: Any, jobs: int, calibration: Path | None, out: Path, as_json: bool, **inputs: Any
 ) -> None:
     """Tune one matmul, C[M, N] = A[M, K] @ B[K, N]. With no shape, it tunes an example from Llama-3.1-8B.
 
@@ -42,6 +51,7 @@ def command(
             name=row.name,
             out=out,
             progress=progress,
+            **inputs,
         )
     if as_json:
         print_json(result.to_json())

@@ -6,11 +6,14 @@ from rich.table import Column, Table
 
 from autotune.api.explain import Explanation
 from autotune.cli.output import plain_table
-from autotune.cli.views.plans import heading, interval, plan_table, print_findings, print_verbatim
+from autotune.cli.views.plans import heading, print_findings, print_notes, print_plans, print_verbatim
+from autotune.support.wording import error_share
 from codegen.log_lines import cfg_line
 from codegen.ttnn_calls.config import ttnn_snippet
 from cost_models.columns import cells_of
 from cost_models.evaluation import Evaluation
+from cost_models.numerics.formula import error_sources
+from cost_models.problem.releases import NEWEST
 from cost_models.vocabulary import Family
 
 
@@ -19,26 +22,24 @@ def show(console: Console, explanation: Explanation, name: str | None) -> None:
     console.print(heading(config.workload, config.board, name), end="\n\n")
     labelled = {"config": config, "nearest": nearest, "default": explanation.default}
     rows = [(label, each) for label, each in labelled.items() if each]
-    console.print(plan_table(rows, explanation.default, width=console.width))
-    console.print(interval(config) + (" (* extrapolated)." if config.estimate.extrapolated else "."), style="dim")
+    print_plans(console, rows, explanation.default, on_samples=explanation.on_samples)
     console.print()
     console.print(_verdict(config), style="bold green" if config.usable else "bold red")
     print_findings(console, "Broken", "red", config.verdict.broken)
     print_findings(console, "Hazard", "red", config.verdict.hazards)
     print_findings(console, "Warning", "yellow", config.verdict.warnings)
+    print_notes(console, explanation.notes)
     console.print()
-    console.print(Columns([_l1_table(config), _cycle_table(config)], padding=(1, 6)))
+    console.print(Columns([_l1_table(config), _cycle_table(config), _error_table(config)], padding=(1, 6)))
     console.print()
     if nearest:
         _print_nearest(console, config, nearest)
     elif config.usable:
         print_verbatim(console, cfg_line(config.case))
-    else:
-        console.print("No config runs this workload as it is placed. Move tensors to dram_interleaved, or free L1.")
 
 
 def _verdict(config: Evaluation) -> str:
-    judge = "the generator" if config.plan.family is Family.CUSTOM else "ttnn"
+    judge = "the generator" if config.plan.family is Family.CUSTOM else f"ttnn {config.board.ttnn_version or NEWEST}"
     if not config.legal:
         return f"Illegal: {judge} refuses this config."
     return (
@@ -57,9 +58,14 @@ def _l1_table(config: Evaluation) -> Table:
     table = _table("L1 of one core", "tiles", "bytes")
     for name, (tiles, size) in config.buffers.items():
         table.add_row(name, f"{tiles:,}", f"{size:,}")
-    for name, size in (("tensors", config.tensor_bytes), ("scratch", int(config.flow.scratch_bytes))):
-        if size:
-            table.add_row(name, "", f"{size:,}")
+    others = {
+        "tensors": config.tensor_bytes,
+        "moved from": config.case.copy_bytes,
+        "scratch": config.flow.scratch_bytes,
+    }
+    for name, held in others.items():
+        if held:
+            table.add_row(name, "", f"{held:,}")
     table.add_row("needed", "", f"{config.l1_bytes:,}", style="bold")
     table.add_row("available", "", f"{config.board.l1_free_bytes:,}")
     return table
@@ -71,6 +77,14 @@ def _cycle_table(config: Evaluation) -> Table:
         if round(cycles):
             table.add_row(name, f"{cycles:,.0f}", f"{cycles / total:.0%}")
     table.add_row("total", f"{total:,.0f}", "", style="bold")
+    return table
+
+
+def _error_table(config: Evaluation) -> Table:
+    table = _table("Predicted error", "alone")
+    for source, error in error_sources(config.case).items():
+        table.add_row(source, error_share(error))
+    table.add_row(f"together (PCC {config.predicted_pcc:.5f})", error_share(config.predicted_error), style="bold")
     return table
 
 

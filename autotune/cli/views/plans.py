@@ -1,29 +1,38 @@
 """The pieces that `run` and `explain` both show."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Column
 from rich.text import Text
 
 from autotune.cli.output import plain_table
 from autotune.support.text import printable
 from autotune.support.units import duration
+from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, WEAK_MARK, error_share, speedup_text
+from cost_models.columns import columns_of
 from cost_models.evaluation import Evaluation
+from cost_models.families.common.case import Case
 from cost_models.families.common.rules import Finding
+from cost_models.numerics.samples import Accuracy
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Family, Memory
 
-_WIDE_TERMINAL = 104
+_SPARE_COLUMNS = {"per\ncore": 112, "util": 104, "bottleneck": 92}  # each is left out of a terminal narrower than this
 _SHORT_MEMORY = dict(zip(Memory, ("DRAM", "L1", "L1h", "L1w", "L1b", "DRAMw"), strict=True))
 
 
 def heading(workload: Workload, board: Board, name: str | None) -> Text:
     """The workload and the board, with the options that differ from plain."""
     formats = f"{workload.a_dtype} x {workload.b_dtype} -> {workload.out_dtype}"
-    switches = ("b_batched", "fp32_acc", "packer_l1_acc", "math_approx", "bias", "transpose_a", "transpose_b")
-    options = [formats, str(workload.fidelity), *(switch for switch in switches if getattr(workload, switch))]
+    switches = [column.name for column in columns_of(Workload) if column.kind is bool]
+    named = [
+        f"{'no ' * (not getattr(workload, name))}{name}"
+        for name in switches
+        if getattr(workload, name) != getattr(Workload, name)
+    ]
+    options = [formats, str(workload.fidelity), *named]
     options += [str(workload.activation)] * (workload.activation is not Activation.NONE)
     options += [
         f"{tensor} {memory}" for tensor, memory in memories(workload).items() if memory != Memory.DRAM_INTERLEAVED
@@ -36,45 +45,76 @@ def memories(workload: Workload) -> dict[str, Memory]:
     return {"A": workload.a_memory, "B": workload.b_memory, "C": workload.out_memory}
 
 
-def plan_table(rows: Sequence[tuple[str, Evaluation]], default: Evaluation | None, *, width: int) -> Table:
-    """Plans side by side, each under a label; the first is stressed. A narrow terminal leaves out the per-core size."""
-    wide = width >= _WIDE_TERMINAL
+def print_plans(
+    console: Console,
+    rows: Sequence[tuple[str, Evaluation]],
+    default: Evaluation | None,
+    *,
+    on_samples: Mapping[Case, Accuracy],
+) -> None:
+    """Plans side by side, each under a label, and then how sure the first one's figures are."""
     moved = len({tuple(memories(each.workload).values()) for _, each in rows}) > 1
-    cells = [_cells(each, default, placement=moved) for _, each in rows]
-    titles = [title for title in cells[0] if wide or title != "per\ncore"]
-    table = plain_table(Column(no_wrap=True), padding=(0, int(wide), 0, 0))
+    cells = [_cells(each, default, on_samples.get(each.case), placement=moved) for _, each in rows]
+    titles = [
+        title
+        for title in cells[0]
+        if console.width >= _SPARE_COLUMNS.get(title, 0) and any(row[title] for row in cells)
+    ]
+    table = plain_table(Column(no_wrap=True), padding=(0, int(console.width >= max(_SPARE_COLUMNS.values())), 0, 0))
     for title in titles:
-        is_text = title in (titles[0], titles[-1])
-        table.add_column(title, justify="left" if is_text else "right", no_wrap=title != titles[-1], overflow="fold")
+        is_text = title in (titles[0], "bottleneck")
+        table.add_column(title, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
     for place, ((label, _), row) in enumerate(zip(rows, cells, strict=True)):
         table.add_row(label, *(row[title] for title in titles), style="bold" if place == 0 else None)
-    return table
+    console.print(table)
+    console.print(_certainty(*rows[0], default), style="dim")
+    if any(each.estimate.extrapolated for _, each in rows):
+        console.print(WEAK_LEGEND, style="dim")
 
 
-def _cells(evaluation: Evaluation, default: Evaluation | None, *, placement: bool) -> dict[str, str]:
+def _cells(
+    evaluation: Evaluation, default: Evaluation | None, on_samples: Accuracy | None, *, placement: bool
+) -> dict[str, str]:
     plan, estimate = evaluation.plan, evaluation.estimate
     family = [str(plan.family)]
     if plan.family is Family.CUSTOM:
         family = [f"custom, {plan.buffer_depth} deep", f" A {plan.a_sharing}", f" B {plan.b_sharing}"]
+    family += [f" {plan.workers_per_bank} to a bank"] * (plan.workers_per_bank > 1)
     if placement:
         family.append("/".join(_SHORT_MEMORY[memory] for memory in memories(evaluation.workload).values()))
+    times = [duration(estimate.predicted_ns) + (WEAK_MARK if estimate.extrapolated else " ")]
+    times += [f"+{duration(evaluation.move_ns)} "] * bool(evaluation.move_ns)
     return {
         "family\nA/B/C in" if placement else "family": "\n".join(family),
         "grid": f"{plan.grid_x}x{plan.grid_y}" + "T" * plan.transpose_mcast,
         "per\ncore": f"{plan.per_core_m}x{plan.per_core_n}",
         "block\nMxKxN": f"{plan.out_block_h}x{plan.in0_block_w}x{plan.out_block_w}",
         "sub": f"{plan.subblock_h}x{plan.subblock_w}",
-        "predicted": duration(estimate.predicted_ns) + ("*" if estimate.extrapolated else " "),
-        "speed\nup": f"{default.predicted_ns / estimate.predicted_ns:.2f}x" if default else "",
+        "predicted\n+moves" if placement else "predicted": "\n".join(times),
+        "measured": duration(evaluation.measured_ns) if evaluation.measured_ns else "",
+        "speed\nup": f"{evaluation.speedup_over(default).ratio:.2f}x" if default else "",
+        "error": error_share(evaluation.predicted_error),
+        "on your\nsamples": error_share(on_samples.error) if on_samples else "",
         "util": f"{estimate.utilisation:.0%}",
         "L1\nKiB": f"{evaluation.l1_bytes / 1024:.0f}",
         "bottleneck": estimate.bottleneck,
     }
 
 
-def interval(evaluation: Evaluation) -> str:
+def _certainty(label: str, evaluation: Evaluation, default: Evaluation | None) -> str:
     estimate = evaluation.estimate
-    return f"Predicted, not measured: {duration(estimate.low_ns)} to {duration(estimate.high_ns)}"
+    sentences = [
+        f"Predicted, not measured: the {label} takes {duration(estimate.low_ns)} to {duration(estimate.high_ns)}."
+    ]
+    if default and default.case != evaluation.case:
+        sentences.append(f"Speed-up: {speedup_text(*evaluation.speedup_over(default))}.")
+    reason = f": {estimate.evidence_reason.rstrip('.')}" * bool(estimate.evidence_reason)
+    return " ".join([*sentences, RANGE_LEGEND, f"Evidence is {estimate.evidence}{reason}."])
+
+
+def print_notes(console: Console, notes: Iterable[str]) -> None:
+    for note in notes:
+        console.print(Text.assemble(("Note ", "yellow"), printable(note)))
 
 
 def print_findings(console: Console, kind: str, style: str, findings: Iterable[Finding]) -> None:

@@ -6,9 +6,13 @@ from rich.console import Console
 from rich.text import Text
 
 from autotune.api.run import EXAMPLE_SOURCE, Result
+from autotune.cli.output import plain_table
 from autotune.cli.views.emit import print_files
-from autotune.cli.views.plans import heading, interval, memories, plan_table, print_findings, print_verbatim
+from autotune.cli.views.plans import heading, print_findings, print_notes, print_plans, print_verbatim
+from autotune.search.advice import release_scope
 from autotune.search.tuning import Tuning
+from autotune.support.units import duration
+from autotune.support.wording import error_share
 from cost_models.evaluation import Evaluation
 
 RUNNERS_UP_SHOWN = 2
@@ -20,13 +24,10 @@ def show(console: Console, result: Result, out: Path, *, is_example: bool) -> No
         console.print(f"No --m --k --n, so this is an example: {EXAMPLE_SOURCE}.", style="dim")
     console.print(heading(tuning.workload, tuning.board, result.name))
     console.print(_search_line(tuning), end="\n\n")
-    rows = _rows(tuning)
-    console.print(plan_table(rows, tuning.default, width=console.width))
-    extrapolated = any(each.estimate.extrapolated for _, each in rows)
-    footnote = " * extrapolated: few timings of this chip and family." if extrapolated else ""
-    console.print(f"{interval(tuning.best)} for the winner.{footnote}", style="dim")
-    for note in _notes(tuning):
-        console.print(Text.assemble(("Note ", "yellow"), note))
+    print_plans(console, _rows(tuning), tuning.default, on_samples=result.on_samples)
+    if tuning.settings.limits().frees_numerics:
+        _print_error_front(console, tuning)
+    print_notes(console, result.notes)
     print_findings(console, "Warning", "yellow", tuning.best.verdict.warnings)
     console.print()
     for row in result.operands:
@@ -41,36 +42,39 @@ def show(console: Console, result: Result, out: Path, *, is_example: bool) -> No
 
 
 def _search_line(tuning: Tuning) -> str:
-    tried = (
-        f"All {tuning.choices:,} choices"
-        if tuning.exhausted
-        else f"{len(tuning.trials):,} of {tuning.choices:,} choices"
-    )
+    tried = f"All {tuning.choices:,}" if tuning.exhausted else f"{len(tuning.trials):,} of {tuning.choices:,}"
     fits = ": the whole space fits the budget" if tuning.exhausted and not tuning.settings.exhaustive else ""
-    return f"{tried} tried{fits}; {tuning.plans_scored:,} plans scored."
+    return f"{tried} choices tried{fits}; {tuning.plans_scored:,} plans scored. Safe on {release_scope(tuning)}."
 
 
 def _rows(tuning: Tuning) -> list[tuple[str, Evaluation]]:
     rows = [("winner", tuning.best), *([("default", tuning.default)] if tuning.default else [])]
-    rows += [("runner-up", each) for each in tuning.runners_up[:RUNNERS_UP_SHOWN]]
-    shown = {each.plan.family for label, each in rows if label != "default"}
-    return rows + [("best of", each) for each in tuning.family_bests if each.plan.family not in shown]
+    sides = {"to measure": tuning.worth_measuring, "any layout": tuning.unmoved}
+    rows += [(label, each) for label, each in sides.items() if each]
+    shown = [each for label, each in rows if label != "default"]
+    runners_up = [each for each in tuning.runners_up if each not in shown][:RUNNERS_UP_SHOWN]
+    families = {each.plan.family for each in (*shown, *runners_up)}
+    rows += [("runner-up", each) for each in runners_up]
+    return rows + [("best of", each) for each in tuning.family_bests if each.plan.family not in families]
 
 
-def _notes(tuning: Tuning) -> list[str]:
-    best, default, notes = tuning.best, tuning.default, []
-    if default is None:
-        notes.append("ttnn has no default config that it would accept for this workload.")
-    elif default.verdict.hazards:
-        notes.append(f"ttnn's default is a hazard: {default.verdict.hazards[0].message}.")
-    elif default.predicted_ns < best.predicted_ns:
-        notes.append("ttnn's default is predicted faster, but lies outside the limits that you set.")
-    backed = next((each for each in tuning.family_bests if not each.estimate.extrapolated), None)
-    if best.estimate.extrapolated and backed and backed.predicted_ns < best.estimate.high_ns:
-        notes.append(f"The best {backed.plan.family} plan rests on more timings and is within that range: time both.")
-    if best.workload != tuning.workload:
-        places = ", ".join(f"{tensor} in {memory}" for tensor, memory in memories(best.workload).items())
-        notes.append(f"The winner has {places}. Moving tensors there is not counted in its time.")
-    if tuning.best_for_ttnn not in (None, best):
-        notes.append("Only the bundle runs the winner. The snippet is the fastest plan that ttnn can run.")
-    return notes
+def _print_error_front(console: Console, tuning: Tuning) -> None:
+    console.print("\nTime against error: no plan found is both faster and more exact than one of these.")
+    table = plain_table("", "A x B -> C", "fidelity", "sums in", padding=(0, 1, 0, 0))
+    for title in ("K block", "predicted", "error", "PCC"):
+        table.add_column(title, justify="right")
+    for each in tuning.error_front:
+        workload = each.workload
+        table.add_row(
+            "winner" * (each is tuning.best),
+            f"{workload.a_dtype} x {workload.b_dtype} -> {workload.out_dtype}",
+            workload.fidelity,
+            "+".join(["fp32"] * workload.fp32_acc + ["L1"] * workload.packer_l1_acc) or "reloads",
+            str(each.plan.in0_block_w),
+            duration(each.whole_ns),
+            error_share(each.predicted_error),
+            f"{each.predicted_pcc:.5f}",
+            style="bold" if each is tuning.best else None,
+        )
+    console.print(table)
+    console.print("Choose with --max-error or --min-pcc. A matmul's error is not a model's accuracy.\n", style="dim")

@@ -8,9 +8,9 @@ import polars as pl
 from autotune.reports.blocks import Record
 from autotune.reports.config_view import config_blocks, describe
 from autotune.reports.configs import BLOCKING, against_first, distinct_configs, knob
-from autotune.reports.folders import Folder
 from autotune.reports.page.cores import core_map
 from autotune.reports.sources import Sources
+from autotune.store.folders import Folder
 from autotune.tables import columns
 from autotune.tables.rows import read_board, read_workload
 from cost_models.families import case_of

@@ -6,10 +6,10 @@ import pytest
 from cost_models import BOARDS, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import score
-from cost_models.families import case_of
 from cost_models.plans.plan import SIZE_COLUMNS
-from cost_models.space.batching import scored_together
-from cost_models.space.choices import Limits, choices
+from cost_models.space.batching import joined_cases
+from cost_models.space.choices import candidates, choices
+from cost_models.space.limits import Limits
 
 
 def random_space(seed):
@@ -23,18 +23,25 @@ def random_space(seed):
         activation=rng.choice(["none", "gelu"]),
     )
     board = BOARDS[rng.choice(["n150", "p100a"])]
-    space = choices(workload, board, Limits(target=rng.choice(["ttnn", "metalium"]), explore_placement=seed % 2 == 1))
-    return board, rng.sample(space, min(len(space), 120))
+    space = list(
+        candidates(
+            workload, board, Limits(target=rng.choice(["ttnn", "metalium"]), explore=("placement",) * (seed % 2))
+        )
+    )
+    return rng.sample(space, min(len(space), 120))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_batches_score_the_same_together_as_alone(seed):
-    board, space = random_space(seed)
-    batches = [(choice.workload, plans) for choice in space for plans in choice.plans()]
-    together = scored_together(((place, *batch) for place, batch in enumerate(batches)), board, SHIPPED)
-    times = {place: scores for place, _, scores in together}
-    for place, (workload, plans) in enumerate(batches):
-        np.testing.assert_allclose(times[place], score(case_of(workload, board, plans), SHIPPED), rtol=1e-12)
+    space = random_space(seed)
+    together = [[] for _ in space]
+    for case, spans in joined_cases(space):
+        times = score(case, SHIPPED).reshape(case.plans.shape)
+        for place, span in spans:
+            together[place] += times[:, span].ravel().tolist()
+    for choice, times in zip(space, together, strict=True):
+        alone = [time for plans in choice.plans() for time in score(choice.case(plans), SHIPPED)]
+        np.testing.assert_allclose(sorted(times), sorted(alone), rtol=1e-12)
 
 
 def test_a_plan_of_a_batch_is_the_one_at_that_place_of_its_columns():

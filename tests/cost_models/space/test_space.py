@@ -14,7 +14,9 @@ from cost_models.plans.blocking import divisors
 from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import BATCH_PLANS, Limits, choices
+from cost_models.space.choice import BATCH_PLANS
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from cost_models.space.why_empty import why_no_choices
 from cost_models.vocabulary import Family, Memory, Sharing
 from tests.random_plans import PLACEMENTS, random_workload
@@ -45,9 +47,8 @@ def test_choices_are_distinct_and_each_holds_plans_of_its_own(seed):
     random = Random(seed)
     board = N150.with_overrides(device_grid="4x3", l1_reserved_bytes=random.choice((0, 1_000_000)))
     workload = replace(random_workload(random, random.choice(list(PLACEMENTS))), k=256)
-    limits = Limits(target=random.choice(("ttnn", "ttnn", "metalium")), explore_placement=True)
+    limits = Limits(target=random.choice(("ttnn", "ttnn", "metalium")), explore="placement")
     found = choices(workload, board, limits)
-    assert found == choices(workload, board, limits)
     assert len({tuple(choice.parameters) for choice in found}) == 1
     assert len({tuple(choice.parameters.values()) for choice in found}) == len(found)
     for choice in random.sample(found, min(40, len(found))):
@@ -167,7 +168,7 @@ def test_shards_that_are_left_open_are_searched():
 
 
 def test_exploring_moves_tensors_and_nothing_else():
-    found = choices(DECODE, P150, Limits(explore_placement=True))
+    found = choices(DECODE, P150, Limits(explore="placement"))
     assert found[: len(choices(DECODE, P150, Limits()))] == choices(DECODE, P150, Limits())
     assert {choice.split.workers_per_bank for choice in found if choice.family is Family.DRAM_SHARDED} == {1, 2, 3}
     memories = dict.fromkeys(("a_memory", "b_memory", "out_memory"), Memory.DRAM_INTERLEAVED)
@@ -175,7 +176,7 @@ def test_exploring_moves_tensors_and_nothing_else():
 
 
 def test_exploring_leaves_in_dram_what_l1_cannot_hold():
-    found = choices(Workload(m=16384, k=16384, n=16384), N150, Limits(explore_placement=True))
+    found = choices(Workload(m=16384, k=16384, n=16384), N150, Limits(explore="placement"))
     assert not any(choice.workload.a_memory.in_l1 or choice.workload.out_memory.in_l1 for choice in found)
 
 

@@ -1,0 +1,88 @@
+"""What a user should know of a winner, in sentences: what it changes, and what other choices would gain."""
+
+from collections.abc import Iterator
+
+from autotune.search.objective import ERROR_GROWTH
+from autotune.search.tuning import Tuning
+from autotune.support.units import duration
+from autotune.support.wording import error_share
+from cost_models.columns import Role, cells_of
+from cost_models.evaluation import Evaluation
+from cost_models.problem.releases import NEWEST, OLDEST
+
+TENSOR_NAMES = {"a": "A", "b": "B", "bias": "the bias", "out": "the output"}
+
+
+def notes(tuning: Tuning) -> list[str]:
+    return [*_on_default(tuning), *changes(tuning.best), *_on_winner(tuning), *alternatives(tuning)]
+
+
+def release_scope(tuning: Tuning) -> str:
+    named = tuning.board.ttnn_version
+    return f"ttnn {named}" if named else f"every ttnn from {OLDEST} to {NEWEST}"
+
+
+def changes(pick: Evaluation) -> Iterator[str]:
+    """What the pick does to the tensors and numerics that the user gave."""
+    given, used = cells_of(pick.case.given, Role.NUMERICS), cells_of(pick.workload, Role.NUMERICS)
+    if changed := [f"{name} {given[name]} -> {used[name]}" for name in given if given[name] != used[name]]:
+        yield f"Your numerics are changed: {', '.join(changed)}."
+    for once in (False, True):
+        steps = [
+            f"{TENSOR_NAMES[move.tensor.name]} to {move.target}"
+            + f" as {move.dtype}" * (move.dtype != move.tensor.dtype)
+            for move in pick.case.moves
+            if move.once == once
+        ]
+        if steps and once:
+            yield f"Converted once, when the weights are loaded: {'; '.join(steps)}."
+        elif steps:
+            yield f"Moved at every call, in a predicted {duration(pick.move_ns)} that is counted: {'; '.join(steps)}."
+
+
+def alternatives(tuning: Tuning) -> Iterator[str]:
+    """Faster plans that lost, each with what would let it win."""
+
+    def gain(other: Evaluation) -> str:
+        return f"predicted {tuning.best.whole_ns / other.whole_ns:.2f}x as fast"
+
+    if other := tuning.worth_measuring:
+        yield (
+            f"Worth measuring: a {other.plan.family} plan is {gain(other)}, but fewer timings back it. "
+            "--risk 0 picks by predicted time alone."
+        )
+    if other := tuning.past_bound:
+        yield (
+            f"With an error of {error_share(other.predicted_error)}, a plan is {gain(other)}: "
+            f"--max-error {other.predicted_error * 1.01:.3g} allows it."
+        )
+    if other := tuning.on_newest:
+        yield f"On ttnn {NEWEST} alone, a {other.plan.family} plan is {gain(other)}: add --ttnn-version {NEWEST}."
+    if other := tuning.unmoved:
+        yield (
+            f"If its neighbours supplied and took any layout, a {other.plan.family} plan would need no moves and a "
+            f"predicted {duration(other.predicted_ns)}. `autotune sweep` chooses layouts across layers."
+        )
+
+
+def _on_default(tuning: Tuning) -> Iterator[str]:
+    best, default = tuning.best, tuning.default
+    if default is None:
+        yield "ttnn has no default config that it would accept for this workload."
+    elif default.verdict.hazards:
+        yield f"ttnn's default is a hazard: {default.verdict.hazards[0].message}."
+    elif default.predicted_ns < best.predicted_ns + best.move_ns and not best.measured_ns:
+        yield "ttnn's default is predicted faster, but lies outside the limits that you set."
+
+
+def _on_winner(tuning: Tuning) -> Iterator[str]:
+    best = tuning.best
+    if best.measured_ns:
+        yield f"The winner competed at the {duration(best.measured_ns)} that a card measured."
+    if not tuning.keeps_bound:
+        yield (
+            f"No plan keeps the error within {ERROR_GROWTH} times the present "
+            f"{error_share(tuning.bound.present_error)}, so the most exact one wins."
+        )
+    if tuning.best_for_ttnn is not best and tuning.best_for_ttnn:
+        yield "Only the bundle runs the winner. The snippet is the best plan that ttnn can run."

@@ -1,0 +1,45 @@
+"""What a search minimises, and the bound on numerical error that it must keep."""
+
+import math
+from dataclasses import dataclass
+
+from cost_models.columns import Role, names_of
+from cost_models.cycles.calibration import Calibration
+from cost_models.plans.arrays import Bools, Floats
+from cost_models.problem.workload import Workload
+
+ERROR_GROWTH = 1.5  # unless the user sets a bound: a pick's error over that of the config that it replaces
+_ROUNDING = 1 + 1e-9
+_NUMERICS = names_of(Workload, Role.NUMERICS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorBound:
+    """The user's own limits or, with none, those that follow from the present error."""
+
+    present_error: float  # of the config that the pick replaces
+    max_error: float | None = None
+    min_pcc: float | None = None
+
+    @property
+    def is_users(self) -> bool:
+        return (self.max_error, self.min_pcc) != (None, None)
+
+    def allows(self, error: Floats, pcc: Floats, *, changes_numerics: bool) -> Bools:
+        """Unasked, a longer K block may cost some accuracy, but other formats or another fidelity may cost none."""
+        if self.is_users:
+            return (error <= (self.max_error or math.inf)) & (pcc >= (self.min_pcc or -1))
+        return error <= self.present_error * (_ROUNDING if changes_numerics else ERROR_GROWTH)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objective:
+    """A plan's predicted time, charged for thin evidence, plus its moves."""
+
+    calibration: Calibration
+    risk_weight: float
+    bound: ErrorBound
+
+
+def changes_numerics(workload: Workload, given: Workload) -> bool:
+    return workload is not given and any(getattr(workload, name) != getattr(given, name) for name in _NUMERICS)

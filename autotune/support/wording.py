@@ -1,0 +1,18 @@
+"""The words and marks that every screen and page uses for the same things."""
+
+WEAK_MARK = "*"
+WEAK_LEGEND = f"{WEAK_MARK} Weak evidence: few timings from real cards are near this plan."
+RANGE_LEGEND = "A range should hold 9 in 10 results on a card."
+MAY_BE_NOTHING = "the gain may be nothing"
+
+
+def error_share(error: float) -> str:
+    """A relative error, to two or three digits."""
+    return f"{error:.{0 if error >= 0.1 else 1 if error >= 0.01 else 2}%}"
+
+
+def speedup_text(ratio: float, low: float | None, high: float | None) -> str:
+    """Such as `1.04x (0.98x to 1.10x; the gain may be nothing)`."""
+    if low is None or high is None or low == high:
+        return f"{ratio:.2f}x"
+    return f"{ratio:.2f}x ({low:.2f}x to {high:.2f}x{f'; {MAY_BE_NOTHING}' * (low <= 1)})"

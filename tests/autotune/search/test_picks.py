@@ -1,0 +1,112 @@
+"""What a winner may cost the user: moves, L1, accuracy, and the risk of a prediction that few timings back."""
+
+from dataclasses import replace
+
+import pytest
+
+from autotune import SearchSettings
+from autotune.search.advice import notes
+from autotune.search.tuning import tune
+from autotune.tables.timed import TimedPlan
+from cost_models import BOARDS, InputError, Workload
+from cost_models.cycles.calibration import SHIPPED
+
+DECODE = Workload(m=32, k=4096, n=4096, b_dtype="bfp8")
+LONG_K = Workload(m=256, k=2048, n=256, b_dtype="bfp8")
+
+
+def tuned(workload, board="n150", *, replaces=(), timed=(), b_is_weight=True, **settings):
+    board = BOARDS.get(board, board)
+    return tune(
+        workload, board, SearchSettings(**settings), SHIPPED, replaces=replaces, timed=timed, b_is_weight=b_is_weight
+    )
+
+
+def test_moves_are_paid_for_and_the_plan_without_them_is_shown():
+    freed = tuned(DECODE, "p150", explore="placement")
+    assert freed.default.workload == DECODE
+    assert freed.best.whole_ns <= tuned(DECODE, "p150").best.whole_ns
+    assert freed.best.speedup_over(freed.default).ratio == pytest.approx(
+        freed.default.predicted_ns / freed.best.whole_ns
+    )
+    for option in freed.options:
+        is_moved = (option.workload.a_memory, option.workload.out_memory) != (DECODE.a_memory, DECODE.out_memory)
+        assert (option.move_ns > 0) == is_moved
+    assert freed.unmoved.predicted_ns < freed.best.whole_ns
+
+
+def test_a_b_that_changes_at_every_call_is_never_converted():
+    tuning = tuned(DECODE, "p150", explore="placement,numerics", b_is_weight=False, budget=60)
+    assert {each.workload.tensors["b"] for each in tuning.options} == {DECODE.tensors["b"]}
+
+
+def test_a_near_tie_goes_to_less_l1():
+    assert tuned(replace(DECODE, m=128), explore="placement").best.l1_bytes < 600 * 1024
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        LONG_K,
+        Workload(m=32, k=1024, n=1024, out_dtype="bfp4", packer_l1_acc=False),
+        Workload(m=32, k=1024, n=1024, out_dtype="bfp8", packer_l1_acc=False),
+        Workload(m=32, k=16384, n=128),
+    ],
+    ids=lambda workload: f"{workload.shape}-{workload.out_dtype}",
+)
+def test_unasked_the_error_grows_by_half_at_most(workload):
+    tuning = tuned(workload)
+    for each in (tuning.best, *tuning.runners_up, *tuning.family_bests, *tuning.front):
+        assert each.predicted_error <= 1.5 * tuning.default.predicted_error
+
+
+def test_the_bound_that_a_note_offers_gives_the_gain_that_it_promises():
+    tuning = tuned(LONG_K)
+    (note,) = [note for note in notes(tuning) if "--max-error" in note]
+    looser = tuned(LONG_K, max_error=float(note.split("--max-error ")[1].split()[0]))
+    assert looser.best.plan == tuning.past_bound.plan
+    assert looser.best.predicted_ns * 1.03 < tuning.best.predicted_ns
+
+
+def test_the_config_that_ran_sets_the_bound():
+    coarse = tuned(LONG_K, max_error=1).best
+    assert tuned(LONG_K, replaces=[coarse.plan]).best.predicted_ns <= coarse.predicted_ns
+
+
+def test_a_bound_that_nothing_keeps_is_refused_with_the_least_error():
+    with pytest.raises(InputError, match=r"most exact has a predicted error of 0\.0.*--explore numerics"):
+        tuned(LONG_K, max_error=1e-4)
+
+
+def test_free_numerics_trade_time_for_error_along_a_front():
+    workload = Workload(m=1024, k=1024, n=1024, fidelity="HiFi4")
+    unbounded, loose = (tuned(workload, explore="numerics", budget=150, **bound) for bound in ({}, {"min_pcc": 0.99}))
+    changed = unbounded.best.workload != workload
+    assert unbounded.best.predicted_error <= unbounded.default.predicted_error * (1.001 if changed else 1.5)
+    assert loose.best.predicted_pcc >= 0.99
+    assert loose.best.predicted_ns * 1.3 < tuned(workload).best.predicted_ns
+    errors = [each.predicted_error for each in loose.error_front]
+    assert len(errors) > 4 and errors == sorted(errors, reverse=True)
+    assert {(each.workload.a_dtype, each.workload.out_dtype) for each in loose.error_front} == {("bf16", "bf16")}
+
+
+def test_a_throttle_limits_the_whole_search():
+    workload = Workload(m=2048, k=2048, n=2048)
+    ran = replace(tuned(workload).default.plan, throttle_level=5)
+    tuning = tuned(workload, replaces=[ran])
+    assert {each.plan.throttle_level for each in (tuning.best, *tuning.runners_up, *tuning.front)} == {5}
+    assert tuning.best.cores <= 48  # Wormhole ignores the throttle on so few
+
+
+def test_a_timed_plan_competes_at_its_measured_time():
+    plain = tuned(LONG_K)
+
+    def with_timing(evaluation, factor, board=BOARDS["n150"]):
+        timed = TimedPlan(LONG_K, board, evaluation.plan, factor * plain.best.predicted_ns, "a card")
+        return tuned(LONG_K, timed=[timed]).best
+
+    slower = plain.runners_up[-1]
+    assert with_timing(slower, 0.8).plan == slower.plan
+    assert with_timing(slower, 0.8).measured_ns == 0.8 * plain.best.predicted_ns
+    assert with_timing(plain.best, 3).plan != plain.best.plan
+    assert with_timing(slower, 0.8, BOARDS["p150"]).plan == plain.best.plan
