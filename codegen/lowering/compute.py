@@ -13,12 +13,8 @@ _NOT_SFPU = (Activation.NONE, Activation.RELU)  # the packer applies ReLU at no 
 
 
 def compute_stage(workload: Workload, tiling: Tiling, buffers: Mapping[str, CircularBuffer], flow: Dataflow) -> Stage:
-    several = tiling.k_blocks > 1
-    if several and flow.sums_stay_in_dst and not workload.transpose_a:  # transposing needs DST between K blocks
-        return _Compute(workload, tiling, buffers, packer_adds=False).stage_holding_dst()
-    # The unpacker cuts fp32 to 19 bits, so fp32 sums are never reloaded between K blocks: the packer adds to them.
-    packer_adds = several and bool(flow.l1_accumulation or flow.sums_stay_in_dst or workload.fp32_acc)
-    return _Compute(workload, tiling, buffers, packer_adds).stage()
+    compute = _Compute(workload, tiling, buffers, packer_adds=bool(flow.l1_accumulation))
+    return compute.stage_holding_dst() if flow.sums_stay_in_dst and tiling.k_blocks > 1 else compute.stage()
 
 
 def transpose_run_tiles(workload: Workload, tiling: Tiling) -> int:

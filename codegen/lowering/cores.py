@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from codegen.ir.program import Core, Group, Link, Rectangle, Tiling
@@ -19,11 +20,8 @@ class Share(NamedTuple):
 
 def working_cores(plan: Plan, flow: Dataflow) -> list[Core]:
     """In the order of their first core blocks."""
-    indices = range(flow.cores)
-    if flow.arrangement is not Arrangement.GRID:
-        return [Core(index % plan.grid_x, index // plan.grid_x) for index in indices]
-    places = [divmod(index, int(flow.blocks_across)) for index in indices]
-    return [Core(down, across) if flow.transposed else Core(across, down) for down, across in places]
+    flow = replace(flow, line_cores=flow.line_cores or plan.grid_x)
+    return [Core(*flow.place(index)) for index in range(flow.cores)]
 
 
 def shares(flow: Dataflow, tiling: Tiling) -> list[Share]:

@@ -11,10 +11,10 @@ from codegen.lowering.cores import groups, links, shares, working_cores
 from codegen.lowering.movement import movement_stage, semaphores
 from cost_models.families.common.case import Case
 from cost_models.legality.residency import second_op_buffers
-from cost_models.plans.dataflow import Arrangement, Dataflow, Feed
+from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import DataFormat, Sharing
+from cost_models.vocabulary import DataFormat
 
 _NAMES = {
     "in0": "a",
@@ -28,8 +28,8 @@ _FORMATS = {data_format.tile_bytes: data_format for data_format in DataFormat}
 
 
 def lower(case: Case, *, name: str) -> Program:
-    workload, plan, flow = case.workload, case.plan, case.flow
-    tiling, feeds, cores = _tiling(workload, plan, flow), _feeds(flow), working_cores(plan, flow)
+    workload, plan, flow = case.workload, case.plan, case.flow.as_generated(case.workload)
+    tiling, feeds, cores = _tiling(workload, plan, flow), {"a": flow.a, "b": flow.b}, working_cores(plan, flow)
     buffers = {buffer.name: buffer for buffer in program_buffers(case)}
     compute = compute_stage(workload, tiling, buffers, flow)
     used = {step.buffer for step in compute.steps if isinstance(step, BufferStep)}
@@ -44,9 +44,7 @@ def lower(case: Case, *, name: str) -> Program:
     def site(core: Core, first_core_block: int, core_blocks: int) -> Site:
         own = {operand: linked.get((operand, core), Link()) for operand in OPERANDS}
         movers = [mover(operand, bool(link.upstream), bool(link.downstream)) for operand, link in own.items()]
-        # Cores that only listen to multicasts may take either NoC: half of them swap, to store the output on both.
-        listens = all(own[operand].upstream and feed.sharing is Sharing.BROADCAST for operand, feed in feeds.items())
-        swap = listens and core.x > middle_x
+        swap = flow.swaps_nocs and core.x > middle_x and all(link.upstream for link in own.values())
         return Site(
             core=core,
             first_core_block=first_core_block,
@@ -80,12 +78,6 @@ def program_buffers(case: Case) -> list[CircularBuffer]:
     }
     shared = replace(buffers["out"], name="partials", index=list(_NAMES).index("partials"), shares="out")
     return sorted(({"partials": shared} | buffers).values(), key=lambda buffer: buffer.index)
-
-
-def _feeds(flow: Dataflow) -> dict[str, Feed]:
-    """Each operand has an engine here, even where ttnn has one read both and the other only write."""
-    has_writer = flow.a.writes_output or flow.b.writes_output
-    return {"a": flow.a, "b": flow.b if has_writer else replace(flow.b, noc=1 - flow.a.noc, writes_output=True)}
 
 
 def _tiling(workload: Workload, plan: Plan, flow: Dataflow) -> Tiling:

@@ -10,7 +10,7 @@ from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARD_OF_CHIP, Board
 from cost_models.problem.workload import Workload
-from cost_models.versions import FORMAT_VERSION, check_format_version
+from cost_models.versions import FORMAT_VERSION, parse_stored
 from cost_models.vocabulary import ChipName
 
 
@@ -31,15 +31,14 @@ def spatial_json(program: Program, *, program_hash: str) -> str:
 
 
 def read_spatial(text: str) -> tuple[Workload, Board, Plan]:
+    document = parse_stored(text, "spatial.json", remedy="emit the bundle again")
     try:
-        document = dict(json.loads(text))
-        check_format_version(document.get("format_version"), "spatial.json")
         figures = dict(document["board"])
         chip = BOARD_OF_CHIP[ChipName.parse(figures["chip"], "chip")].chip
         figures.update(chip=chip, name=str(figures["name"]), sources=())
         return Workload(**document["workload"]), Board(**figures), Plan(**document["plan"])
     except InputError:
         raise
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"spatial.json is damaged ({cause}); emit the bundle again") from None

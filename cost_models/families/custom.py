@@ -27,7 +27,8 @@ def dataflow(case: Case) -> Dataflow:
     )
     arrangement = Arrangement.LINE if np.all(one_row | one_column) else Arrangement.GRID
     depth = plans.buffer_depth
-    return tiled.dataflow(workload, plans, arrangement, a_depth=depth, b_depth=depth, fuses_bias=workload.bias)
+    flow = tiled.dataflow(workload, plans, arrangement, a_depth=depth, b_depth=depth, fuses_bias=workload.bias)
+    return flow.as_generated(workload)
 
 
 def _suits(sharing: Sharing, consumers: Ints) -> Bools:

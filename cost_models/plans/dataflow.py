@@ -1,20 +1,21 @@
 """What a plan makes the cores do. Each family describes itself in these terms, for cycles and code generation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cost_models.plans.arrays import Bools, Ints
-from cost_models.vocabulary import Sharing
+from cost_models.plans.arrays import Bools, Floats, Ints, least
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import Activation, Sharing
 
 
 class Arrangement(Enum):
     """How the output's per-core blocks are laid on the grid."""
 
     GRID = auto()  # block (row, column) on core (x=column, y=row), or (x=row, y=column) when transposed
-    LINE = auto()  # one row or one column of blocks, wrapped row-major onto a grid `grid_x` wide
+    LINE = auto()  # one row or one column of blocks, wrapped onto rows of `line_cores`
     SPREAD = auto()  # independent blocks of all batches, dealt out in consecutive runs, several to a core
-    BANKS = auto()  # one column of blocks for each worker beside a DRAM bank
+    BANKS = auto()  # each core lies beside the DRAM bank that holds its columns of B, wherever that is at launch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,7 @@ class Feed:
     depth: Ints  # blocks that its circular buffer holds
     bytes_per_copy: int  # the whole tensor, tile-padded
     copies: Ints  # times that the whole tensor is fetched from memory: none when it is in place
+    prefetches: bool = False  # the next block's reads are issued before this one's have landed
 
     @property
     def is_passed_on(self) -> bool:
@@ -42,7 +44,9 @@ class Dataflow:
     """The split of the work, and the loops of the busiest core, outermost first."""
 
     arrangement: Arrangement
-    transposed: bool
+    transposed: bool  # cores are taken column by column, rather than row by row
+    line_cores: Ints = 0  # under LINE and SPREAD, how many lie in a row (or column) before the next begins
+    swaps_nocs: bool = False  # half of the cores exchange their engines' NoCs, so both carry B's engine's traffic
     m_tiles: int  # tile rows that are split among cores: those of all batches when the batch is fused
     blocks_down: Ints  # per-core blocks that cover m_tiles
     blocks_across: Ints  # per-core blocks that cover N
@@ -58,11 +62,50 @@ class Dataflow:
     sums_stay_in_dst: bool = False  # DST holds the sums over all of K, so no partial sums are packed
     defers_writes: bool = False  # cores that do not read put off an out block's writes into the next block's K loop
     copies_out: bool = False  # the finished sums take one more pass through DST, with or without a bias
+    keeps_a_block: bool = False  # A's last K block also serves the next out block across
+    zeroes_k_padding: bool = True  # A's reader clears what lies past K in the last tile of each row
     scratch_bytes: Ints = 0  # L1 that the kernels take beside their circular buffers
     fuses_bias: bool  # there is a bias and this program adds it; ttnn adds any other in a second op
     fuses_activation: bool  # likewise
     a: Feed
     b: Feed
+
+    @property
+    def line(self) -> Ints:
+        """The cores of a full row, or of a full column if they are taken that way."""
+        return self.blocks_across if self.arrangement is Arrangement.GRID else least(self.line_cores, self.cores)
+
+    def place(self, index: int) -> tuple[int, int]:
+        """The (x, y) of a single plan's `index`th core, which takes the `index`th block or run of blocks."""
+        line, along = divmod(index, int(self.line))
+        return (line, along) if self.transposed else (along, line)
+
+    @property
+    def span(self) -> tuple[Ints | Floats, Ints | Floats]:
+        """The columns and the rows that the cores take up. A last one that is part filled counts in part."""
+        if self.arrangement is Arrangement.BANKS:
+            return self.cores, self.cores
+        lines = self.cores / self.line
+        return (lines, self.line) if self.transposed else (self.line, lines)
+
+    def as_generated(self, workload: Workload) -> "Dataflow":
+        """How our own kernels run it. This is every way in which they differ from ttnn's."""
+        # Transposing needs DST between K blocks. Reloading fp32 sums would cut them to 19 bits.
+        stay_in_dst = self.sums_stay_in_dst and not workload.transpose_a
+        packer_adds = self.l1_accumulation | (not stay_in_dst and (workload.fp32_acc or self.sums_stay_in_dst))
+        b = replace(self.b, prefetches=False) if self.b.prefetches else self.b
+        return replace(
+            self,
+            l1_accumulation=packer_adds & (self.k_blocks > 1),
+            sums_stay_in_dst=stay_in_dst,
+            defers_writes=False,
+            copies_out=False,
+            keeps_a_block=False,
+            zeroes_k_padding=True,
+            fuses_bias=workload.bias,
+            fuses_activation=workload.activation is not Activation.NONE,
+            b=b if self.a.writes_output or b.writes_output else replace(b, noc=1 - self.a.noc, writes_output=True),
+        )
 
 
 class Buffer(NamedTuple):

@@ -10,8 +10,12 @@ from cost_models.problem.hardware import BOARDS
 STANDARD_HEADERS = "algorithm array bit cmath cstdint cstdio cstring map numeric random string sys/mman.h vector"
 
 
+def case_for(workload, plan=None, board="n150"):
+    return case_of(workload, BOARDS[board], complete_plan(workload, BOARDS[board], plan or {}))
+
+
 def bundle_of(workload, plan=None, board="n150"):
-    return generate(case_of(workload, BOARDS[board], complete_plan(workload, BOARDS[board], plan or {})), name="test")
+    return generate(case_for(workload, plan, board), name="test")
 
 
 def host_section(bundle, first, following):

@@ -97,8 +97,8 @@ def test_spatial_json_gives_back_what_was_generated():
 
 def test_the_first_format_still_opens_and_a_newer_one_is_refused():
     assert read_spatial(SAMPLE.read_text()) == (WORKLOAD, BOARD, PLAN)
-    with pytest.raises(InputError, match=r"spatial\.json has format version 2"):
-        read_spatial(json.dumps(json.loads(SAMPLE.read_text()) | {"format_version": 2}))
+    with pytest.raises(InputError, match=r"spatial\.json has format version 99"):
+        read_spatial(json.dumps(json.loads(SAMPLE.read_text()) | {"format_version": 99}))
 
 
 JSON = st.recursive(

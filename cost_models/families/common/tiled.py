@@ -2,6 +2,8 @@
 
 from math import gcd
 
+import numpy as np
+
 from cost_models.families.common.case import Case
 from cost_models.families.common.pieces import buffers_of, count_blocks, partial_tile_bytes, partials_differ
 from cost_models.families.common.rules import out_is_sharded
@@ -14,6 +16,8 @@ from cost_models.plans.sharding import a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Grid, Sharing
+
+SWAPPING_COLUMNS = 3  # with fewer, no core lies beyond the middle column
 
 
 def rows(workload: Workload, fuse_batch: bool) -> int:
@@ -42,9 +46,14 @@ def dataflow(
     a_readers = across if plans.a_sharing is Sharing.REPLICATED else 1
     b_readers = down if plans.b_sharing is Sharing.REPLICATED else 1
     a_in_place, b_in_place = a_is_sharded(workload), b_is_in_place(workload)
+    transposed = plans.transpose_mcast and arrangement is Arrangement.GRID
+    both_multicast = plans.a_sharing is plans.b_sharing is Sharing.BROADCAST
+    columns = down if transposed else across
     return Dataflow(
         arrangement=arrangement,
-        transposed=plans.transpose_mcast and arrangement is Arrangement.GRID,
+        transposed=transposed,
+        line_cores=plans.grid_x,
+        swaps_nocs=both_multicast and not a_in_place and bool(np.all(columns >= SWAPPING_COLUMNS)),
         m_tiles=m_tiles,
         blocks_down=down,
         blocks_across=across,

@@ -8,21 +8,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codegen.bundle import why_no_bundle
+from codegen.bundle import generate, why_no_bundle
 from codegen.ir.program import Core
 from codegen.ir.steps import Read
 from codegen.lowering.cores import rectangles
 from codegen.lowering.lower import lower
 from codegen.verifier import verified
 from cost_models.defaults.completion import complete_plan, default_plan
+from cost_models.evaluation import evaluate
 from cost_models.families import case_of
-from cost_models.legality.residency import second_op_buffers
+from cost_models.legality.residency import room_for_buffers
 from cost_models.plans.batch import Plans
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.records import Census
 from cost_models.vocabulary import DataFormat, Family, Memory
 from experiments.random_plans import FAMILIES, random_case
+from tests.codegen.native import case_for
 from tests.random_plans import searchable_plan
 
 
@@ -46,9 +48,7 @@ def assert_agrees_with_the_model(workload, board, plan):
     flow, read = case_of(workload, board, plans).flow, tiles_read(program)
     assert read["a"] * workload.a_dtype.tile_bytes == flow.a.copies * flow.a.bytes_per_copy
     assert read["b"] * workload.b_dtype.tile_bytes == flow.b.copies * flow.b.bytes_per_copy
-    extra = sum(buffer.tiles * buffer.tile_bytes for buffer in second_op_buffers(program.case))
-    assert program.buffer_bytes == case_of(workload, board, plans).buffer_bytes + extra
-    assert not extra or (workload.bias and not flow.fuses_bias) or plan.family is Family.MULTICORE
+    assert program.buffer_bytes <= room_for_buffers(program.case)
     passed_on = [feed for feed in (flow.a, flow.b) if feed.is_passed_on]
     assert (program.census.sites, program.census.semaphores) == (flow.cores, 2 * len(passed_on))
     assert program.census.mcast_groups == sum(feed.panels for feed in passed_on if feed.sharing == "broadcast")
@@ -70,6 +70,27 @@ def test_any_plan_that_a_search_can_return(family):
             assert "ttnn adds this bias in a second op" in reason
         else:
             assert_agrees_with_the_model(workload, BOARDS[board], plan)
+
+
+@pytest.mark.parametrize(
+    ("numerics", "tiles"),
+    [
+        ({}, {"a": 3 * 4 * 2, "b": 3 * 2 * 6, "out": 24}),
+        ({"out_dtype": "bfp8", "bias": True}, {"a": 24, "b": 36, "bias": 6, "out": 24, "partials": 24}),
+        ({"transpose_a": True}, {"a": 24, "a_transposed": 24, "b": 36, "out": 24}),
+    ],
+)
+def test_buffers_have_the_sizes_worked_out_by_hand(numerics, tiles):
+    given = {"family": "custom", "grid_x": 2, "grid_y": 2, "in0_block_w": 2, "buffer_depth": 3}
+    buffers = lower(case_for(Workload(m=256, k=256, n=384, **numerics), given), name="test").buffers
+    assert {buffer.name: buffer.tiles for buffer in buffers if buffer.own_bytes} == tiles
+
+
+def test_equal_kernels_have_one_price():
+    given = {"family": "custom", "in0_block_w": 2, "out_block_h": 4}
+    cases = [case_for(Workload(m=2048, k=4096, n=2048, fp32_acc=True, packer_l1_acc=on), given) for on in (0, 1)]
+    assert generate(cases[0], name="off").artifact.kernels == generate(cases[1], name="on").artifact.kernels
+    assert len({evaluate(case, SHIPPED).predicted_ns for case in cases}) == 1
 
 
 def test_the_census_of_a_2d_multicast():

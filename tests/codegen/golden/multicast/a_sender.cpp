@@ -1,0 +1,168 @@
+// Reads the blocks of A, and multicasts them.
+// The kernel compiler includes the dataflow API before this file.
+#include <cstdint>
+
+namespace {
+
+// The output is cut into core blocks, those into out blocks, and those into subblocks. Sizes are in 32x32 tiles.
+constexpr uint32_t m_tiles = 32, k_tiles = 32, n_tiles = 64;  // of one batch
+constexpr uint32_t sheet_rows = 32;  // rows that are split among the cores at one time
+constexpr uint32_t core_rows = 4, core_columns = 6;
+constexpr uint32_t block_rows = 4, block_columns = 6, block_depth = 4;
+constexpr uint32_t subblock_rows = 4, subblock_columns = 2;
+constexpr uint32_t core_blocks_down = 8, core_blocks_across = 11;
+constexpr uint32_t core_block_stride = 88;  // from one of this core's blocks to its next
+constexpr uint32_t out_blocks_down = 1, out_blocks_across = 1, k_blocks = 8;
+
+constexpr uint32_t out_blocks = out_blocks_down * out_blocks_across;
+constexpr uint32_t a_block_tiles = block_rows * block_depth, b_block_tiles = block_depth * block_columns;
+constexpr uint32_t block_tiles = block_rows * block_columns, subblock_tiles = subblock_rows * subblock_columns;
+constexpr uint32_t subblocks = block_tiles / subblock_tiles;
+
+// A block at an edge keeps its place in the buffers, and is part filled.
+constexpr bool ragged_rows = core_blocks_down * core_rows > sheet_rows || core_rows % block_rows;
+constexpr bool ragged_columns = core_blocks_across * core_columns > n_tiles || core_columns % block_columns;
+
+constexpr uint32_t cb_a = 0;  // 32 tiles of bf16
+constexpr uint32_t cb_b = 1;  // 48 tiles of bfp8
+constexpr uint32_t cb_bias = 2;  // 6 tiles of bf16
+constexpr uint32_t cb_out = 4;  // 24 tiles of bf16
+constexpr uint32_t cb_partials = 5;  // 24 tiles of bf16, in the memory of cb_out
+
+struct Arguments {
+    const uint32_t first_core_block = get_arg_val<uint32_t>(0);
+    const uint32_t core_blocks = get_arg_val<uint32_t>(1);
+    const uint32_t a_address = get_arg_val<uint32_t>(2);
+    const uint32_t first_x = get_arg_val<uint32_t>(3);
+    const uint32_t first_y = get_arg_val<uint32_t>(4);
+    const uint32_t last_x = get_arg_val<uint32_t>(5);
+    const uint32_t last_y = get_arg_val<uint32_t>(6);
+};
+
+// Where a block starts, and how much of it holds data. Rows count through all batches.
+struct Block {
+    uint32_t row, column, rows, columns;
+};
+
+// How much of [start, start + size) lies below `end`.
+constexpr uint32_t clip(uint32_t start, uint32_t size, uint32_t end) {
+    return start >= end ? 0 : start + size <= end ? size : end - start;
+}
+
+// This core's `index`th out block.
+inline Block out_block(const Arguments& args, uint32_t index) {
+    const uint32_t core_block = args.first_core_block + index / out_blocks * core_block_stride;
+    const uint32_t sheet = core_block / (core_blocks_down * core_blocks_across);
+    const uint32_t core_row = core_block / core_blocks_across % core_blocks_down * core_rows;
+    const uint32_t core_column = core_block % core_blocks_across * core_columns;
+    const uint32_t row = index / out_blocks_across % out_blocks_down * block_rows;
+    const uint32_t column = index % out_blocks_across * block_columns;
+    return {
+        sheet * sheet_rows + core_row + row,
+        core_column + column,
+        ragged_rows ? clip(row, block_rows, clip(core_row, core_rows, sheet_rows)) : block_rows,
+        ragged_columns ? clip(column, block_columns, clip(core_column, core_columns, n_tiles)) : block_columns};
+}
+
+// The block's `index`th subblock, with its start counted from the block's.
+inline Block subblock_of(const Block& block, uint32_t index) {
+    constexpr uint32_t across = block_columns / subblock_columns;
+    const uint32_t row = index / across * subblock_rows, column = index % across * subblock_columns;
+    return {
+        row,
+        column,
+        ragged_rows ? clip(row, subblock_rows, block.rows) : subblock_rows,
+        ragged_columns ? clip(column, subblock_columns, block.columns) : subblock_columns};
+}
+
+// K tiles in a K block.
+constexpr uint32_t depth_of(uint32_t k_block) {
+    return k_tiles % block_depth ? clip(k_block * block_depth, block_depth, k_tiles) : block_depth;
+}
+
+constexpr uint32_t a_tile_bytes = 2048;
+constexpr bool a_in_dram = true;
+
+// K ends inside A's last tile, whose padding may hold anything. Zeros there keep it out of the sums.
+inline void clear_padding(uint32_t tile) {
+    constexpr uint32_t k_left = 8;
+    // A tile is four 16x16 faces, so 64 lines of 16 elements. Block-float tiles begin with their 64 exponents.
+    constexpr uint32_t element_bits = a_tile_bytes / 512 * 4, exponent_bytes = a_tile_bytes % 512;
+    auto* word = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(tile + exponent_bytes);
+    for (uint32_t line = 0; line < 64; ++line) {
+        const uint32_t kept = clip(line / 16 % 2 * 16, 16, k_left);
+        for (uint32_t bit = 0; bit < 16 * element_bits; bit += 32, ++word) {
+            const uint32_t kept_bits = clip(bit, 32, kept * element_bits);
+            if (kept_bits < 32) *word = kept_bits ? *word & ((1u << kept_bits) - 1) : 0;
+        }
+    }
+}
+
+// Rows of block_depth tiles.
+inline void read_a(const Arguments& args, const Block& block, uint32_t k_block) {
+    const InterleavedAddrGen<a_in_dram> a{.bank_base_address = args.a_address, .page_size = a_tile_bytes};
+    const uint32_t slot = get_write_ptr(cb_a), first_k = k_block * block_depth, depth = depth_of(k_block);
+    for (uint32_t r = 0; r < block.rows; ++r) {
+        const uint32_t row = block.row + r;
+        for (uint32_t k = 0; k < depth; ++k) {
+            const uint32_t tile = row * k_tiles + first_k + k;
+            noc_async_read<a_tile_bytes>(a.get_noc_addr(tile), slot + (r * block_depth + k) * a_tile_bytes, a_tile_bytes);
+        }
+    }
+    noc_async_read_barrier();
+    if (k_block == k_blocks - 1) {
+        for (uint32_t r = 0; r < block.rows; ++r) clear_padding(slot + (r * block_depth + depth - 1) * a_tile_bytes);
+    }
+}
+
+// `ready` counts the cores downstream that have room for a block, and `valid` says that the block has landed.
+constexpr uint32_t a_ready = get_compile_time_arg_val(0), a_valid = get_compile_time_arg_val(1);
+
+inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
+    return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
+}
+
+inline uint32_t filled_bytes(const Block& block, uint32_t /* k_block */) {
+    return block.rows * block_depth * a_tile_bytes;
+}
+
+constexpr uint32_t destinations = 10;  // cores in the rectangle, other than this one
+
+// NoC 1 runs the other way, so there the far corner comes first.
+inline uint64_t downstream(const Arguments& args, uint32_t address) {
+    return noc_index == 0 ? get_noc_multicast_addr(args.first_x, args.first_y, args.last_x, args.last_y, address)
+                          : get_noc_multicast_addr(args.last_x, args.last_y, args.first_x, args.first_y, address);
+}
+
+// Linked, so that the path stays reserved until signal_valid() has gone down it.
+inline void send(const Arguments& args, const Block& block, uint32_t k_block) {
+    const uint32_t slot = get_write_ptr(cb_a), bytes = filled_bytes(block, k_block);
+    if (bytes) noc_async_write_multicast(slot, downstream(args, slot), bytes, destinations, /* linked */ true);
+}
+
+inline void signal_valid(const Arguments& args) {
+    const uint32_t flag = get_semaphore(a_valid);
+    noc_semaphore_set_multicast(flag, downstream(args, flag), destinations);
+}
+
+}  // namespace
+
+void kernel_main() {
+    const Arguments args;
+    noc_semaphore_set(semaphore(a_valid), 1);  // the value that signal_valid() copies to the receivers
+    for (uint32_t index = 0; index < args.core_blocks * out_blocks; ++index) {
+        const Block block = out_block(args, index);
+        for (uint32_t k_block = 0; k_block < k_blocks; ++k_block) {
+            cb_reserve_back(cb_a, a_block_tiles);
+            read_a(args, block, k_block);
+            noc_semaphore_wait(semaphore(a_ready), 10);
+            noc_semaphore_set(semaphore(a_ready), 0);
+            send(args, block, k_block);
+            noc_async_writes_flushed();
+            signal_valid(args);
+            cb_push_back(cb_a, a_block_tiles);
+        }
+    }
+    noc_async_write_barrier();
+    noc_async_atomic_barrier();
+}
