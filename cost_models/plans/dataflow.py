@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cost_models.plans.arrays import Bools, Floats, Ints, least
+from cost_models.plans.arrays import Bools, Ints, ceil_div, least
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Sharing
 
@@ -31,6 +31,7 @@ class Feed:
     depth: Ints  # blocks that its circular buffer holds
     bytes_per_copy: int  # the whole tensor, tile-padded
     copies: Ints  # times that the whole tensor is fetched from memory: none when it is in place
+    is_held: bool = False  # a core's whole panel is fetched once, and kept for all batches
     prefetches: bool = False  # the next block's reads are issued before this one's have landed
 
     @property
@@ -50,13 +51,15 @@ class Dataflow:
     m_tiles: int  # tile rows that are split among cores: those of all batches when the batch is fused
     blocks_down: Ints  # per-core blocks that cover m_tiles
     blocks_across: Ints  # per-core blocks that cover N
-    cores: Ints  # cores that compute
+    k_splits: int = 1  # slices of K, which differ by at most one tile. Their sums are added along a chain of cores
+    slices_across: Ints = 1  # each slice has a rectangle of cores, and this many lie side by side
+    cores: Ints  # cores that compute, in all slices
     core_m_tiles: Ints  # a core's block
     core_n_tiles: Ints
     batch_loops: Ints  # blocks that a core takes in turn: unfused batches, or its run under SPREAD
     out_blocks_down: Ints  # rounded up: only `minimal` may end in a smaller block
     out_blocks_across: Ints
-    k_blocks: Ints  # rounded up: only `minimal` pads K
+    k_blocks: Ints  # of a core's slice, rounded up: `minimal` and split plans may end in a short one
     l1_accumulation: Bools  # the packer adds each K block's result to the partial sums in L1
     partial_tile_bytes: Ints  # a tile of partial sums
     sums_stay_in_dst: bool = False  # DST holds the sums over all of K, so no partial sums are packed
@@ -65,28 +68,43 @@ class Dataflow:
     keeps_a_block: bool = False  # A's last K block also serves the next out block across
     zeroes_k_padding: bool = True  # A's reader clears what lies past K in the last tile of each row
     scratch_bytes: Ints = 0  # L1 that the kernels take beside their circular buffers
+    out_in_place: bool = False  # the output is packed straight into the shard of the core that finishes it
     fuses_bias: bool  # there is a bias and this program adds it; ttnn adds any other in a second op
     fuses_activation: bool  # likewise
     a: Feed
     b: Feed
 
     @property
-    def line(self) -> Ints:
-        """The cores of a full row, or of a full column if they are taken that way."""
-        return self.blocks_across if self.arrangement is Arrangement.GRID else least(self.line_cores, self.cores)
-
-    def place(self, index: int) -> tuple[int, int]:
-        """The (x, y) of a single plan's `index`th core, which takes the `index`th block or run of blocks."""
-        line, along = divmod(index, int(self.line))
-        return (line, along) if self.transposed else (along, line)
+    def slice_cores(self) -> Ints:
+        return self.cores // self.k_splits
 
     @property
-    def span(self) -> tuple[Ints | Floats, Ints | Floats]:
+    def line(self) -> Ints:
+        """The cores of a slice's full row, or of its full column if they are taken that way."""
+        return self.blocks_across if self.arrangement is Arrangement.GRID else least(self.line_cores, self.slice_cores)
+
+    @property
+    def slice_grid(self) -> tuple[Ints, Ints]:
+        """The columns and rows of the rectangle that one slice takes."""
+        lines = ceil_div(self.slice_cores, self.line)
+        return (lines, self.line) if self.transposed else (self.line, lines)
+
+    def place(self, index: int) -> tuple[int, int]:
+        """The (x, y) of a single plan's `index`th core. They are counted slice by slice, in the order of the blocks."""
+        k_slice, within = divmod(index, int(self.slice_cores))
+        line, along = divmod(within, int(self.line))
+        x, y = (line, along) if self.transposed else (along, line)
+        (down, across), (width, height) = divmod(k_slice, int(self.slices_across)), self.slice_grid
+        return across * int(width) + x, down * int(height) + y
+
+    @property
+    def span(self) -> tuple[Any, Any]:
         """The columns and the rows that the cores take up. A last one that is part filled counts in part."""
         if self.arrangement is Arrangement.BANKS:
             return self.cores, self.cores
-        lines = self.cores / self.line
-        return (lines, self.line) if self.transposed else (self.line, lines)
+        lines = self.slice_cores / self.line
+        columns, rows = (lines, self.line) if self.transposed else (self.line, lines)
+        return columns * self.slices_across, rows * (self.k_splits / self.slices_across)
 
     def as_generated(self, workload: Workload) -> "Dataflow":
         """How our own kernels run it. This is every way in which they differ from ttnn's."""
@@ -96,7 +114,7 @@ class Dataflow:
         b = replace(self.b, prefetches=False) if self.b.prefetches else self.b
         return replace(
             self,
-            l1_accumulation=packer_adds & (self.k_blocks > 1),
+            l1_accumulation=self.k_splits > 1 or packer_adds & (self.k_blocks > 1),
             sums_stay_in_dst=stay_in_dst,
             defers_writes=False,
             copies_out=False,
@@ -111,6 +129,6 @@ class Dataflow:
 class Buffer(NamedTuple):
     """A circular buffer that takes L1 of its own on every working core."""
 
-    name: str  # in0, in1, out, partials (unless they share out), bias or in0_transposed
+    name: str  # in0, in1, out, partials (unless they share out), bias, in0_transposed or incoming
     tiles: Ints
     tile_bytes: Ints

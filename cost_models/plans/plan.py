@@ -10,6 +10,7 @@ from cost_models.vocabulary import Family, Sharing
 MAX_PLAN_TILES = 2**31
 MAX_THROTTLE_LEVEL = 5
 MAX_BUFFER_DEPTH = 8
+MAX_K_SPLITS = 256
 
 Size = TypeVar("Size")  # a number in a plan, and a column of them in a batch
 _SIZE = (1, MAX_PLAN_TILES)
@@ -37,21 +38,25 @@ class Settings:
 
     transpose_mcast: Annotated[bool, Cell("Lay M along x and N along y.", Role.ORDER)] = False
     fuse_batch: Annotated[bool, Cell("Fold the batch into M.", Role.ORDER)] = True
-    workers_per_bank: Annotated[int, Cell("dram_sharded: cores for each DRAM bank (1).", Role.ORDER, (1, 64))] = 1
+    workers_per_bank: Annotated[int, Cell("Cores that share a DRAM bank's columns (1).", Role.ORDER, (1, 64))] = 1
     throttle_level: Annotated[int, Cell("Compute throttle, 0 to 5 (0).", Role.GUARD, (0, MAX_THROTTLE_LEVEL))] = 0
     a_sharing: Annotated[Sharing, Cell("How A reaches its cores; free in the custom family.", Role.FEEDING)]
     b_sharing: Annotated[Sharing, Cell("How B reaches its cores; free in the custom family.", Role.FEEDING)]
     buffer_depth: Annotated[
         int, Cell("Blocks in each input buffer; free in the custom family.", Role.FEEDING, (1, MAX_BUFFER_DEPTH))
     ] = 2
+    k_splits: Annotated[
+        int,
+        Cell("custom: cores that share an output block, each with a slice of K (1).", Role.FEEDING, (1, MAX_K_SPLITS)),
+    ] = 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Settings, Sizes[int]):
     """How one workload is tiled, laid on the grid and fed, with nothing left open. Sizes are in tiles.
 
-    A plan is well formed but need not be legal. The sharings and the buffer depth are free only in the `custom`
-    family; in the others they say what the family does.
+    A plan is well formed but need not be legal. The sharings, the buffer depth and the slices of K are free only in
+    the `custom` family; in the others they say what the family does.
     """
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ from codegen.ir.steps import Read
 from codegen.lowering.cores import rectangles
 from codegen.lowering.lower import lower
 from codegen.verifier import verified
+from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan, default_plan
 from cost_models.evaluation import evaluate
 from cost_models.families import case_of
