@@ -4,14 +4,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from autotune.api.configs import PlanSource, resolve_plan
+from autotune.api.configs import PlanSource, resolve_case
 from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE, check_folder, publish
 from autotune.tables.boards import load_board
 from codegen.bundle import Bundle, generate, why_no_bundle
 from codegen.log_lines import cfg_line
 from codegen.ttnn_calls.config import ttnn_module
 from cost_models.errors import InputError
-from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
@@ -28,6 +27,7 @@ class Emission:
     bundle: Bundle | None
     no_artifact_reason: str | None
     earlier: Path | None = None  # where the folder's earlier contents are now
+    notes: tuple[str, ...] = ()  # what was assumed of a pasted config, or not read
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -53,8 +53,13 @@ def emit(
     out: Path | str | None = None,
 ) -> Emission:
     """Generate the code for `plan` (by default, ttnn's own choice), and write it to `out` if that is given."""
-    board = load_board(board)
-    case = case_of(workload, board, resolve_plan(workload, board, plan))
+    case, notes = resolve_case(workload, load_board(board), plan)
+    return replace(emit_case(case, name=name, out=out), notes=notes)
+
+
+def emit_case(case: Case, *, name: str | None, out: Path | str | None) -> Emission:
+    if case.plan.family is not Family.MULTICORE:  # the code spells out even ttnn's own choice
+        case = replace(case, is_default=False, core_grid=None)
     verdict = judge(case)
     if faults := (*verdict.broken, *verdict.hazards):
         causes = "; ".join(fault.message for fault in faults)

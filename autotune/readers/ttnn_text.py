@@ -16,6 +16,8 @@ from autotune.readers.ttnn_syntax import (
     last_word,
     without_remarks,
 )
+from autotune.tables.columns import COLUMNS
+from codegen.ttnn_calls.spellings import ACTIVATION, COMPUTE_SWITCHES, GRID, SPELLINGS
 from cost_models.errors import InputError
 from cost_models.vocabulary import Activation, DataFormat, Family, Fidelity, Memory
 
@@ -24,40 +26,7 @@ MAX_TEXT_CHARACTERS = 50_000
 _PROGRAM_CONFIG = r"Matmul\w{0,60}ProgramConfig|MinimalMatmulConfig"
 _COMPUTE_CONFIG = r"(?:Wormhole|Blackhole|Grayskull|Device)?ComputeKernelConfig|init_device_compute_kernel_config"
 _OPERATION = r"(?<=ttnn\.)(?:linear|matmul)|minimal_matmul"
-_FAMILIES = {
-    "MatmulMultiCoreProgramConfig": Family.MULTICORE,
-    "MatmulMultiCoreReuseProgramConfig": Family.REUSE,
-    "MatmulMultiCoreReuseMultiCastProgramConfig": Family.MCAST_2D,
-    "MatmulMultiCoreReuseMultiCast1DProgramConfig": Family.MCAST_1D_IN1,
-    "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig": Family.DRAM_SHARDED,
-    "MinimalMatmulConfig": Family.MINIMAL,
-}
-_MINIMAL_SIZES = {
-    "M_block_size": "out_block_h",
-    "K_block_size": "in0_block_w",
-    "N_block_size": "out_block_w",
-    "subblock_h": "subblock_h",
-    "subblock_w": "subblock_w",
-}
-_SIZES = _MINIMAL_SIZES | {
-    "in0_block_w": "in0_block_w",
-    "per_core_M": "per_core_m",
-    "per_core_N": "per_core_n",
-    "out_block_h": "out_block_h",
-    "out_block_w": "out_block_w",
-    "out_subblock_h": "subblock_h",
-    "out_subblock_w": "subblock_w",
-    "num_workers_per_dram_bank": "workers_per_bank",
-}
-_OTHER_PROGRAM_KEYWORDS = {
-    *("compute_with_storage_grid_size", "transpose_mcast", "fuse_batch", "mcast_in0", "fused_activation"),
-    *("allowed_worker_cores", "hop_cores", "num_global_cb_receivers"),
-}
-_COMPUTE_SWITCHES = {  # keyword: (column, the constructor's default)
-    "math_approx_mode": ("math_approx", "True"),
-    "fp32_dest_acc_en": ("fp32_acc", "False"),
-    "packer_l1_acc": ("packer_l1_acc", "False"),
-}
+_OTHER_PROGRAM_KEYWORDS = {"allowed_worker_cores", "hop_cores", "num_global_cb_receivers"}
 _UNMODELLED_SWITCHES = ("gather_in0", "stream_in1", "untilize_out", "dst_full_sync_en", "fuse_swiglu")
 _UNMODELLED_ARGUMENTS = ("global_cb", "sub_device_id", "fused_ternary_scalar")
 _KEYWORD_OF_ATTRIBUTE = {
@@ -175,28 +144,33 @@ def _operation_defaults(operation: ParsedCall) -> dict[str, object]:
 
 
 def _program_cells(config: ParsedCall) -> dict[str, object]:
-    if config.name not in _FAMILIES:
+    spellings = {family: each for family, each in SPELLINGS.items() if each.config_class == config.name}
+    if not spellings:
         raise InputError(f"{config.name} is not modelled")
-    keywords, family = config.keywords, _FAMILIES[config.name]
+    keywords = config.keywords
     _refuse_unmodelled(keywords)
-    unknown = sorted(keywords.keys() - {*_SIZES, *_OTHER_PROGRAM_KEYWORDS, *_UNMODELLED_SWITCHES})
+    family, spelling = next(
+        (family, each)
+        for family, each in spellings.items()
+        if all(boolean(keywords.get(name, "(missing)"), name) == mark for name, mark in each.marks.items())
+    )
+    unknown = sorted(
+        keywords.keys() - {*spelling.columns, *spelling.marks, *_OTHER_PROGRAM_KEYWORDS, *_UNMODELLED_SWITCHES}
+    )
     if unknown or config.positional:
         strange = reprlib.repr([*unknown, *config.positional][0])
         raise InputError(f"{config.name} has no argument {strange} in ttnn 0.81.1; check the spelling, or remove it")
-    if family is Family.MCAST_1D_IN1 and boolean(keywords.get("mcast_in0", "(missing)"), "mcast_in0"):
-        family = Family.MCAST_1D_IN0
     cells: dict[str, object] = {"family": family}
-    if family is Family.MINIMAL:
-        cells |= dict.fromkeys(_MINIMAL_SIZES.values(), 1)
-    cells |= {column: integer(keywords[name], name) for name, column in _SIZES.items() if name in keywords}
-    cells |= {name: boolean(keywords[name], name) for name in ("transpose_mcast", "fuse_batch") if name in keywords}
-    if family is Family.MCAST_2D:
-        cells.setdefault("fuse_batch", True)
-    size = keywords.get("compute_with_storage_grid_size")
-    if size and not re.fullmatch(r"[\w.]+\.compute_with_storage_grid_size\(\)", size):  # that is the board's own
-        cells["grid_x"], cells["grid_y"] = grid(size, "compute_with_storage_grid_size")
-    if "fused_activation" in keywords:
-        cells["activation"] = _activation(keywords["fused_activation"])
+    cells |= {spelling.columns[name]: value for name, value in spelling.defaults.items() if name not in spelling.recent}
+    for name, column in spelling.columns.items():
+        if name not in keywords or keywords[name].endswith(".compute_with_storage_grid_size()"):  # the board's own
+            continue
+        if column == GRID:
+            cells["grid_x"], cells["grid_y"] = grid(keywords[name], name)
+        elif column == ACTIVATION:
+            cells[column] = _activation(keywords[name])
+        else:
+            cells[column] = (boolean if COLUMNS[column].kind is bool else integer)(keywords[name], name)
     return cells
 
 
@@ -204,7 +178,7 @@ def _compute_cells(config: ParsedCall) -> dict[str, object]:
     keywords = config.keywords
     _refuse_unmodelled(keywords)
     cells: dict[str, object] = {
-        column: boolean(keywords.get(name, default), name) for name, (column, default) in _COMPUTE_SWITCHES.items()
+        column: boolean(keywords.get(name, str(default)), name) for name, (column, default) in COMPUTE_SWITCHES.items()
     }
     if "math_fidelity" in keywords:
         cells["fidelity"] = Fidelity.parse(last_word(keywords["math_fidelity"]), "math_fidelity")

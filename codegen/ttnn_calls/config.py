@@ -1,18 +1,16 @@
 """A plan as a complete ttnn call, in Python source."""
 
 import textwrap
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from codegen.ttnn_calls.memory import DRAM_CONFIG, memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
-from cost_models.errors import InputError
+from codegen.ttnn_calls.spellings import ACTIVATION, COMPUTE_SWITCHES, GRID, MATMUL, Spelling, spelling_of
 from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, DataFormat, Family
+from cost_models.vocabulary import Activation, DataFormat, Family, Grid
 
-MINIMAL_OP = "ttnn.experimental.minimal_matmul"
 DTYPES = {
     DataFormat.FP32: "ttnn.float32",
     DataFormat.BF16: "ttnn.bfloat16",
@@ -49,25 +47,22 @@ class TtnnCall:
 def ttnn_call(case: Case) -> TtnnCall:
     """The call that runs this plan. ttnn has none for `custom`."""
     workload, plan = case.workload, case.plan
-    if plan.family is Family.CUSTOM:
-        raise InputError("ttnn cannot run a plan of family custom; use its bundle, or search with --target ttnn")
-    minimal = plan.family is Family.MINIMAL
+    spelling = spelling_of(plan.family)
+    operation = spelling.operation
     layouts = case.layouts
     transposes = {name: "True" for name in ("transpose_a", "transpose_b") if getattr(workload, name)}
     return TtnnCall(
-        op=MINIMAL_OP if minimal else "ttnn.linear" if workload.bias else "ttnn.matmul",
+        op=operation.name_with_bias if workload.bias else operation.name,
         keywords={
             **transposes,
-            **_program_keywords(workload, plan),
+            **_program_keywords(case, spelling),
             "compute_kernel_config": _compute_config(workload, plan),
             "dtype": DTYPES[workload.out_dtype],
             "memory_config": memory_config(layouts.out, with_shards=False),
         },
-        bias_keyword=("bias_tensor" if minimal else "bias") if workload.bias else None,
-        a_shape=_stored(workload.batch, workload.m, workload.k, transposed=workload.transpose_a),
-        b_shape=_stored(
-            workload.batch if workload.b_batched else 1, workload.k, workload.n, transposed=workload.transpose_b
-        ),
+        bias_keyword=operation.bias if workload.bias else None,
+        a_shape=_stored(workload.a_batches, workload.m, workload.k, transposed=workload.transpose_a),
+        b_shape=_stored(workload.b_batches, workload.k, workload.n, transposed=workload.transpose_b),
         bias_shape=(1, 1, 1, workload.n) if workload.bias else None,
         a_dtype=DTYPES[workload.a_dtype],
         b_dtype=DTYPES[workload.b_dtype],
@@ -132,56 +127,33 @@ def _stored(batch: int, rows: int, columns: int, *, transposed: bool) -> tuple[i
 def _compute_config(workload: Workload, plan: Plan) -> str:
     """Always given, since ttnn drops to LoFi without it. The one class serves both chips."""
     throttle = {"throttle_level": f"ttnn.ThrottleLevel.LEVEL_{plan.throttle_level}"} if plan.throttle_level else {}
-    keywords = {
-        "math_fidelity": f"ttnn.MathFidelity.{workload.fidelity}",
-        "math_approx_mode": workload.math_approx,
-        "fp32_dest_acc_en": workload.fp32_acc,
-        "packer_l1_acc": workload.packer_l1_acc,
+    fidelity = {"math_fidelity": f"ttnn.MathFidelity.{workload.fidelity}"}
+    switches = {keyword: getattr(workload, column) for keyword, (column, _) in COMPUTE_SWITCHES.items()}
+    return call("ttnn.WormholeComputeKernelConfig", [], fidelity | switches | throttle)
+
+
+def _program_keywords(case: Case, spelling: Spelling) -> dict[str, str]:
+    """The config, and the activation where that is not the config's to apply."""
+    activation, operation = case.workload.activation, spelling.operation
+    in_config = case.flow.fuses_activation and ACTIVATION in spelling.columns.values()
+    fields = config_fields(case, spelling, activation if in_config else Activation.NONE)
+    for keyword, value in fields.items():
+        if isinstance(value, Grid):  # only matmul's own configs take a pair for a CoreCoord
+            fields[keyword] = tuple(value) if operation is MATMUL else f"ttnn.CoreCoord{tuple(value)}"
+        elif isinstance(value, Activation):
+            fields[keyword] = _ACTIVATIONS[value]
+    keywords = {operation.config: call(f"ttnn.{spelling.config_class}", [], fields)} if fields else {}
+    is_left = activation is not Activation.NONE and not in_config
+    return keywords | ({operation.activation: _ACTIVATIONS[activation]} if is_left else {})
+
+
+def config_fields(case: Case, spelling: Spelling, activation: Activation) -> dict[str, object]:
+    """The values of the config's keywords."""
+    plan = case.plan
+    values = vars(plan) | {GRID: Grid(plan.grid_x, plan.grid_y), ACTIVATION: activation}
+    fields = {keyword: values[column] for keyword, column in spelling.columns.items()} | dict(spelling.marks)
+    return {
+        keyword: value
+        for keyword, value in fields.items()
+        if keyword not in spelling.recent or value != spelling.defaults[keyword]
     }
-    return call("ttnn.WormholeComputeKernelConfig", [], keywords | throttle)
-
-
-def _program_keywords(workload: Workload, plan: Plan) -> dict[str, str]:
-    """The config, and the activation where the config has no place for it."""
-    activation = _ACTIVATIONS[workload.activation]
-    activated = workload.activation is not Activation.NONE
-    if plan.family is Family.MINIMAL:
-        return {"config": _minimal_config(plan)} | ({"fused_activation": activation} if activated else {})
-    separate = {"activation": activation} if activated else {}
-    if plan.family is Family.MULTICORE:
-        return separate
-    class_name, fields = _program_config(plan, activation)
-    return {"program_config": call(f"ttnn.{class_name}", [], fields)} | (
-        {} if "fused_activation" in fields else separate
-    )
-
-
-def _program_config(plan: Plan, activation: str) -> tuple[str, Mapping[str, object]]:
-    split = {"in0_block_w": plan.in0_block_w, "per_core_M": plan.per_core_m, "per_core_N": plan.per_core_n}
-    if plan.family is Family.DRAM_SHARDED:
-        workers = {"num_workers_per_dram_bank": plan.workers_per_bank} if plan.workers_per_bank > 1 else {}
-        fields = {**split, "fused_activation": activation, **workers}
-        return "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig", fields
-    placed = {"compute_with_storage_grid_size": (plan.grid_x, plan.grid_y), **split}
-    subblock = {"out_subblock_h": plan.subblock_h, "out_subblock_w": plan.subblock_w}
-    if plan.family is Family.REUSE:
-        return "MatmulMultiCoreReuseProgramConfig", {**placed, **subblock}
-    blocked = {**placed, "out_block_h": plan.out_block_h, "out_block_w": plan.out_block_w, **subblock}
-    fused = {"fuse_batch": plan.fuse_batch, "fused_activation": activation}
-    if plan.family is Family.MCAST_2D:
-        fields = {**blocked, "transpose_mcast": plan.transpose_mcast, **fused}
-        return "MatmulMultiCoreReuseMultiCastProgramConfig", fields
-    fields = {**blocked, "mcast_in0": plan.family is Family.MCAST_1D_IN0, **fused}
-    return "MatmulMultiCoreReuseMultiCast1DProgramConfig", fields
-
-
-def _minimal_config(plan: Plan) -> str:
-    fields = {
-        "compute_with_storage_grid_size": f"ttnn.CoreCoord({plan.grid_x}, {plan.grid_y})",
-        "M_block_size": plan.out_block_h,
-        "K_block_size": plan.in0_block_w,
-        "N_block_size": plan.out_block_w,
-        "subblock_h": plan.subblock_h,
-        "subblock_w": plan.subblock_w,
-    }
-    return call("ttnn.MinimalMatmulConfig", [], fields)

@@ -16,13 +16,13 @@ def command(row: Any, out: Path, as_json: bool) -> None:
 
     CONFIG is a pasted ttnn config or cfg line, or - to read it from standard input. Flags override it.
     """
-    from autotune.api.emit import emit
+    from autotune.api.emit import emit_case
     from autotune.cli.output import console, print_json
     from autotune.cli.views.emit import print_files
     from autotune.cli.views.plans import print_verbatim
     from cost_models.versions import FORMAT_VERSION
 
-    emission = emit(row.workload, row.plan_cells, board=row.board, name=row.name, out=out)
+    emission = emit_case(row.case(), name=row.name, out=out)
     if as_json:
         files = [str(out / name) for name in emission.files]
         print_json(
