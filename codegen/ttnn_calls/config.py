@@ -1,159 +1,152 @@
-"""A plan as a complete ttnn call, in Python source."""
+"""A plan as Python to paste or import: the call, between the moves that lead from and to the user's own tensors."""
 
 import textwrap
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from codegen.ttnn_calls.memory import DRAM_CONFIG, memory_config
+from codegen.ttnn_calls.call import DTYPES as DTYPES
+from codegen.ttnn_calls.call import TtnnCall
+from codegen.ttnn_calls.call import ttnn_call as ttnn_call
+from codegen.ttnn_calls.memory import memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
-from codegen.ttnn_calls.spellings import ACTIVATION, COMPUTE_SWITCHES, GRID, MATMUL, Spelling, spelling_of
 from cost_models.families.common.case import Case
-from cost_models.plans.plan import Plan
-from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, DataFormat, Family, Grid
+from cost_models.plans.layouts import Layout, Move
+from cost_models.vocabulary import Family, Memory
 
-DTYPES = {
-    DataFormat.FP32: "ttnn.float32",
-    DataFormat.BF16: "ttnn.bfloat16",
-    DataFormat.BFP8: "ttnn.bfloat8_b",
-    DataFormat.BFP4: "ttnn.bfloat4_b",
-}
-_ACTIVATIONS = {
-    Activation.NONE: "None",
-    Activation.RELU: "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU)",
-    Activation.GELU: "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 0.0)",
-    Activation.GELU_APPROX: "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 1.0)",
-    Activation.SILU: "ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU)",
-}
+_TITLES = {"a": "A", "b": "B", "bias": "the bias"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class TtnnCall:
-    """`op(a, b, **keywords)`, with the bias under `bias_keyword`. All text is source that needs only `ttnn`."""
-
-    op: str
-    keywords: dict[str, str]
-    bias_keyword: str | None  # None, like the other bias fields, when there is no bias
-    a_shape: tuple[int, ...]  # as stored, so before any transpose
-    b_shape: tuple[int, ...]
-    bias_shape: tuple[int, ...] | None
-    a_dtype: str
-    b_dtype: str
-    bias_dtype: str | None
-    a_memory_config: str
-    b_memory_config: str
-    bias_memory_config: str | None
-
-
-def ttnn_call(case: Case) -> TtnnCall:
-    """The call that runs this plan. ttnn has none for `custom`."""
-    workload, plan = case.workload, case.plan
-    spelling = spelling_of(plan.family)
-    operation = spelling.operation
-    layouts = case.layouts
-    transposes = {name: "True" for name in ("transpose_a", "transpose_b") if getattr(workload, name)}
-    return TtnnCall(
-        op=operation.name_with_bias if workload.bias else operation.name,
-        keywords={
-            **transposes,
-            **_program_keywords(case, spelling),
-            "compute_kernel_config": _compute_config(workload, plan),
-            "dtype": DTYPES[workload.out_dtype],
-            "memory_config": memory_config(layouts.out, with_shards=False),
-        },
-        bias_keyword=operation.bias if workload.bias else None,
-        a_shape=_stored(workload.a_batches, workload.m, workload.k, transposed=workload.transpose_a),
-        b_shape=_stored(workload.b_batches, workload.k, workload.n, transposed=workload.transpose_b),
-        bias_shape=(1, 1, 1, workload.n) if workload.bias else None,
-        a_dtype=DTYPES[workload.a_dtype],
-        b_dtype=DTYPES[workload.b_dtype],
-        bias_dtype=DTYPES[workload.bias_dtype] if workload.bias else None,
-        a_memory_config=memory_config(layouts.a),
-        b_memory_config=memory_config(layouts.b),
-        bias_memory_config=memory_config(layouts.bias) if workload.bias else None,
-    )
+class _Steps(NamedTuple):
+    configs: dict[str, str]  # by the name of their constant
+    once: list[str]  # statements that convert the weights, and do nothing to converted ones
+    each_call: list[str]  # statements that leave the result in `out`
 
 
 def ttnn_snippet(case: Case) -> str:
-    """Statements that multiply the tensors `a`, `b` and `bias` into `out`, first placing any that leave plain DRAM."""
-    described = ttnn_call(case)
-    moves = [
-        f"{tensor} = ttnn.to_memory_config({tensor}, {config})"
-        for tensor, config in _inputs(described).items()
-        if config != DRAM_CONFIG
-    ]
-    remark = ["# Each move is free if the tensor is already there, so place weights when loading them"] if moves else []
-    return "\n".join([*remark, *moves, *_remarks(case.plan), "out = " + _invocation(described)]) + "\n"
+    """Statements that multiply the tensors `a`, `b` and `bias`, as the user has them, into `out`."""
+    steps = _steps(case, ttnn_call(case))
+    constants = [f"{name} = {config}" for name, config in steps.configs.items()]
+    once = [f"# Once, when the weights are loaded: {_conversions(case)}", *steps.once, "# At each call"]
+    return "\n".join([*constants, *(once if steps.once else ()), *steps.each_call]) + "\n"
 
 
 def ttnn_module(case: Case, *, name: str) -> str:
-    """The text of ttnn_config.py: the inputs' memory configs, and a function that makes the call."""
-    workload, board, plan, described = case.workload, case.board, case.plan, ttnn_call(case)
-    inputs = _inputs(described)
+    """The text of ttnn_config.py: the memory configs that the plan wants, and a function that makes the call."""
+    workload, board, described = case.workload, case.board, ttnn_call(case)
+    steps, inputs = _steps(case, described), [name for name in workload.tensors if name != "out"]
+    device = f"a {board.chip.name} with {board.grid} cores"
     lines = [
-        f'"""A {workload.shape} matmul (MxKxN) by {plan.family}, for a {board.chip.name} with {board.grid} cores."""',
+        f'"""A {workload.shape} matmul (MxKxN) by {case.plan.family}, for {device}."""',
         "",
         "import ttnn",
         "",
         f"NAME = {name!a}",
         "",
     ]
-    for tensor, config in inputs.items():
-        shape, dtype = getattr(described, f"{tensor}_shape"), getattr(described, f"{tensor}_dtype")
-        lines += [f"# {tensor}: shape {shape}, {dtype}, tiled", f"{tensor.upper()}_MEMORY_CONFIG = {config}"]
-    body = "\n".join([*_remarks(plan), "return " + _invocation(described)])
-    return "\n".join([*lines, "", "", f"def matmul({', '.join(inputs)}):", textwrap.indent(body, INDENT), ""])
+    for tensor in inputs:
+        shape, dtype, config = (getattr(described, f"{tensor}_{part}") for part in ("shape", "dtype", "memory_config"))
+        lines += [f"# {tensor}: shape {shape}, {dtype}, tiled", f"{_constant(tensor)} = {config}"]
+    if out_config := steps.configs.get(_constant("out")):
+        lines += ["# the output, as it was declared", f"{_constant('out')} = {out_config}"]
+    body, weights = [*steps.each_call, "return out"], ", ".join(inputs[1:])
+    if steps.once:
+        purpose = f'"""Call this once, when the weights are loaded: {_conversions(case)}."""'
+        lines += _function(f"convert_weights({weights})", [purpose, *steps.once, f"return {weights}"])
+        body.insert(0, f"{weights} = convert_weights({weights})  # free once they are converted")
+    return "\n".join([*lines, *_function(f"matmul({', '.join(inputs)})", body), ""])
 
 
-def _inputs(described: TtnnCall) -> dict[str, str]:
-    configs = {"a": described.a_memory_config, "b": described.b_memory_config, "bias": described.bias_memory_config}
-    return {name: config for name, config in configs.items() if config}
+def _function(signature: str, body: list[str]) -> list[str]:
+    return ["", "", f"def {signature}:", textwrap.indent("\n".join(body), INDENT)]
 
 
-def _invocation(described: TtnnCall) -> str:
-    bias = {described.bias_keyword: "bias"} if described.bias_keyword else {}
-    return call(described.op, ["a", "b"], bias | described.keywords)
+def _constant(tensor: str) -> str:
+    return f"{tensor.upper()}_MEMORY_CONFIG"
 
 
-def _remarks(plan: Plan) -> list[str]:
-    if plan.family is Family.MULTICORE:
-        return ["# ttnn has no Python config for its multicore fallback, so this leaves the choice to ttnn"]
-    return []
+def _steps(case: Case, described: TtnnCall) -> _Steps:
+    steps, operands = _Steps({}, [], []), {name: name for name in case.workload.tensors}
+    moves = {move.tensor.name: move for move in (*_placings(case), *case.moves)}
+    for name, move in moves.items():
+        steps.configs[_constant(name)] = memory_config(move.target)
+        if move.once:
+            steps.once.extend(_converted(move))
+        elif name != "out":
+            operands[name] = f"{name}_moved"
+            steps.each_call.extend(_moved(move, operands[name]))
+    steps.each_call.extend(_product(case, described, operands))
+    copies = [operand for name, operand in operands.items() if operand != name]
+    steps.each_call.extend(f"ttnn.deallocate({copy}, force=False)  # unless it is the original" for copy in copies)
+    if "out" in moves:
+        steps.each_call.extend(_moved(moves["out"], "out"))
+    used = "\n".join([*steps.once, *steps.each_call])
+    return steps._replace(configs={name: config for name, config in steps.configs.items() if name in used})
 
 
-def _stored(batch: int, rows: int, columns: int, *, transposed: bool) -> tuple[int, ...]:
-    return (1, batch, columns, rows) if transposed else (1, batch, rows, columns)
+def _placings(case: Case) -> list[Move]:
+    """Where the user named only a kind of sharding, the plan chose the shards. A tensor that has them stays."""
+    layouts: dict[str, Layout] = case.layouts._asdict()
+    weight = None if case.given.b_batched else "b"
+    return [
+        Move(tensor=tensor, source=layouts[name], target=layouts[name], dtype=tensor.dtype, once=name == weight)
+        for name, tensor in case.given.tensors.items()
+        if name != "out" and tensor.memory.is_sharded and not tensor.is_pinned
+        if name == weight or tensor.memory.in_l1
+    ]
 
 
-def _compute_config(workload: Workload, plan: Plan) -> str:
-    """Always given, since ttnn drops to LoFi without it. The one class serves both chips."""
-    throttle = {"throttle_level": f"ttnn.ThrottleLevel.LEVEL_{plan.throttle_level}"} if plan.throttle_level else {}
-    fidelity = {"math_fidelity": f"ttnn.MathFidelity.{workload.fidelity}"}
-    switches = {keyword: getattr(workload, column) for keyword, (column, _) in COMPUTE_SWITCHES.items()}
-    return call("ttnn.WormholeComputeKernelConfig", [], fidelity | switches | throttle)
+def _conversions(case: Case) -> str:
+    changes = [
+        f"{_TITLES[move.tensor.name]} becomes {move.dtype}"
+        if move.dtype is not move.tensor.dtype
+        else f"{_TITLES[move.tensor.name]} goes to {move.target.memory}"
+        for move in case.moves
+        if move.once
+    ]
+    return ", and ".join(changes) or "B takes the shards that the plan needs"
 
 
-def _program_keywords(case: Case, spelling: Spelling) -> dict[str, str]:
-    """The config, and the activation where that is not the config's to apply."""
-    activation, operation = case.workload.activation, spelling.operation
-    in_config = case.flow.fuses_activation and ACTIVATION in spelling.columns.values()
-    fields = config_fields(case, spelling, activation if in_config else Activation.NONE)
-    for keyword, value in fields.items():
-        if isinstance(value, Grid):  # only matmul's own configs take a pair for a CoreCoord
-            fields[keyword] = tuple(value) if operation is MATMUL else f"ttnn.CoreCoord{tuple(value)}"
-        elif isinstance(value, Activation):
-            fields[keyword] = _ACTIVATIONS[value]
-    keywords = {operation.config: call(f"ttnn.{spelling.config_class}", [], fields)} if fields else {}
-    is_left = activation is not Activation.NONE and not in_config
-    return keywords | ({operation.activation: _ACTIVATIONS[activation]} if is_left else {})
+def _converted(move: Move) -> list[str]:
+    """A weight's format changes on the host, which rounds where the device would truncate."""
+    name = move.tensor.name
+    if move.dtype is move.tensor.dtype:
+        return [f"if {name}.memory_config() != {_constant(name)}:", f"{INDENT}{name} = {_placed(move, name)}"]
+    dtype = DTYPES[move.dtype]
+    return [
+        f"if {name}.dtype != {dtype} or {name}.memory_config() != {_constant(name)}:",
+        f"{INDENT}rounded = ttnn.to_dtype(ttnn.from_device({name}), {dtype})",
+        f"{INDENT}{name} = ttnn.to_device(rounded, {name}.device(), memory_config={_constant(name)})",
+    ]
 
 
-def config_fields(case: Case, spelling: Spelling, activation: Activation) -> dict[str, object]:
-    """The values of the config's keywords."""
-    plan = case.plan
-    values = vars(plan) | {GRID: Grid(plan.grid_x, plan.grid_y), ACTIVATION: activation}
-    fields = {keyword: values[column] for keyword, column in spelling.columns.items()} | dict(spelling.marks)
-    return {
-        keyword: value
-        for keyword, value in fields.items()
-        if keyword not in spelling.recent or value != spelling.defaults[keyword]
-    }
+def _moved(move: Move, result: str) -> list[str]:
+    name = move.tensor.name
+    if move.dtype is move.tensor.dtype:
+        return [f"{result} = {_placed(move, name)}"]
+    cast = [f"{result} = ttnn.typecast({name}, {DTYPES[move.dtype]})"]
+    return cast + [f"{result} = {_placed(move, result)}"] * bool(move.source.differs_from(move.target))
+
+
+def _placed(move: Move, tensor: str) -> str:
+    """Older releases cannot move DRAM shards on the device, and newer ones need room in L1 for it."""
+    config = _constant(move.tensor.name)
+    if Memory.DRAM_WIDTH_SHARDED in (move.source.memory, move.target.memory):
+        return f"ttnn.to_device(ttnn.from_device({tensor}), {tensor}.device(), memory_config={config})"
+    return f"ttnn.to_memory_config({tensor}, {config})"
+
+
+def _product(case: Case, described: TtnnCall, operands: dict[str, str]) -> list[str]:
+    keywords, factors = dict(described.keywords), [operands["a"], operands["b"]]
+    remarks = []
+    if case.plan.family is Family.MULTICORE:
+        remarks = ["# ttnn has no Python config for its multicore fallback, so this leaves the choice to ttnn"]
+    if not (case.workload.b_batched and "bias" in case.second_ops):
+        bias = {described.bias_keyword: operands["bias"]} if described.bias_keyword else {}
+        return [*remarks, "out = " + call(described.op, factors, bias | keywords)]
+    # What ttnn.linear does within, on the releases where it takes a bias with a batched B at all
+    activation = keywords.pop("activation", None)
+    return [
+        *remarks,
+        "out = " + call("ttnn.matmul", factors, keywords),
+        f"out = ttnn.add(out, {operands['bias']}, memory_config=out.memory_config())",
+        *[f"out = ttnn.unary_chain(out, [{activation}])"] * bool(activation),
+    ]

@@ -1,57 +1,161 @@
-"""The Python module through which a model finds a sweep's winners."""
+"""tuned_matmuls.py: the Python module through which a model finds a sweep's winners."""
 
 import textwrap
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
+from itertools import groupby
 
-from codegen.ttnn_calls.config import ttnn_call
-from codegen.ttnn_calls.python_source import call
+from codegen.ttnn_calls.call import ACTIVATIONS, DTYPES, stored_shapes, ttnn_call
+from codegen.ttnn_calls.memory import memory_config
+from codegen.ttnn_calls.python_source import INDENT, call
+from cost_models.errors import InputError
 from cost_models.families import case_of
+from cost_models.families.common.case import Case
+from cost_models.legality.verdict import judge, unsafe_releases, usable
+from cost_models.plans.layouts import Layout
 from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import Board
+from cost_models.problem.hardware import BOARDS, Board
+from cost_models.problem.releases import SUPPORTED
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import ChipName
+from cost_models.vocabulary import TILE_SIDE, ChipName, Family
 
+_PARTS = ("lookup", "tensors", "routing", "report")  # the templates, in the module's order
 _ARCHITECTURES = {ChipName.WORMHOLE: "ttnn.device.Arch.WORMHOLE_B0", ChipName.BLACKHOLE: "ttnn.device.Arch.BLACKHOLE"}
+_ABOUT_THE_INPUT = ("assumed_shards", "unused_shards", "unfused")  # warnings that say nothing to a running model
+
+Site = tuple[tuple[str, int], ...]  # files and lines, from the call outwards
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """A plan that ttnn can run, and the layers that it serves."""
+    """A plan, and the layers that it serves."""
 
     names: tuple[str, ...]
     workload: Workload
     board: Board
     plan: Plan
     predicted_ns: float
+    given: Workload | None = None  # the call as the model has it, where the plan moves or converts its tensors
+    sites: tuple[Site, ...] = ()
     is_padded: bool = False  # the workload's sizes are padded ones, so any that pad to them match
+    hands_on: bool = False  # the output stays in the plan's layout until an op needs it as it was
+    b_is_weight: bool = True  # B and the bias are converted once, rather than at each call
+    activation_follows: bool = False  # a profile shows one after it, which the call itself may have asked for
+    unused: str = ""  # why the model's own call is kept
+    program: str = ""  # the launcher of a generated kernel: a module that defines matmul(a, b, bias)
 
 
 def lookup_module(entries: Iterable[Entry], *, stamp: Mapping[str, object]) -> str:
     """The module's text. `stamp` says where its figures are from. Names enter it only as string literals."""
-    look_ups = resources.files("codegen").joinpath("templates/python/lookup.py.txt").read_text(encoding="utf-8")
-    listed = "".join(textwrap.indent(_entry_source(entry), "    ") + ",\n" for entry in entries)
-    return f"{look_ups}\n\nORIGIN = {dict(stamp)!a}\n\nENTRIES = [\n{listed}]\n"
+    entries = list(entries)
+    templates = resources.files("codegen").joinpath("templates/python")
+    boards = {_board_source(entry.board): repr(entry.board.name) for entry in entries if entry.board.name in BOARDS}
+    facts = [
+        "# ---- The entries ----",
+        f"ORIGIN = {dict(stamp)!a}",
+        "RELEASES = " + call("", [repr(str(release)) for release in SUPPORTED], {}),
+        "BOARDS = " + _literal("{}", (f"{board}: {name}" for board, name in boards.items())),
+        "ACTIVATIONS = " + _literal("{}", (f"'{name}': {source}" for name, source in ACTIVATIONS.items())),
+        "ENTRIES = " + _literal("[]", map(_entry_source, entries)),
+        f'if __name__ == "__main__":\n{INDENT}_main(sys.argv[1:])\n',
+    ]
+    parts = [templates.joinpath(f"{part}.py.txt").read_text(encoding="utf-8") for part in _PARTS]
+    return "\n\n".join([*parts, *facts])
+
+
+def _literal(brackets: str, items: Iterable[str]) -> str:
+    return brackets[0] + "\n" + "".join(textwrap.indent(item, INDENT) + ",\n" for item in items) + brackets[1]
+
+
+def _board_source(board: Board) -> str:
+    return f"({_ARCHITECTURES[board.chip.name]}, {board.grid.x}, {board.grid.y}, {board.dram_banks})"
 
 
 def _entry_source(entry: Entry) -> str:
-    tuned, board = ttnn_call(case_of(entry.workload, entry.board, entry.plan)), entry.board
-    fields = {
+    board, folding = entry.board, _folding_plan(entry)
+    case = case_of(entry.workload, board, folding or entry.plan, entry.given)
+    layouts: dict[str, Layout] = case.layouts._asdict()
+    declared = {move.tensor.name: move.target if move.tensor.name == "out" else move.source for move in case.moves}
+    tuned, given = (
+        _matmul_source(case.workload, case.plan, layouts),
+        _matmul_source(case.given, case.plan, layouts | declared),
+    )
+    build, bias_keyword = _call_source(case, entry.program)
+    required = {
         "names": ascii(entry.names),
-        "board": f"({_ARCHITECTURES[board.chip.name]}, {board.grid.x}, {board.grid.y}, {board.dram_banks})",
-        "a": _input_source(tuned.a_shape, tuned.a_dtype, tuned.a_memory_config),
-        "b": _input_source(tuned.b_shape, tuned.b_dtype, tuned.b_memory_config),
-        "bias": _input_source(tuned.bias_shape, tuned.bias_dtype, tuned.bias_memory_config),
-        "is_padded": entry.is_padded,
-        "activation": f'"{entry.workload.activation}"',
+        "board": _board_source(board),
         "predicted_ns": round(entry.predicted_ns),
-        "op": tuned.op,
-        "bias_keyword": repr(tuned.bias_keyword),
-        "keywords": call("dict", [], tuned.keywords),
+        "tuned": tuned,
+        "build": f"lambda: {build}",
     }
-    return call("Entry", [], fields)
+    optional = {
+        "bias_keyword": bias_keyword,
+        "sites": entry.sites,
+        "ttnn_version": board.ttnn_version and str(board.ttnn_version),
+        "unsafe": _unsafe_ranges(case),
+        "unused": entry.unused,
+        "warnings": tuple(
+            f"{name}: {message}" for name, message in judge(case).warnings if name not in _ABOUT_THE_INPUT
+        ),
+        "l1_reserved_bytes": board.l1_reserved_bytes,
+        "is_padded": entry.is_padded and _also_serves(entry, entry.plan, k=max(entry.workload.k - 1, 1)),
+        "is_generated": bool(entry.program),
+        "folds_batch": folding is not None,
+        "hands_on": entry.hands_on,
+        "activation_follows": entry.activation_follows,
+    }
+    fields = required | ({} if given == tuned else {"given": given})
+    fields |= {name: ascii(value) for name, value in optional.items() if value}
+    return call("Entry", [], fields | ({} if entry.b_is_weight else {"b_is_weight": False}))
 
 
-def _input_source(shape: tuple[int, ...] | None, dtype: str | None, memory_config: str | None) -> str:
-    return call("Input", [str(shape), str(dtype), str(memory_config)], {}) if shape else "None"
+def _call_source(case: Case, program: str) -> tuple[str, str | None]:
+    if program:
+        lines = "\n".join(map(ascii, program.splitlines(keepends=True)))
+        return f"_generated(\n{textwrap.indent(lines, INDENT)}\n)", "bias" if case.workload.bias else None
+    described = ttnn_call(case)
+    return call("Call", [described.op, call("dict", [], described.keywords)], {}), described.bias_keyword
+
+
+def _matmul_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layout]) -> str:
+    inputs = {
+        name: call("Input", [shape, DTYPES[workload.tensors[name].dtype], memory_config(layouts[name])], {})
+        for name, shape in stored_shapes(workload).items()
+    }
+    switches = {name: getattr(workload, name) for name in ("math_approx", "fp32_acc", "packer_l1_acc")}
+    throttle = {"throttle_level": plan.throttle_level} if plan.throttle_level else {}
+    fields = {
+        "bias": inputs.get("bias"),
+        "dtype": DTYPES[workload.out_dtype],
+        "memory_config": memory_config(layouts["out"], with_shards=False),
+        "compute": call("Compute", [f"'{workload.fidelity}'"], switches | throttle),
+        "activation": f"'{workload.activation}'",
+        **{name: True for name in ("transpose_a", "transpose_b") if getattr(workload, name)},
+    }
+    return call("Matmul", [], inputs | fields)
+
+
+def _folding_plan(entry: Entry) -> Plan | None:
+    """The plan in the form that serves A's rows however they are split into batches, if it has one."""
+    workload, plan = entry.workload, replace(entry.plan, fuse_batch=True)
+    if entry.program or workload.b_batched or workload.transpose_a or plan.family is Family.MULTICORE:
+        return None
+    rows = workload.batch * workload.m_tiles
+    splits = ({"batch": 1, "m": rows * TILE_SIDE}, {"batch": rows, "m": TILE_SIDE})
+    is_same_program = entry.plan.fuse_batch or workload.batch == 1
+    return plan if is_same_program and all(_also_serves(entry, plan, **split) for split in splits) else None
+
+
+def _also_serves(entry: Entry, plan: Plan, **sizes: int) -> bool:
+    try:
+        other = replace(entry.workload, **sizes)  # type: ignore[arg-type]
+    except InputError:  # beyond the limits of a workload
+        return False
+    return bool(usable(case_of(other, entry.board, plan)))
+
+
+def _unsafe_ranges(case: Case) -> tuple[tuple[str, str, str], ...]:
+    """The first and last release of each run that is unsafe for one reason, and that reason."""
+    runs = [(reason, list(run)) for reason, run in groupby(SUPPORTED, key=unsafe_releases(case).get)]
+    return tuple((str(run[0]), str(run[-1]), reason) for reason, run in runs if reason)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -56,7 +57,7 @@ missed = {
     "grid": tuned.for_layer("on fewer cores", device),
     "tensors of another board": tuned.for_tensors(allocate((32, 128)), b),
     "another layer's tensors": tuned.for_tensors(a, b, name="batched"),
-    "m": tuned.for_tensors(allocate((255, 128)), b),
+    "m": tuned.for_tensors(allocate((224, 128)), b),
     "n": tuned.for_tensors(a, allocate((128, 544), ttnn.bfloat8_b)),
     "batch": tuned.for_tensors(allocate((2, 256, 128)), b),
     "unbatched B": tuned.for_tensors(batched, allocate((32, 64))),
@@ -134,8 +135,11 @@ def test_only_what_was_tuned_is_found(ask, tmp_path):
     not_found, wrongly_found, several = ask(result, "n150", f"HOSTILE = {hostile!r}\n{MISMATCHES}")
     assert (not_found, wrongly_found) == ([], [])
     assert "'to bf16'" in several and "'to fp32'" in several
-    tree = ast.parse(result.lookup_module.read_text())
-    assert {node.names[0].name for node in tree.body if isinstance(node, ast.Import)} == {"math", "ttnn"}
+    imports = [
+        node for node in ast.walk(ast.parse(result.lookup_module.read_text())) if "Import" in type(node).__name__
+    ]
+    packages = {(getattr(node, "module", None) or node.names[0].name).partition(".")[0] for node in imports}
+    assert packages - sys.stdlib_module_names == {"ttnn"}
 
 
 def test_an_old_profiles_padded_shapes_match_the_tensors_that_pad_to_them(ask, tmp_path):

@@ -1,18 +1,21 @@
 import ast
+from dataclasses import replace
 from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codegen.ttnn_calls.call import DTYPES, stored_shapes
 from codegen.ttnn_calls.config import ttnn_call, ttnn_module, ttnn_snippet
-from codegen.ttnn_calls.memory import DRAM_CONFIG
+from codegen.ttnn_calls.memory import memory_config
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from tests.mock_ttnn import mock_case, run_cases
 from tests.random_plans import PLACEMENTS, searchable_plan
 
@@ -73,15 +76,72 @@ def test_the_module_makes_the_same_call_as_the_snippet(run_on_mock):
     assert [outcome._replace(new_kernels=0) for outcome in outcomes[::2]] == outcomes[1::2]
 
 
-def test_a_snippet_moves_tensors_from_dram_to_where_the_plan_needs_them(run_on_mock):
+MOVED = """
+def held():
+    return ttnn.get_memory_view(device, ttnn.BufferType.L1).total_bytes_allocated_per_bank
+
+device = ttnn.open_device(device_id=0)
+for source, inputs, wanted in CASES:
+    tensors = {
+        name: ttnn.allocate_tensor_on_device(ttnn.Shape(shape), eval(dtype), ttnn.TILE_LAYOUT, device, eval(config))
+        for name, (shape, dtype, config) in inputs.items()
+    }
+    before, scope = held(), {"ttnn": ttnn, **tensors}
+    exec(source, scope)
+    assert (scope["out"].dtype, scope["out"].memory_config()) == eval(wanted), source
+    assert all(tensor.is_allocated() for tensor in tensors.values()), source
+    ttnn.deallocate(scope["out"])
+    assert held() == before, source
+    scope.clear()
+    del tensors
+print("RAN", len(CASES))
+"""
+
+
+def as_declared(case, source):
+    given, layouts = case.given, case.layouts._asdict()
+    layouts |= {move.tensor.name: move.target if move.tensor.name == "out" else move.source for move in case.moves}
+    inputs = {
+        name: (shape, DTYPES[given.tensors[name].dtype], memory_config(layouts[name]))
+        for name, shape in stored_shapes(given).items()
+    }
+    return source, inputs, f"{DTYPES[given.out_dtype]}, {memory_config(layouts['out'])}"
+
+
+def test_code_runs_from_and_to_the_declared_tensors_and_frees_its_copies(run_on_mock):
     layer = Workload(m=32, k=1024, n=1000, b_dtype="bfp8", bias=True)
-    found = choices(layer, N150, Limits(explore_placement=True))
-    cases = []
-    for choice in {(each.workload.a_memory, each.workload.b_memory, each.family): each for each in found}.values():
-        unmoved = dict.fromkeys(("a_memory_config", "b_memory_config", "bias_memory_config"), DRAM_CONFIG)
-        cases.append(mock_case(choice.workload, N150, choice.smallest().plan(0)) | unmoved)
-    assert any("DRAMSharded" in case["source"] for case in cases)
-    assert [outcome.refusal for outcome in run_cases(run_on_mock, N150, cases)] == [""] * len(cases)
+    found = choices(layer, N150, Limits(explore="placement"))
+    kinds = {(each.workload.a_memory, each.workload.b_memory, each.workload.out_memory): each for each in found}
+    cases = [case_of(each.workload, N150, each.smallest().plan(0), layer) for each in kinds.values()]
+    batched = Workload(m=64, k=256, n=64, batch=8, b_batched=True, bias=True, activation="gelu")
+    sharded = {"a_memory": "l1_block_sharded", "a_shard_grid": "8x8", "out_memory": "l1_height_sharded"}
+    for workload, declared in (
+        (batched, replace(batched, **sharded, out_shard_cores=4)),
+        (replace(SQUARE, a_dtype="bfp8", b_dtype="bfp4", out_dtype="bfp8"), replace(SQUARE, a_memory="l1_interleaved")),
+        (SQUARE, replace(SQUARE, b_memory="dram_width_sharded")),
+    ):
+        cases.append(case_of(workload, N150, plan_for(workload, "mcast_2d"), declared))
+    assert any(case.plan.family == "dram_sharded" for case in cases)
+    runs = [as_declared(case, ttnn_snippet(case)) for case in cases]
+    for case in cases:
+        called = f"out = matmul(a, b{', bias' * case.workload.bias})"
+        runs.append(as_declared(case, ttnn_module(case, name="layer") + called))
+    assert f"RAN {len(runs)}" in run_on_mock(N150, f"import ttnn\nCASES = {runs!r}\n{MOVED}")
+
+
+def test_a_weight_is_rounded_on_the_host_and_the_code_says_so():
+    cheaper = replace(SQUARE, b_dtype="bfp4")
+    snippet = ttnn_snippet(case_of(cheaper, N150, plan_for(cheaper, "mcast_2d"), SQUARE))
+    assert "# Once, when the weights are loaded: B becomes bfp4" in snippet
+    assert "ttnn.to_dtype(ttnn.from_device(b), ttnn.bfloat4_b)" in snippet
+    assert "typecast" not in snippet
+
+
+def test_a_bias_that_ttnn_adds_afterwards_comes_before_the_activation():
+    workload = Workload(m=64, k=64, n=64, batch=2, b_batched=True, bias=True, activation="silu")
+    snippet = ttnn_snippet(case_of(workload, N150, plan_for(workload, "mcast_2d")))
+    assert snippet.count("SILU") == 1
+    assert snippet.index("ttnn.matmul") < snippet.index("ttnn.add") < snippet.index("SILU")
 
 
 def test_a_snippet_is_short_and_narrow():
