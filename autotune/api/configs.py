@@ -10,7 +10,8 @@ import polars as pl
 
 from autotune.readers.inputs import load_table
 from autotune.readers.ttnn_text import parse_ttnn_text
-from autotune.store.result_tables import BEST_FILE, scan_stored
+from autotune.store.migration import scan_stored
+from autotune.store.result_tables import BEST_FILE
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
 from autotune.tables.rows import board_cells, overlay, read_row

@@ -11,6 +11,7 @@ from autotune.readers.huggingface.model_config import Deployment, read_model_con
 from autotune.readers.listing import Listing
 from autotune.readers.profiler.ops import TELLTALE_COLUMNS, is_profile
 from autotune.readers.profiler.profile import read_profile
+from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.tables import columns
 from autotune.tables.boards import board_figures, load_board
 from autotune.tables.cells import parse_cell
@@ -42,7 +43,11 @@ def naming_cells(board: Board | Path | str | None) -> dict[str, object]:
 
 
 def load_listing(
-    source: Source, *, cells: Mapping[str, object] | None = None, deployment: Deployment = AS_IT_COMES
+    source: Source,
+    *,
+    cells: Mapping[str, object] | None = None,
+    deployment: Deployment = AS_IT_COMES,
+    window: Window = AFTER_LAST_SIGNPOST,
 ) -> Listing:
     """The matmuls of a table, a profile, a model's `config.json` or a TOML grid.
 

@@ -1,11 +1,12 @@
 """What every reader of matmuls returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import polars as pl
 
+from autotune.readers.links import Links
 from cost_models.columns import stored
 
 
@@ -37,6 +38,7 @@ class Listing:
     notes: tuple[str, ...] = ()
     unusable: tuple[Unusable, ...] = ()
     profiled: ProfiledTime | None = None
+    links: Links = field(default_factory=Links)
 
 
 def text_frame(rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:
