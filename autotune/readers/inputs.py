@@ -6,6 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
+from autotune.readers.capture.listing import read_capture
+from autotune.readers.capture.recording import is_capture
 from autotune.readers.grid import read_grid
 from autotune.readers.huggingface.model_config import Deployment, read_model_config
 from autotune.readers.listing import Listing
@@ -58,6 +60,9 @@ def load_listing(
         _refuse(deployment)
         return _from_frame(with_canonical_names(source, source="the table"), cells, source="the table")
     path = Path(source, "config.json") if Path(source, "config.json").is_file() else Path(source)
+    if path.suffix.lower() == ".json" and is_capture(path):
+        _refuse(deployment)
+        return read_capture(path, cells)
     if path.suffix.lower() == ".json":
         batch = parse_cell(columns.COLUMNS["batch"], cells.get("batch"))
         return read_model_config(path, deployment, batch=1 if batch is None else batch)

@@ -50,7 +50,13 @@ class Workspace:
     folder: Path
 
     def start(
-        self, command: Command, *, environment: Mapping[str, str] | None = None, log: IO[bytes], piped: bool = False
+        self,
+        command: Command,
+        *,
+        environment: Mapping[str, str] | None = None,
+        log: IO[bytes],
+        piped: bool = False,
+        cwd: Path | None = None,
     ) -> subprocess.Popen[bytes]:
         """Start a long-lived process. All that it prints goes to `log`, but for its standard output if `piped`.
 
@@ -58,7 +64,7 @@ class Workspace:
         """
         return subprocess.Popen(
             command,
-            cwd=self.folder,
+            cwd=cwd or self.folder,
             env={**(os.environ if environment is None else environment), reaper.MARK: str(self.folder)},
             stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
             stdout=subprocess.PIPE if piped else log,
@@ -77,12 +83,17 @@ class Workspace:
         timeout_s: float,
         environment: Mapping[str, str] | None = None,
         abandon_if: Callable[[], bool] = lambda: False,
+        cwd: Path | None = None,
+        echo: Callable[[str], None] | None = None,
     ) -> Finished:
-        """Run a command to its end or its time limit, then end every process of this workspace."""
+        """Run a command to its end or its time limit, then end every process of this workspace.
+
+        `echo` hears each line as it is printed.
+        """
         with tempfile.TemporaryFile(dir=self.folder) as log:
-            process = self.start(command, environment=environment, log=log)
+            process = self.start(command, environment=environment, log=log, cwd=cwd)
             try:
-                ending = _wait(process, log, time.monotonic() + timeout_s, abandon_if)
+                ending = _wait(process, log, time.monotonic() + timeout_s, abandon_if, echo)
             finally:
                 process.kill()
                 self.end_processes()
@@ -92,12 +103,25 @@ class Workspace:
         return Finished(ending=ending, exit_code=process.returncode if ending is Ending.EXITED else None, output=output)
 
 
-def _wait(process: subprocess.Popen[bytes], log: IO[bytes], deadline: float, abandon_if: Callable[[], bool]) -> Ending:
+def _wait(
+    process: subprocess.Popen[bytes],
+    log: IO[bytes],
+    deadline: float,
+    abandon_if: Callable[[], bool],
+    echo: Callable[[str], None] | None,
+) -> Ending:
+    echoed_bytes = 0
     while True:
         with suppress(subprocess.TimeoutExpired):
             process.wait(POLL_S)
-        if os.fstat(log.fileno()).st_size > MAX_OUTPUT_BYTES:
+        printed_bytes = os.fstat(log.fileno()).st_size
+        if printed_bytes > MAX_OUTPUT_BYTES:
             return Ending.FLOODED
+        if echo:
+            for line in os.pread(log.fileno(), printed_bytes - echoed_bytes, echoed_bytes).splitlines(keepends=True):
+                if line.endswith((b"\n", b"\r")) or process.returncode is not None:
+                    echo(line.decode(errors="replace").rstrip())
+                    echoed_bytes += len(line)
         if process.returncode is not None:
             return Ending.EXITED
         if abandon_if():

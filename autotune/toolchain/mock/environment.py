@@ -19,6 +19,8 @@ LOOK_TIMEOUT_S = 60
 MISDIRECTING_PREFIXES = ("TT_METAL_", "TT_MESH_", "TT_VISIBLE_", "TT_SIM", "TT_LOGGER_", "TT_MM_", "NNG_", "ARCH_NAME")
 LAST_LINE_OF_CORES = {"wormhole_b0_80_arch.yaml": "[0-9]+-11", "blackhole_140_arch.yaml": "16-[0-9]+"}  # as X-Y
 _LOOK_FOR_TTNN = """
+import sys
+del sys.path[:sys.path[0] == ""]
 import importlib.metadata, importlib.util, json
 spec = importlib.util.find_spec("ttnn")
 versions = [each.version for each in importlib.metadata.distributions(name="ttnn")]
@@ -41,12 +43,16 @@ class Installation:
         return numbers is not None and int(numbers[1]) < 75
 
 
-def find_ttnn(python: Path) -> Installation:
-    """Asks `python` where its ttnn is, which takes a moment only: ttnn is not imported."""
+def find_ttnn(python: Path, *, python_path: str | None = None, cwd: Path | None = None) -> Installation:
+    """Asks `python` where its ttnn is, which takes a moment only: ttnn is not imported.
+
+    `python_path` replaces PYTHONPATH, and its relative parts start at `cwd`.
+    """
     try:
         answer = subprocess.run(
             [python, "-c", _LOOK_FOR_TTNN],
-            cwd="/",
+            cwd=cwd,
+            env=None if python_path is None else os.environ | {"PYTHONPATH": python_path},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=LOOK_TIMEOUT_S,

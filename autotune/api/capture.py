@@ -1,0 +1,145 @@
+"""`autotune capture`, as a function."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from autotune.capturing.launch import DEFAULT_TIMEOUT_S
+from autotune.capturing.record import record
+from autotune.readers.capture.listing import captured_board, listing_of
+from autotune.readers.capture.recording import Script, is_capture, save_recording
+from autotune.readers.listing import Unusable
+from autotune.support.processes import find_program
+from autotune.tables.boards import load_board
+from autotune.toolchain.locations import Toolchain, toolchain_folder
+from autotune.toolchain.mock.environment import find_ttnn
+from autotune.toolchain.repairs.pins import TTNN
+from cost_models.errors import InputError
+from cost_models.problem.hardware import DEFAULT_BOARD, Board
+from cost_models.versions import FORMAT_VERSION
+from cost_models.vocabulary import Grid, whole_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capture:
+    """What was captured, and where it is saved."""
+
+    path: Path
+    board: Board
+    chips: int
+    python: Path
+    ttnn_version: str
+    calls: pl.DataFrame  # a row of text for each call that can be tuned, in the table's columns
+    unusable: tuple[Unusable, ...]
+    problem: str  # why the script did not end well; empty if it did
+    notes: tuple[str, ...]
+
+    @property
+    def layers(self) -> pl.DataFrame:
+        """The calls by name, with their number in `count`."""
+        if not self.calls.height:
+            return self.calls
+        others = pl.exclude("name", "count", "l1_reserved_bytes", "a_tensor", "b_tensor", "out_tensor")
+        return self.calls.group_by("name", maintain_order=True).agg(
+            pl.col("count").cast(int).sum(), pl.col("l1_reserved_bytes").cast(int).max(), others.first()
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "out": str(self.path),
+            "board": self.board.name,
+            "chips": self.chips,
+            "python": str(self.python),
+            "ttnn_version": self.ttnn_version,
+            "complete": not self.problem,
+            "calls": self.calls.height,
+            "layers": self.layers.to_dicts(),
+            "unusable": [each._asdict() for each in self.unusable],
+            "notes": list(self.notes),
+        }
+
+
+def capture(
+    script: Path | str,
+    arguments: Sequence[str] = (),
+    *,
+    out: Path | str,
+    board: Board | Path | str = DEFAULT_BOARD,
+    device_grid: Grid | str | None = None,
+    chips: int | None = None,
+    python: Path | str | None = None,
+    is_module: bool = False,
+    timeout_s: float = DEFAULT_TIMEOUT_S,
+    notify: Callable[[str], None] = lambda message: None,
+    echo: Callable[[str], None] | None = None,
+) -> Capture:
+    """Run a ttnn script, unedited, on a mock of `board`, and save its matmuls and what joins them in `out`.
+
+    With `is_module`, `script` is run as `python -m` would, such as "pytest". `python` has the script's ttnn and torch;
+    the default is the toolchain's. `echo` hears what the script prints. A script that fails keeps its calls so far.
+    """
+    path, mocked = _output_path(out), load_board(board).with_overrides(device_grid=device_grid)
+    if not timeout_s > 0:
+        raise InputError(f"--timeout is {timeout_s}; use a number of seconds above 0")
+    if chips is not None:
+        whole_number(chips, "chips", 1, 2**10)
+    if isinstance(arguments, str):
+        raise InputError("arguments is one string; give a list, with an item for each argument")
+    if not is_module and not Path(script).is_file():
+        raise InputError(f"there is no script {script}; give its path, or -m and the name of a module")
+    command = (*("-m",) * is_module, *map(str, (script, *arguments)))
+    ttnn = find_ttnn(_toolchain_python() if python is None else find_program(python, "--python"), cwd=Path.cwd())
+    program = Script(
+        python=str(ttnn.python), command=command, folder=str(Path.cwd()), python_path=os.environ.get("PYTHONPATH", "")
+    )
+    notify(f"Running {program.name} on a mock {mocked.name}, with ttnn {ttnn.version} from {ttnn.python}")
+    recording = record(program, ttnn, mocked, chips=chips, timeout_s=timeout_s, notify=notify, echo=echo)
+    if not any(op.multiplies for op in recording.ops):
+        raise InputError(_why_empty(program, recording.problem, is_own_python=python is not None))
+    listing = listing_of(recording, {})
+    save_recording(path, recording)
+    return Capture(
+        path=path,
+        board=captured_board(recording),
+        chips=recording.chips,
+        python=ttnn.python,
+        ttnn_version=recording.ttnn_version,
+        calls=listing.table,
+        unusable=listing.unusable,
+        problem=recording.problem,
+        notes=listing.notes,
+    )
+
+
+def _output_path(out: Path | str) -> Path:
+    """Checked first, since a large model takes minutes to load."""
+    path = Path(out)
+    if path.is_dir() or path.suffix.lower() != ".json":
+        raise InputError(f"--out is {path}; name a file that ends in .json, such as model.json")
+    if path.is_file() and path.stat().st_size and not is_capture(path):
+        raise InputError(f"{path} exists and is not a capture; give --out another name, or remove the file")
+    return path
+
+
+def _toolchain_python() -> Path:
+    toolchain = Toolchain(toolchain_folder())
+    if not toolchain.has(TTNN):
+        raise InputError(
+            "a script needs ttnn: give --python the one that has yours, or run `autotune toolchain install`"
+        )
+    return toolchain.script_python
+
+
+def _why_empty(script: Script, problem: str, *, is_own_python: bool) -> str:
+    if not problem:
+        return (
+            f"{script.name} ended without calling ttnn's matmul, linear or minimal_matmul, so nothing was saved; "
+            "check its arguments. Calls in processes that it starts, as with pytest -n, are not seen"
+        )
+    hint = "; give --python the one that has its packages" * ("ModuleNotFoundError" in problem and not is_own_python)
+    return f"nothing was saved, since before its first matmul {script.name} {problem}{hint}"
