@@ -121,7 +121,7 @@ def run(
     if out is not None:
         check_folder(Path(out))
     settings, board, calibration = search or SearchSettings(), load_board(board), load_calibration(calibration)
-    samples, timed = read_samples(workload, a_sample, b_sample), _timed_plans(measured, calibration)
+    samples, timed = read_samples(workload, a_sample, b_sample), timed_plans(measured, calibration)
     tuning = tune(workload, board, settings, calibration, timed=timed, jobs=jobs, progress=progress)
     remarks = [*notes(tuning), *(samples.notes if samples else ())]
     if measured and not tuning.timed_plans:
@@ -145,7 +145,7 @@ def run(
     return replace(result, emission=replace(result.emission, earlier=publish(Path(out), _files(result))))
 
 
-def _timed_plans(sources: Sequence[pl.DataFrame | Path | str], calibration: Calibration) -> tuple[TimedPlan, ...]:
+def timed_plans(sources: Sequence[pl.DataFrame | Path | str], calibration: Calibration) -> tuple[TimedPlan, ...]:
     if not sources:
         return ()
     from autotune.measurement.timed import read_timed_plans  # which loads far more than a plain run needs

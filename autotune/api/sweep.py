@@ -1,31 +1,33 @@
 """`autotune sweep`, as a function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
+from autotune.api.run import timed_plans
 from autotune.readers.huggingface.model_config import Deployment
 from autotune.readers.inputs import AS_IT_COMES, Source, load_listing, naming_cells
-from autotune.readers.listing import Listing
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import MAX_JOBS, Progress
 from autotune.store.calibration_files import load_calibration
 from autotune.store.parts import save_part, saved_part
-from autotune.store.sweep_folder import claimed
+from autotune.store.sweep_folder import claimed, write_manifest
 from autotune.store.sweeps import Sweep, read_sweep
 from autotune.sweeps.assembly import assemble
-from autotune.sweeps.jobs import Job, idle_defaults, jobs_of
+from autotune.sweeps.jobs import Job, work_of
+from autotune.sweeps.joint import Joint
 from autotune.sweeps.parts import tuned_part
+from autotune.sweeps.picks import Results
 from autotune.sweeps.pool import DISTRIBUTION, finished_parts, worker_pool
+from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
-from cost_models.versions import FORMAT_VERSION
+from cost_models.versions import FORMAT_VERSION, digest
 from cost_models.vocabulary import Provenance, whole_number
 
 
@@ -38,46 +40,70 @@ def sweep(
     deployment: Deployment = AS_IT_COMES,
     search: SearchSettings | None = None,
     calibration: Calibration | Path | str | None = None,
+    measured: Sequence[pl.DataFrame | Path | str] = (),
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress | None = None,
     notify: Callable[[str], None] | None = None,
 ) -> Sweep:
-    """Tune every distinct workload of a table, a profile, a model's `config.json` or a TOML grid.
+    """Tune every distinct workload of a table, a profile, a capture, a model's `config.json` or a TOML grid.
 
     Results are saved in `out` as they finish, and the same call resumes. `board` and `defaults` (device and workload
-    columns) fill the cells that are empty. `notify` hears, before the tuning starts, of rows that cannot be used.
+    columns) fill the cells that are empty. Rows that name their tensors are tuned together. Plans that `measured` has
+    timed compete at their measured times. `notify` hears of rows that cannot be used, and of steps that take a while.
     """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
     folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, search or SearchSettings()
-    constants = load_calibration(calibration)
+    constants, say = load_calibration(calibration), notify or (lambda text: None)
     listing = load_listing(source, cells=defaults, deployment=deployment)
-    all_jobs, uses = jobs_of(listing, defaults)
+    work, timed = work_of(listing, defaults), timed_plans(measured, constants)
     stamp = {"format_version": FORMAT_VERSION, "calibration": constants.identity, "seed": settings.seed}
-    manifest = stamp | _description(source, listing, defaults)
-    manifest["settings"] = asdict(settings) | {
-        "calibration": constants.identity,
-        "version": metadata.version(DISTRIBUTION),
+    origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
+    notes = [*listing.notes, *work.notes]
+    manifest = stamp | {
+        "source": "a table" if isinstance(source, pl.DataFrame) else Path(source).name,
+        "notes": notes,
+        "profiled": listing.profiled._asdict() if listing.profiled else None,
+        "settings": asdict(settings) | origin,
+        "workloads": [job.key for job in work.jobs],
     }
-    manifest["workloads"] = [job.key for job in all_jobs]
 
     with claimed(folder, manifest):
-        if notify and (bad := [use for use in uses if use.error]):
-            notify(f"Going on without {len(bad):,} of {len(uses):,} rows; {bad[0].place}: {bad[0].error}")
-        pending = [job for job in all_jobs if not _is_settled(folder, job)]
-        saved, report = len(all_jobs) - len(pending), progress or (lambda done, total: None)
-        report(saved, len(all_jobs))
-        if pending:
-            work = partial(tuned_part, settings=settings, calibration=constants)
-            with (
-                worker_pool(jobs=jobs, scheduler=scheduler) as pool,
-                closing(finished_parts(pool, work, pending)) as parts,
-            ):
-                for done, (job, part) in enumerate(parts, saved + 1):
-                    save_part(folder, job.key, part)
-                    report(done, len(all_jobs))
-        assemble(folder, listing, all_jobs, uses, {"provenance": str(Provenance.MODELED)} | stamp)
+        if bad := [use for use in work.uses if use.error]:
+            say(f"Going on without {len(bad):,} of {len(work.uses):,} rows; {bad[0].place}: {bad[0].error}")
+        tuned = partial(tuned_part, settings=settings, calibration=constants, timed=timed)
+        _save_parts(folder, work.jobs, tuned, jobs=jobs, scheduler=scheduler, progress=progress)
+        results, stamp = Results(folder, work, constants), {"provenance": str(Provenance.MODELED)} | stamp
+        decisions = {}
+        if work.ops:
+            joint = Joint(work, results, seed=settings.seed)
+            decisions = joint.decide()
+            notes += joint.notes()
+        if measured and not any(results.part(at).get("timed_plans") for at in range(len(work.jobs))):
+            notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")
+        notes += assemble(listing, results, decisions, stamp, say)
+        write_manifest(folder, manifest)
         return read_sweep(folder)
+
+
+def _save_parts(
+    folder: Path,
+    all_jobs: Sequence[Job],
+    tuned: Callable[[Job], bytes],
+    *,
+    jobs: int,
+    scheduler: str | None,
+    progress: Progress | None,
+) -> None:
+    pending = [job for job in all_jobs if not _is_settled(folder, job)]
+    saved, report = len(all_jobs) - len(pending), progress or (lambda done, total: None)
+    report(saved, len(all_jobs))
+    if not pending:
+        return
+    with worker_pool(jobs=jobs, scheduler=scheduler) as pool, closing(finished_parts(pool, tuned, pending)) as parts:
+        for done, (job, part) in enumerate(parts, saved + 1):
+            save_part(folder, job.key, part)
+            report(done, len(all_jobs))
 
 
 def _is_settled(folder: Path, job: Job) -> bool:
@@ -85,10 +111,7 @@ def _is_settled(folder: Path, job: Job) -> bool:
     return part is not None and not part.get("is_mishap")
 
 
-def _description(source: Source, listing: Listing, defaults: Mapping[str, object]) -> dict[str, Any]:
-    idle = [f"--{name.replace('_', '-')}" for name in idle_defaults(listing, defaults)]
-    return {
-        "source": "a table" if isinstance(source, pl.DataFrame) else Path(source).name,
-        "notes": [*listing.notes, *(f"{flag} changed nothing: every row has a value of its own." for flag in idle)],
-        "profiled": listing.profiled._asdict() if listing.profiled else None,
-    }
+def _named(timed: Sequence[TimedPlan]) -> str | None:
+    """What the timings say, whichever files they came from."""
+    facts = sorted(repr((each.workload, each.board, each.plan, each.kernel_ns)) for each in timed)
+    return f"{len(facts):,} timings ({digest(facts)[:8]})" if facts else None

@@ -15,8 +15,8 @@ from autotune.measurement.tasks import Task
 from autotune.measurement.trials import DeviceTrial
 from autotune.store.result_tables import BEST_FILE
 from autotune.store.run_folder import RESULT_FILE, TTNN_FILE, check_folder, publish
+from autotune.store.sweep_folder import LOOKUP_FILE
 from autotune.support.files import write_text
-from autotune.sweeps.folder import LOOKUP_FILE
 from autotune.tables.rows import board_cells
 from codegen.log_lines import cfg_line, plan_line, workload_line
 from codegen.ttnn_calls.config import ttnn_module

@@ -11,10 +11,11 @@ from autotune.measurement.runner import Device
 from autotune.measurement.trials import DEFAULT_KEY
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
-from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, scan_stored
+from autotune.store.migration import scan_stored
+from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE
 from autotune.store.run_folder import RESULT_FILE, SWEEP_FILE
+from autotune.store.sweeps import read_sweep
 from autotune.support.files import read_stored
-from autotune.sweeps.stored import read_sweep
 from autotune.tables.boards import load_board
 from autotune.tables.rows import read_row
 from codegen.ttnn_calls.lookup_module import Entry

@@ -33,5 +33,6 @@ LAYER_SCHEMA = {
     "out_layout": pl.String,  # and where it leaves its output
     "hands_on": pl.Int64,  # 1: the output stays there for the next matmul
     "moves": pl.String,  # in words
+    "weight_bytes_saved": pl.Int64,  # by a narrower format; a weight counts once in each scenario
     "l1_used_bytes": pl.Int64,  # on each core during the call: buffers, its tensors and all others
 }

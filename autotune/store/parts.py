@@ -24,8 +24,11 @@ class Part(TypedDict):
     error: NotRequired[str]
     is_mishap: NotRequired[bool]  # the error may not happen again, so the next run tries again
     best: NotRequired[dict[str, Any]]
-    best_for_ttnn: NotRequired[dict[str, Any] | None]
-    candidates: NotRequired[list[dict[str, Any]]]  # those with the role `ran` are in the order of `Job.ran`
+    pick: NotRequired[dict[str, Any]]  # what the table of layers needs of the winner
+    for_module: NotRequired[list[dict[str, Any]]]  # a generated kernel that is worth running, and ttnn's best
+    options: NotRequired[list[dict[str, Any]]]  # for a choice across layers
+    timed_plans: NotRequired[int]
+    candidates: NotRequired[list[dict[str, Any]]]  # the winner first
     trials: NotRequired[dict[str, list[Any]]]
 
 

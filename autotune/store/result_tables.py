@@ -1,7 +1,6 @@
 """The tables that `run` and `sweep` store, and that `report` reads."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -13,10 +12,9 @@ from autotune.tables.frames import frame_of, schema_of
 from autotune.tables.rows import case_cells
 from codegen.log_lines import cfg_line
 from cost_models.columns import cells_of
-from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation
 from cost_models.families.common.rules import Finding
-from cost_models.versions import FORMAT_VERSION, check_format_version
+from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import Provenance
 
 BEST_FILE = "best.parquet"  # the winner of each workload
@@ -79,9 +77,14 @@ def best_row(tuning: Tuning, *, name: str | None, count: int = 1, workload_id: i
 
 
 def candidate_row(tuning: Tuning, evaluation: Evaluation, *, role: str, workload_id: int) -> dict[str, Any]:
-    """A result row, with the itemised figures that a report draws."""
+    label = {"workload_id": workload_id, "role": role}
+    return label | result_row(evaluation, tuning.default) | detail_cells(evaluation) | stamp(tuning)
+
+
+def detail_cells(evaluation: Evaluation) -> dict[str, Any]:
+    """The itemised figures that a report draws."""
     flow = evaluation.flow
-    details = {
+    return {
         "evidence_reason": evaluation.estimate.evidence_reason,
         "l1_bytes": evaluation.l1_bytes,
         "roofline_ns": evaluation.estimate.roofline_ns,
@@ -89,7 +92,6 @@ def candidate_row(tuning: Tuning, evaluation: Evaluation, *, role: str, workload
         "b_bytes_moved": float(flow.b.copies) * flow.b.bytes_per_copy,
         "terms": [{"name": name, "cycles": float(cycles)} for name, cycles in evaluation.estimate.terms.items()],
     }
-    return {"workload_id": workload_id, "role": role} | result_row(evaluation, tuning.default) | details | stamp(tuning)
 
 
 def candidate_rows(tuning: Tuning, *, workload_id: int = 0) -> list[dict[str, Any]]:
@@ -121,17 +123,3 @@ def _trial_cells(trial: Trial) -> dict[str, Any]:
         | placement
         | {"predicted_ns": trial.pick and trial.predicted_ns, "plans_scored": trial.plans_scored}
     )
-
-
-def scan_stored(path: Path) -> pl.LazyFrame:
-    """One of the three tables, once its format version is known to be readable."""
-    if not path.is_file():
-        raise InputError(f"{path} is missing; name a folder that `autotune run` or `autotune sweep` has finished")
-    table = pl.scan_parquet(path, glob=False)
-    try:
-        versions = table.select("format_version").unique().collect().to_series()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise InputError(f"{path} is damaged, or autotune did not write it; run the tuning again") from None
-    for version in versions:
-        check_format_version(version, path)
-    return table

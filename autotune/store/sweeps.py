@@ -3,18 +3,30 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from polars import selectors
 
 from autotune.readers.listing import ProfiledTime
-from autotune.store.layer_table import LAYERS_FILE
+from autotune.store.layer_table import LAYER_SCHEMA, LAYERS_FILE
 from autotune.store.migration import scan_stored
 from autotune.store.result_tables import BEST_FILE
 from autotune.store.sweep_folder import LOOKUP_FILE, read_manifest
 from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION
+
+_SUMMED = ("move_ns", "alone_ns", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
+
+
+class Replayed(NamedTuple):
+    """How a captured script ran on the mock device with the tuned module, the last time."""
+
+    status: str  # passed, failed or not run
+    hits: int
+    misses: int
+    rounds: int  # each after the first follows a failure
+    note: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +40,7 @@ class Sweep:
     profiled: ProfiledTime | None  # only of a profile
     best: pl.DataFrame
     layers: pl.DataFrame
+    replay: Replayed | None = None  # only of a capture
 
     @property
     def failed(self) -> pl.DataFrame:
@@ -45,17 +58,34 @@ class Sweep:
 
     @property
     def totals(self) -> pl.DataFrame:
-        """The predicted time of one model run, for each scenario and device. A layer with no baseline saves nothing."""
-        device = ["board", "device_grid", "clock_mhz"]
+        """One model run before and after, for each scenario and device, with the moves that the picks add.
+
+        A layer that has a measured time counts at that, less its predicted share. The range takes all errors to go one
+        way. `alone_ns` is what tuning each matmul by itself would reach.
+        """
+        device, count = ["board", "device_grid", "clock_mhz"], pl.col("count")
+
+        def total(name: str) -> pl.Expr:
+            return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
+
+        before_ns, after_ns = pl.col("baseline_ns"), pl.col("predicted_ns")
         return (
-            self.layers.select(
-                "workload_id", "scenario", "count", "predicted_ns", pl.coalesce("baseline_ns", "predicted_ns")
-            )
-            .filter(pl.col("count") > 0)
+            self.layers.select(*LAYER_SCHEMA)
+            .filter(count > 0)
             .join(self.best[["workload_id", *device]], on="workload_id", maintain_order="left")
+            .with_columns(pl.col("before_ns", "after_ns", "alone_ns", "move_ns") * count)
             .group_by("scenario", *device, maintain_order=True)
-            .agg((pl.col("baseline_ns", "predicted_ns") * pl.col("count")).sum())
-            .with_columns(speedup=pl.col("baseline_ns") / pl.col("predicted_ns"))
+            .agg(
+                baseline_ns=pl.col("before_ns").sum(),
+                predicted_ns=pl.col("after_ns").sum(),
+                **{name: total(name) for name in _SUMMED},
+                layers_measured=pl.col("measured_ns").count(),
+            )
+            .with_columns(
+                speedup=before_ns / after_ns,
+                speedup_low=before_ns / (before_ns - pl.col("saved_low_ns")),
+                speedup_high=before_ns / (before_ns - pl.col("saved_high_ns")),
+            )
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -73,6 +103,7 @@ class Sweep:
             "profiled": self.profiled._asdict() | {"matmul_share": self.profiled.matmul_share}
             if self.profiled
             else None,
+            "replay": self.replay and self.replay._asdict() | {"passed": self.replay.status == "passed"},
             "totals": self.totals.to_dicts(),
             "best": json.loads(self.best.select(~selectors.binary()).write_json()),
             "failed": self.failed[reasons].to_dicts(),
@@ -91,6 +122,7 @@ def read_sweep(folder: Path | str) -> Sweep:
         settings=manifest["settings"],
         notes=tuple(manifest["notes"]),
         profiled=ProfiledTime(**manifest["profiled"]) if manifest.get("profiled") else None,
+        replay=Replayed(**manifest["replay"]) if manifest.get("replay") else None,
         best=scan_stored(folder / BEST_FILE).collect(),
         layers=scan_stored(folder / LAYERS_FILE).collect(),
     )

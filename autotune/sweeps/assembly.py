@@ -1,117 +1,142 @@
-"""Joining the saved parts into a sweep's tables and its lookup module, a few workloads in memory at a time."""
+"""Joining the saved parts into a sweep's tables and its tuned module, a few workloads in memory at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import io
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from autotune.graph.weights import Store
 from autotune.readers.listing import Listing
 from autotune.store.layer_table import LAYERS_FILE
-from autotune.store.parts import Part, candidates_of, saved_part, trials_of, winners_of
+from autotune.store.parts import Part, candidates_of, trials_of, winners_of
 from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.store.run_folder import keep_earlier
 from autotune.store.sweep_folder import LOOKUP_FILE
-from autotune.support.files import replacing, scratch_folder
-from autotune.sweeps.jobs import Job, Use
-from autotune.sweeps.savings import JobFigures, best_table, layers_table
+from autotune.support.files import naming, replacing, scratch_folder
+from autotune.sweeps.jobs import Work
+from autotune.sweeps.picks import Decision, Results, module_entries
+from autotune.sweeps.savings import best_table, layer_cells, layers_table
 from autotune.tables.files import write_table
-from autotune.tables.rows import read_row
-from codegen.ttnn_calls.lookup_module import Entry, lookup_module
-from cost_models.errors import InputError
-from cost_models.plans.plan import Plan
+from codegen.ttnn_calls.lookup_module import lookup_module
+from cost_models.problem.releases import NEWEST
 
 WORKLOADS_AT_ONCE = 50
+_ADVICE = {  # by the role of a plan that is notably faster than the winner
+    "on_newest": f"on ttnn {NEWEST} alone: if that is yours, add --ttnn-version {NEWEST}",
+    "past_bound": "with a larger numerical error: --max-error loosens the bound",
+    "worth_measuring": "with a plan that few timings back: `autotune measure` can settle that",
+}
+
+Pick = tuple[int, int | None]  # a job, and which of its options
 
 
 def assemble(
-    folder: Path, listing: Listing, jobs: Sequence[Job], uses: Sequence[Use], stamp: Mapping[str, Any]
-) -> None:
-    """Write every file beside the old one first, so that a full disk leaves the earlier tables whole."""
+    listing: Listing,
+    results: Results,
+    decisions: Mapping[int, Decision],
+    stamp: Mapping[str, Any],
+    notify: Callable[[str], None],
+) -> list[str]:
+    """Write every file beside the old one first, so that a full disk leaves the earlier tables whole. Returns notes."""
+    folder, work = results.folder, results.work
+    picks = {
+        row: (use.job, decisions.get(row, Decision()).option)
+        for row, use in enumerate(work.uses)
+        if use.job is not None
+    }
+    ids, copies = _workload_ids(picks.values(), len(work.jobs)), _weight_copies(work)
     with ExitStack() as stack:
-        names = (BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, LAYERS_FILE, LOOKUP_FILE)
-        paths = {name: stack.enter_context(replacing(folder / name)) for name in names}
+        names = (LOOKUP_FILE, LAYERS_FILE, CANDIDATES_FILE, TRIALS_FILE, BEST_FILE)
+        paths = {name: stack.enter_context(replacing(folder / name)) for name in reversed(names)}
+        stack.enter_context(naming(folder))
         chunks = stack.enter_context(scratch_folder(folder))
-        outcomes, winners, entries = [], [], []
-        layer_names, padded = _names(uses, len(jobs)), _padded_workloads(listing, uses)
-        for number, parts in enumerate(_chunks_of_parts(folder, jobs)):
-            outcomes += [_outcome(part) for part in parts.values()]
-            tuned = {workload_id: part for workload_id, part in parts.items() if "error" not in part}
-            entries += [
-                _entry(row, layer_names[workload_id], is_padded=workload_id in padded)
-                for workload_id, part in tuned.items()
-                if (row := part["best_for_ttnn"])
-            ]
-            if tuned:
-                winners.append(winners_of(tuned))
-                write_table(candidates_of(tuned), chunks / f"{number:06}.{CANDIDATES_FILE}")
-                write_table(trials_of(tuned), chunks / f"{number:06}.{TRIALS_FILE}")
-        layers = layers_table(listing, [asdict(use) for use in uses], outcomes, stamp)
+        winners, ordered = [], sorted(ids, key=ids.__getitem__)
+        gains: dict[str, list[float]] = defaultdict(list)
+        for start in range(0, len(ordered), WORKLOADS_AT_ONCE):
+            if parts := _tuned_parts(results, {ids[pick]: pick for pick in ordered[start : start + WORKLOADS_AT_ONCE]}):
+                winners.append(winners_of(parts))
+                write_table(candidates_of(parts), chunks / f"{start:06}.{CANDIDATES_FILE}")
+                write_table(trials_of(parts), chunks / f"{start:06}.{TRIALS_FILE}")
+                _add_gains(gains, parts.values())
+        rows = [
+            layer_cells(use, decisions.get(row, Decision()), results, weight_copies=copies.get(row, 0))
+            | {"workload_id": ids[picks[row]] if row in picks else None}
+            for row, use in enumerate(work.uses)
+        ]
+        layers = layers_table(listing, rows, stamp)
         write_table(layers, paths[LAYERS_FILE])
         write_table(best_table(pl.concat(winners) if winners else None, layers), paths[BEST_FILE])
         for name in (CANDIDATES_FILE, TRIALS_FILE):
-            _concatenate(
-                sorted(chunks.glob(f"*.{name}")), paths[name], empty=layers.select("workload_id", *stamp).clear()
-            )
-        paths[LOOKUP_FILE].write_text(lookup_module(entries, stamp=stamp), encoding="utf-8")
-        if (old := folder / LOOKUP_FILE).is_file() and old.read_bytes() != paths[LOOKUP_FILE].read_bytes():
-            keep_earlier(folder, [LOOKUP_FILE])
+            empty = layers.select("workload_id", *stamp).clear()
+            _concatenate(sorted(chunks.glob(f"*.{name}")), paths[name], empty=empty)
+        module = lookup_module([entry for entry, _ in module_entries(results, decisions)], stamp=stamp).encode()
+        paths[LOOKUP_FILE].write_bytes(module)
+        if (old := folder / LOOKUP_FILE).is_file() and old.read_bytes() != module:
+            notify(f"The earlier {LOOKUP_FILE} differs, and is kept in {keep_earlier(folder, [LOOKUP_FILE])}.")
+    return [
+        f"{len(each):,} of the picks could be up to {max(each):.2f}x faster {_ADVICE[role]}."
+        for role, each in gains.items()
+    ]
 
 
-def _chunks_of_parts(folder: Path, jobs: Sequence[Job]) -> Iterator[dict[int, Part]]:
-    for start in range(0, len(jobs), WORKLOADS_AT_ONCE):
-        yield {at: _part(folder, job) for at, job in enumerate(jobs[start : start + WORKLOADS_AT_ONCE], start)}
+def _workload_ids(picks: Iterable[Pick], jobs: int) -> dict[Pick, int]:
+    """A job's first pick has the job's number. Any other that its place in a model calls for comes after all those."""
+    ids: dict[Pick, int] = {}
+    seen: set[int] = set()
+    for job, option in dict.fromkeys(picks):
+        ids[job, option] = jobs + len(ids) - len(seen) if job in seen else job
+        seen.add(job)
+    return ids
 
 
-def _part(folder: Path, job: Job) -> Part:
-    part = saved_part(folder, job.key)
-    if part is None:
-        raise InputError(f"a result was removed from {folder} while the sweep ran; repeat the command")
-    return part
+def _weight_copies(work: Work) -> dict[int, int]:
+    """How many weights each row stands for. One that several rows of a scenario use counts at the first of them."""
+    if not work.ops:
+        return {use.matmul.row: use.matmul.count for use in work.uses if use.matmul and use.b_is_weight}
+    firsts = {(op.weight, op.matmul.scenario): op.matmul.row for op in reversed(work.ops) if op.weight and op.matmul}
+    copies = Store.of(work.ops, work.links).copies
+    return {row: copies[weight] for (weight, _), row in firsts.items()}
 
 
-def _outcome(part: Part) -> JobFigures:
-    if "error" in part:
-        return JobFigures(error=part["error"])
-    ran = [row for row in part["candidates"] if row["role"] == "ran"]
-    return JobFigures(
-        predicted_ns=part["best"]["predicted_ns"],
-        default_ns=part["best"]["default_ns"],
-        ran=tuple((row["predicted_ns"], row["reason"] or row["hazard"]) for row in ran),
-    )
+def _tuned_parts(results: Results, picks: Mapping[int, Pick]) -> dict[int, Part]:
+    """Takes what the layers and the module need of each part too, while it is in memory."""
+    parts = {}
+    for at, pick in picks.items():
+        results.entries(*pick)
+        if "error" not in results.figures(*pick):
+            parts[at] = results.picked(*pick)
+    return parts
 
 
-def _names(uses: Sequence[Use], jobs: int) -> list[dict[str, None]]:
-    names: list[dict[str, None]] = [{} for _ in range(jobs)]
-    for use in uses:
-        if use.name and use.workload_id is not None:
-            names[use.workload_id][use.name] = None
-    return names
+def _add_gains(gains: dict[str, list[float]], parts: Iterable[Part]) -> None:
+    for part in parts:
+        whole_ns = {row["role"]: row["predicted_ns"] + row["move_ns"] for row in part["candidates"]}
+        for role in _ADVICE:
+            if whole_ns.get(role, whole_ns["best"]) < whole_ns["best"]:
+                gains[role].append(whole_ns["best"] / whole_ns[role])
 
 
-def _padded_workloads(listing: Listing, uses: Sequence[Use]) -> set[int | None]:
-    """Those from a profile so old that it shows only padded shapes."""
-    flags = listing.table.get_column("padded_shape", default=pl.Series())
-    return {use.workload_id for use, flag in zip(uses, flags, strict=False) if str(flag) == "1"}
+class _File(io.FileIO):
+    """Remembers why a write failed, which polars does not pass on."""
 
+    error: OSError | None = None
 
-def _entry(cells: Mapping[str, Any], names: Mapping[str, None], *, is_padded: bool) -> Entry:
-    row = read_row(cells)
-    return Entry(
-        names=tuple(names),
-        workload=row.workload,
-        board=row.board,
-        plan=Plan(**row.plan_cells),
-        predicted_ns=cells["predicted_ns"],
-        is_padded=is_padded,
-    )
+    def write(self, content: Any, /) -> int:
+        try:
+            return super().write(content)
+        except OSError as error:
+            self.error = error
+            raise
 
 
 def _concatenate(chunks: Sequence[Path], path: Path, *, empty: pl.DataFrame) -> None:
     table = pl.scan_parquet(list(chunks), glob=False) if chunks else empty.lazy()
-    try:
-        table.sink_parquet(path, row_group_size=20_000)
-    except pl.exceptions.PolarsError as error:
-        raise OSError(f"cannot write {path.name}: {error}") from None
+    with _File(path, "w") as file:
+        try:
+            table.sink_parquet(file, row_group_size=20_000)
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise file.error or error from None

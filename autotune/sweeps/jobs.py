@@ -1,23 +1,22 @@
 """From a listing's rows to the distinct workloads that need tuning."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
+from autotune.graph.wiring import Op, live_l1_bytes, mismatches, wire
+from autotune.readers.links import Links
 from autotune.readers.listing import Listing
-from autotune.tables import columns
-from autotune.tables.cells import parse_cell, parse_cells
-from autotune.tables.rows import Row, board_cells, read_board, read_row, with_defaults
+from autotune.sweeps.uses import Config, Use, uses_of
+from autotune.tables.rows import board_cells
 from cost_models.columns import cells_of
-from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.versions import field_defaults, identity
-from cost_models.vocabulary import Family, Timing
 
-MAX_SWEEP_ROWS = 100_000
+SHARED_SEARCH_L1 = 0.1  # calls share a search if the roomiest has at most this share more free L1 than the tightest
 _DEFAULTS = field_defaults(Board, Workload, Plan)
 
 
@@ -27,85 +26,104 @@ class Job:
 
     workload: Workload
     board: Board
-    ran: tuple[Plan, ...]  # the configs that its rows give, which the winner is compared with
+    ran: tuple[Config, ...] = ()  # the configs that its rows give, which the winner is compared with
+    b_is_weight: bool = True
+    is_linked: bool = False  # its pick depends on its neighbours', so its alternatives are kept
+    spare_bytes: int = 0  # the L1 that the roomiest of its calls has beyond the board's
 
     @property
     def key(self) -> str:
         """Names the job's saved result."""
-        cells = board_cells(self.board) | cells_of(self.workload)
-        ran = [identity(cells_of(plan), _DEFAULTS) for plan in self.ran]
-        return identity(cells | {"ran": ran or None}, _DEFAULTS)[:20]
+        own = {name: cell for name, cell in vars(self).items() if name not in ("workload", "board", "ran")}
+        ran = [identity(cells_of(each.plan) | each.origin, _DEFAULTS) for each in self.ran]
+        cells = board_cells(self.board) | cells_of(self.workload) | own | {"ran": ran or None}
+        return identity(cells, _DEFAULTS | field_defaults(Job))[:20]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Use:
-    """What one input row asks of a job, or why it cannot."""
+class Work:
+    """What a sweep has to do. `ops` is empty unless tensors' names join its rows."""
 
-    place: str
-    name: str | None
-    count: int = 0
-    workload_id: int | None = None  # the job's place in the list
-    ran_index: int | None = None  # the place of the row's config in `Job.ran`
-    measured_ns: float | None = None
-    error: str | None = None
+    jobs: list[Job]
+    uses: list[Use]
+    ops: list[Op]
+    links: Links
+    notes: list[str]
+
+    @property
+    def is_captured(self) -> bool:
+        return bool(self.links.sites)
 
 
-def jobs_of(listing: Listing, defaults: Mapping[str, object]) -> tuple[list[Job], list[Use]]:
-    """The jobs in order of first appearance, and a use for every row. `defaults` fill empty cells."""
-    if listing.table.height > MAX_SWEEP_ROWS:
-        raise InputError(f"a sweep takes up to {MAX_SWEEP_ROWS:,} rows, not {listing.table.height:,}; split the input")
-    if unknown := sorted(defaults.keys() - {column.name for column in columns.INPUT}):
-        raise InputError(f"defaults has {unknown[0]!r}, which is not a device or workload column")
-    parse_cells(columns.INPUT, defaults)
-    read_board(defaults)
-    found: dict[tuple[Workload, Board], tuple[int, dict[Plan, int]]] = {}
-    uses = []
-    for place, cells in zip(listing.places, listing.table.iter_rows(named=True), strict=True):
-        try:
-            row = _as_called(read_row(with_defaults(cells, defaults)), cells)
-            plan = _given_plan(row)
-        except InputError as error:
-            uses.append(Use(place=place, name=parse_cell(columns.COLUMNS["name"], cells.get("name")), error=str(error)))
-            continue
-        workload_id, ran = found.setdefault((row.workload, row.board), (len(found), {}))
-        uses.append(
-            Use(
-                place=place,
-                name=row.name,
-                count=row.count,
-                workload_id=workload_id,
-                ran_index=ran.setdefault(plan, len(ran)) if plan else None,
-                measured_ns=row.duration_ns if row.timing is Timing.DEVICE_KERNEL else None,
-            )
+def work_of(listing: Listing, defaults: Mapping[str, object]) -> Work:
+    """The jobs are in order of first appearance, and there is a use for every row. `defaults` fill empty cells."""
+    uses, notes = uses_of(listing, defaults)
+    links, matmuls = listing.links or Links(), [use.matmul for use in uses if use.matmul]
+    ops = wire(matmuls, links) if links.sites or any(each.a or each.b or each.out for each in matmuls) else []
+    if ops:
+        uses = _in_their_model(uses, ops, is_captured=bool(links.sites))
+    if not links.ops and (odd := mismatches(ops)):
+        notes.append(
+            f"{len(odd):,} rows, such as {uses[odd[0].row].place}, take their A in another shape, format or memory "
+            "than the row that makes it: some other op is assumed to lie between."
         )
-    if not uses:
-        raise InputError("the input has a header but no rows; add a row for each matmul")
-    if not found:
+    levels = _levels(uses) if ops else {}
+    places: dict[Job, int] = {}
+    configs: dict[int, dict[Config, int]] = defaultdict(dict)
+    for use in uses:
+        if each := use.matmul:
+            level, spare_bytes = levels.get(each.row, (each.board.l1_reserved_bytes, 0))
+            job = Job(
+                workload=each.workload,
+                board=each.board.with_overrides(l1_reserved_bytes=level) if ops else each.board,
+                b_is_weight=use.b_is_weight or each.workload.b_batched,
+                is_linked=bool(ops),
+                spare_bytes=spare_bytes,
+            )
+            at = places.setdefault(job, len(places))
+            ran_index = configs[at].setdefault(use.config, len(configs[at])) if use.config else None
+            uses[each.row] = replace(use, job=at, ran_index=ran_index)
+    if not places:
         raise InputError(f"none of the {len(uses):,} rows can be used; {uses[0].place}: {uses[0].error}")
-    return [Job(workload=workload, board=board, ran=tuple(ran)) for (workload, board), (_, ran) in found.items()], uses
+    jobs = [replace(job, ran=tuple(configs[at])) for job, at in places.items()]
+    return Work(jobs=jobs, uses=uses, ops=ops, links=links, notes=notes)
 
 
-def idle_defaults(listing: Listing, defaults: Mapping[str, object]) -> list[str]:
-    """The workload columns whose default reaches no row, since each has a value of its own."""
-    table = listing.table
-    given = [column.name for column in columns.WORKLOAD if column.name in defaults and column.name in table.columns]
-    return [
-        name for name in given if not table[name].has_nulls() and str(defaults[name]) not in set(map(str, table[name]))
-    ]
+def _in_their_model(uses: Sequence[Use], ops: Sequence[Op], *, is_captured: bool) -> list[Use]:
+    """A capture has recorded the L1 that is live. Twins are tuned for the tightest place among them."""
+    live = {} if is_captured else live_l1_bytes(ops)
+    reserved: dict[Hashable, int] = defaultdict(int)
+    moves_b = set()
+    for op in ops:
+        if each := op.matmul:
+            twins = uses[each.row].twins
+            reserved[twins] = max(reserved[twins], each.board.l1_reserved_bytes + live.get(each.row, 0))
+            moves_b |= set() if op.weight else {twins}
+    placed = []
+    for use in uses:
+        if use.matmul and reserved[use.twins] >= use.matmul.chip.l1_free_bytes:
+            error = f"the other tensors that are live in L1 at this row take {reserved[use.twins]:,} bytes of each core"
+            placed.append(replace(use, matmul=None, error=f"{error}, which is all of it; keep fewer there"))
+        elif use.matmul:
+            is_weight = use.b_is_weight and use.twins not in moves_b
+            placed.append(replace(use, reserved_bytes=reserved[use.twins], b_is_weight=is_weight))
+        else:
+            placed.append(use)
+    return placed
 
 
-def _as_called(row: Row, cells: Mapping[str, Any]) -> Row:
-    """An activation that ran as an op of its own is still part of the call that the winner must replace."""
-    separate = cells.get("separate_activation")
-    return replace(row, workload=replace(row.workload, activation=separate)) if separate else row
-
-
-def _given_plan(row: Row) -> Plan | None:
-    if not row.plan_cells:
-        return None
-    try:
-        return complete_plan(row.workload, row.board, row.plan_cells)
-    except InputError:
-        if row.plan_cells.get("family") is Family.AUTO:  # no default to compare with does not stop the search
-            return None
-        raise
+def _levels(uses: Sequence[Use]) -> dict[int, tuple[int, int]]:
+    """For each row, the reserved L1 that it is searched with, and how much less some call of that search has."""
+    alike: dict[tuple[Workload, Board], list[tuple[int, int]]] = defaultdict(list)
+    for use in uses:
+        if use.matmul:
+            alike[use.matmul.workload, use.matmul.chip].append((use.reserved_bytes, use.matmul.row))
+    levels: dict[int, tuple[int, int]] = {}
+    for (_, chip), rows in alike.items():
+        rows.sort()
+        while rows:
+            level, shared = rows[-1][0], []
+            while rows and level - rows[-1][0] <= SHARED_SEARCH_L1 * (chip.l1_free_bytes - level):
+                shared.append(rows.pop())
+            levels |= {row: (level, level - shared[-1][0]) for _, row in shared}
+    return levels

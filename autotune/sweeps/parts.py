@@ -1,20 +1,26 @@
-"""One job's result: made on a worker, sent back as bytes, and saved as a file of its own."""
+"""One job's result, as a worker makes it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
 from autotune.store.parts import Part, packed
-from autotune.store.result_tables import best_row, candidate_row, candidate_rows, result_row, trials_frame
+from autotune.store.result_tables import best_row, candidate_row, candidate_rows, trials_frame
 from autotune.sweeps.jobs import Job
+from autotune.sweeps.options import is_worth_generating, saved_options
+from autotune.tables.rows import case_cells
+from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
-from cost_models.evaluation import evaluate
-from cost_models.families import case_of
+from cost_models.evaluation import Evaluation, evaluate
 
 
-def tuned_part(job: Job, settings: SearchSettings, calibration: Calibration) -> bytes:
+def tuned_part(job: Job, settings: SearchSettings, calibration: Calibration, timed: Sequence[TimedPlan] = ()) -> bytes:
     """Whatever goes wrong with one workload is its result, and stops no other."""
     try:
-        return packed(_part(job, settings, calibration))
+        return packed(_part(job, settings, calibration, timed))
     except InputError as error:
         return packed({"error": str(error)})
     except Exception as error:
@@ -25,13 +31,63 @@ def mishap_part(error: str) -> bytes:
     return packed({"error": error, "is_mishap": True})
 
 
-def _part(job: Job, settings: SearchSettings, calibration: Calibration) -> Part:
-    ran = [evaluate(case_of(job.workload, job.board, plan), calibration) for plan in job.ran]
-    tuning = tune(job.workload, job.board, settings, calibration, replaces=job.ran)
-    for_ttnn = tuning.best_for_ttnn
-    return {
+def _part(job: Job, settings: SearchSettings, calibration: Calibration, timed: Sequence[TimedPlan]) -> Part:
+    ran, plans = configs_that_ran(job, calibration), [each.plan for each in job.ran]
+    tuning = tune(
+        job.workload, job.board, settings, calibration, replaces=plans, timed=timed, b_is_weight=job.b_is_weight
+    )
+    roles = ["guessed" if each.is_guess else "ran" for each in job.ran]
+    baselines = [candidate_row(tuning, each, role=role, workload_id=0) for each, role in zip(ran, roles, strict=True)]
+    for_module = [tuning.best] * is_worth_generating(tuning.best, tuning) + [tuning.best_for_ttnn]
+    part: Part = {
         "best": best_row(tuning, name=None),
-        "best_for_ttnn": result_row(for_ttnn, tuning.default) if for_ttnn else None,
-        "candidates": candidate_rows(tuning) + [candidate_row(tuning, each, role="ran", workload_id=0) for each in ran],
+        "pick": pick_figures(tuning.best, [*ran, tuning.default]),
+        "for_module": [case_cells(each.case) | {"predicted_ns": each.predicted_ns} for each in for_module if each],
+        "candidates": candidate_rows(tuning) + baselines,
         "trials": trials_frame(tuning).to_dict(as_series=False),
+        "timed_plans": tuning.timed_plans,
+    }
+    if job.is_linked:
+        part["options"] = saved_options(tuning, next(filter(None, [*ran, tuning.default]), tuning.best))
+    return part
+
+
+def configs_that_ran(job: Job, calibration: Calibration) -> list[Evaluation]:
+    """They are judged in the L1 of the roomiest call, so that none is blamed for a search that calls share."""
+    board = replace(job.board, l1_reserved_bytes=job.board.l1_reserved_bytes - job.spare_bytes)
+    return [evaluate(each.case(job.workload, board), calibration) for each in job.ran]
+
+
+def pick_figures(pick: Evaluation, baselines: Sequence[Evaluation | None]) -> dict[str, Any]:
+    """What the table of layers needs besides the pick's row. ttnn's default is the last of the baselines."""
+    case = pick.case
+    moves = [
+        f"output back from {move.source}"
+        if move.tensor.name == "out"
+        else f"{move.tensor.name.upper()} to {move.target}"
+        for move in case.moves
+        if not move.once
+    ]
+    return {
+        "against": [each and _against(pick, each) for each in baselines],
+        "a_layout": str(case.layouts.a),
+        "b_layout": str(case.layouts.b),
+        "out_layout": str(case.layouts.out),
+        "moves": "; ".join(moves) or None,
+        "l1_bytes": pick.l1_bytes,
+        "b_bytes_saved": case.given.tensors["b"].bytes - case.workload.tensors["b"].bytes,
+    }
+
+
+def _against(pick: Evaluation, baseline: Evaluation) -> dict[str, Any]:
+    """`own_ns` is the pick without its moves, on the scale of `baseline_ns`: that differs where both were timed."""
+    ratio, low, high = pick.speedup_over(baseline)
+    faults = (*baseline.verdict.broken, *baseline.verdict.hazards)
+    return {
+        "baseline_ns": baseline.predicted_ns,
+        "own_ns": baseline.predicted_ns / ratio - pick.move_ns,
+        "low": low / ratio,
+        "high": high / ratio,
+        "cores": [baseline.cores, int(baseline.case.grid_cores)],
+        "problem": "; ".join(f"{each.name}: {each.message}" for each in faults) or None,
     }

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
@@ -17,14 +18,17 @@ from autotune.cli.output import console, plain_table
 from autotune.cli.progress import progress_bar
 from autotune.store.sweeps import Sweep
 from autotune.support.text import printable
-from autotune.support.units import duration
+from autotune.support.units import duration, size
+from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, WEAK_MARK, error_share, speedup_text
 
 LOG_INTERVAL_S = 10
 ROWS_SHOWN = 20
 TOTALS_SHOWN = 8
 WIDE_ENOUGH_FOR_ALL_COLUMNS = 105
 LABEL_CHARACTERS = 60
-DOUBTFUL_RATIO = 1.5  # between the measured and the predicted time of the config that ran
+NAMES_SHOWN = 3
+
+Row = dict[str, Any]
 
 
 class SweepProgress:
@@ -78,34 +82,42 @@ def show(screen: Console, sweep: Sweep) -> None:
         for line in _legend(best):
             screen.print(line, style="dim")
         screen.print()
-    for line in (*_totals(sweep), *_profile_lines(sweep)):
+    for line in (*_totals(sweep), *_profile_lines(sweep), *_replay_lines(sweep)):
         screen.print(printable(line))
-    doubted = layers.filter(pl.col("baseline_problem").is_not_null()).with_columns(error="baseline_problem")
-    _print_rows(screen, "Given a config that is illegal or a hazard on ttnn 0.81.1", "yellow", doubted)
+    for line in _warnings(best):
+        screen.print(Text.assemble(("Warning ", "yellow"), printable(line)))
+    _print_rows(screen, "Given a config that is illegal or a hazard", "yellow", _having(layers, "baseline_problem"))
+    _print_rows(
+        screen, "Given a slower plan, since the best failed in the replay", "yellow", _having(layers, "fallback")
+    )
     _print_rows(screen, "Not used", "yellow", sweep.skipped)
     _print_rows(screen, "Failed", "red", sweep.failed)
     screen.print(printable(f"Tables: {sweep.folder}   For the model: {sweep.lookup_module}"), soft_wrap=True)
 
 
+def _having(layers: pl.DataFrame, reason: str) -> pl.DataFrame:
+    """The layers with that reason, as their `error`. Calls from one place stand once."""
+    rows = layers.filter(pl.col(reason).is_not_null()).with_columns(error=reason)
+    return rows.unique(["place", "name", "error"], maintain_order=True)
+
+
 def _ranking(best: pl.DataFrame, *, width: int) -> Table:
-    cells: dict[str, Callable[[dict[str, Any]], str]] = {
+    cells: dict[str, Callable[[Row], str]] = {
         "layer": _label,
         "board": lambda row: printable(row["board"]),
         "scenario": lambda row: printable(re.sub(r"\w+=", "", row["scenario"] or ""))[:LABEL_CHARACTERS],
         "MxKxN": _shape,
         "calls": lambda row: f"{row['count']:,}",
-        "measured": lambda row: _time(row["measured_ns"]),
-        "now": lambda row: _time(row["baseline_ns"]) + ("?" if _is_doubtful(row) else " "),
-        "tuned": lambda row: _time(row["predicted_ns"]) + ("*" if row["extrapolated"] else " "),
-        "saves": lambda row: _time(row["saved_ns"]),
+        "now": lambda row: _time(row["before_ns"]) + ("?" if row["doubt"] else " "),
+        "tuned": lambda row: _time(row["after_ns"]) + (WEAK_MARK if row["extrapolated"] else " "),
+        "saves": lambda row: _time(row["saved_ns"]) + ("°" if _may_be_nothing(row) else " "),
+        "error": lambda row: error_share(row["predicted_error"]),
         "family": lambda row: row["family"],
     }
     if best["board"].n_unique() == 1:
         del cells["board"]
     if all(not scenario or scenario in (name or "") for name, scenario in best[["name", "scenario"]].iter_rows()):
         del cells["scenario"]
-    if not best["measured_ns"].count():
-        del cells["measured"]
     if width < WIDE_ENOUGH_FOR_ALL_COLUMNS:
         del cells["family"], cells["MxKxN"]
         cells["layer"] = lambda row: f"{_label(row)}\n  {_shape(row)}"
@@ -118,20 +130,19 @@ def _ranking(best: pl.DataFrame, *, width: int) -> Table:
     return table
 
 
-def _label(row: dict[str, Any]) -> str:
+def _label(row: Row) -> str:
     others = len(row["names"]) - 1
     name = printable(row["name"] or f"#{row['workload_id']}")
     return name[:LABEL_CHARACTERS] + (f" +{others}" if others > 0 else "")
 
 
-def _shape(row: dict[str, Any]) -> str:
+def _shape(row: Row) -> str:
     batch = f"{row['batch']}*" if row["batch"] > 1 else ""
     return f"{batch}{row['m']}x{row['k']}x{row['n']}" + (" ~" if row.get("inferred") else "")
 
 
-def _is_doubtful(row: dict[str, Any]) -> bool:
-    times = row["measured_ns"], row["baseline_ns"]
-    return all(times) and max(times) > DOUBTFUL_RATIO * min(times)
+def _may_be_nothing(row: Row) -> bool:
+    return row["saved_ns"] is not None and row["saved_low_ns"] <= 0 < row["saved_ns"]
 
 
 def _time(ns: float | None) -> str:
@@ -140,14 +151,24 @@ def _time(ns: float | None) -> str:
 
 def _legend(best: pl.DataFrame) -> list[str]:
     shown = best.head(ROWS_SHOWN)
-    now = "the config that ran" if (best["baseline"] == "ran").any() else "ttnn's default"
-    lines = [f"now ({now}) and tuned are predictions for one call; saves is their difference over all calls."]
-    if best.height > ROWS_SHOWN:
-        lines.insert(0, f"... and {best.height - ROWS_SHOWN:,} that save less.")
+    now = "measured" if best["measured_ns"].count() else "predicted"
+    now += " for the config that ran" if best["baseline"].is_in(["ran", "guessed"]).any() else " for ttnn's default"
+    tuned = "that less the share that is predicted to be saved" if best["measured_ns"].count() else "predicted"
+    lines = [f"... and {best.height - ROWS_SHOWN:,} that save less."] * (best.height > ROWS_SHOWN)
+    lines.append(f"For one call: now is {now}; tuned is {tuned}, with any moves. saves is over all calls.")
+    if best["measured_ns"].count() and (unmeasured := best["measured_ns"].null_count()):
+        lines.append(f"{unmeasured:,} of them have no measured time, so there now is predicted too.")
+    if guessed := (best["baseline"] == "guessed").sum():
+        lines.append(f"The input does not record the config of {guessed:,} of them: ttnn's own choice is our guess.")
     if shown["extrapolated"].sum():
-        lines.append("* Extrapolated: few timings of this chip and family back it.")
-    if any(map(_is_doubtful, shown.iter_rows(named=True))):
-        lines.append(f"? Over {DOUBTFUL_RATIO}x off the measured time, so check that saving on the card.")
+        lines.append(WEAK_LEGEND)
+    if any(map(_may_be_nothing, shown.iter_rows(named=True))):
+        lines.append("° The gain may be nothing: its range reaches zero.")
+    if shown["doubt"].count():
+        lines.append(
+            "? The profile contradicts the prediction for the config that ran, or our guess at it. "
+            "The range of that saving is widened, so check it on the card."
+        )
     if "inferred" in shown.columns and shown["inferred"].count():
         lines.append("~ The profile does not record how A was sharded: that is inferred.")
     if "separate_activation" in shown.columns and shown["separate_activation"].count():
@@ -165,8 +186,38 @@ def _totals(sweep: Sweep) -> list[str]:
     for row in totals.head(TOTALS_SHOWN).iter_rows(named=True):
         label = ", ".join(str(row[name]) for name in ("scenario", *varied) if row[name])
         change = f"{duration(row['baseline_ns'])} -> {duration(row['predicted_ns'])}"
-        lines.append(f"Predicted matmul time{f' of {label}' if label else ''}: {change} ({row['speedup']:.2f}x)")
-    return lines + [f"... and {totals.height - TOTALS_SHOWN:,} more totals."] * (totals.height > TOTALS_SHOWN)
+        speedup = speedup_text(row["speedup"], row["speedup_low"], row["speedup_high"])
+        lines += [f"Predicted matmul time{f' of {label}' if label else ''}: {change}, {speedup}", *_details(row)]
+    lines += [f"... and {totals.height - TOTALS_SHOWN:,} more totals."] * (totals.height > TOTALS_SHOWN)
+    return lines + [RANGE_LEGEND] * bool((totals["speedup_low"] != totals["speedup_high"]).any())
+
+
+def _details(total: Row) -> Iterator[str]:
+    if total["move_ns"]:
+        yield f"  That includes {duration(total['move_ns'])} of moves."
+    if total["alone_ns"] and (alone := f"{total['baseline_ns'] / total['alone_ns']:.2f}") != f"{total['speedup']:.2f}":
+        yield f"  Tuning each matmul alone would give {alone}x."
+    if saved := total["weight_bytes_saved"]:
+        yield f"  Other formats make its weights {size(abs(saved))} {'smaller' if saved > 0 else 'larger'}."
+
+
+def _replay_lines(sweep: Sweep) -> list[str]:
+    if not (replay := sweep.replay):
+        return []
+    verdict = f"Replay on the mock device {replay.status}: {replay.hits:,} hits, {replay.misses:,} misses."
+    return [verdict] * (replay.status != "not run") + ([replay.note] if replay.note else [])
+
+
+def _warnings(best: pl.DataFrame) -> Iterator[str]:
+    """Each kind once, with the words that it has for the layer that saves most."""
+    kinds: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for row in best.iter_rows(named=True):
+        for kind, message in re.findall(r"(\w+): (.*?)(?:; (?=\w+: )|$)", row["warning"] or ""):
+            kinds[kind].append((_label(row), message))
+    for kind, found in kinds.items():
+        labels = ", ".join(label for label, _ in found[:NAMES_SHOWN])
+        more = f" and {len(found) - NAMES_SHOWN:,} more" * (len(found) > NAMES_SHOWN)
+        yield f"{kind}, for {labels}{more}: {found[0][1]}"
 
 
 def _profile_lines(sweep: Sweep) -> list[str]:

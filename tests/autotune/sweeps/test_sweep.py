@@ -12,7 +12,7 @@ from autotune.cli.views.sweep import SweepProgress
 from autotune.search.settings import SearchSettings
 from autotune.store.parts import saved_part
 from autotune.store.sweeps import read_sweep
-from autotune.sweeps import assembly, jobs
+from autotune.sweeps import assembly, uses
 from cost_models.errors import InputError
 from cost_models.problem.workload import Workload
 from tests.profiles import COMPUTE, op, write_profile
@@ -117,25 +117,24 @@ def test_a_sweep_in_which_everything_fails_still_ends_well(cli):
     ],
 )
 def test_bad_input_makes_no_folder(cli, monkeypatch, text, flags, message):
-    monkeypatch.setattr(jobs, "MAX_SWEEP_ROWS", 2)
+    monkeypatch.setattr(uses, "MAX_SWEEP_ROWS", 2)
     Path("t.csv").write_text(text)
     result = cli("sweep", "t.csv", "--out", "out", *flags)
     assert result.exit_code == 2 and message in result.stderr
     assert not Path("out").exists()
 
 
-def test_a_profile_is_ranked_by_prediction_against_prediction(cli, tmp_path):
-    slow_by_measurement = op(64, 64, 64, ns=9_000_000)
+def test_a_saving_is_the_predicted_share_of_the_measured_time(cli, tmp_path):
     badly_configured = [op(256, 1024, 256, ns=2000, program_config=ONE_CORE)] * 3
-    rows = [slow_by_measurement, *badly_configured, op(untilize_out="true"), op(code="Softmax", ns=993_000)]
+    rows = [*badly_configured, op(untilize_out="true"), op(code="Softmax", ns=993_000)]
     result = cli("sweep", write_profile(tmp_path / "ops.csv", rows), "--out", "out", *SEARCH)
-    first, second = read_sweep("out").best.to_dicts()
-    ran = pl.read_parquet("out/candidates.parquet").filter(role="ran", workload_id=first["workload_id"])
-    assert (first["name"], first["measured_ns"], second["measured_ns"]) == ("matmul_2", 2000, 9_000_000)
-    assert (ran["cores"].item(), ran["predicted_ns"].item()) == (1, pytest.approx(first["baseline_ns"]))
-    assert first["saved_ns"] == pytest.approx(3 * (first["baseline_ns"] - first["predicted_ns"]))
+    [row] = read_sweep("out").best.to_dicts()
+    ran = pl.read_parquet("out/candidates.parquet").filter(role="ran")
+    assert (ran["cores"].item(), ran["predicted_ns"].item()) == (1, pytest.approx(row["baseline_ns"]))
+    assert row["saved_ns"] == pytest.approx(3 * 2000 * (1 - row["predicted_ns"] / row["baseline_ns"]))
+    assert row["saved_low_ns"] <= 0 and "times what is predicted" in row["doubt"]
     assert result.exit_code == 0
-    for text in ("9.000 ms", "(90.1%)", "line 6 (matmul_5): untilize_out is not modelled", "? Over 1.5x off"):
+    for text in ("2.000 µs?", "(0.7%)", "line 5 (matmul_4): untilize_out is not modelled", "gain may be nothing"):
         assert text in result.stdout
 
 
