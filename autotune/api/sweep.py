@@ -6,12 +6,16 @@ from dataclasses import asdict
 from functools import partial
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from autotune.api.run import timed_plans
+from autotune.capturing.replay import replay as replay_script
+from autotune.readers.capture.recording import load_recording
 from autotune.readers.huggingface.model_config import Deployment
 from autotune.readers.inputs import AS_IT_COMES, Source, load_listing, naming_cells
+from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import MAX_JOBS, Progress
 from autotune.store.calibration_files import load_calibration
@@ -22,8 +26,9 @@ from autotune.sweeps.assembly import assemble
 from autotune.sweeps.jobs import Job, work_of
 from autotune.sweeps.joint import Joint
 from autotune.sweeps.parts import tuned_part
-from autotune.sweeps.picks import Results
+from autotune.sweeps.picks import Decision, Results
 from autotune.sweeps.pool import DISTRIBUTION, finished_parts, worker_pool
+from autotune.sweeps.replaying import NOT_ASKED_FOR, replayed
 from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
@@ -38,9 +43,11 @@ def sweep(
     board: Board | Path | str | None = None,
     defaults: Mapping[str, object] | None = None,
     deployment: Deployment = AS_IT_COMES,
+    window: Window = AFTER_LAST_SIGNPOST,
     search: SearchSettings | None = None,
     calibration: Calibration | Path | str | None = None,
     measured: Sequence[pl.DataFrame | Path | str] = (),
+    replay: bool = True,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -50,17 +57,18 @@ def sweep(
 
     Results are saved in `out` as they finish, and the same call resumes. `board` and `defaults` (device and workload
     columns) fill the cells that are empty. Rows that name their tensors are tuned together. Plans that `measured` has
-    timed compete at their measured times. `notify` hears of rows that cannot be used, and of steps that take a while.
+    timed compete at their measured times. With `replay`, a capture's script is run again on the mock device, through
+    the tuned calls. `notify` hears of rows that cannot be used, and of steps that take a while.
     """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
     folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, search or SearchSettings()
     constants, say = load_calibration(calibration), notify or (lambda text: None)
-    listing = load_listing(source, cells=defaults, deployment=deployment)
+    listing = load_listing(source, cells=defaults, deployment=deployment, window=window)
     work, timed = work_of(listing, defaults), timed_plans(measured, constants)
     stamp = {"format_version": FORMAT_VERSION, "calibration": constants.identity, "seed": settings.seed}
     origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
     notes = [*listing.notes, *work.notes]
-    manifest = stamp | {
+    manifest: dict[str, Any] = stamp | {
         "source": "a table" if isinstance(source, pl.DataFrame) else Path(source).name,
         "notes": notes,
         "profiled": listing.profiled._asdict() if listing.profiled else None,
@@ -74,10 +82,16 @@ def sweep(
         tuned = partial(tuned_part, settings=settings, calibration=constants, timed=timed)
         _save_parts(folder, work.jobs, tuned, jobs=jobs, scheduler=scheduler, progress=progress)
         results, stamp = Results(folder, work, constants), {"provenance": str(Provenance.MODELED)} | stamp
-        decisions = {}
+        decisions: dict[int, Decision] = {}
         if work.ops:
             joint = Joint(work, results, seed=settings.seed)
-            decisions = joint.decide()
+            if work.is_captured and replay:
+                assert isinstance(source, Path | str)
+                again = partial(replay_script, load_recording(Path(source)), notify=say)
+                decisions, outcome = replayed(joint, results, again, stamp)
+            else:
+                decisions, outcome = joint.decide(), NOT_ASKED_FOR
+            manifest["replay"] = outcome._asdict() if work.is_captured else None
             notes += joint.notes()
         if measured and not any(results.part(at).get("timed_plans") for at in range(len(work.jobs))):
             notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")

@@ -58,7 +58,7 @@ class Work:
 def work_of(listing: Listing, defaults: Mapping[str, object]) -> Work:
     """The jobs are in order of first appearance, and there is a use for every row. `defaults` fill empty cells."""
     uses, notes = uses_of(listing, defaults)
-    links, matmuls = listing.links or Links(), [use.matmul for use in uses if use.matmul]
+    links, matmuls = listing.links, [use.matmul for use in uses if use.matmul]
     ops = wire(matmuls, links) if links.sites or any(each.a or each.b or each.out for each in matmuls) else []
     if ops:
         uses = _in_their_model(uses, ops, is_captured=bool(links.sites))

@@ -1,9 +1,10 @@
 """Replaying a captured script with its tuned calls, until all that are left run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+from autotune.capturing.replay import Replay
 from autotune.store.sweep_folder import LOOKUP_FILE
 from autotune.store.sweeps import Replayed
 from autotune.support.files import scratch_folder
@@ -13,34 +14,9 @@ from codegen.ttnn_calls.lookup_module import lookup_module
 
 PATIENT_ROUNDS = 4  # after these, a call that fails goes straight back to what it was
 MAX_ROUNDS = 8
-
-
-class Failure(Protocol):
-    @property
-    def entry(self) -> int | None: ...  # its place in the module; None where no tuned call can be blamed
-
-    @property
-    def message(self) -> str: ...
-
-
-class Replay(Protocol):
-    @property
-    def ran(self) -> bool: ...
-
-    @property
-    def passed(self) -> bool: ...
-
-    @property
-    def hits(self) -> int: ...
-
-    @property
-    def misses(self) -> int: ...
-
-    @property
-    def failures(self) -> Sequence[Failure]: ...
-
-    @property
-    def note(self) -> str | None: ...
+NOT_ASKED_FOR = Replayed(
+    "not run", 0, 0, 0, "The script was not replayed, as you asked, so the tuned calls are untried."
+)
 
 
 def replayed(

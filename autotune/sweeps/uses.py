@@ -81,7 +81,7 @@ def uses_of(listing: Listing, defaults: Mapping[str, object]) -> tuple[list[Use]
     flags = parse_cells(columns.INPUT, defaults)
     read_board(defaults)
     flagged = [column for column in (*columns.DEVICE, *columns.WORKLOAD) if column.name in flags]
-    uses, sites, host_timed = [], listing.links.sites if listing.links else (), 0
+    uses, sites, host_timed = [], listing.links.sites, 0
     overruled: Counter[str] = Counter()
     for at, (place, cells) in enumerate(zip(listing.places, listing.table.iter_rows(named=True), strict=True)):
         names = parse_cells(_NAMES, cells)
