@@ -135,7 +135,7 @@ def main() -> int:
 
 def rewrite(marker: str, text: str) -> None:
     PAGE.write_text(
-        re.sub(rf"(?s)(<!-- {marker} -->\n).*(<!-- /{marker} -->)", rf"\g<1>{text}\n\g<2>", PAGE.read_text())
+        re.sub(rf"(?s)(<!-- {marker} -->\n).*?(<!-- /{marker} -->)", rf"\g<1>{text}\n\g<2>", PAGE.read_text())
     )
 
 

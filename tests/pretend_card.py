@@ -23,6 +23,7 @@ import ttnn
 
 FOLDER = Path(sys.argv[1])
 EVENTS = FOLDER / "events.jsonl"
+RELEASE = os.environ.get("PRETEND_CARD_RELEASE")
 SYNC_NS = 20_000
 JITTER = (1.5, 1.5, 1.0, 1.01, 0.99, 1.02, 0.98, 1.0, 1.0, 1.01, 0.99, 3.0)  # two cold replays, and one outlier
 ACTIVATIONS = {
@@ -50,12 +51,21 @@ class Input:
     def __init__(self, **arguments):
         if (FOLDER / "no inputs").exists():
             raise ModuleNotFoundError("No module named 'torch'")
+        if RELEASE == "0.66.0" and arguments["data_type"] == ttnn.bfloat16:
+            raise RuntimeError("0.66.0 needs torch for this")
         self.tiled = real_tensor(**arguments)
 
     def to(self, device, memory_config):
         on_device = self.tiled.to(device, memory_config)
         values[id(on_device)] = ttnn.to_dtype(self.tiled, ttnn.float32).to_numpy().astype(np.float64)
         return on_device
+
+
+def to_dtype(tensor, dtype, real=ttnn.to_dtype):
+    if not isinstance(tensor, Input):
+        return real(tensor, dtype)
+    tensor.tiled = real(tensor.tiled, dtype)
+    return tensor
 
 
 class Output:
@@ -139,8 +149,9 @@ if (FOLDER / "wedge").exists():
     sys.exit("RuntimeError: the card does not answer")
 note(started=os.getpid())
 ttnn.Tensor = Input
-if release := os.environ.get("PRETEND_CARD_RELEASE"):
-    importlib.metadata.version = lambda name: release
+ttnn.to_dtype = to_dtype
+if RELEASE:
+    importlib.metadata.version = lambda name: RELEASE
 ttnn.matmul, ttnn.linear = pretending(ttnn.matmul), pretending(ttnn.linear)
 ttnn.experimental.minimal_matmul = pretending(ttnn.experimental.minimal_matmul)
 after("begin_trace_capture", lambda: state.update(capturing=True, trace_ns=0, replays=0))

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from autotune.support.text import printable
 from autotune.support.units import duration
+from autotune.support.wording import WEAK_MARK, speedup_text
 
 Record = Mapping[str, Any]  # one row of a frame
-
-EXTRAPOLATED = "* extrapolated: few timings of this chip and family back the prediction."
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ Block = Text | Items | Table
 
 
 def predicted(ns: float | None, extrapolated: object) -> str:
-    return maybe_duration(ns) + "*" * bool(extrapolated)
+    return maybe_duration(ns) + WEAK_MARK * bool(extrapolated)
 
 
 def interval(low_ns: float, high_ns: float) -> str:
@@ -61,6 +60,11 @@ def maybe_duration(ns: float | None) -> str:
 
 def ratio(value: float | None) -> str:
     return "" if value is None else f"{value:,.2f}x"
+
+
+def speedup(row: Record, prefix: str = "") -> str:
+    """With its range, where the folder has one."""
+    return speedup_text(*(row[f"{prefix}speedup{end}"] for end in ("", "_low", "_high")))
 
 
 def counted(count: int, noun: str) -> str:

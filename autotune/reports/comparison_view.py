@@ -1,5 +1,7 @@
 """Runs, boards or calibrations against the first of them."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from autotune.reports.blocks import (
@@ -40,8 +42,24 @@ def comparison_blocks(matched: pl.DataFrame, *, top: int) -> list[Block]:
     blocks: list[Block] = [Text("heading", f"Matched layers against {first}")]
     if pairs.is_empty():
         return [*blocks, Text("plain", "No layers match in name and shape, or in all but the name.")]
-    ratios = f"Times are predicted, for as many calls as {first} has. A ratio below 1 is faster than {first}."
-    return [*blocks, _sums(pairs, top), _moves(matched, pairs, top), Text("aside", ratios + _more(pairs, top))]
+    ratios = f"Times are predicted, for as many calls as {first} has. A speed-up above 1 is faster than {first}."
+    return [
+        *blocks,
+        *_verdicts(pairs),
+        _sums(pairs, top),
+        _moves(matched, pairs, top),
+        Text("aside", ratios + _more(pairs, top)),
+    ]
+
+
+def _verdicts(pairs: pl.DataFrame) -> Iterator[Block]:
+    """Which of two sides is the faster."""
+    for (side, first), own in pairs.group_by("side", "side_first", maintain_order=True):
+        times = {first: own["total_ns_first"].sum(), side: (own["count_first"] * own["predicted_ns"]).sum()}
+        (faster, least_ns), (slower, most_ns) = sorted(times.items(), key=lambda each: each[1])
+        if least_ns:
+            verdict = f"{faster} is predicted to be {ratio(float(most_ns) / float(least_ns))} as fast as {slower}"
+            yield Text("lead", f"{verdict}, over the {counted(own.height, 'layer')} that they share.")
 
 
 def _more(pairs: pl.DataFrame, top: int) -> str:
@@ -74,7 +92,7 @@ def _sums(pairs: pl.DataFrame, top: int) -> Table:
             ShownColumn(
                 f"in {sums[0]['side_first']}", [predicted(row["before"], row["extrapolated_first"]) for row in sums]
             ),
-            ShownColumn("ratio", [ratio(row["after"] / row["before"] if row["before"] else None) for row in sums]),
+            ShownColumn("speed-up", [ratio(row["before"] / row["after"] if row["after"] else None) for row in sums]),
         ]
     )
 
@@ -99,7 +117,7 @@ def _moves(matched: pl.DataFrame, pairs: pl.DataFrame, top: int) -> Table:
         times = [predicted(count * row["predicted_ns"], row["extrapolated"]) if row else "" for count, row in couples]
         shown.append(ShownColumn(side, times))
         if side in others:
-            shown.append(ShownColumn("ratio", [ratio(row["time_ratio"]) if row else "" for _, row in couples]))
+            shown.append(ShownColumn("speed-up", [ratio(1 / row["time_ratio"]) if row else "" for _, row in couples]))
     return Table(filled(shown), keys=2)
 
 
@@ -125,7 +143,10 @@ def comparison_notes(matched: pl.DataFrame) -> list[str]:
                 f"Run {side} has another calibration than {first} ({identities}), "
                 "so a ratio may come from the model's constants alone."
             )
-        for names, meaning in ((_NUMERICS, "they compute different results"), (_PLACEMENT, "moves are not counted")):
+        for names, meaning in (
+            (_NUMERICS, "they compute different results"),
+            (_PLACEMENT, "their times here leave out any moves"),
+        ):
             if changed := [name for name in names if pairs.select(_differ(name).any()).item()]:
                 count = counted(pairs.filter(_differ(*changed)).height, "matched layer")
                 notes.append(f"{first} and {side} differ in {', '.join(changed)} for {count}: {meaning}.")

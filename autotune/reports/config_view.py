@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from autotune.reports.blocks import (
-    EXTRAPOLATED,
     Block,
     Items,
     Record,
@@ -17,29 +16,36 @@ from autotune.reports.blocks import (
     shape,
 )
 from autotune.reports.configs import BLOCKING, KNOBS, differing, knob
+from autotune.reports.layers import BASELINE_ROLES
 from autotune.support.units import size
+from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, error_share
 from autotune.tables import columns
+from autotune.tables.rows import read_row
+from cost_models.columns import cells_of
 from cost_models.vocabulary import Activation, Memory
 
 SAME = "="
-_SWITCHES = [column.name for column in columns.WORKLOAD if column.kind is bool]
+_IN_TABLE = ("best", *BASELINE_ROLES, "runner_up", "worth_measuring")
+_SWITCHES = [column for column in columns.WORKLOAD if column.kind is bool]
 
 
 def describe(row: Record) -> str:
-    """A workload's shape and board, with the options that differ from plain."""
+    """The user's own workload and board, with the options that differ from plain."""
+    row = {**row, **cells_of(read_row(row).given)}
     options = [f"{row['a_dtype']} x {row['b_dtype']} -> {row['out_dtype']}", row["fidelity"]]
-    options += [name for name in _SWITCHES if row[name]] + [row["activation"]] * (row["activation"] != Activation.NONE)
+    options += [f"{'no ' * each.default}{each.name}" for each in _SWITCHES if row[each.name] != each.default]
+    options += [row["activation"]] * (row["activation"] != Activation.NONE)
     places = {"A": row["a_memory"], "B": row["b_memory"], "C": row["out_memory"]}
     options += [f"{tensor} {memory}" for tensor, memory in places.items() if memory != Memory.DRAM_INTERLEAVED]
     return f"MxKxN {shape(row)} on {row['board']} ({row['device_grid']}): {', '.join(options)}"
 
 
 def config_blocks(configs: Sequence[Record]) -> list[Block]:
-    """A table of the configs (but other families' bests), then how each differs from the first, and why."""
+    """A table of the configs that matter most, then how each differs from the first, and why."""
     first, *others = configs
     legend = f"Times are predicted unless called measured. {SAME} means the same as {first['config']}."
-    legend += f" {EXTRAPOLATED}" * any(config["extrapolated"] for config in configs)
-    blocks: list[Block] = [_table([each for each in configs if each["role"] != "family_best"]), Text("aside", legend)]
+    legend += f" {RANGE_LEGEND}" + f" {WEAK_LEGEND}" * any(config["extrapolated"] for config in configs)
+    blocks: list[Block] = [_table([each for each in configs if each["role"] in _IN_TABLE]), Text("aside", legend)]
     if others:
         blocks += [
             Text("heading", f"What differs from {first['config']}, and why"),
@@ -51,10 +57,9 @@ def config_blocks(configs: Sequence[Record]) -> list[Block]:
 
 
 def _explained(config: Record) -> tuple[str, ...]:
-    time = (
-        f"Predicted {predicted(config['predicted_ns'], config['extrapolated'])}, {ratio(config['time_ratio'])} the time"
-    )
-    return config["config"], f"{time}.", f"Differs: {config['differs'] or 'nothing'}.", f"Why: {config['why']}."
+    time = predicted(config["predicted_ns"], config["extrapolated"])
+    speed = f"Predicted {time}, {ratio(1 / config['time_ratio'])} as fast."
+    return config["config"], speed, f"Differs: {config['differs'] or 'nothing'}.", f"Why: {config['why']}."
 
 
 def _problems(config: Record, with_warnings: bool) -> list[str]:
@@ -84,9 +89,12 @@ def _figure_rows(configs: Sequence[Record]) -> dict[str, list[str]]:
     figures = [
         {
             "predicted": predicted(config["predicted_ns"], config["extrapolated"]),
-            "interval": interval(config["predicted_low_ns"], config["predicted_high_ns"]),
-            "time ratio": ratio(config["time_ratio"]),
-            "measured": maybe_duration(config["measured_ns"]),
+            "range": interval(config["predicted_low_ns"], config["predicted_high_ns"]),
+            "moves": maybe_duration(config["move_ns"] or None),
+            "speed": ratio(1 / config["time_ratio"]),
+            "evidence": config["evidence"] or "",
+            "error": error_share(config["predicted_error"]) if config["predicted_error"] else "",
+            "measured": maybe_duration(config["measured_ns"] or config["timed_ns"]),
             "utilisation": f"{config['utilisation']:.0%}",
             "cores": str(config["cores"]),
             "L1 buffers": size(config["buffer_bytes"]),

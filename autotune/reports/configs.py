@@ -8,6 +8,8 @@ from typing import Any
 import polars as pl
 
 from autotune.reports.blocks import Record
+from autotune.reports.layers import BASELINE_ROLES
+from autotune.support.text import printable
 from autotune.support.units import duration
 from autotune.tables import columns
 
@@ -28,41 +30,69 @@ _FOLLOW = {"family": ("a_sharing", "b_sharing", "buffer_depth"), "board": ("devi
 _LABELS = {
     "best": "winner",
     "ran": "ran",
+    "guessed": "guessed",
     "default": "default",
     "runner_up": "runner-up",
     "family_best": "best {family}",
+    "worth_measuring": "worth measuring",
+    "past_bound": "with a looser error bound",
+    "on_newest": "on the newest ttnn",
+    "unmoved": "with free layouts",
 }
+FRONT_LABELS = {"error_front": "error front", "front": "L1 front"}
 _identity = itemgetter(*(column.name for column in (*columns.PLAN, *columns.WORKLOAD)))
 _NOTABLE_SHARE = 0.002  # of the first config's time
 _TERMS_NAMED = 3
 
 
 def with_measurements(candidates: pl.DataFrame, layers: pl.DataFrame) -> pl.DataFrame:
-    """Give each baseline the mean `measured_ns` of the layers that ran it."""
-    calls = pl.col("count").clip(lower_bound=1)
-    means = (
-        layers.drop_nulls("measured_ns")
-        .group_by("workload_id", role="baseline", predicted_ns="baseline_ns")
-        .agg(measured_ns=(pl.col("measured_ns") * calls).sum() / calls.sum())
+    """Give each baseline its `users`, the layers that have it, and the mean `measured_ns` of those that ran it.
+
+    A config that no layer is known to have run has the role `guessed`.
+    """
+    calls = pl.col("count").clip(lower_bound=1).filter(pl.col("measured_ns").is_not_null()).sum()
+    is_default, keys = pl.col("baseline") == "default", ["workload_id", "is_default", "predicted_ns"]
+    used = layers.group_by("workload_id", is_default=is_default, predicted_ns="baseline_ns").agg(
+        measured_ns=pl.when(calls > 0).then(
+            (pl.col("measured_ns") * pl.col("count").clip(lower_bound=1)).sum() / calls
+        ),
+        users=pl.coalesce("name", "place").drop_nulls().unique(maintain_order=True),
+        is_guess=(pl.col("baseline") == "guessed").all(),
     )
-    return candidates.join(means, on=["workload_id", "role", "predicted_ns"], how="left", maintain_order="left")
+    return (
+        candidates.with_columns(
+            is_default=pl.when(pl.col("role").is_in(BASELINE_ROLES)).then(pl.col("role") == "default")
+        )
+        .join(used, on=keys, how="left", maintain_order="left")
+        .with_columns(role=pl.when("is_guess").then(pl.lit("guessed")).otherwise("role"))
+        .drop("is_default", "is_guess")
+    )
 
 
-def distinct_configs(candidates: Iterable[Record], *, runners_up: int) -> list[dict[str, Any]]:
-    """One workload's plans, each once under its first role: winner, what ran, default, runners-up, families' bests."""
+def distinct_configs(
+    candidates: Iterable[Record], *, runners_up: int, with_fronts: bool = False
+) -> list[dict[str, Any]]:
+    """One workload's plans, each once under its first role: winner, what ran, default, runners-up, and the rest."""
     by_role = defaultdict(list)
     for row in candidates:
         by_role[row["role"]].append(row)
     configs: dict[tuple[Any, ...], dict[str, Any]] = {}
-    for role, label in _LABELS.items():
+    for role, label in (_LABELS | FRONT_LABELS if with_fronts else _LABELS).items():
         rows = by_role[role][: runners_up if role == "runner_up" else None]
         for place, row in enumerate(rows, start=1):
-            name = label.format(family=row["family"]) + f" {place}" * (len(rows) > 1 and role != "family_best")
-            known = configs.setdefault(_identity(row), {"config": name, **row})
-            if known["role"] != role and role in ("ran", "default"):
+            name = label.format(family=row["family"])
+            if len(rows) > 1 and role != "family_best":
+                name += f" in {_some(row['users'])}" if row["users"] else f" {place}"
+            known = configs.setdefault(_identity(row), {"config": name, "roles": [], **row})
+            known["roles"].append(role)
+            if known["role"] != role and role in BASELINE_ROLES:
                 known["config"] += f" = {name}"
                 known["measured_ns"] = known["measured_ns"] or row["measured_ns"]
     return list(configs.values())
+
+
+def _some(names: Sequence[str]) -> str:
+    return printable(names[0]) + f" and {len(names) - 1} more" * (len(names) > 1)
 
 
 def against_first(configs: Sequence[Record]) -> list[dict[str, Any]]:
@@ -71,12 +101,17 @@ def against_first(configs: Sequence[Record]) -> list[dict[str, Any]]:
     return [
         {
             **config,
-            "time_ratio": config["predicted_ns"] / first["predicted_ns"],
+            "time_ratio": whole_ns(config) / whole_ns(first),
             "differs": None if config is first else differences(first, config),
             "why": None if config is first else causes(first, config),
         }
         for config in configs
     ]
+
+
+def whole_ns(config: Record) -> float:
+    """A call with its moves."""
+    return float(config["predicted_ns"] + (config["move_ns"] or 0))
 
 
 def knob(config: Record, name: str) -> str:
@@ -114,6 +149,6 @@ def causes(first: Record, other: Record) -> str:
         parts.append(f"cores {first['cores']} -> {other['cores']}")
     for operand in "AB":
         old, new = (config[f"{operand.lower()}_bytes_moved"] for config in (first, other))
-        if old and old != new:
+        if old and new and old != new:
             parts.append(f"fetches {new / old:,.3g}x the bytes of {operand}")
     return "; ".join([parts[0] or f"no term moves by {_NOTABLE_SHARE:.1%} of the time", *parts[1:]])

@@ -6,37 +6,58 @@ from autotune.reports.blocks import Record
 from autotune.store.folders import Folder
 
 MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
-_PLACEMENT = pl.concat_str("a_memory", "b_memory", "out_memory", separator=" ")
+BASELINE_ROLES = ("ran", "guessed", "default")
 
 
 def layers(folder: Folder) -> pl.DataFrame:
-    """A row for each tuned layer. Totals are for `count` calls, and compare prediction with prediction."""
+    """A row for each tuned layer. Totals are for `count` calls. Savings are the stored ones, which pay for moves."""
+    placement = pl.concat_str("a_memory", "b_memory", "out_memory", separator=" ")
     baselines = (
-        folder.candidates(pl.col("role").is_in(["ran", "default"]))
-        .group_by("workload_id", baseline="role")
-        .agg(baseline_extrapolated=pl.col("extrapolated").max(), baseline_placement=_PLACEMENT.first())
+        folder.candidates(pl.col("role").is_in(BASELINE_ROLES))
+        .group_by("workload_id", is_default=pl.col("role") == "default")
+        .agg(baseline_extrapolated=pl.col("extrapolated").max(), baseline_placement=placement.first())
     )
-    count, total = pl.col("count"), pl.col("total_ns")
+    count, after = pl.col("count"), pl.col("after_total_ns")
+    # A run's range is stored with its winner, and a sweep's with each layer.
+    ranges = {
+        f"saved_{end}_ns": pl.col(f"saved_{end}_ns").fill_null(
+            pl.when(pl.col("baseline") == "default").then(
+                count * pl.col("before_ns") * (1 - 1 / pl.col(f"speedup_{end}"))
+            )
+        )
+        for end in ("low", "high")
+    }
     return (
         folder.uses.filter(pl.col("status") == "tuned")
         .drop("status", "error")
-        .join(folder.winners, on="workload_id", maintain_order="left")
-        .join(baselines, on=["workload_id", "baseline"], how="left", maintain_order="left")
+        .join(folder.winners.drop("move_ns"), on="workload_id", maintain_order="left")
+        .with_columns(is_default=pl.col("baseline") == "default")
+        .join(baselines, on=["workload_id", "is_default"], how="left", maintain_order="left")
         .with_row_index("layer")
         .with_columns(
+            **ranges,
             run=pl.lit(folder.label),
             device=_device_label(folder.winners),
             total_ns=count * pl.col("predicted_ns"),
             baseline_total_ns=count * pl.col("baseline_ns"),
             measured_total_ns=count * pl.col("measured_ns"),
-            speedup=pl.col("baseline_ns") / pl.col("predicted_ns"),
-            moves_tensors=(pl.col("baseline_placement") != _PLACEMENT).cast(pl.Int64),
+            before_total_ns=count * pl.col("before_ns"),
+            after_total_ns=count * pl.col("after_ns"),
+            moves_tensors=(pl.col("baseline_placement") != placement).cast(pl.Int64),
         )
-        .drop("baseline_placement")
+        .drop("baseline_placement", "is_default")
         .with_columns(
-            saved_ns=pl.col("baseline_total_ns") - total, time_share=(total / total.sum().over(MODEL)).fill_nan(None)
+            **_speedups(pl.col("before_total_ns")),
+            speedup=pl.when(pl.col("baseline").is_not_null()).then(pl.col("before_ns") / pl.col("after_ns")),
+            time_share=(after / after.sum().over(MODEL)).fill_nan(None),
         )
     )
+
+
+def _speedups(before_ns: pl.Expr) -> dict[str, pl.Expr]:
+    """The range of a speed-up, from that of its saving."""
+    ratios = {end: before_ns / (before_ns - pl.col(f"saved_{end}_ns")) for end in ("low", "high")}
+    return {f"speedup_{end}": pl.when(ratio.is_finite()).then(ratio) for end, ratio in ratios.items()}
 
 
 def _device_label(winners: pl.DataFrame) -> pl.Expr:
@@ -48,7 +69,7 @@ def _device_label(winners: pl.DataFrame) -> pl.Expr:
 
 
 def totals(layers: pl.DataFrame) -> pl.DataFrame:
-    """A row for each model. A layer with no baseline saves nothing; the interval takes all errors to go one way."""
+    """A row for each model. A layer with no baseline saves nothing; the ranges take all errors to go one way."""
     count, measured = pl.col("count"), pl.col("measured_total_ns")
     return (
         layers.group_by(MODEL, maintain_order=True)
@@ -61,11 +82,20 @@ def totals(layers: pl.DataFrame) -> pl.DataFrame:
             extrapolated=pl.col("extrapolated").max(),
             baseline_ns=pl.coalesce("baseline_total_ns", "total_ns").sum(),
             baseline_extrapolated=pl.col("baseline_extrapolated").max(),
+            before_ns=pl.col("before_total_ns").sum(),
+            after_ns=pl.col("after_total_ns").sum(),
+            move_ns=(count * pl.col("move_ns")).sum(),
             saved_ns=pl.col("saved_ns").sum(),
+            **{
+                name: pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
+                for name in ("saved_low_ns", "saved_high_ns")
+            },
             measured_ns=pl.when(measured.count() > 0).then(measured.sum()),
             layers_measured=measured.count(),
         )
-        .with_columns(speedup=(pl.col("baseline_ns") / pl.col("predicted_ns")).fill_nan(None))
+        .with_columns(
+            speedup=(pl.col("before_ns") / pl.col("after_ns")).fill_nan(None), **_speedups(pl.col("before_ns"))
+        )
     )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from autotune.reports.answers import may_be_nothing, saving
 from autotune.reports.blocks import (
-    EXTRAPOLATED,
     Block,
     Record,
     ShownColumn,
@@ -24,9 +24,10 @@ from autotune.reports.blocks import (
 from autotune.reports.layers import MODEL, model_name, of_model
 from autotune.store.folders import Folder
 from autotune.support.units import duration
+from autotune.support.wording import MAY_BE_NOTHING, WEAK_LEGEND, error_share
 
 MODELS_ITEMISED = 6
-_BASELINE_WORDS = {"ran": "the configs that ran", "default": "ttnn's defaults"}
+_BASELINE_WORDS = {"ran": "the configs that ran", "guessed": "our guess at what ran", "default": "ttnn's defaults"}
 
 
 def baseline_words(layers: pl.DataFrame) -> str:
@@ -52,9 +53,15 @@ def breakdown_blocks(layers: pl.DataFrame, totals: pl.DataFrame, terms: pl.DataF
 
 def legend(layers: pl.DataFrame) -> Text:
     text = f"Times are for all calls, and predicted unless called measured. Baseline: {baseline_words(layers)}."
-    return Text(
-        "aside", text + f" {EXTRAPOLATED}" * (1 in layers["extrapolated"] or 1 in layers["baseline_extrapolated"])
-    )
+    marks = {
+        "A measured layer saves its measured time, times the share that is predicted.": (
+            layers["measured_ns"] == layers["before_ns"]
+        ).any(),
+        WEAK_LEGEND: 1 in layers["extrapolated"] or 1 in layers["baseline_extrapolated"],
+        f"? Its range reaches 1x, so {MAY_BE_NOTHING}.": any(map(may_be_nothing, layers.iter_rows(named=True))),
+        "~ The baseline is in doubt, so that range is widened.": layers["doubt"].count(),
+    }
+    return Text("aside", " ".join([text, *(mark for mark, is_used in marks.items() if is_used)]))
 
 
 def total_blocks(layers: pl.DataFrame, totals: pl.DataFrame, *, top: int) -> list[Block]:
@@ -66,9 +73,9 @@ def total_blocks(layers: pl.DataFrame, totals: pl.DataFrame, *, top: int) -> lis
         *(ShownColumn({"device": "board"}.get(name, name), [row[name] or "" for row in rows], False) for name in keys),
         ShownColumn("layers", [f"{row['layers']:,}" for row in rows], spare=3),
         ShownColumn("predicted", [predicted(row["predicted_ns"], row["extrapolated"]) for row in rows]),
-        ShownColumn("interval", [interval(row["predicted_low_ns"], row["predicted_high_ns"]) for row in rows]),
+        ShownColumn("range", [interval(row["predicted_low_ns"], row["predicted_high_ns"]) for row in rows], spare=4),
         ShownColumn("baseline", [predicted(row["baseline_ns"], row["baseline_extrapolated"]) for row in rows], spare=1),
-        ShownColumn("saved", [duration(row["saved_ns"]) for row in rows], spare=2),
+        ShownColumn("saved", [_saved(row) for row in rows], spare=2),
         ShownColumn("speed-up", [ratio(row["speedup"]) for row in rows]),
         ShownColumn("measured", [_measured(row) for row in rows]),
     ]
@@ -77,6 +84,10 @@ def total_blocks(layers: pl.DataFrame, totals: pl.DataFrame, *, top: int) -> lis
         Table(filled(columns), keys=len(keys)),
         Text("aside", f"These are alternatives, so they have no sum.{shown}"),
     ]
+
+
+def _saved(row: Record) -> str:
+    return maybe_duration(row["saved_ns"]) + "?" * may_be_nothing(row) + "~" * bool(row.get("doubt"))
 
 
 def _measured(total: Record) -> str:
@@ -91,10 +102,11 @@ def _total_sentences(total: Record, baseline: str) -> list[Block]:
     blocks: list[Block] = [Text("lead", f"{text} for {counted(total['calls'], 'call')} on {total['device']}.")]
     if total["speedup"] and total["baseline_extrapolated"] is not None:
         before = predicted(total["baseline_ns"], total["baseline_extrapolated"])
-        saving = f"a saving of {duration(total['saved_ns'])}, a speed-up of {ratio(total['speedup'])}"
-        blocks.append(Text("plain", f"Predicted with {baseline}: {before}. That is {saving}."))
+        blocks.append(Text("plain", f"Predicted with {baseline}: {before}."))
     if total["measured_ns"] is not None:
         blocks.append(Text("plain", f"Measured before tuning: {_measured(total)}."))
+    if total["speedup"] and total["baseline_extrapolated"] is not None:
+        blocks.append(Text("plain", f"Tuning {saving(total)}."))
     return blocks
 
 
@@ -108,14 +120,17 @@ def _layer_blocks(layers: pl.DataFrame, *, top: int) -> list[Block]:
         ShownColumn("MxKxN", [shape(row) * bool(row["name"]) for row in rows], spare=2),
         ShownColumn("calls", [f"{row['count']:,}" for row in rows], spare=1),
         ShownColumn("predicted", [predicted(row["total_ns"], row["extrapolated"]) for row in rows]),
-        ShownColumn("interval", [_total_interval(row) for row in rows], spare=5),
+        ShownColumn("range", [_total_interval(row) for row in rows], spare=5),
         ShownColumn("share", [f"{row['time_share'] or 0:.0%}" * is_one_model for row in rows]),
         ShownColumn(
             "baseline", [predicted(row["baseline_total_ns"], row["baseline_extrapolated"]) for row in rows], spare=3
         ),
-        ShownColumn("saved", [maybe_duration(row["saved_ns"]) for row in rows]),
+        ShownColumn("saved", [_saved(row) for row in rows]),
         ShownColumn("speed-up", [ratio(row["speedup"]) for row in rows], spare=1),
         ShownColumn("measured", [maybe_duration(row["measured_total_ns"]) for row in rows]),
+        ShownColumn(
+            "error", [error_share(row["predicted_error"]) if row["predicted_error"] else "" for row in rows], spare=3
+        ),
         ShownColumn("bottleneck", [row["bottleneck"] for row in rows], False, spare=4),
     ]
     blocks: list[Block] = [Table(filled(columns), keys=2)]
@@ -141,8 +156,13 @@ def model_notes(folder: Folder, layers: pl.DataFrame) -> list[str]:
         "could not be modelled, and no total has {them}": (statuses == "skipped").sum(),
         "had no config to compare with, so no saving is counted for {them}": layers["baseline"].null_count(),
         "ran a config that is a hazard, or that ttnn now refuses": layers["baseline_problem"].count(),
-        "won with tensors placed elsewhere, and moving them there is not counted": layers["moves_tensors"].sum(),
-        "came out slower than a baseline that the search may not pick": (layers["speedup"] < 1 - 1e-9).sum(),
+        "won with tensors placed elsewhere, and this folder of format 1 does not count those moves": (
+            layers.filter(pl.col("predicted_error").is_null())["moves_tensors"].sum()
+        ),
+        "fell back from the best plan, which failed when the script was replayed": layers["fallback"].count(),
+        "came out slower than a baseline that the search may not pick": (
+            layers.filter(pl.col("hands_on").sum() == 0)["speedup"] < 1 - 1e-9
+        ).sum(),
     }
     return [
         f"{counted(int(count), 'layer')} {text.format(them='it' if count == 1 else 'them')}."

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from autotune.reports.answers import answer_blocks
 from autotune.reports.blocks import Block, Record, Text, counted, title
 from autotune.reports.comparison_view import comparison_blocks, comparison_notes, unmatched_blocks
 from autotune.reports.config_view import config_blocks, describe
@@ -25,7 +26,7 @@ ROWS_SHOWN = 15
 RUNNERS_UP_SHOWN = 2
 
 _LAYER_LEADS = ("run", "number", "name", "device", "scenario", "count", "total_ns", "time_share", "saved_ns")
-_INTERNAL = ("workload_id", "layer", "side", "terms", "role")
+_INTERNAL = ("workload_id", "layer", "side", "terms", "role", "roles", "users")
 
 
 class View(NamedTuple):
@@ -61,6 +62,19 @@ def notes(sources: Sources) -> list[str]:
     return found + (comparison_notes(sources.matched) if sources.matched is not None else [])
 
 
+def layer_notes(layer: Record) -> list[str]:
+    is_unpaid = layer["moves_tensors"] and layer["predicted_error"] is None
+    notes = {
+        "The winner has tensors placed elsewhere; this folder of format 1 does not count those moves.": is_unpaid,
+        f"Moves: {layer['moves']}.": layer["moves"],
+        f"The range of this layer's saving is widened: {layer['doubt']}.": layer["doubt"],
+        f"This is not the best plan, which failed when the script was replayed: {layer['fallback']}.": layer[
+            "fallback"
+        ],
+    }
+    return [note for note, holds in notes.items() if holds]
+
+
 def _noted(texts: Sequence[str]) -> list[Block]:
     return [Text("note", text) for text in texts]
 
@@ -79,6 +93,7 @@ def _whole_view(sources: Sources, top: int) -> View:
     layers, totals, matched, found = sources.layers, sources.totals, sources.matched, notes(sources)
     blocks: list[Block] = [Text("heading", f"{heading(sources)}: {counted(layers.height, 'tuned layer')}")]
     if not layers.is_empty():
+        blocks += answer_blocks(layers, totals.row(0, named=True)) if totals.height == 1 else []
         blocks += total_blocks(layers, totals, top=top)
         if sources.is_one_run:
             blocks += [*profile_blocks(sources.folders[0]), *breakdown_blocks(layers, totals, sources.terms, top=top)]
@@ -92,9 +107,7 @@ def _configs_view(sources: Sources, layer: Record, runners_up: int) -> View:
     wanted = pl.col("workload_id") == layer["workload_id"]
     candidates = sources.candidates(sources.folders[0], wanted).to_dicts()
     shown, every = (against_first(distinct_configs(candidates, runners_up=most)) for most in (runners_up, RUNNERS_UP))
-    found = ["The winner has tensors placed elsewhere; moving them there is not counted."] * bool(
-        layer["moves_tensors"]
-    )
+    found = layer_notes(layer)
     blocks = [Text("heading", title(layer)), Text("plain", describe(layer)), *config_blocks(shown), *_noted(found)]
     return View("configs", _config_table([{"name": layer["name"]} | config for config in every]), blocks, found)
 
@@ -134,7 +147,10 @@ def _config_table(configs: Sequence[Record]) -> pl.DataFrame:
     """With a column of cycles for each term."""
     cycles = [{f"{term['name']} cycles": term["cycles"] for term in config["terms"]} for config in configs]
     zeros = {name: 0.0 for terms in cycles for name in terms}
-    rows = [{**config, "terms": None} | zeros | terms for config, terms in zip(configs, cycles, strict=True)]
+    rows = [
+        {**config, "terms": None, "roles": None, "users": None} | zeros | terms
+        for config, terms in zip(configs, cycles, strict=True)
+    ]
     table = frame_of(rows).drop(_INTERNAL, strict=False).cast({"measured_ns": float, "differs": str, "why": str})
     return _led_by(table, ("config", "name", "predicted_ns", "time_ratio", "differs", "why"))
 

@@ -8,18 +8,13 @@ from autotune.support.units import duration
 from autotune.support.wording import error_share
 from cost_models.columns import Role, cells_of
 from cost_models.evaluation import Evaluation
-from cost_models.problem.releases import NEWEST, OLDEST
+from cost_models.problem.releases import NEWEST
 
 TENSOR_NAMES = {"a": "A", "b": "B", "bias": "the bias", "out": "the output"}
 
 
 def notes(tuning: Tuning) -> list[str]:
     return [*_on_default(tuning), *changes(tuning.best), *_on_winner(tuning), *alternatives(tuning)]
-
-
-def release_scope(tuning: Tuning) -> str:
-    named = tuning.board.ttnn_version
-    return f"ttnn {named}" if named else f"every ttnn from {OLDEST} to {NEWEST}"
 
 
 def changes(pick: Evaluation) -> Iterator[str]:
@@ -59,9 +54,10 @@ def alternatives(tuning: Tuning) -> Iterator[str]:
     if other := tuning.on_newest:
         yield f"On ttnn {NEWEST} alone, a {other.plan.family} plan is {gain(other)}: add --ttnn-version {NEWEST}."
     if other := tuning.unmoved:
+        plan = "the winner" if other is tuning.best else f"a {other.plan.family} plan"
         yield (
-            f"If its neighbours supplied and took any layout, a {other.plan.family} plan would need no moves and a "
-            f"predicted {duration(other.predicted_ns)}. `autotune sweep` chooses layouts across layers."
+            f"If its neighbours supplied and took any layout, {plan} would need no moves, and take a predicted "
+            f"{duration(other.predicted_ns)}. `autotune sweep` chooses layouts across layers."
         )
 
 

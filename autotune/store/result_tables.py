@@ -40,6 +40,7 @@ def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str
         "predicted_high_ns": estimate.high_ns,
         "extrapolated": int(estimate.extrapolated),
         "evidence": str(estimate.evidence),
+        "evidence_reason": estimate.evidence_reason,
         "move_ns": evaluation.move_ns,
         "timed_ns": evaluation.measured_ns,
         "predicted_error": evaluation.predicted_error,
@@ -85,7 +86,6 @@ def detail_cells(evaluation: Evaluation) -> dict[str, Any]:
     """The itemised figures that a report draws."""
     flow = evaluation.flow
     return {
-        "evidence_reason": evaluation.estimate.evidence_reason,
         "l1_bytes": evaluation.l1_bytes,
         "roofline_ns": evaluation.estimate.roofline_ns,
         "a_bytes_moved": float(flow.a.copies) * flow.a.bytes_per_copy,

@@ -1,9 +1,16 @@
 """The words and marks that every screen and page uses for the same things."""
 
+from cost_models.problem.releases import NEWEST, OLDEST
+
 WEAK_MARK = "*"
 WEAK_LEGEND = f"{WEAK_MARK} Weak evidence: few timings from real cards are near this plan."
 RANGE_LEGEND = "A range should hold 9 in 10 results on a card."
 MAY_BE_NOTHING = "the gain may be nothing"
+
+
+def release_scope(named: object) -> str:
+    """The releases that a pick is safe on, given the one that was named, if any."""
+    return f"ttnn {named}" if named else f"every ttnn from {OLDEST} to {NEWEST}"
 
 
 def error_share(error: float) -> str:

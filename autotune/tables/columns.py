@@ -43,6 +43,7 @@ RESULT = (
     Column("predicted_high_ns", float, "Upper end of that interval."),
     Column("extrapolated", bool, "Few or no timings are near this plan: its evidence is weak."),
     Column("evidence", str, "How well real timings back the prediction: strong, fair or weak."),
+    Column("evidence_reason", str, "What those timings lack, or how near they are."),
     Column("move_ns", float, "Moves that the pick adds to one call: not in predicted_ns, but in every saving."),
     Column("timed_ns", float, "The plan's kernel time on a card, where --measured gave one."),
     Column("predicted_error", float, "Norm of the error over that of the exact product, for standard-normal inputs."),

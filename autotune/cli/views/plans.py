@@ -80,6 +80,7 @@ def _cells(
     if plan.family is Family.CUSTOM:
         family = [f"custom, {plan.buffer_depth} deep", f" A {plan.a_sharing}", f" B {plan.b_sharing}"]
     family += [f" {plan.workers_per_bank} to a bank"] * (plan.workers_per_bank > 1)
+    family += [f" K in {plan.k_splits}"] * (plan.k_splits > 1)
     if placement:
         family.append("/".join(_SHORT_MEMORY[memory] for memory in memories(evaluation.workload).values()))
     times = [duration(estimate.predicted_ns) + (WEAK_MARK if estimate.extrapolated else " ")]

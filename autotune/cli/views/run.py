@@ -9,10 +9,9 @@ from autotune.api.run import EXAMPLE_SOURCE, Result
 from autotune.cli.output import plain_table
 from autotune.cli.views.emit import print_files
 from autotune.cli.views.plans import heading, print_findings, print_notes, print_plans, print_verbatim
-from autotune.search.advice import release_scope
 from autotune.search.tuning import Tuning
 from autotune.support.units import duration
-from autotune.support.wording import error_share
+from autotune.support.wording import error_share, release_scope
 from cost_models.evaluation import Evaluation
 
 RUNNERS_UP_SHOWN = 2
@@ -44,13 +43,14 @@ def show(console: Console, result: Result, out: Path, *, is_example: bool) -> No
 def _search_line(tuning: Tuning) -> str:
     tried = f"All {tuning.choices:,}" if tuning.exhausted else f"{len(tuning.trials):,} of {tuning.choices:,}"
     fits = ": the whole space fits the budget" if tuning.exhausted and not tuning.settings.exhaustive else ""
-    return f"{tried} choices tried{fits}; {tuning.plans_scored:,} plans scored. Safe on {release_scope(tuning)}."
+    scope = release_scope(tuning.board.ttnn_version)
+    return f"{tried} choices tried{fits}; {tuning.plans_scored:,} plans scored. Safe on {scope}."
 
 
 def _rows(tuning: Tuning) -> list[tuple[str, Evaluation]]:
     rows = [("winner", tuning.best), *([("default", tuning.default)] if tuning.default else [])]
     sides = {"to measure": tuning.worth_measuring, "any layout": tuning.unmoved}
-    rows += [(label, each) for label, each in sides.items() if each]
+    rows += [(label, each) for label, each in sides.items() if each and each is not tuning.best]
     shown = [each for label, each in rows if label != "default"]
     runners_up = [each for each in tuning.runners_up if each not in shown][:RUNNERS_UP_SHOWN]
     families = {each.plan.family for each in (*shown, *runners_up)}

@@ -1,57 +1,57 @@
 // What all charts share. Plotly reads a little HTML in its labels, so each name passes through `inert`.
 
-const LABEL_CHARACTERS = 28;
-
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const lines = (...texts) => texts.filter(Boolean).map(inert).join("<br>");
 const largest = (values) => values.reduce((most, value) => Math.max(most, value), -Infinity);
 const smallest = (values) => values.reduce((least, value) => Math.min(least, value), Infinity);
 
-function shortened(name) {
-  const characters = [...name];
-  const half = LABEL_CHARACTERS / 2;
-  return characters.length > LABEL_CHARACTERS
-    ? [...characters.slice(0, half), "…", ...characters.slice(1 - half)].join("")
-    : name;
+/** Names cut to `most` characters each, from the first place where they differ from the others that begin alike. */
+function shortened(names, most) {
+  const spelled = names.map((name) => [...name]);
+  const shared = (one, other) => one.findIndex((character, place) => character !== other[place]);
+  return spelled.map((name) => {
+    if (name.length <= most) return name.join("");
+    const differs = largest(spelled.map((other) => shared(name, other)));
+    const start = differs < most - 2 ? 0 : Math.min(differs - (most >> 1), name.length - most + 1);
+    const end = start + most - (start > 0);
+    return `${start ? "…" : ""}${name.slice(start, end).join("")}${end < name.length ? "…" : ""}`;
+  });
 }
 
 const titled = (text, options) => ({ title: { text, standoff: 8, font: { size: 12 } }, ...options });
 
-/** With ticks at each power of ten, or at 1, 2 and 5, as far as the traces' values leave room. */
+/** With ticks at each power of ten, or at 1, 2 and 5. Values that lie too close for those get a plain axis. */
 function logarithmic(text, traces, axis) {
   const values = traces.flatMap((trace) => trace[axis]);
   const decades = Math.log10(largest(values) / smallest(values));
-  return titled(text, {
-    type: "log",
-    tickformat: ",.4~r",
-    dtick: decades > 2.7 ? 1 : decades > 0.7 ? "D2" : undefined,
-  });
+  const ticks = decades > 0.7 ? { type: "log", dtick: decades > 2.7 ? 1 : "D2" } : { type: "linear", nticks: 6 };
+  return titled(text, { tickformat: ",.4~r", ...ticks });
 }
 
 /** An axis with a row for each label, top down. Labels may repeat. */
-const rowsAxis = (labels, least = 0) => ({
+const rowsAxis = (id, labels, least = 0) => ({
   tickvals: labels.map((_, row) => row),
-  ticktext: labels.map((label) => `${inert(shortened(label))} `),
+  ticktext: shortened(labels, Math.min(34, byId(id).clientWidth >> 4)).map((label) => `${inert(label)} `),
   range: [Math.max(labels.length, least) - 0.5, -0.5],
   showgrid: false,
   fixedrange: true,
 });
 
-/** A click on a point calls `onClick` with its `customdata`. */
+/** A click on a point calls `onClick` with its `customdata`. The legend is the page's own, above the chart. */
 function plot(id, traces, { x, y, ...layout }, onClick) {
   const axis = { gridcolor: colour("line"), zeroline: false, automargin: true };
   const chart = byId(id);
   Plotly.react(
     chart,
-    traces.map((trace) => ({ hoverinfo: "text", ...trace })),
+    traces.map(({ legend, ...trace }) => ({ hoverinfo: "text", ...trace })),
     {
       font: { family: "system-ui, sans-serif", size: 12, color: colour("faint") },
       paper_bgcolor: colour("card"),
       plot_bgcolor: colour("card"),
       margin: { t: 8, r: 12, b: 40, l: 48 },
-      showlegend: true,
-      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
+      showlegend: false,
+      hovermode: "closest",
       hoverlabel: { align: "left" },
       xaxis: { ...axis, ...x },
       yaxis: { ...axis, ...y },
@@ -59,6 +59,10 @@ function plot(id, traces, { x, y, ...layout }, onClick) {
     },
     { responsive: true, displayModeBar: false },
   );
+  const named = traces.filter((trace) => trace.legend && trace.x.length);
+  const keys = named.map((trace) => key(trace.marker?.color ?? trace.line.color, trace.legend));
+  chart.parentNode.querySelector(".keys")?.remove();
+  chart.before(element("p", { class: "keys aside" }, keys));
   chart.removeAllListeners("plotly_click");
   chart.on("plotly_click", ({ points: [point] }) => point.customdata != null && onClick(point.customdata));
 }
@@ -71,5 +75,6 @@ function configText(config) {
     knobs.slice(3).join(", "),
     `predicted ${predicted(config.ns, config.extrapolated)} (${interval(config.low, config.high)})`,
     `${grouped(config.l1Bytes / 1024)} KiB of L1 buffers`,
+    config.error != null && `${config.numerics}: error ${errorShare(config.error)}`,
   );
 }

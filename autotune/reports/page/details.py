@@ -1,25 +1,35 @@
 """What the page draws of one workload, once it is chosen."""
 
+import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from autotune.reports.blocks import Record
+from autotune.reports.blocks import Record, interval, predicted
 from autotune.reports.config_view import config_blocks, describe
-from autotune.reports.configs import BLOCKING, against_first, distinct_configs, knob
+from autotune.reports.configs import BLOCKING, FRONT_LABELS, against_first, distinct_configs, knob
+from autotune.reports.layers import BASELINE_ROLES
 from autotune.reports.page.cores import core_map
 from autotune.reports.sources import Sources
 from autotune.store.folders import Folder
+from autotune.support.units import duration
+from autotune.support.wording import error_share, release_scope
 from autotune.tables import columns
-from autotune.tables.rows import read_board, read_workload
-from cost_models.families import case_of
-from cost_models.plans.plan import Plan
+from autotune.tables.rows import case_cells, read_board, read_row, read_workload
+from codegen.log_lines import plan_line
+from codegen.ttnn_calls.config import ttnn_snippet
+from cost_models.columns import stored
+from cost_models.families.common.case import Case
+from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import TILE_SIDE
+from cost_models.vocabulary import TILE_SIDE, Family, Memory
 
+_CASE_COLUMNS = (*columns.DEVICE, columns.BOARD_DEFINITION, *columns.WORKLOAD, columns.GIVEN, *columns.PLAN)
 WORKLOADS_AT_ONCE = 500
+WORKLOADS_WITH_FRONTS = 200  # those that save most; the others show only the configs that are compared
 
 
 def details(sources: Sources, folder: Folder, *, runners_up: int, trials_drawn: int) -> Iterator[dict[str, Any]]:
@@ -28,47 +38,95 @@ def details(sources: Sources, folder: Folder, *, runners_up: int, trials_drawn: 
         wanted = pl.col("workload_id").is_in(winners["workload_id"].to_list())
         candidates = sources.candidates(folder, wanted).rows_by_key("workload_id", named=True)
         searches = _searches(folder.trials(wanted), trials_drawn)
-        for workload_id in winners["workload_id"]:
-            yield _detail(candidates[workload_id], runners_up) | {"search": searches.get(workload_id)}
+        for number, workload_id in winners.select("number", "workload_id").iter_rows():
+            with_fronts = number <= WORKLOADS_WITH_FRONTS
+            configs = distinct_configs(candidates[workload_id], runners_up=runners_up, with_fronts=with_fronts)
+            yield _detail(configs) | {"search": searches.get(workload_id)}
 
 
-def _detail(candidates: Sequence[Record], runners_up: int) -> dict[str, Any]:
-    configs = against_first(distinct_configs(candidates, runners_up=runners_up))
+def _detail(configs: Sequence[Record]) -> dict[str, Any]:
     board = read_board(configs[0])
     return {
         "description": describe(configs[0]),
-        "blocks": config_blocks(configs),
-        "cfgLine": configs[0]["cfg_line"],
-        "configs": [_point(config) | _drawn(config, board) for config in configs],
-        "front": [_point(row) for row in candidates if row["role"] == "front"],
+        "blocks": config_blocks(against_first([config for config in configs if config["role"] not in FRONT_LABELS])),
+        "configs": list(map(_config, configs)),
         "l1FreeBytes": board.l1_free_bytes,
         "roof": _roof(read_workload(configs[0]), board),
     }
 
 
-def _point(config: Record) -> dict[str, Any]:
-    times = {"ns": "predicted_ns", "low": "predicted_low_ns", "high": "predicted_high_ns"}
-    return {key: round(config[name]) for key, name in times.items()} | {
+def _config(config: Record) -> dict[str, Any]:
+    drawn = _drawn(tuple(config.get(column.name) for column in _CASE_COLUMNS))
+    times = {"ns": "predicted_ns", "low": "predicted_low_ns", "high": "predicted_high_ns", "moveNs": "move_ns"}
+    traffic = (
+        (config["a_memory"], config["a_bytes_moved"]),
+        (config["b_memory"], config["b_bytes_moved"]),
+        (config["out_memory"], drawn.out_bytes),
+    )
+    return {key: round(config[name] or 0) for key, name in times.items()} | {
+        "label": config["config"],
+        "roles": config["roles"],
+        "isCompared": config["role"] not in FRONT_LABELS,
+        "isBaseline": config["role"] in BASELINE_ROLES,
         "extrapolated": config["extrapolated"],
         "l1Bytes": config["buffer_bytes"],
+        "error": config["predicted_error"],
+        "numerics": f"{config['a_dtype']} x {config['b_dtype']}, {config['fidelity']}",
         "blocking": [knob(config, name) for name in BLOCKING],
+        "terms": {term["name"]: round(term["cycles"]) for term in config["terms"]},
+        "flops": drawn.flops,
+        "dramBytes": round(sum(moved for memory, moved in traffic if not Memory(memory).in_l1)),
+        "facts": [(subject, *lines) for subject, lines in _facts(config, drawn).items() if lines],
+        "call": drawn.call,
+        "cfgLine": config["cfg_line"],
+        "map": drawn.cores,
     }
 
 
-def _drawn(config: Record, board: Board) -> dict[str, Any]:
-    workload, plan = read_workload(config), Plan(**{column.name: config[column.name] for column in columns.PLAN})
-    traffic = (
-        (workload.a_memory, config["a_bytes_moved"]),
-        (workload.b_memory, config["b_bytes_moved"]),
-        (workload.out_memory, workload.out_bytes),
+class _Drawn(NamedTuple):
+    """What follows from a config's inputs alone. It is judged anew, since its call is for use today."""
+
+    call: str
+    faults: list[str]
+    cores: dict[str, Any]
+    flops: int
+    out_bytes: int
+
+
+@lru_cache(maxsize=1024)
+def _drawn(cells: tuple[object, ...]) -> _Drawn:
+    case = read_row({column.name: cell for column, cell in zip(_CASE_COLUMNS, cells, strict=True)}).case()
+    verdict, is_custom = judge(case), case.plan.family is Family.CUSTOM
+    call = _emit_command(case) if is_custom else ttnn_snippet(case)
+    faults = [finding.message for finding in (*verdict.broken, *verdict.hazards)]
+    return _Drawn(call, faults, core_map(case), 2 * case.workload.macs, case.workload.out_bytes)
+
+
+def _emit_command(case: Case) -> str:
+    cells, words = case_cells(case), ["autotune", "emit", plan_line(case.plan)]
+    for column in (*columns.DEVICE, *columns.WORKLOAD):
+        cell, flag = cells[column.name], column.name.replace("_", "-")
+        if cell is not None and cell != stored(column.default):
+            words += [f"--{'no-' * (not cell)}{flag}"] if column.kind is bool else [f"--{flag}", str(cell)]
+    return f"# ttnn has no config for this plan. This command writes its program:\n{shlex.join(words)}\n"
+
+
+def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
+    span = interval(config["predicted_low_ns"], config["predicted_high_ns"])
+    time = f"{predicted(config['predicted_ns'], config['extrapolated'])} ({span})"
+    moves = f", and {duration(config['move_ns'])} of moves" if config["move_ns"] else ""
+    reason = f": {config['evidence_reason']}" if config["evidence_reason"] else ""
+    error = (
+        config["predicted_error"]
+        and f"{error_share(config['predicted_error'])}, a PCC of {config['predicted_pcc']:.5f}"
     )
     return {
-        "label": config["config"],
-        "isBaseline": config["role"] in ("ran", "default"),
-        "terms": {term["name"]: round(term["cycles"]) for term in config["terms"]},
-        "flops": 2 * workload.macs,
-        "dramBytes": round(sum(moved for memory, moved in traffic if not memory.in_l1)),
-        "map": core_map(case_of(workload, board, plan)),
+        "Do not run it": drawn.faults,
+        "Predicted time": [time + moves],
+        "Evidence": [f"{config['evidence']}{reason}"] if config["evidence"] else [],
+        "Predicted error": [error] if error else [],
+        "Safe on": [] if drawn.faults else [release_scope(config["ttnn_version"])],
+        "Warnings": [config["warning"]] if config["warning"] else [],
     }
 
 

@@ -28,6 +28,7 @@ function duration(ns) {
 }
 
 const predicted = (ns, extrapolated) => duration(ns) + (extrapolated ? "*" : "");
+const errorShare = (error) => `${grouped(100 * error, error >= 0.1 ? 0 : error >= 0.01 ? 1 : 2)}%`;
 const interval = (low, high) => `${duration(low)} to ${duration(high)}`;
 
 function tableOf({ columns, breaks }) {
@@ -41,7 +42,7 @@ function tableOf({ columns, breaks }) {
     ),
   );
   const table = element("table", {}, element("thead", {}, element("tr", {}, titles)), element("tbody", {}, rows));
-  return element("div", { class: "scroll" }, table);
+  return element("div", { class: "scroll", tabindex: 0 }, table);
 }
 
 /** One of the blocks that the terminal and Markdown show too. */
@@ -83,11 +84,9 @@ const PALETTE = [
   "#e8c9a0",
 ];
 
-/** A function that gives each name one colour for the life of the page. */
-function palette() {
-  const places = new Map();
-  return (name) => PALETTE[(places.get(name) ?? places.set(name, places.size).get(name)) % PALETTE.length];
-}
+/** The same colour on every page: a known name's place in its list, and grey for any other. */
+const colourAmong = (names, name) => PALETTE[names.indexOf(name)] ?? PALETTE[9];
+const termColour = (name) => colourAmong(Object.keys(report.terms), name);
+const familyColour = (name) => colourAmong(report.families, name);
 
-const termColour = palette();
-const familyColour = palette();
+const key = (shade, text) => element("span", { class: "key" }, element("i", { style: `background: ${shade}` }), text);

@@ -10,33 +10,31 @@ const layerLines = (layer) => [
 
 function drawSavings(layers, open) {
   const ranked = layers.toSorted((a, b) => b.saved_ns - a.saved_ns || b.total_ns - a.total_ns).slice(0, BARS);
-  const [unit, size] = timeUnit(largest(ranked.map((layer) => layer.baseline_total_ns ?? layer.total_ns)));
+  const [unit, size] = timeUnit(largest(ranked.map((layer) => layer.before_total_ns)));
   const bars = (name, shade, length) => ({
     type: "bar",
     orientation: "h",
-    name,
+    legend: ranked.some((layer) => length(layer) > 0) && name,
     x: ranked.map((layer) => length(layer) / size),
     y: ranked.map((_, row) => row),
     marker: { color: colour(shade) },
-    showlegend: ranked.some((layer) => length(layer) > 0),
     customdata: ranked.map((layer) => layer.layer),
-    hovertext: ranked.map((layer) =>
-      lines(...layerLines(layer), layer.speedup && `saves ${duration(layer.saved_ns)}, ${ratio(layer.speedup)}`),
-    ),
+    hovertext: ranked.map((layer) => lines(...layerLines(layer), layer.saving)),
   });
   const traces = [
-    bars("tuned", "tuned", (layer) => layer.total_ns + Math.min(layer.saved_ns, 0)),
+    bars("tuned", "tuned", (layer) => layer.after_total_ns + Math.min(layer.saved_ns, 0)),
     bars("saved over the baseline", "saving", (layer) => Math.max(layer.saved_ns, 0)),
     bars("slower than the baseline", "lost", (layer) => Math.max(-layer.saved_ns, 0)),
   ];
   const y = rowsAxis(
+    "savings",
     ranked.map((layer) => layer.name),
     4,
   );
   plot(
     "savings",
     traces,
-    { barmode: "stack", bargap: 0.3, x: titled(`predicted time of all calls, ${unit}`), y },
+    { barmode: "stack", bargap: 0.3, x: titled(`all calls, ${unit}`), y },
     open,
   );
   const some = layers.length > BARS ? `The ${BARS} greatest savings of ${grouped(layers.length)} layers. ` : "";
@@ -66,8 +64,7 @@ function drawRoofline(layers, chosen, open) {
     return [
       {
         mode: "lines",
-        name: `${roof.name} peak, ${grouped(roof.flops / 1000)} TFLOP/s`,
-        legendgroup: roof.name,
+        legend: `${roof.name} peak, ${grouped(roof.flops / 1000)} TFLOP/s`,
         x: corners,
         y: corners.map((intensity) => Math.min(roof.flops, intensity * roof.bytes) / 1000),
         line: { color: shade, width: 1.5 },
@@ -75,8 +72,6 @@ function drawRoofline(layers, chosen, open) {
       },
       {
         ...at(configs),
-        legendgroup: roof.name,
-        showlegend: false,
         marker: {
           color: shade,
           opacity: layers.length > 200 ? 0.4 : 0.7,
@@ -89,7 +84,7 @@ function drawRoofline(layers, chosen, open) {
       },
     ];
   });
-  const mark = (symbol, size) => ({ showlegend: false, marker: { symbol, size, color: colour("ink") } });
+  const mark = (symbol, size) => ({ marker: { symbol, size, color: colour("ink") } });
   traces.push(
     { ...at([chosen.detail.configs[0]]), ...mark("circle-open", 20), hoverinfo: "skip" },
     { ...at(baselines), ...mark("x", 9), hovertext: baselines.map(configText) },

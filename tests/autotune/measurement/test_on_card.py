@@ -196,14 +196,14 @@ def test_a_night_of_trials_from_format_1_resumes(cli, card):
 
 def test_trials_are_for_the_release_that_is_there_and_count_only_on_it(cli, card, monkeypatch):
     arguments = ("measure", *SHAPE, "--python", card.python, "--budget", 2, "--ttnn-version", "0.81.1")
-    monkeypatch.setenv("PRETEND_CARD_RELEASE", "0.77.0")
+    monkeypatch.setenv("PRETEND_CARD_RELEASE", "0.66.0")
     card.faults({0: "reject"})
-    assert "but the Python has 0.77.0" in cli(*arguments).stdout
+    assert "but the Python has 0.66.0" in cli(*arguments).stdout
     monkeypatch.delenv("PRETEND_CARD_RELEASE")
     assert cli(*arguments).exit_code == 0
     assert load_table(OUT / "timings.csv")[["ttnn_version", "status"]].rows() == [
-        ("0.77.0", "rejected"),
-        ("0.77.0", "passed"),
+        ("0.66.0", "rejected"),
+        ("0.66.0", "passed"),
         ("0.81.1", "passed"),
         ("0.81.1", "passed"),
     ]

@@ -91,7 +91,7 @@ def test_only_extrapolated_times_are_marked(model, tmp_path, flag):
     folder = edited(model, tmp_path / "marked", lambda table: table.with_columns(extrapolated=flag))
     for result in (report(folder), report(folder, workload="up")):
         screen = on_screen(result, 160)
-        assert ("s*" in screen, "* extrapolated" in screen) == (flag, flag)
+        assert ("s*" in screen, "* Weak evidence" in screen) == (flag, flag)
 
 
 def test_names_stay_text_in_the_terminal(cli, hostile):
@@ -114,7 +114,7 @@ def test_names_stay_text_in_markdown(hostile, model):
 
 @given(st.text("ab1 \\`*_[]()<>|&~#!-=+.:/;\n\t", min_size=1).filter(lambda text: printable(text).strip()))
 def test_any_text_survives_markdown(text):
-    table = blocks.Table([blocks.Column(text, [text])])
+    table = blocks.Table([blocks.ShownColumn(text, [text])])
     rendered = Rendered(markdown([blocks.Text("heading", text), table, blocks.Items([(text, "said")])]))
     assert rendered.texts.count(printable(text).strip()) == 4
 

@@ -1,18 +1,24 @@
 """The HTML page, in headless Chromium."""
 
+import re
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from autotune import SearchSettings, run
 from autotune.api.report import report
+from autotune.readers.ttnn_text import parse_ttnn_text
 from autotune.support.text import printable
 from autotune.support.units import duration
+from cost_models import Workload
 from tests.result_folders import HOSTILE_NAMES, multiplied
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-CHARTS = ("savings", "roofline", "cycles", "front", "search")
+CHARTS = ("savings", "roofline", "cycles", "front", "errors", "search")
+CLIPBOARD = ["clipboard-read", "clipboard-write"]
 PATIENCE_MS = 120_000
 
 
@@ -27,7 +33,7 @@ def browser():
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens a report offline. Any error or warning, and any request but for the page itself, fails the test."""
-    problems, page, path = [], browser.new_page(offline=True), tmp_path / "report.html"
+    problems, page, path = [], browser.new_page(offline=True, permissions=CLIPBOARD), tmp_path / "report.html"
     page.set_default_timeout(PATIENCE_MS)
     page.on("console", lambda message: problems.append(message.text))
     page.on("pageerror", lambda error: problems.append(error.stack))
@@ -70,7 +76,7 @@ def test_the_charts_hold_the_stored_figures(opened, model):
         assert page.locator(f"#{chart} .point").count() > 0
 
     tuned, saved, _ = traces(page, "savings")
-    assert saved["x"][0] / tuned["x"][0] == pytest.approx(layers["saved_ns"][0] / layers["total_ns"][0])
+    assert saved["x"][0] / tuned["x"][0] == pytest.approx(layers["saved_ns"][0] / layers["after_total_ns"][0])
 
     roof, points, *_ = traces(page, "roofline")
     assert max(roof["y"]) == pytest.approx(131, abs=0.1)  # Tenstorrent's HiFi2 figure for 64 cores at 1 GHz
@@ -110,7 +116,7 @@ def test_every_familys_cores_are_drawn(opened, swept):
     page = opened(swept("families", rows))
 
     def open_what_ran(name):
-        page.click(f"#list td:text-is('{name}')")
+        page.click(f"#list button:text-is('{name}')")
         page.select_option("#configs", page.locator("#configs option", has_text="ran").get_attribute("value"))
 
     open_what_ran("chains")
@@ -163,6 +169,7 @@ def test_two_thousand_workloads_stay_usable(opened, hostile, tmp_path):
     page, layers = opened(folder), report(folder).table
     assert page.inner_text("#range").endswith("15 of 2,000")
     assert page.locator("*").count() < 6000  # the roofline's points, and one workload's details
+    page.click("th[data-key=total_ns] button")
     longest = layers.sort("total_ns", descending=True, maintain_order=True)["name"].to_list()
     assert listed(page) == longest[:15]
     page.click("#next")
@@ -171,8 +178,118 @@ def test_two_thousand_workloads_stay_usable(opened, hostile, tmp_path):
     assert listed(page) == [f"block.{number}" for number in range(15)]
     page.fill("#filter", "BLOCK.1999 64x64")
     assert listed(page) == ["block.1999"]
-    page.locator("#list tbody tr").press("Enter")
+    page.locator("#list tbody button").press("Enter")
     assert page.inner_text("#detail-name") == "block.1999"
     assert page.inner_text("#cfg-line") == layers.filter(name="block.1999")["cfg_line"].item()
     page.fill("#filter", "no such layer")
     assert (listed(page), page.inner_text("#range")) == ([], "No layer matches")
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.textContent")
+
+
+def copied(page):
+    page.wait_for_selector("#copied:text-is('Copied')")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_the_first_screen_leads_to_a_call_that_is_the_chosen_config(opened, model):
+    page = opened(model)
+    first = report(model).table.sort("saved_ns")[-1].row(0, named=True)
+    answers = page.locator("#answers")
+    assert first["name"] in answers.inner_text() and answers.bounding_box()["y"] < 200
+    answers.get_by_role("button").press("Enter")
+    page.keyboard.press("Enter")  # the focus has moved to the copy button
+    assert page.inner_text("#detail-name") == first["name"]
+    assert parse_ttnn_text(copied(page))["in0_block_w"] == first["in0_block_w"]
+
+    page.click("#list button:text-is('up')")
+    page.select_option("#configs", label="ran")
+    page.click("#copy")
+    assert parse_ttnn_text(copied(page)).items() >= {"grid_x": 2, "in0_block_w": 1, "per_core_n": 16}.items()
+    assert "per_core=4x16" in page.inner_text("#cfg-line")
+    assert all(word in page.inner_text("#facts") for word in ("Evidence", "Predicted error", "every ttnn from"))
+
+
+@pytest.mark.parametrize("chart", ["front", "errors"])
+def test_a_point_of_a_front_can_be_chosen(opened, chart, tmp_path):
+    search = SearchSettings(budget=40, explore="numerics")
+    run(Workload(m=256, k=512, n=1024), search=search, out=tmp_path / "run")
+    page = opened(tmp_path / "run")
+    front = traces(page, chart)[0]
+    before = page.inner_text("#call")
+    page.locator(f"#{chart}").scroll_into_view_if_needed()
+    page.locator(f"#{chart} .trace").first.locator(".point").last.click(force=True)
+    expect(page.locator("#configs")).to_have_value(str(front["customdata"][-1]), timeout=PATIENCE_MS)
+    assert page.inner_text("#call") != before
+    assert "in0_block_w" in front["hovertext"][-1]
+
+
+def test_the_address_holds_the_layer_the_config_and_the_filter(opened, model):
+    page = opened(model)
+    page.click("#list button:text-is('head')")
+    page.click("#list button:text-is('down')")
+    page.select_option("#configs", index=1)
+    page.fill("#filter", "dow")
+    call = page.inner_text("#call")
+    page.reload()
+    page.wait_for_selector("main[data-ready]")
+    assert (page.inner_text("#detail-name"), page.inner_text("#call"), listed(page)) == ("down", call, ["down"])
+    page.go_back()
+    page.go_back()
+    expect(page.locator("#detail-name")).to_have_text("head", timeout=PATIENCE_MS)
+
+
+def test_the_list_works_by_keyboard_and_keeps_the_focus(opened, model):
+    page = opened(model)
+    names = listed(page)
+    page.locator("#list thead button").last.focus()
+    for key, name in (("Tab", names[0]), ("ArrowDown", names[1]), ("Tab", names[2]), ("Shift+Tab", names[1])):
+        page.keyboard.press(key)
+        assert focused(page) == name
+    page.keyboard.press("Space")
+    assert (page.inner_text("#detail-name"), focused(page)) == (names[1], names[1])
+    page.locator("th[data-key=name] button").press("Enter")
+    assert (listed(page), focused(page)) == (sorted(names), "layer")
+
+
+def test_a_narrow_or_dark_window_stays_readable(opened, model):
+    page = opened(model)
+    for width in (1024, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+        assert page.locator("#list").bounding_box()["width"] < width
+        assert page.locator("th[data-key=saved_ns]").is_visible()
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function("ids => ids.every(id => window[id].layout.paper_bgcolor === '#1a202a')", arg=CHARTS)
+
+
+def test_one_layer_is_followed_across_two_boards(opened, model, other_board):
+    page = opened(model, other_board)
+    assert re.search(r"(model|other) is predicted to be 1?\d\.\d\dx as fast as", page.inner_text("#alternatives"))
+    page.click("#list button:text-is('head')")
+    page.select_option("#models", index=1)
+    assert page.inner_text("#detail-name") == "lm_head"
+
+
+def test_long_names_that_begin_alike_are_told_apart(opened, swept):
+    prefix = "model.language_model.decoder.transformer.layers"
+    rows = [{"name": f"{prefix}.{place}.mlp", "m": 64, "k": 64, "n": 64 * place} for place in range(1, 5)]
+    page = opened(swept("long", rows))
+    assert len(set(page.locator("#savings .ytick text").all_text_contents())) == 4
+
+
+def test_the_flow_shows_each_layers_layouts_and_opens_it(opened, model):
+    page = opened(model)
+    steps = page.locator("#flow button")
+    assert steps.locator("b").all_text_contents() == ["up", "gate", "down", "head"]
+    assert all(word in steps.nth(2).inner_text() for word in ("A: dram_interleaved", "Out: dram_interleaved", "L1: "))
+    steps.nth(2).press("Enter")
+    assert page.inner_text("#detail-name") == "down"
+
+
+def test_a_folder_of_format_1_gets_a_page_with_calls(opened):
+    page = opened(Path(__file__).parents[2] / "samples/v1/profile_sweep")
+    assert "ttnn." in page.inner_text("#call")
+    expect(page.locator("#errors-card")).to_be_hidden()

@@ -2,16 +2,24 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
+from random import Random
 
 import polars as pl
 import pytest
 
+from autotune.api.explain import explain
 from autotune.api.report import report
 from autotune.reports.configs import BLOCKING, KNOBS, causes, differences
+from autotune.reports.terms import TERMS
 from autotune.support.units import duration
+from cost_models import Workload
 from cost_models.errors import InputError
+from tests.random_plans import PLACEMENTS, random_workload
 from tests.result_folders import edited
+
+SAMPLES = Path(__file__).parents[2] / "samples/v1"
 
 
 def stored(folder, table):
@@ -91,24 +99,69 @@ def test_failed_layers_are_named_with_their_error(model):
 
 def test_a_layer_with_no_baseline_saves_nothing(model, tmp_path):
     def forget(layers):
-        return layers.with_columns(pl.when(pl.col("name") == "up").then(pl.col("baseline", "baseline_ns")))
+        is_up = pl.col("name") == "up"
+        return layers.with_columns(
+            pl.when(is_up).then(pl.col("baseline", "baseline_ns", "saved_ns", "saved_low_ns", "saved_high_ns")),
+            before_ns=pl.when(is_up).then("before_ns").otherwise("after_ns"),
+        )
 
     result = report(edited(model, tmp_path / "bare", forget, tables="layers.parquet"))
     (total,) = result.totals.to_dicts()
     assert total["saved_ns"] == pytest.approx(by_name(stored(model, "layers"))["up"]["saved_ns"])
-    assert total["baseline_ns"] == pytest.approx(total["predicted_ns"] + total["saved_ns"])
+    assert total["before_ns"] == pytest.approx(total["after_ns"] + total["saved_ns"])
     assert any(note.startswith("3 layers had no config to compare with") for note in result.notes)
 
 
-def test_a_saving_that_needs_tensors_moved_says_so(model, tmp_path):
-    def move(table):
-        is_moved = pl.col("n") == 512
-        return table.with_columns(a_memory=pl.when(is_moved).then(pl.lit("l1_interleaved")).otherwise("a_memory"))
+def test_a_saving_of_format_1_that_needs_tensors_moved_says_that_the_moves_are_unpaid():
+    result = report(SAMPLES / "explored_sweep")
+    assert any("this folder of format 1 does not count those moves" in note for note in result.notes)
+    number = result.table.filter(moves_tensors=1)["number"][0]
+    assert "does not count those moves" in report(SAMPLES / "explored_sweep", workload=number).markdown
 
-    folder = edited(model, tmp_path / "moved", move, tables="best.parquet")
-    assert any(note.startswith("1 layer won with tensors placed elsewhere") for note in report(folder).notes)
-    assert "not counted" in report(folder, workload="down").markdown
-    assert "not counted" not in report(folder, workload="up").markdown
+
+def test_the_first_lines_say_what_to_change_what_it_gains_and_how_sure_that_is(model):
+    result = report(model)
+    first = result.table.sort("saved_ns")[-1].row(0, named=True)
+    what, gain, certainty = (answer for _, answer in result.blocks[1].items)
+    assert what.startswith(f"{first['name']} (#{first['number']}), to {first['family']}")
+    assert duration(first["saved_ns"]) in gain and duration(result.totals["saved_ns"].item()) in gain
+    assert f"between {first['speedup_low']:.2f}x and {first['speedup_high']:.2f}x" in certainty
+    assert first["evidence"] in certainty and "No card has timed" in certainty
+
+
+def test_a_saving_whose_range_reaches_nothing_says_so(model, tmp_path):
+    for low_ns, is_doubtful in ((-1.0, True), (1.0, False)):
+        folder = edited(
+            model,
+            tmp_path / str(low_ns),
+            lambda layers, low_ns=low_ns: layers.with_columns(saved_low_ns=low_ns),
+            tables="layers.parquet",
+        )
+        assert ("the gain may be nothing" in report(folder).markdown) == is_doubtful
+
+
+def test_a_guess_at_what_ran_is_not_called_ran(model, tmp_path):
+    def guess(layers):
+        return layers.with_columns(pl.col("baseline").replace("ran", "guessed"))
+
+    configs = report(edited(model, tmp_path / "guess", guess, tables="layers.parquet"), workload="up").table["config"]
+    assert "guessed" in configs and "ran" not in configs
+
+
+def test_two_layers_with_one_matmul_say_whose_config_ran(swept):
+    shape = {"m": 256, "k": 256, "n": 256, "family": "mcast_2d", "grid_x": 2, "grid_y": 2}
+    folder = swept("twins", [{"name": "q", **shape, "in0_block_w": 1}, {"name": "v", **shape, "in0_block_w": 2}])
+    assert {"ran in q", "ran in v"} <= set(report(folder, workload="q").table["config"])
+
+
+def test_every_cycle_term_is_explained():
+    random, names = Random(0), set()
+    for family in [*PLACEMENTS] * 6:
+        workload = random_workload(random, family)
+        with suppress(InputError):
+            names |= explain(workload, {"family": family}).config.estimate.terms.keys()
+    names |= explain(Workload(m=64, k=64, n=64, activation="gelu")).config.estimate.terms.keys()
+    assert len(names) >= 10 and names <= TERMS.keys()
 
 
 def test_a_sweep_in_which_everything_failed_still_says_why(all_failed, model):
