@@ -88,7 +88,7 @@ def _takes(op: Op, call: Call | None, held: Mapping[object, Held]) -> tuple[Tens
         a = op.reads[0]
         is_free = a in held and is_same(held[a].spec, op.matmul.workload.tensors["a"]) and a not in op.reads[1:]
         return (a,) if is_free else ()
-    return op.reads if op.passes_layout and all(tensor in held for tensor in op.reads) else ()
+    return op.reads if op.passes_layout and op.makes and all(tensor in held for tensor in op.reads) else ()
 
 
 def _fate(slot: Tensor | int | None, time: int) -> Tensor | int | None:
@@ -105,9 +105,9 @@ def _handed_on(ops: Sequence[Op], calls: Mapping[int, Call]) -> tuple[dict[objec
     useful, too_long = set(), set()
     for op, call in matmuls.items():
         [out] = op.makes
-        if out.reads and out.reads[-1] - out.first > MAX_OPS_HELD:
+        if out.reads[-1] - out.first > MAX_OPS_HELD:
             too_long.add(call.twins)
-        elif out.reads and _takes(reader := ops[out.reads[0]], matmuls.get(reader), possible):
+        elif _takes(reader := ops[out.reads[0]], matmuls.get(reader), possible):
             useful.add(call.twins)
     useful -= too_long
     return _spread(ops, {op for op, call in matmuls.items() if call.may_hand_on and call.twins in useful})

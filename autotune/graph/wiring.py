@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from typing import Self
 
 from autotune.readers.links import Link, Links, Site
 from cost_models.plans.sharding import declared_layout
@@ -43,6 +44,11 @@ class Tensor:
     reads: list[int] = field(default_factory=list)
     freed: int = 0  # after this op
 
+    def read_at(self, time: int) -> Self:
+        self.reads.append(time)
+        self.freed = time
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class Weight:
@@ -56,7 +62,7 @@ class Weight:
 
 @dataclass(eq=False, kw_only=True)
 class Op:
-    """A matmul reads A, then B unless that is a weight."""
+    """A matmul reads A, then B unless that is a weight. One that makes nothing takes tensors out of the script."""
 
     reads: tuple[Tensor, ...]
     makes: tuple[Tensor, ...]
@@ -87,33 +93,44 @@ def _wire_run(ops: list[Op], rows: Sequence[Matmul], between: Sequence[Link], li
     def read(name: str | None, spec: TensorSpec | None = None) -> Tensor:
         if name is None or name not in latest:
             latest[name] = Tensor(first=len(ops))
-        tensor = latest[name]
-        tensor.spec, tensor.freed = tensor.spec or spec, len(ops)
-        tensor.reads.append(len(ops))
-        return tensor
+        latest[name].spec = latest[name].spec or spec
+        return latest[name].read_at(len(ops))
 
     def make(name: str | None, spec: TensorSpec | None = None) -> Tensor:
         latest[name] = Tensor(spec=spec, is_made=True, first=len(ops), freed=len(ops))
         return latest[name]
 
     time_of_row = {}
-    unordered: list[Link | Matmul] = [*between, *rows]
-    for each in sorted(unordered, key=lambda each: each.before_row if isinstance(each, Link) else each.row):
+    for each, unread in _in_order(rows, between):
         if isinstance(each, Link):
             reads = tuple(map(read, each.reads))
             passes_layout = each.passes_layout and bool(reads) and len(each.makes) == 1
             ops.append(Op(reads=reads, makes=tuple(map(make, each.makes)), passes_layout=passes_layout))
-            continue
-        specs, time_of_row[each.row] = each.workload.tensors, len(ops)
-        is_weight = each.b not in activations if each.b else not each.workload.b_batched
-        weight = Weight(name=each.b or each.row, chip=chip, rows=specs["b"].rows, columns=specs["b"].columns)
-        reads = (read(each.a, specs["a"]),) if is_weight else (read(each.a, specs["a"]), read(each.b, specs["b"]))
-        ops.append(
-            Op(reads=reads, makes=(make(each.out, specs["out"]),), matmul=each, weight=weight if is_weight else None)
-        )
+        else:
+            specs, time_of_row[each.row] = each.workload.tensors, len(ops)
+            weight = Weight(name=each.b or each.row, chip=chip, rows=specs["b"].rows, columns=specs["b"].columns)
+            is_weight = each.b not in activations if each.b else not each.workload.b_batched
+            reads = (read(each.a, specs["a"]), *([] if is_weight else [read(each.b, specs["b"])]))
+            makes = (make(each.out, specs["out"]),)
+            ops.append(Op(reads=reads, makes=makes, matmul=each, weight=weight if is_weight else None))
+        if leaving := tuple(latest[name].read_at(len(ops)) for name in unread):
+            ops.append(Op(reads=leaving, makes=(), passes_layout=True))
     for name, row in links.freed_before_row.items():
         if name in latest:
             latest[name].freed = max(latest[name].freed, time_of_row.get(row, len(ops)) - 1)
+
+
+def _in_order(rows: Sequence[Matmul], between: Sequence[Link]) -> list[tuple[Link | Matmul, list[str | None]]]:
+    """Each with the results of it that nothing reads. Those leave the script, and must be as they were."""
+    unordered: list[Link | Matmul] = [*between, *rows]
+    found: list[tuple[Link | Matmul, list[str | None]]] = []
+    wanted: set[str | None] = set()
+    for each in sorted(unordered, key=lambda each: each.before_row if isinstance(each, Link) else each.row)[::-1]:
+        reads, makes = (each.reads, each.makes) if isinstance(each, Link) else ((each.a, each.b), (each.out,))
+        found.append((each, [name for name in makes if name is None or name not in wanted]))
+        wanted.difference_update(makes)
+        wanted.update(reads)
+    return found[::-1]
 
 
 def live_l1_bytes(ops: Sequence[Op]) -> dict[int, int]:
