@@ -2,13 +2,16 @@
 
 from typing import NamedTuple
 
-from cost_models.defaults.completion import complete_plan
+from cost_models.defaults.completion import completed_case
 from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory
 
 DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
 BATCHED = {"batch": 4, "b_batched": True}
+ONE_A = {"batch": 2, "b_batched": True, "a_batched": False}
+BY_COLUMNS = {"a_shard_cores": 4, "a_shard_grid": "2x3"}
+CLIPPED = {"transpose_a": True, "activation": "relu"}
 
 
 class Example(NamedTuple):
@@ -22,13 +25,13 @@ class Example(NamedTuple):
     fuse_batch: bool = True
 
 
-def plan_of(example, board):
+def case_for(example, board):
     shape = dict(zip("mkn", (32 * tiles for tiles in example.tiles), strict=True))
     memories = dict(zip(("a_memory", "b_memory", "out_memory"), example.placement, strict=True))
-    workload = Workload(**shape, **memories, **example.columns)
+    workload = Workload(**shape | memories | example.columns)
     fuse_batch = example.fuse_batch and not workload.b_batched
     given = dict(zip(SIZE_COLUMNS, example.sizes, strict=False))
-    return workload, complete_plan(workload, board, {"family": example.family, "fuse_batch": fuse_batch, **given})
+    return completed_case(workload, board, {"family": example.family, "fuse_batch": fuse_batch, **given})
 
 
 HAZARDS = [
@@ -37,6 +40,19 @@ HAZARDS = [
         ("narrow_sharded_out", "right", "mcast_1d_in0", (1, 2, 4), (DRAM, DRAM, WIDTH), (2, 1, 1, 1, 2, 1, 1), {}),
         ("revisited_shard_rows", "right", "mcast_1d_in1", (4, 2, 2), (HEIGHT, DRAM, DRAM), (2, 1, 2, 2, 2, 1, 1), {}),
         ("partial_batches_in_turn", "right", "reuse", (2, 1, 1), (DRAM, DRAM, DRAM), (2, 1, 1, 1, 1), BATCHED),
+        ("one_a_in_blocks", "right", "mcast_1d_in1", (2, 1, 2), (DRAM, DRAM, DRAM), (1, 1, 1, 2, 2, 1, 1), ONE_A),
+        ("dropped_bias", "right", "reuse", (1, 1, 2), (DRAM, DRAM, DRAM), (1, 1), {"bias": True}),
+        ("relu_clips_transposed_a", "right", "mcast_2d", (1, 1, 1), (DRAM, BANKS, DRAM), (1, 1), CLIPPED),
+        (
+            "out_beside_shards",
+            "wrong",
+            "reuse",
+            (1, 1, 1),
+            (HEIGHT, DRAM, HEIGHT),
+            (4, 1),
+            {**BATCHED, "a_shard_grid": "2x2"},
+        ),
+        ("shards_in_rows", "wrong", "dram_sharded", (1, 4, 2), (WIDTH, BANKS, WIDTH), (1, 1, 1), BY_COLUMNS),
         ("a_shard_in_blocks", "wrong", "mcast_2d", (4, 2, 2), (HEIGHT, DRAM, DRAM), (1, 2, 2, 2, 2, 1, 2), {}),
         ("narrow_banked_b", "wrong", "mcast_2d", (1, 2, 12), (DRAM, BANKS, DRAM), (2, 1, 1, 1, 6, 1, 3), {}),
         ("batched_banked_b", "wrong", "mcast_2d", (1, 1, 2), (DRAM, BANKS, DRAM), (2, 1, 1, 1, 1), BATCHED),

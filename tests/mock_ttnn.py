@@ -1,112 +1,141 @@
-"""Runs calls on the real ttnn's mock device, each on freshly allocated tensors of its workload."""
+"""Runs calls on the mock device of a real ttnn, each from the tensors as its workload declares them."""
 
 import json
 import re
 from collections import Counter
-from dataclasses import asdict
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
-from codegen.ttnn_calls.config import ttnn_call, ttnn_snippet
-from cost_models.families import case_of
+from autotune.support.processes import workspace
+from autotune.tables.rows import read_row
+from autotune.toolchain.mock.environment import find_ttnn, mock_environment
+from codegen.ttnn_calls.config import DTYPES, ttnn_snippet
+from codegen.ttnn_calls.memory import memory_config
+from cost_models.defaults.completion import completed_case
+from cost_models.legality.verdict import judge
+from cost_models.plans.layouts import Layout
+from cost_models.problem.releases import Releases, before
+from cost_models.vocabulary import Activation
 
-_SCRIPT = """
-import json, os, pathlib, ttnn
-
-graph = ttnn._ttnn.graph  # the ttnn.graph wrappers need torch
-device = ttnn.open_device(device_id=0)
-grid = device.compute_with_storage_grid_size()
-
-
-def allocate(shape, dtype, memory_config, layout=ttnn.TILE_LAYOUT):
-    return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), eval(dtype), layout, device, eval(memory_config))
-
-
-def kernels():
-    return len(list(pathlib.Path(os.environ["TT_METAL_CACHE"]).glob("*/kernels/*/*")))
-
-
-def first_program(trace):
-    '''The factory and the own buffers of the first matmul, which other ops may precede or follow.'''
-    factory, sizes = None, []
-    for node in trace:
-        kind, params = node["node_type"], node["params"] or {}
-        if kind == "function_start" and "Matmul" in params.get("program_factory_type", ""):
-            factory, op = params["program_factory_type"], params["name"]
-        elif factory and kind == "function_end" and params["name"] == op:
-            break
-        elif factory and kind in ("circular_buffer_allocate", "dataflow_buffer_allocate"):
-            if not int(params.get("globally_allocated", 0)) and not int(params.get("borrows_memory", 0)):
-                sizes.append((int(params["size"]), params["core_range_set"]))
-    return factory, sizes
-
-
-def attempt(case):
-    tensors = {
-        name: allocate(case[name + "_shape"], case[name + "_dtype"], case[name + "_memory_config"])
-        for name in ("a", "b", "bias")
-        if case[name + "_shape"]
-    }
-    before = kernels()
-    device.clear_program_cache()
-    graph.begin_graph_capture(graph.RunMode.NO_DISPATCH)
-    try:
-        exec(case["source"], {"ttnn": ttnn, "device": device, **tensors})
-    finally:
-        trace = graph.end_graph_capture()
-    device.clear_program_cache()
-    scope = {"ttnn": ttnn, "device": device, **tensors}
-    try:
-        exec(case["source"], scope)  # only a real launch sees the output tensor
-        shape = list(scope["out"].shape)
-    finally:
-        scope.clear()
-    return ["", *first_program(trace), kernels() - before, shape]
-
-
-cases, reserved_bytes = json.loads(CASES)
-if reserved_bytes:
-    shape = [grid.x * grid.y, reserved_bytes // 2]
-    reserved = allocate(shape, "ttnn.bfloat16", "ttnn.L1_MEMORY_CONFIG", ttnn.ROW_MAJOR_LAYOUT)
-for case in cases:
-    try:
-        outcome = attempt(case)
-    except RuntimeError as error:
-        outcome = [" ".join(str(error).split("backtrace")[0].split()), None, [], 0, None]
-    print("OUTCOME", json.dumps(outcome), flush=True)
-ttnn.close_device(device)
-"""
+TIMEOUT_S = 3600
+RECORD = Path(__file__).parent / "cost_models/legality/releases.csv"  # written by experiments/older_releases.py
+# Rules that a call may break and yet pass on the mock
+UNCHECKED = {
+    "fits_l1": before("0.75.0"),  # these mocks skip the check that a card's runtime makes
+    "second_op_fits_l1": Releases(),  # it allows for the largest buffers that such an op can have
+    "grid_fits_device": before("0.72.0"),  # only the cores in use had to exist
+    "bias_after_transposes": Releases(),  # the mistaken shape happens to fit some
+    "batched_bias": Releases(),  # the snippet adds the bias itself
+}
 
 
 class Outcome(NamedTuple):
     refusal: str  # ttnn's words; empty if it accepted the call
-    factory: str | None
-    buffers: list  # [bytes, cores] of each circular buffer that no tensor backs
-    new_kernels: int  # kernels that no earlier call of this run had compiled
-    out_shape: list | None
+    ops: list = ()  # of a traced call: each op's name, and the [bytes, cores] of each buffer that no tensor backs
+    new_kernels: int = 0  # of a traced call: the kernels that no earlier call of this run had compiled
+    out_shape: list | None = None
+    out_is_placed: bool = False  # the output lies where the call expects it, core for core
+
+    @property
+    def buffers(self):
+        return next(buffers for name, buffers in self.ops if "Matmul" in name)
 
     @property
     def buffer_bytes(self):
-        """Those of the fullest core."""
+        """Those of the matmul on its fullest core."""
         on_core = Counter()
         for size, cores in self.buffers:
-            for corners in re.findall(r"(\d+)-(\d+) - (\d+)-(\d+)", cores):
-                left, top, right, bottom = map(int, corners)
+            numbers = list(map(int, re.findall(r"\d+", cores)))
+            for left, top, right, bottom in zip(*[iter(numbers)] * 4, strict=True):
                 on_core.update(dict.fromkeys(product(range(left, right + 1), range(top, bottom + 1)), size))
         return max(on_core.values(), default=0)
 
+    @property
+    def summary(self):
+        """As `expected_summaries` words it."""
+        return "refused" if self.refusal else "+".join([str(self.buffer_bytes), *self.second_ops])
 
-def mock_case(workload, board, plan, source=None):
-    """`source` (the snippet, by default) runs with `ttnn`, `device`, `a`, `b` and `bias` in scope, and leaves `out`."""
+    @property
+    def second_ops(self):
+        kinds = {"Binary": "bias", "Unary": "activation"}
+        return tuple(step for name, _ in self.ops for kind, step in kinds.items() if name.startswith(kind))
+
+
+def expected_summaries(case):
+    """What the mock of the case's release may answer: "refused", or the buffer bytes and any second ops."""
+    broken = {finding.name for finding in judge(case).broken}
+    accepted = "+".join([str(case.buffer_bytes), *case.second_ops])
+    if not broken:
+        return {accepted}
+    unchecked = {name for name, releases in UNCHECKED.items() if case.board.release in releases}
+    return {"refused", accepted} if broken <= unchecked else {"refused"}
+
+
+def recorded_case(cells, release):
+    row = read_row({name: cell or None if isinstance(cell, str) else cell for name, cell in cells.items()})
+    return completed_case(row.workload, row.board.with_overrides(ttnn_version=release), row.plan_cells)
+
+
+def mock_call(case, *, traced=True):
+    """The case's snippet, or for a default the call with no config, on the tensors where the case takes them to be."""
+    moved = {move.tensor.name: move.target if move.tensor.name == "out" else move.source for move in case.moves}
+    source = without_config(case.workload, case.core_grid) if case.is_default else ttnn_snippet(case)
+    return call_on(case.given, case.board, case.layouts._asdict() | moved, source, traced=traced)
+
+
+def call_on(workload, board, layouts, source, *, traced):
+    """`source` runs with `ttnn`, `device`, `a`, `b` and `bias` in scope, and leaves `out`."""
+    shapes = {
+        "a": (1, workload.a_batches, *(workload.m, workload.k)[:: -1 if workload.transpose_a else 1]),
+        "b": (1, workload.b_batches, *(workload.k, workload.n)[:: -1 if workload.transpose_b else 1]),
+        "bias": (1, 1, 1, workload.n),
+    }
     return {
-        **asdict(ttnn_call(case_of(workload, board, plan))),
-        "source": source or ttnn_snippet(case_of(workload, board, plan)),
+        "tensors": {
+            name: (shapes[name], DTYPES[tensor.dtype], memory_config(layouts[name]))
+            for name, tensor in workload.tensors.items()
+            if name != "out"
+        },
+        "source": source,
+        "out_memory_config": memory_config(layouts["out"]),
+        "reserved_bytes": board.l1_reserved_bytes,
+        "traced": traced,
     }
 
 
-def run_cases(run_on_mock, board, cases):
-    """An Outcome for each case, from one process. The board's l1_reserved_bytes are really taken."""
-    printed = run_on_mock(board, f"CASES = {json.dumps([cases, board.l1_reserved_bytes])!r}\n{_SCRIPT}")
-    outcomes = [Outcome(*json.loads(line[8:])) for line in printed.splitlines() if line.startswith("OUTCOME ")]
-    assert len(outcomes) == len(cases)
+def without_config(workload, grid=None):
+    """The call that leaves the program to ttnn."""
+    keywords = {
+        "transpose_a": workload.transpose_a,
+        "transpose_b": workload.transpose_b,
+        "dtype": DTYPES[workload.out_dtype],
+        "memory_config": memory_config(Layout(memory=workload.out_memory), with_shards=False),
+        "compute_kernel_config": (
+            f"ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.{workload.fidelity}, "
+            f"math_approx_mode={workload.math_approx}, fp32_dest_acc_en={workload.fp32_acc}, "
+            f"packer_l1_acc={workload.packer_l1_acc})"
+        ),
+        "activation": None if workload.activation is Activation.NONE else repr(str(workload.activation)),
+        "core_grid": grid and f"ttnn.CoreGrid(x={grid.x}, y={grid.y})",
+    }
+    op, inputs = ("linear", "a, b, bias=bias") if workload.bias else ("matmul", "a, b")
+    return f"out = ttnn.{op}({inputs}, {', '.join(f'{name}={value}' for name, value in keywords.items())})"
+
+
+def run_calls(python, board, calls):
+    """An Outcome for each call. A call that kills ttnn counts as refused, and the rest go to a new process."""
+    outcomes = []
+    with workspace() as space:
+        listed = space.folder / "calls.jsonl"
+        listed.write_text("".join(f"{json.dumps(call)}\n" for call in calls), encoding="utf-8")
+        environment = mock_environment(find_ttnn(Path(python)), board, space.folder)
+        while len(outcomes) < len(calls):
+            command = [python, Path(__file__).with_name("on_mock.py"), listed, str(len(outcomes))]
+            finished = space.run(command, environment=environment, timeout_s=TIMEOUT_S)
+            lines = finished.output.splitlines()
+            printed = [Outcome(*json.loads(line[8:])) for line in lines if line.startswith("OUTCOME ")]
+            crashed = lines.count("STARTED") > len(printed) and (finished.exit_code or 0) < 0
+            assert crashed or len(outcomes) + len(printed) == len(calls), finished.last_lines()
+            outcomes += [*printed, *[Outcome(f"ttnn died of signal {-finished.exit_code}")] * crashed]
     return outcomes

@@ -99,6 +99,7 @@ def dataflow(case: Case) -> Dataflow:
             depth=select(k_blocks > 1, 3, 1),
             bytes_per_copy=workload.b_bytes,
             copies=1,
+            prefetches=True,
         ),
     )
 
@@ -219,6 +220,12 @@ RULES = (
     ),
 )
 HAZARDS = (
+    Rule(
+        "shards_in_rows",
+        "A is {a_layout}, but ttnn counts those cores row by row, and so reads wrong data",
+        lambda case: not case.a_layout.by_columns,
+        when=_is_placed,
+    ),
     Rule(
         "empty_shards",
         "ttnn miscounts A's blocks when some of its {a_layout.cores} cores are empty, as with shards {a_layout.width} "

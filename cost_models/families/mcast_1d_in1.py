@@ -31,7 +31,7 @@ def dataflow(case: Case) -> Dataflow:
     if case.workload.a_batched:
         return flow
     copies = flow.out_blocks_across * select(_revisits_rows(flow), flow.batch_loops, 1)
-    return replace(flow, a=replace(flow.a, copies=copies))
+    return replace(flow, a=replace(flow.a, copies=copies, is_held=True))
 
 
 def buffers(case: Case) -> tuple[Buffer, ...]:

@@ -53,6 +53,8 @@ def dataflow(case: Case) -> Dataflow:
         partial_tile_bytes=partial_tile_bytes(workload, True),
         defers_writes=True,
         copies_out=True,
+        keeps_a_block=True,
+        zeroes_k_padding=False,
         fuses_bias=workload.bias,
         fuses_activation=workload.activation is not Activation.NONE,
         a=Feed(

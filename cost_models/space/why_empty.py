@@ -9,6 +9,8 @@ from cost_models.columns import Role, columns_of
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of, dram_sharded
 from cost_models.families.common.case import Case
+from cost_models.families.common.rules import Finding
+from cost_models.legality.residency import FITS_L1
 from cost_models.legality.verdict import admits, judge, outright_refusals
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import NEWEST
@@ -83,7 +85,8 @@ def _obstacle(workload: Workload, board: Board, limits: Limits) -> str:
     smallest = [choice.case(choice.smallest()) for choice in candidates(workload, board, limits)]
     if smallest:
         nearest = min(smallest, key=_distance)
-        return f"even the smallest {nearest.plan.family} plan fails: {'; '.join(_faults(nearest))}"
+        faults = "; ".join(each.message for each in _faults(nearest))
+        return f"even the smallest {nearest.plan.family} plan fails: {faults}"
     families = [family for family in SEARCHED if limits.allows_family(family)]
     if any(admits(family, workload) for family in families):
         return f"every plan needs more cores than --max-cores {limits.max_cores}"
@@ -94,10 +97,12 @@ def _obstacle(workload: Workload, board: Board, limits: Limits) -> str:
     return "; ".join(dict.fromkeys(firsts))
 
 
-def _faults(case: Case) -> list[str]:
+def _faults(case: Case) -> list[Finding]:
     verdict = judge(case)
-    return [finding.message for finding in (*verdict.broken, *verdict.hazards)]
+    return [*verdict.broken, *verdict.hazards]
 
 
 def _distance(case: Case) -> tuple[int, int]:
-    return len(_faults(case)), int(case.buffer_bytes + case.tensor_bytes)
+    """A plan that only lacks L1 says more than one that does not suit the tensors."""
+    misfits = sum(not finding.name.endswith(FITS_L1.name) for finding in _faults(case))
+    return misfits, int(case.buffer_bytes + case.tensor_bytes)

@@ -111,10 +111,14 @@ class Case:
     @cached_property
     def moves(self) -> tuple[Move, ...]:
         """The inputs from where the user has them, and the output to where the user wants it."""
-        if self.given is self.workload and self.workload.is_interleaved:
-            return ()
-        moves = map(self._move, self.given.tensors)
+        moves = (self._move(name) for name in self.given.tensors if self._may_move(name))
         return tuple(move for move in moves if np.any(move.is_needed))
+
+    def _may_move(self, name: str) -> bool:
+        """The bias follows a sharded B, and shards of B or the output that are declared may not suit the plan."""
+        used = self.workload.tensors[name]
+        follows_plan = self.workload.b_memory.is_sharded if name == "bias" else name != "a" and used.is_pinned
+        return follows_plan or (self.given is not self.workload and self.given.tensors[name] != used)
 
     def _move(self, name: str) -> Move:
         given, used, layout = self.given.tensors[name], self.workload.tensors[name], getattr(self.layouts, name)

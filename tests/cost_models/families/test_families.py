@@ -1,6 +1,7 @@
 """The contract that every family keeps."""
 
 import pickle
+from contextlib import suppress
 from dataclasses import asdict, fields, is_dataclass
 from functools import cache
 from random import Random
@@ -24,7 +25,7 @@ searched_family = pytest.mark.parametrize("family", SEARCHED)
 @cache
 def examples(family):
     random, found = Random(family), []
-    for board in random.choices(list(BOARDS.values()), k=40):
+    for board in random.choices(list(BOARDS.values()), k=8 if family is Family.CUSTOM else 40):
         if family in SEARCHED:
             workload, plan = searchable_plan(random, board, family)
         else:
@@ -47,8 +48,8 @@ def test_the_cores_between_them_cover_the_work(family):
         assert flow.blocks_across * flow.core_n_tiles >= workload.n_tiles
         assert flow.out_blocks_down * plan.out_block_h >= flow.core_m_tiles
         assert flow.out_blocks_across * plan.out_block_w >= flow.core_n_tiles
-        assert 0 <= flow.k_blocks * plan.in0_block_w - workload.k_tiles < plan.in0_block_w
-        out_tiles = flow.cores * flow.batch_loops * flow.core_m_tiles * flow.core_n_tiles
+        assert 0 <= plan.k_splits * flow.k_blocks * plan.in0_block_w - workload.k_tiles < plan.in0_block_w
+        out_tiles = flow.cores // plan.k_splits * flow.batch_loops * flow.core_m_tiles * flow.core_n_tiles
         assert out_tiles >= workload.batch * workload.m_tiles * workload.n_tiles
 
 
@@ -107,18 +108,14 @@ def test_a_batch_says_what_each_of_its_plans_says_alone(family):
 
 @every_family
 def test_findings_are_named_once_and_worded_whatever_the_plan(family):
-    definition = DEFINITIONS[family]
-    names = [rule.name for rule in (*definition.rules, *definition.hazards)]
-    assert len(set(names)) == len(names)
-    random, seen = Random(2), set()
+    rules = (*DEFINITIONS[family].rules, *DEFINITIONS[family].hazards)
+    assert len({rule.name for rule in rules}) == len(rules)
+    random = Random(2)
     for workload, board, plan in examples(family):
-        for _ in range(40):
-            try:
-                other = moved(random, workload) if random.random() < 0.5 else workload
-                verdict = judge(case_of(other, board, disturbed(random, other, board, plan)))
-            except InputError:
-                continue
-            for finding in (*verdict.broken, *verdict.hazards, *verdict.warnings):
-                assert "{" not in finding.message and not finding.message.endswith(".")
-                seen.add(finding.name)
-    assert len(seen.intersection(names)) >= 0.75 * len(names), set(names) - seen
+        for _ in range(5):
+            with suppress(InputError):
+                other = moved(random, workload)
+                case = case_of(other, board, disturbed(random, other, board, plan))
+                verdict = judge(case)
+                for finding in (*(rule.finding(case) for rule in rules), *verdict.broken, *verdict.warnings):
+                    assert "{" not in finding.message and not finding.message.endswith(".")

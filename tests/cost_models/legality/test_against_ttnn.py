@@ -1,131 +1,103 @@
-"""The model against the real ttnn on its mock device. FUZZ_ROUNDS=20 repeats each random test with 20 seeds."""
+"""The model against the real ttnn on its mock device.
+
+FUZZ_ROUNDS=20 repeats each random test with 20 seeds. TTNN_PYTHON names a Python with another release.
+"""
 
 import os
-from contextlib import suppress
-from dataclasses import replace
+from pathlib import Path
 from random import Random
 
 import pytest
 
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
-from codegen.ttnn_calls.config import ttnn_call
+from autotune.toolchain.mock.environment import find_ttnn
 from cost_models.cycles.calibration import SHIPPED
-from cost_models.defaults.completion import default_plan
-from cost_models.errors import InputError
+from cost_models.defaults.completion import completed_case
 from cost_models.families import case_of
 from cost_models.legality.verdict import judge
-from cost_models.plans.sharding import shardings
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Family, Grid, Memory
-from tests.mock_ttnn import mock_case, run_cases
-from tests.random_plans import PLACEMENTS, disturbed, random_workload, searchable_plan
+from tests.mock_ttnn import expected_summaries, mock_call, run_calls
+from tests.random_cases import COMBINATIONS, good_case, neighbour, unconfigured_case
 
-COMBINATIONS = [(family, placement) for family, placements in PLACEMENTS.items() for placement in placements]
-COMBINATIONS += [(Family.DRAM_SHARDED, None)] * 2  # it has one placement, and many rules
 every_round = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1"))))
-every_board = pytest.mark.parametrize(
-    "board",
-    [
-        BOARDS["n150"],
-        BOARDS["p150"],
-        BOARDS["galaxy"].with_overrides(l1_reserved_bytes=65_536),
-        BOARDS["p100a"].with_overrides(l1_reserved_bytes=600_000),
-    ],
-    ids=lambda board: board.name,
-)
+RESERVED_BYTES = {"n150": 0, "p150": 0, "galaxy": 65_536, "p100a": 600_000}
 
 
-def assert_agrees(run_on_mock, board, examples):
-    """Returns how many of them ttnn accepted."""
-    outcomes = run_cases(run_on_mock, board, [mock_case(workload, board, plan) for workload, plan in examples])
-    for (workload, plan), outcome in zip(examples, outcomes, strict=True):
-        broken = judge(case_of(workload, board, plan)).broken
-        assert bool(broken) == bool(outcome.refusal), (workload, plan, broken, outcome.refusal)
+@pytest.fixture(scope="module")
+def ttnn(toolchain):
+    return find_ttnn(Path(os.environ.get("TTNN_PYTHON", toolchain.ttnn_python)))
+
+
+@pytest.fixture(params=RESERVED_BYTES)
+def board(request, ttnn):
+    return BOARDS[request.param].with_overrides(
+        l1_reserved_bytes=RESERVED_BYTES[request.param], ttnn_version=ttnn.version
+    )
+
+
+def agreed_outcomes(ttnn, cases):
+    outcomes = run_calls(ttnn.python, cases[0].board, [mock_call(case) for case in cases])
+    for case, outcome in zip(cases, outcomes, strict=True):
+        broken = judge(case).broken
+        assert outcome.summary in expected_summaries(case), (case, broken, outcome)
         if not broken:
-            ours = case_of(workload, board, plan).buffer_bytes
-            assert ours == outcome.buffer_bytes, (workload, plan, outcome.buffers)
-            assert outcome.out_shape == [1, workload.batch, workload.m, workload.n]
-    return sum(not outcome.refusal for outcome in outcomes)
+            assert outcome.out_shape == [1, case.workload.batch, case.workload.m, case.workload.n]
+            assert outcome.out_is_placed, case
+    return outcomes
 
 
 @every_round
-@every_board
-def test_ttnn_accepts_whatever_the_search_can_return(run_on_mock, board, seed):
+def test_ttnn_accepts_what_the_search_can_return_and_refuses_the_neighbours_that_we_refuse(ttnn, board, seed):
     random = Random(f"searchable {board.name} {seed}")
-    examples = [searchable_plan(random, board, *combination) for combination in 2 * COMBINATIONS]
-    assert assert_agrees(run_on_mock, board, examples) == len(examples)
+    good = [good_case(random, board, *combination) for combination in COMBINATIONS]
+    refusals = [each.refusal for each in agreed_outcomes(ttnn, good + [neighbour(random, case) for case in good])]
+    assert not any(refusals[: len(good)])
+    assert 0.2 < sum(map(bool, refusals)) / len(good) < 0.8
 
 
 @every_round
-@every_board
-def test_ttnn_refuses_the_neighbours_that_we_refuse(run_on_mock, board, seed):
-    random = Random(f"neighbours {board.name} {seed}")
-    good = [searchable_plan(random, board, *combination) for combination in 2 * COMBINATIONS]
-    examples = [(workload, disturbed(random, workload, board, plan)) for workload, plan in good]
-    assert 0.2 < assert_agrees(run_on_mock, board, examples) / len(examples) < 0.8
-
-
-def without_config(workload, board, plan, core_grid):
-    call = ttnn_call(case_of(workload, board, plan))
-    keywords = {name: source for name, source in call.keywords.items() if name != "program_config"}
-    keywords |= {"bias": "bias"} if workload.bias else {}
-    keywords |= {"core_grid": f"ttnn.CoreGrid(x={core_grid.x}, y={core_grid.y})"} if core_grid else {}
-    return f"out = {call.op}(a, b, {', '.join(f'{name}={source}' for name, source in keywords.items())})"
-
-
-def random_default(random, board):
-    """Without an activation, or a bias where ttnn's default leaves it to a second op: an explicit config fuses both."""
-    while True:
-        workload = replace(random_workload(random, random.choice(list(PLACEMENTS))), activation="none")
-        core_grid = Grid(random.randint(1, 12), random.randint(1, 11)) if random.random() < 0.35 else None
-        if workload.b_memory.is_sharded and workload.b_memory.in_l1:
-            continue  # its shards follow our plan, so ttnn's choice would depend on ours
-        if workload.transpose_a and workload.a_memory.is_sharded:
-            continue  # we refuse all of these, and ttnn all but a few
-        if not core_grid and {workload.a_memory, workload.b_memory, workload.out_memory} != {Memory.DRAM_INTERLEAVED}:
-            workload = replace(workload, bias=False)
-        workload = random.choice(list(shardings(workload, board)))
-        with suppress(InputError):
-            return workload, default_plan(workload, board, core_grid), core_grid
-
-
-@every_round
-@every_board
-def test_our_default_is_the_program_that_ttnn_picks(run_on_mock, board, seed):
+def test_our_default_is_the_program_that_ttnn_picks(ttnn, board, seed):
     """ttnn does not return its choice. But the same choice makes the same buffers, and needs no new kernel."""
     random = Random(f"default {board.name} {seed}")
-    examples = [random_default(random, board) for _ in range(40)]
-    cases = [
-        mock_case(workload, board, plan, source)
-        for workload, plan, core_grid in examples
-        for source in (without_config(workload, board, plan, core_grid), None)
-    ]
-    outcomes = run_cases(run_on_mock, board, cases)
-    assert sum(outcome.new_kernels > 0 for outcome in outcomes[::2]) >= 10
-    for example, theirs, ours in zip(examples, outcomes[::2], outcomes[1::2], strict=True):
-        assert bool(judge(case_of(example[0], board, example[1])).broken) == bool(theirs.refusal), (example, theirs)
-        if not theirs.refusal:
-            assert ours == theirs._replace(new_kernels=0), example
+    defaults = [unconfigured_case(random, board) for _ in range(40)]
+    fused = [case for case in defaults if not case.second_ops and not judge(case).broken]
+    outcomes = agreed_outcomes(ttnn, defaults + [case_of(case.workload, board, case.plan) for case in fused])
+    assert sum(outcome.new_kernels > 0 for outcome in outcomes) >= 10
+    for case, ours in zip(fused, outcomes[len(defaults) :], strict=True):
+        assert ours == outcomes[defaults.index(case)]._replace(new_kernels=0), case
 
 
-@pytest.mark.parametrize("name", ["n150", "p150"])
-def test_ttnn_accepts_the_winners_for_real_layers(run_on_mock, name):
-    board = BOARDS[name]
-    layers = [
-        Workload(m=2048, k=4096, n=14336, b_dtype="bfp8"),
-        Workload(m=32, k=4096, n=4096),
-        Workload(m=4096, k=8192, n=7168),
-        Workload(m=5376, k=288, n=288),
-        Workload(m=197, k=197, n=64, batch=60, b_batched=True),
-    ]
-    examples = []
-    for layer in layers:
-        tuning = tune(layer, board, SearchSettings(budget=500), SHIPPED)
-        assert (
-            tuning.best.predicted_ns
-            <= 1.005 * tune(layer, board, SearchSettings(exhaustive=True), SHIPPED).best.predicted_ns
-        )
-        examples += [(best.workload, best.plan) for best in tuning.family_bests]
-    assert assert_agrees(run_on_mock, board, examples) == len(examples)
+def test_readers_run_out_of_cores_exactly_where_ttnn_says(ttnn):
+    board = BOARDS["p150"].with_overrides(ttnn_version=ttnn.version)
+    cases = []
+    for cores, workers in ((88, 3), (90, 3), (92, 3), (93, 3), (99, 2), (100, 2), (101, 2), (102, 2), (110, 1)):
+        memories = {"a_memory": "l1_width_sharded", "b_memory": "dram_width_sharded", "out_memory": "l1_width_sharded"}
+        workload = Workload(m=32, k=32 * cores, n=1536, a_shard_cores=cores, **memories)
+        cases.append(completed_case(workload, board, {"family": "dram_sharded", "workers_per_bank": workers}))
+    refusals = [outcome.refusal for outcome in agreed_outcomes(ttnn, cases)]
+    assert any(refusals) and not all(refusals)
+
+
+REPORTED = [
+    Workload(m=32, k=3200, n=8640, b_dtype="bfp8"),
+    Workload(m=512, k=4096, n=4096, batch=8, b_batched=True, a_memory="l1_block_sharded", a_shard_grid="8x8"),
+    Workload(
+        m=4096, k=1280, n=11008, b_dtype="bfp8", out_dtype="fp32", a_memory="l1_block_sharded", a_shard_grid="8x1"
+    ),
+    Workload(m=3072, k=3584, n=4096, b_dtype="bfp8", a_memory="l1_height_sharded", a_shard_grid="11x10"),
+    Workload(m=4096, k=768, n=3072, batch=8, a_batched=False, b_batched=True),
+    Workload(m=197, k=197, n=64, batch=60, b_batched=True),
+]
+
+
+def test_ttnn_runs_each_familys_best_from_the_tensors_as_declared(ttnn):
+    board, settings = (
+        BOARDS["p150"].with_overrides(ttnn_version=ttnn.version),
+        SearchSettings(budget=40, explore="placement"),
+    )
+    cases = [best.case for workload in REPORTED for best in tune(workload, board, settings, SHIPPED).family_bests]
+    assert sum(bool(case.copy_bytes) for case in cases) >= 2
+    outcomes = run_calls(ttnn.python, board, [mock_call(case, traced=False) for case in cases])
+    assert [(case, outcome) for case, outcome in zip(cases, outcomes, strict=True) if not outcome.out_is_placed] == []

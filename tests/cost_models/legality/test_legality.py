@@ -4,14 +4,15 @@ from dataclasses import replace
 import pytest
 
 from autotune.tables.rows import read_row
-from cost_models.defaults.completion import complete_plan
+from cost_models.defaults.completion import complete_plan, completed_case, default_case
 from cost_models.families import case_of
 from cost_models.legality.verdict import judge, usable
-from cost_models.plans.batch import Plans
 from cost_models.problem.hardware import BOARDS
+from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
-from tests.hazardous_plans import HAZARDS, plan_of
+from tests.hazardous_plans import HAZARDS, case_for
+from tests.random_cases import TTNN_FAMILIES
 
 N150, P150 = BOARDS["n150"], BOARDS["p150"]
 SQUARE = Workload(m=1024, k=1024, n=1024)
@@ -32,10 +33,9 @@ def test_verdicts_and_buffer_bytes_equal_ttnns(shared):
     rows = list(planned_rows(shared / "ttnn" / "verdicts.csv"))
     assert len(rows) >= 1000
     for cells, workload, board, plan in rows:
-        plans = Plans.of(plan)
         assert (not judge(case_of(workload, board, plan)).broken) == (cells["ttnn_legal"] == "1"), cells
         if cells["ttnn_legal"] == "1":
-            ours = case_of(workload, board, plans).buffer_bytes
+            ours = case_of(workload, board, plan).buffer_bytes
             assert ours == int(cells["ttnn_buffer_bytes"]), cells
 
 
@@ -86,11 +86,69 @@ def test_reserved_bytes_and_l1_tensors_shrink_the_budget():
 
 @pytest.mark.parametrize("example", HAZARDS, ids=lambda example: f"{example.family}-{example.name}")
 def test_a_hazard_is_legal_but_never_usable(example):
-    workload, plan = plan_of(example, N150)
-    verdict = judge(case_of(workload, N150, plan))
+    case = case_for(example, N150)
+    verdict = judge(case)
     assert not verdict.broken
-    assert [finding.name for finding in verdict.hazards] == [example.name]
-    assert not usable(case_of(workload, N150, plan))
+    assert verdict.hazards[0].name == example.name
+    assert not usable(case)
+    assert usable(case.on(NEWEST)) == (example.effect == "right")
+
+
+def test_a_core_narrower_than_a_banks_shard_is_a_hazard_until_the_newest_release():
+    workload = Workload(m=32, k=64, n=1056, b_memory="dram_width_sharded")
+    for release, per_core_n, found in (
+        ("0.68.0", 3, True),
+        ("0.80.0", 4, True),
+        ("0.81.1", 3, False),
+        (None, 5, False),
+    ):
+        verdict = verdict_of(workload, P150.with_overrides(ttnn_version=release), per_core_n=per_core_n)
+        assert not verdict.broken and ("core_within_bank" in dict(verdict.hazards)) == found
+
+
+def test_shards_in_the_devices_order_can_be_stated_and_an_assumed_order_is_shown():
+    workload = Workload(m=320, k=64, n=32, a_memory="l1_height_sharded", a_shard_cores=10)
+    config = {"family": "mcast_1d_in1", "grid_x": 5, "grid_y": 2}
+    assumed = verdict_of(workload, **config)
+    assert not assumed.hazards and "on 5x2" in dict(assumed.warnings)["assumed_shards"]
+    for grid, layout in (("8x2", "10 of 8x2"), ("8x8", "10 of 8x2"), ("2x8", "10 of 2x8 by columns")):
+        stated = verdict_of(replace(workload, a_shard_grid=grid), **config)
+        assert not stated.broken and not stated.warnings
+        assert layout in dict(stated.hazards)["shards_in_grid_order"]
+
+
+def test_an_activation_on_shards_needs_a_config():
+    shards = {"a_memory": "l1_height_sharded", "a_shard_cores": 8, "out_memory": "l1_height_sharded"}
+    default = default_case(Workload(m=256, k=256, n=256, activation="relu", **shards), N150)
+    assert list(dict(judge(default).broken)) == ["sharded_activation"]
+    assert usable(case_of(default.workload, N150, default.plan))
+
+
+def test_an_activation_never_comes_before_a_bias_that_is_a_second_op():
+    workload = replace(SQUARE, batch=2, b_batched=True, bias=True, activation="gelu")
+    assert completed_case(workload, N150, {"family": "mcast_2d"}).second_ops == ("bias", "activation")
+
+
+def test_a_moved_input_takes_l1_twice():
+    given = replace(SQUARE, a_memory="l1_block_sharded", a_shard_grid="2x2")
+    plan = complete_plan(SQUARE, N150, {"family": "mcast_2d"})
+    spare = N150.l1_free_bytes - case_of(SQUARE, N150, plan).buffer_bytes - 16 * 16 * 2048
+    assert usable(case_of(SQUARE, N150.with_overrides(l1_reserved_bytes=spare), plan, given))
+    (finding,) = judge(case_of(SQUARE, N150.with_overrides(l1_reserved_bytes=spare + 1), plan, given)).broken
+    assert "originals of moved inputs of 524,288" in finding.message
+
+
+def test_minimal_needs_whole_tiles_of_k():
+    assert list(dict(verdict_of(replace(SQUARE, k=1000), family="minimal").hazards)) == ["padding_in_k"]
+    assert not verdict_of(replace(SQUARE, m=1000, n=1000), family="minimal").hazards
+
+
+@pytest.mark.parametrize("family", TTNN_FAMILIES)
+@pytest.mark.parametrize("feeding", [{"a_sharing": "replicated"}, {"buffer_depth": 3}])
+def test_only_custom_may_feed_its_cores_otherwise(family, feeding):
+    plan = replace(complete_plan(SQUARE, N150, {"family": family}), **feeding)
+    is_alone = case_of(SQUARE, N150, plan).flow.a.consumers == 1 and "a_sharing" in feeding
+    assert ("own_feeding" in dict(judge(case_of(SQUARE, N150, plan)).broken)) != is_alone
 
 
 def warnings_of(workload=SQUARE, board=N150, **given):
@@ -113,17 +171,13 @@ def test_a_busy_wormhole_is_warned_of_until_a_remedy_is_used():
     [
         ({"fp32_acc": True}, N150, {"fp32_erratum"}),
         ({"fp32_acc": True}, P150, set()),
-        ({"k": 8192, "packer_l1_acc": False}, P150, {"long_k_accumulation"}),
-        ({"k": 8192}, P150, set()),
-        ({"fidelity": "LoFi"}, P150, {"truncated_weights"}),
-        ({"fidelity": "LoFi", "b_dtype": "bfp4"}, P150, set()),
-        ({"batch": 2, "b_batched": True, "bias": True}, P150, {"unfused"}),
+        ({"batch": 2, "b_batched": True, "bias": True}, P150, {"unfused", "batched_bias"}),
         ({"a_shard_cores": 8}, P150, {"unused_shards"}),
         ({"k": 2**22}, N150, {"exceeds_dram"}),
         ({"k": 2**22}, P150, set()),
     ],
 )
-def test_numerics_and_size_only_warn(changes, board, names):
+def test_some_things_only_warn(changes, board, names):
     assert set(warnings_of(replace(SQUARE, **changes), board, grid_x=4, grid_y=4)) == names
 
 

@@ -9,15 +9,28 @@ import os
 import pytest
 
 from autotune.support.processes import Ending, workspace
-from cost_models.families import case_of
-from cost_models.legality.verdict import judge
+from cost_models.legality.verdict import usable
 from cost_models.problem.hardware import BOARDS
-from tests.hazardous_plans import BANKS, BATCHED, BLOCK, DRAM, HAZARDS, HEIGHT, WIDTH, Example, plan_of
-from tests.mock_ttnn import mock_case
+from cost_models.problem.releases import NEWEST
+from tests.hazardous_plans import (
+    BANKS,
+    BATCHED,
+    BLOCK,
+    BY_COLUMNS,
+    DRAM,
+    HAZARDS,
+    HEIGHT,
+    ONE_A,
+    WIDTH,
+    Example,
+    case_for,
+)
+from tests.mock_ttnn import mock_call
 
-BOARD = BOARDS["galaxy"]  # the simulated Wormhole has this grid
+BOARD = BOARDS["galaxy"].with_overrides(ttnn_version=NEWEST)  # the simulated Wormhole has this grid
 THOROUGH = "FUZZ_ROUNDS" in os.environ
-BIAS = {"bias": True}
+BIAS, COLUMNS = {"bias": True}, {"a_shard_orientation": "col_major"}
+RAGGED = {"a_shard_cores": 3, "a_shard_grid": "2x2"}
 SAFE = [
     Example("", "right", *row)
     for row in (
@@ -30,6 +43,17 @@ SAFE = [
         ("mcast_1d_in0", (2, 2, 3), (WIDTH, WIDTH, WIDTH), (2, 1, 1, 2, 2), BIAS),
         ("mcast_1d_in1", (3, 2, 2), (HEIGHT, DRAM, DRAM), (2, 1, 1, 2, 2, 1, 1), {}),
         ("reuse", (1, 6, 5), (DRAM, HEIGHT, DRAM), (4, 1, 2, 1, 5), BATCHED),
+        ("mcast_1d_in1", (3, 1, 1), (HEIGHT, DRAM, HEIGHT), (2, 3), {"a_shard_cores": 5, "a_shard_grid": "2x3"}),
+        ("mcast_1d_in0", (1, 2, 2), (WIDTH, DRAM, DRAM), (2, 2, 1, 1, 1), {"a_shard_grid": "2x2"}),
+        ("mcast_2d", (2, 2, 2), (BLOCK, DRAM, BLOCK), (3, 3, 1, 1, 1), {"a_shard_grid": "3x3"}),
+        ("mcast_1d_in1", (2, 2, 2), (DRAM, DRAM, DRAM), (2, 1, 1, 1, 2), ONE_A),
+        ("mcast_1d_in1", (2, 2, 2), (DRAM, DRAM, DRAM), (1, 1, 1, 2, 2, 1, 2), ONE_A),
+        ("mcast_1d_in0", (2, 2, 4), (DRAM, DRAM, WIDTH), (2, 1, 1, 2, 2, 1, 1), {}),
+        ("reuse", (1, 1, 1), (HEIGHT, DRAM, DRAM), (2, 2), RAGGED | {"batch": 3, "b_batched": True}),
+        ("reuse", (1, 1, 1), (HEIGHT, DRAM, DRAM), (2, 2), RAGGED | COLUMNS | {"batch": 3, "b_batched": True}),
+        ("reuse", (1, 1, 1), (HEIGHT, DRAM, DRAM), (2, 3), BY_COLUMNS | BATCHED),
+        ("reuse", (1, 1, 1), (HEIGHT, DRAM, HEIGHT), (2, 2), {"a_shard_grid": "2x2"} | COLUMNS | BATCHED),
+        ("dram_sharded", (1, 3, 2), (WIDTH, BANKS, WIDTH), (1, 1, 1), RAGGED),
     )
 ]
 
@@ -39,14 +63,14 @@ import json, numpy as np, ttnn
 device = ttnn.open_device(device_id=0)
 random = np.random.default_rng(0)
 for case in json.loads(CASES):
-    shapes = {name: case[name + "_shape"] for name in ("a", "b", "bias")}
-    values = {name: random.integers(-1, 2, shape) for name, shape in shapes.items() if shape}
-    scope = {"ttnn": ttnn}
-    for name, value in values.items():
+    values, scope = {}, {"ttnn": ttnn, "device": device}
+    for name, (shape, _, memory_config) in case["tensors"].items():
+        value = values[name] = random.integers(-1, 2, shape)
         rows = ttnn.Tensor(value.astype(float).ravel().tolist(), value.shape, ttnn.bfloat16, ttnn.ROW_MAJOR_LAYOUT)
-        scope[name] = ttnn.to_layout(rows, ttnn.TILE_LAYOUT).to(device, eval(case[name + "_memory_config"]))
+        scope[name] = ttnn.to_layout(rows, ttnn.TILE_LAYOUT).to(device, eval(memory_config))
     exec(case["source"], scope)
-    expected = values["a"] @ values["b"] + values.get("bias", 0)
+    a = values["a"].swapaxes(-1, -2) if "transpose_a=True" in case["source"] else values["a"]
+    expected = (a @ values["b"] + values.get("bias", 0)).clip(0 if "RELU" in case["source"] else -np.inf)
     print("EFFECT", "right" if np.array_equal(scope["out"].cpu().to_list(), expected) else "wrong", flush=True)
     scope.clear()
 ttnn.close_device(device)
@@ -55,7 +79,7 @@ ttnn.close_device(device)
 
 def effects(toolchain, examples):
     """What happens to each example, up to the first that stops the run."""
-    cases = [mock_case(workload, BOARD, plan) for workload, plan in (plan_of(each, BOARD) for each in examples)]
+    cases = [mock_call(case_for(each, BOARD)) for each in examples]
     with workspace() as space:
         script, log = space.folder / "script.py", space.folder / "simulator.log"
         script.write_text(f"CASES = {json.dumps(cases)!r}\n{SCRIPT}", encoding="utf-8")
@@ -76,13 +100,12 @@ def effects(toolchain, examples):
 
 def test_safe_sharded_plans_compute_the_product(toolchain):
     examples = SAFE if THOROUGH else SAFE[:2]
-    for workload, plan in (plan_of(each, BOARD) for each in examples):
-        verdict = judge(case_of(workload, BOARD, plan))
-        assert not verdict.broken and not verdict.hazards
+    assert all(usable(case_for(each, BOARD)) for each in examples)
     assert effects(toolchain, examples) == ["right"] * len(examples)
 
 
-ENDING = [each for each in HAZARDS if each.effect == "wrong" or (THOROUGH and each.effect == "right")]
+SIMULATED = [each for each in HAZARDS if not case_for(each, BOARD).second_ops]  # those ops do not compile for it
+ENDING = [each for each in SIMULATED if each.effect == "wrong" or (THOROUGH and each.effect == "right")]
 STOPPING = [[each] for each in HAZARDS if each.effect in ("hangs", "does not compile") and THOROUGH]
 
 

@@ -1,0 +1,167 @@
+"""Tune seeded workloads with no release named, and run each winner's snippet on the mock devices of real ttnns.
+
+usage: python -m experiments.winners_on_ttnn FOLDER [--workloads 3000] [--python PYTHON[:WORKLOADS]]...
+
+The snippet runs exactly as printed, from the tensors as declared, with the reserved L1 really held. A workload that has
+no winner goes to the newest ttnn with no config. If ttnn runs it, it must fall under a limit that the docs list.
+The toolchain's ttnn always takes part. FOLDER keeps all that is done, so the same command resumes; use a new one
+after a change to the code. The exit code is 0 only if ttnn refuses no winner and every limit is a known one.
+"""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from autotune.search.settings import SearchSettings
+from autotune.search.tuning import tune
+from autotune.toolchain.locations import find_toolchain
+from autotune.toolchain.mock.environment import find_ttnn
+from codegen.ttnn_calls.config import ttnn_snippet
+from cost_models.columns import cells_of
+from cost_models.cycles.calibration import SHIPPED
+from cost_models.defaults.completion import default_case
+from cost_models.errors import InputError
+from cost_models.legality.verdict import judge
+from cost_models.plans.sharding import declared_layout
+from cost_models.problem.hardware import BOARDS
+from cost_models.vocabulary import Memory
+from tests.mock_ttnn import call_on, run_calls, without_config
+from tests.random_cases import COMBINATIONS, is_transposed_in_shards, with_any_shards, with_one_a
+from tests.random_plans import random_workload
+
+BUDGET = 8  # a small search returns more varied winners than a long one, and sooner
+RESERVED_BYTES = (0, 0, 0, 32_768, 262_144, 786_432)
+CALLS_AT_ONCE = 250
+UNLISTED = "NOT A KNOWN LIMIT"
+
+
+def draw(seed):
+    """(workload, board, whether to explore placement)."""
+    random = Random(seed)
+    board = random.choice(list(BOARDS.values())).with_overrides(l1_reserved_bytes=random.choice(RESERVED_BYTES))
+    family, placement = random.choice(COMBINATIONS)
+    if random.random() < 0.15:
+        placement = random.choices(list(Memory), k=3)
+    elif random.random() < 0.2:
+        placement = random.choices((Memory.DRAM_INTERLEAVED, Memory.L1_INTERLEAVED), (3, 1), k=3)
+    workload = random_workload(random, family, placement)
+    if random.random() < 0.6:
+        workload = with_any_shards(random, workload, board)
+    if workload.is_interleaved and random.random() < 0.15:
+        workload = with_one_a(random, workload)
+    if workload.out_memory is Memory.L1_HEIGHT_SHARDED and random.random() < 0.3:
+        workload = replace(workload, out_shard_cores=random.randint(1, board.grid.cores))
+    return workload, board, random.random() < 0.35
+
+
+def limit_of(workload, board):
+    """The limit, of those in docs/legality.md, that explains why a workload has no winner."""
+    if is_transposed_in_shards(workload):
+        return "a sharded input that is transposed"
+    if Memory.DRAM_WIDTH_SHARDED in (workload.a_memory, workload.out_memory):
+        return "an A or an output sharded in DRAM"
+    if workload.b_batched and workload.a_memory is Memory.L1_BLOCK_SHARDED:
+        return "a block-sharded A on one column of cores, with a batched B"
+    try:
+        default = default_case(workload, board)
+    except InputError:
+        return UNLISTED
+    verdict = judge(default)
+    if verdict.hazards:
+        return "a call that ttnn accepts, but that hangs or miscomputes on some release"
+    return UNLISTED
+
+
+def tuned(seed):
+    workload, board, explore = draw(seed)
+    entry = {"seed": seed, "board": board.name, "workload": cells_of(workload), "explore": explore}
+    declared = {name: declared_layout(tensor, board) for name, tensor in workload.tensors.items()}
+    try:
+        case = tune(workload, board, SearchSettings(budget=BUDGET, explore="placement" * explore), SHIPPED).best.case
+    except InputError as error:
+        call = call_on(workload, board, declared, without_config(workload), traced=False)
+        return entry | {"call": call, "refusal": str(error), "limit": limit_of(workload, board)}
+    for name, tensor in workload.tensors.items():
+        if tensor.memory.is_sharded and not tensor.is_pinned and all(move.tensor.name != name for move in case.moves):
+            declared[name] = getattr(case.layouts, name)  # left open, so the winner says how it is to lie
+    return entry | {
+        "call": call_on(workload, board, declared, ttnn_snippet(case), traced=False),
+        "family": case.plan.family,
+    }
+
+
+def stored(path):
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return {entry["seed"]: entry for entry in map(json.loads, lines)}
+
+
+def append(path, entries):
+    with path.open("a", encoding="utf-8") as file:
+        file.write("".join(f"{json.dumps(entry)}\n" for entry in entries))
+
+
+def answers(python, entries, path):
+    """What that Python's ttnn makes of each entry's call."""
+    done = stored(path)
+    for name, board in BOARDS.items():
+        waiting = [entry for entry in entries if entry["board"] == name and entry["seed"] not in done]
+        for start in range(0, len(waiting), CALLS_AT_ONCE):
+            some = waiting[start : start + CALLS_AT_ONCE]
+            outcomes = run_calls(python, board, [entry["call"] for entry in some])
+            append(
+                path, ({"seed": entry["seed"], **each._asdict()} for entry, each in zip(some, outcomes, strict=True))
+            )
+    return stored(path)
+
+
+def report(version, entries, answered):
+    """Prints the counts and every failure, and returns how many failures there are."""
+    failures, limits = [], Counter()
+    for entry in entries:
+        answer = answered[entry["seed"]]
+        if "family" in entry and (answer["refusal"] or not answer["out_is_placed"]):
+            failures.append(
+                f"seed {entry['seed']}, {entry['family']}: {answer['refusal'] or 'the output lies elsewhere'}"
+            )
+        elif "family" not in entry and not answer["refusal"]:
+            limits[entry["limit"]] += 1
+            failures += [f"seed {entry['seed']}, which ttnn runs: {entry['refusal']}"] * (entry["limit"] == UNLISTED)
+    winners = sum("family" in entry for entry in entries)
+    print(f"ttnn {version}: {winners} winners; it runs {limits.total()} of the {len(entries) - winners} without one")
+    print(
+        *(f"  {count:4} {limit}" for limit, count in limits.most_common()),
+        f"  {len(failures):4} failures",
+        *failures,
+        sep="\n",
+    )
+    return len(failures)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--workloads", type=int, default=3000)
+    parser.add_argument("--python", action="append", default=[], metavar="PYTHON[:WORKLOADS]")
+    options = parser.parse_args()
+    toolchain = find_toolchain() or sys.exit("run `autotune toolchain install` first")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    winners = options.folder / "winners.jsonl"
+    for seed in sorted(set(range(options.workloads)) - set(stored(winners))):
+        append(winners, [tuned(seed)])
+    entries = [entry for seed, entry in sorted(stored(winners).items()) if seed < options.workloads]
+    print("winners by family:", dict(Counter(entry.get("family", "none") for entry in entries).most_common()))
+    failures = 0
+    for named in (str(toolchain.ttnn_python), *options.python):
+        python, _, count = named.partition(":")
+        version, some = find_ttnn(Path(python)).version, entries[: int(count or len(entries))]
+        some = [entry for entry in some if "family" in entry or python == str(toolchain.ttnn_python)]
+        failures += report(version, some, answers(python, some, options.folder / f"ttnn-{version}.jsonl"))
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
