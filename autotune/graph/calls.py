@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, Protocol, Self
 
-from cost_models.plans.layouts import Layout
+from cost_models.plans.layouts import Layout, Move
 from cost_models.problem.hardware import Board
 from cost_models.problem.tensors import TensorSpec
 from cost_models.vocabulary import DataFormat
@@ -26,6 +26,11 @@ class Option:
     a_move_ns: float = 0  # from where the user has A
     b_move_ns: float = 0  # of a B that is no weight
     out_move_ns: float = 0  # to where the user wants the output
+    a_cast: DataFormat | None = None  # the format that it converts A to
+    casts_out: bool = False  # its output has to be converted back, and so cannot be handed on
+
+    def takes_as_it_is(self, a: Layout) -> bool:
+        return a == self.a and not self.a_cast
 
     @property
     def alone_ns(self) -> float:
@@ -81,6 +86,6 @@ def _narrowed(options: Options, allowed: frozenset[int], *, may_shrink: bool) ->
 
 
 class Prices(Protocol):
-    def move_ns(self, tensor: TensorSpec, source: Layout, target: Layout, board: Board) -> float: ...
+    def move_ns(self, move: Move, board: Board) -> float: ...
 
     def elementwise_ns(self, tensor: TensorSpec, layout: Layout, operands: int, board: Board) -> float: ...

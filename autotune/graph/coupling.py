@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import product
 
-import optuna
-
 from autotune.graph.calls import Call, Choice, Form, Menu, Options
 from autotune.graph.walk import Path, Walk
 from autotune.graph.wiring import Op
@@ -119,6 +117,7 @@ def _searched(
     cost_ns: Callable[[tuple[int, ...]], float], sizes: Sequence[int], start: tuple[int, ...], seed: int
 ) -> tuple[int, ...]:
     """Optuna's best point, improved by changing one weight at a time."""
+    import optuna  # which most sweeps have no need to load
 
     def objective(trial: optuna.Trial) -> float:
         return cost_ns(tuple(trial.suggest_categorical(str(at), range(size)) for at, size in enumerate(sizes)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from autotune.graph.calls import Call, Choice, Menu, Option, Prices
+from autotune.graph.calls import Call, Choice, Menu, Option, Options, Prices
 from autotune.graph.coupling import coupled_path
 from autotune.graph.steps import Placed, steps_of
 from autotune.graph.walk import Path, State, Walk
@@ -39,12 +39,12 @@ def choose(
 def _menu_of(placed: Placed, call: Call) -> Menu:
     """An output whose shards the user left open has no place to go back to: the next matmul takes it as it is."""
     out = placed.step.out
-    return _menu(call.allowed, (False,) if out is None else (False, True) if out.home else (True,))
+    return _menu(call.options, call.allowed, (False,) if out is None else (False, True) if out.home else (True,))
 
 
 @cache
-def _menu(allowed: frozenset[int], answers: tuple[bool, ...]) -> Menu:
-    return frozenset(Choice(option, hands_on) for option in allowed for hands_on in answers)
+def _menu(options: Options, allowed: frozenset[int], answers: tuple[bool, ...]) -> Menu:
+    return frozenset(Choice(at, hands_on and not options.each[at].casts_out) for at in allowed for hands_on in answers)
 
 
 def _routes(walk: Walk, path: Path, calls: Mapping[int, Call]) -> dict[int, Route]:
@@ -70,8 +70,8 @@ def _charge_call(walk: Walk, placed: Placed, state: State, route: Route) -> None
     a_move_ns, route.held_bytes = option.a_move_ns, walk.held_bytes(step, state)
     for at in step.takes:
         if state[at] and (a := step.slots[at]):
-            route.a_source, a_move_ns = walk.layouts[state[at]], walk.move_ns(a, state[at], option.a)
-            route.held_bytes -= walk.bytes_of(a, state[at]) * (route.a_source == option.a)
+            route.a_source, a_move_ns = walk.layouts[state[at]], walk.move_ns(a, state[at], option.a, option.a_cast)
+            route.held_bytes -= walk.bytes_of(a, state[at]) * option.takes_as_it_is(route.a_source)
     route.moves[f"A to {option.a}"] += a_move_ns
     route.moves[f"B to {option.form[0]}"] += option.b_move_ns
     route.moves[_back(option.out)] += (not route.choice.hands_on) * option.out_move_ns

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from autotune.graph.calls import Choice, Menu, Options, Prices
 from autotune.graph.steps import Held, Placed, Step
 from cost_models.legality.residency import SECOND_OP_BUFFER_BYTES
-from cost_models.plans.layouts import Layout
+from cost_models.plans.layouts import Layout, Move
+from cost_models.vocabulary import DataFormat
 
 MAX_STATES = 64
 
@@ -178,9 +179,11 @@ class Walk:
         """Each option's time with the move of its A, and the L1 that it needs beside what is handed on."""
         times, needs = [], []
         for option in options.each:
-            move_ns = self.move_ns(a, number, option.a) if a else round(option.a_move_ns)
+            move_ns = self.move_ns(a, number, option.a, option.a_cast) if a else round(option.a_move_ns)
             times.append(round(option.cost_ns + option.b_move_ns) + move_ns)
-            needs.append(option.l1_bytes - (self.bytes_of(a, number) if a and self.layouts[number] == option.a else 0))
+            needs.append(
+                option.l1_bytes - (self.bytes_of(a, number) if a and option.takes_as_it_is(self.layouts[number]) else 0)
+            )
         return np.array(times, dtype=float), np.array(needs, dtype=float)
 
     def _number(self, layout: Layout) -> int:
@@ -188,10 +191,10 @@ class Walk:
         self.layouts[number] = layout
         return number
 
-    def _move_ns(self, held: Held, number: int, target: Layout) -> float:
+    def _move_ns(self, held: Held, number: int, target: Layout, cast: DataFormat | None = None) -> float:
         """In whole nanoseconds, like all costs here: sums are then exact, so a repeated layer repeats its frontier."""
-        source = self.layouts[number]
-        return 0 if source == target else round(self.prices.move_ns(held.spec, source, target, held.board))
+        move = Move(tensor=held.spec, source=self.layouts[number], target=target, dtype=cast or held.spec.dtype)
+        return round(self.prices.move_ns(move, held.board)) if move.is_needed else 0
 
     def _bytes_of(self, held: Held | None, entry: int) -> int:
         return int(self.layouts[entry].l1_bytes(held.spec, held.board)) if held and entry else -entry

@@ -25,8 +25,7 @@ LEANER = 0.6  # after two failures, a call tries a plan with at most this share 
 class ModelPrices:
     calibration: Calibration
 
-    def move_ns(self, tensor: TensorSpec, source: Layout, target: Layout, board: Board) -> float:
-        move = Move(tensor=tensor, source=source, target=target, dtype=tensor.dtype)
+    def move_ns(self, move: Move, board: Board) -> float:
         return float(move_ns(move, board, self.calibration))
 
     def elementwise_ns(self, tensor: TensorSpec, layout: Layout, operands: int, board: Board) -> float:

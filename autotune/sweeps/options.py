@@ -50,6 +50,7 @@ def _saved(each: Evaluation) -> Saved:
         "b_bytes": int(max(layouts.b.cores * layouts.b.tiles, b.tiles) * b.dtype.tile_bytes),
         "layouts": [_layout_cells(layout) for layout in (layouts.a, layouts.b, layouts.out)],
         "moves": moves,
+        "casts": {move.tensor.name: move.dtype for move in case.moves if move.dtype is not move.tensor.dtype},
     }
 
 
@@ -76,4 +77,6 @@ def _option(saved: Mapping[str, Any]) -> Option:
         a_move_ns=saved["moves"].get("a", 0),
         b_move_ns=saved["moves"].get("b", 0),
         out_move_ns=saved["moves"].get("out", 0),
+        a_cast=DataFormat(saved["casts"]["a"]) if "a" in saved["casts"] else None,
+        casts_out="out" in saved["casts"],
     )

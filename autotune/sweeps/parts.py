@@ -85,6 +85,8 @@ def _against(pick: Evaluation, baseline: Evaluation) -> dict[str, Any]:
     faults = (*baseline.verdict.broken, *baseline.verdict.hazards)
     return {
         "baseline_ns": baseline.predicted_ns,
+        "timed_ns": baseline.measured_ns,
+        "interval_ns": [baseline.estimate.low_ns, baseline.estimate.high_ns],
         "own_ns": baseline.predicted_ns / ratio - pick.move_ns,
         "low": low / ratio,
         "high": high / ratio,

@@ -52,18 +52,18 @@ def _saving(use: Use, pick: Cells, move_ns: float, *, is_as_it_was: bool = False
     against, whole_ns = pick["against"][-1 if use.ran_index is None else use.ran_index], pick["predicted_ns"] + move_ns
     if against is None or use.matmul is None:
         return dict.fromkeys(("before_ns", "after_ns"), use.measured_ns or whole_ns)
-    baseline_ns = against["baseline_ns"]
-    before_ns = use.measured_ns or baseline_ns
+    baseline_ns, measured_ns = against["baseline_ns"], use.measured_ns or against["timed_ns"]
+    before_ns, doubt = measured_ns or baseline_ns, _doubt(use, against)
     own_ns, low, high = (baseline_ns, 1, 1) if is_as_it_was else (against[name] for name in ("own_ns", "low", "high"))
-    after_ns, doubt = before_ns * (own_ns + move_ns) / baseline_ns, _doubt(use, against)
     is_guess = bool(use.config and use.config.is_guess)
-    if use.measured_ns and pick["timed_ns"] and low != high:
-        after_ns, low, high, doubt = pick["timed_ns"] + move_ns, 1, 1, None
-    ends_ns = [after_ns / high, after_ns / low]
-    if (
-        doubt and not is_as_it_was and (is_guess or low != high)
-    ):  # then the pick may take as long as now, or as predicted
-        ends_ns += [before_ns, whole_ns / high, whole_ns / low]
+    if pick["timed_ns"] and low != high:  # only the time before can be uncertain
+        after_ns, doubt = pick["timed_ns"] + move_ns, None
+        ends_ns = [after_ns] if measured_ns else [after_ns * baseline_ns / each for each in against["interval_ns"]]
+    else:
+        after_ns = before_ns * (own_ns + move_ns) / baseline_ns
+        ends_ns = [after_ns / high, after_ns / low]
+        if doubt and not is_as_it_was and (is_guess or low != high):  # it may take as long as now, or as predicted
+            ends_ns += [before_ns, whole_ns / high, whole_ns / low]
     count = use.matmul.count
     return {
         "baseline": "guessed" if is_guess else "ran" if use.config else "default",

@@ -29,8 +29,8 @@ class Prices:
         self.moves = {pair: (pair[0] != pair[1]) * dice.randint(5, 30) for pair in product(BYTES, repeat=2)}
         self.elementwise = {layout: dice.randint(1, 12) for layout in BYTES}
 
-    def move_ns(self, _tensor, source, target, _board):
-        return self.moves[source, target]
+    def move_ns(self, move, _board):
+        return self.moves[move.source, move.target]
 
     def elementwise_ns(self, _tensor, layout, _operands, _board):
         return self.elementwise[layout]
