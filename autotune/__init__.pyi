@@ -20,7 +20,7 @@ from .ledger.audit import check_ledger as check_ledger
 from .ledger.records import read_ledger as read_ledger
 from .ledger.records import record_run as record_run
 from .measurement.settings import DeviceSettings as DeviceSettings
-from .readers.huggingface.model_config import Deployment as Deployment
+from .readers.huggingface.deployment import Deployment as Deployment
 from .search.settings import SearchSettings as SearchSettings
 from .store.sweeps import Sweep as Sweep
 from .store.sweeps import read_sweep as read_sweep

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from autotune.readers.huggingface.model_config import Deployment
+from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.inputs import load_listing
 from autotune.tables.rows import read_workload
 from cost_models import Workload

@@ -9,12 +9,12 @@ import polars as pl
 from autotune.readers.capture.listing import read_capture
 from autotune.readers.capture.recording import is_capture
 from autotune.readers.grid import read_grid
-from autotune.readers.huggingface.model_config import Deployment, read_model_config
+from autotune.readers.huggingface.deployment import Deployment
+from autotune.readers.huggingface.model_config import read_model_config
 from autotune.readers.listing import Listing
 from autotune.readers.profiler.ops import TELLTALE_COLUMNS, is_profile
 from autotune.readers.profiler.profile import read_profile
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
-from autotune.tables import columns
 from autotune.tables.boards import board_figures, load_board
 from autotune.tables.cells import parse_cell
 from autotune.tables.files import open_table, sheet_frame, with_canonical_names
@@ -64,8 +64,7 @@ def load_listing(
         _refuse(deployment)
         return read_capture(path, cells)
     if path.suffix.lower() == ".json":
-        batch = parse_cell(columns.COLUMNS["batch"], cells.get("batch"))
-        return read_model_config(path, deployment, batch=1 if batch is None else batch)
+        return read_model_config(path, deployment, cells)
     _refuse(deployment)
     if path.suffix.lower() == ".toml":
         return read_grid(path)
@@ -87,8 +86,8 @@ def _listed(frame: pl.DataFrame, places: Iterable[str], *, source: str) -> Listi
 
 
 def _refuse(deployment: Deployment) -> None:
-    if deployment != AS_IT_COMES:
-        raise InputError("--seq-len, --decode-batch and --tensor-parallel expand a model's config.json; drop them")
+    if deployment.flags:
+        raise InputError(f"only a model's config.json is expanded by {', '.join(deployment.flags)}; drop that")
 
 
 def _from_frame(frame: pl.DataFrame, cells: Mapping[str, object], *, source: str) -> Listing:

@@ -3,7 +3,16 @@ from typing import Any
 
 import click
 
-from autotune.cli.options import calibration_option, column_options, json_option, search_options
+from autotune.cli.options import (
+    _gathered,
+    calibration_option,
+    column_options,
+    json_option,
+    measured_option,
+    search_options,
+)
+from autotune.cli.window_options import window_options
+from autotune.readers.huggingface.deployment import Deployment, Stage
 from autotune.tables import columns
 
 INTERRUPTED = 130
@@ -17,14 +26,51 @@ def _sizes(_context: click.Context, _parameter: click.Parameter, values: tuple[s
     return tuple(map(int, parts))
 
 
-@click.command(short_help="Tune many: a table, a profile, a model's config.json or a TOML grid.")
+def _words(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.strip() for value in values for part in value.split(","))
+
+
+def _model_option(*names: str, meaning: str, **details: Any) -> Any:
+    return click.option(*names, help=f"config.json: {meaning}", **details)
+
+
+_LIST: dict[str, Any] = {"multiple": True, "callback": _sizes, "metavar": "N,N"}
+_NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
+_deployment_options = _gathered(
+    [
+        _model_option("--seq-len", "seq_lens", meaning="prompt lengths (2048).", **_LIST),
+        _model_option("--decode-batch", "decode_batches", meaning="users (32).", **_LIST),
+        _model_option("--image-size", metavar="HxW", meaning="pixels that a vision tower takes."),
+        _model_option("--text-len", meaning="tokens of a diffusion prompt (512).", **_NUMBER),
+        _model_option(
+            "--phase",
+            "phases",
+            multiple=True,
+            callback=_words,
+            metavar="A,B",
+            meaning=f"only these of {', '.join(Stage)}.",
+        ),
+        _model_option("--training", is_flag=True, meaning="add each layer's two backward matmuls."),
+        _model_option("--tensor-parallel", meaning="chips that share it (1).", **_NUMBER),
+        _model_option("--mesh", metavar="RxC", meaning="R chips split heads and MLP widths, and C the hidden size."),
+        _model_option("--expert-parallel", meaning="groups of chips that the experts are spread over (1).", **_NUMBER),
+        _model_option("--deployment", "rules", metavar="FILE", meaning="a TOML file of columns, by layer and phase."),
+        _model_option("--model-type", metavar="TYPE", meaning="read it as this known type."),
+    ],
+    "deployment",
+    lambda flags: Deployment(**flags),
+)
+
+
+@click.command(short_help="Tune many: a table, a profile, a capture, a config.json or a grid.")
 @click.argument("source", metavar="INPUT", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), required=True, metavar="DIR", help="Where results are saved.")
 @click.option("--jobs", type=int, default=1, metavar="N", help="Processes on this machine (1).")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
-@click.option("--seq-len", multiple=True, callback=_sizes, metavar="N,N", help="config.json: prompt lengths (2048).")
-@click.option("--decode-batch", multiple=True, callback=_sizes, metavar="N,N", help="config.json: users (32).")
-@click.option("--tensor-parallel", type=int, default=1, metavar="N", help="config.json: chips that share it (1).")
+@click.option("--no-replay", is_flag=True, help="A capture: do not run its script again to check the tuned calls.")
+@_deployment_options
+@window_options
+@measured_option
 @search_options
 @calibration_option
 @column_options(columns.DEVICE, columns.WORKLOAD)
@@ -34,16 +80,17 @@ def command(
     out: Path,
     jobs: int,
     scheduler: str | None,
-    seq_len: tuple[int, ...],
-    decode_batch: tuple[int, ...],
-    tensor_parallel: int,
+    no_replay: bool,
+    deployment: Deployment,
+    window: Any,
+    measured: tuple[Path, ...],
     settings: Any,
     calibration: Path | None,
     cells: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Tune every distinct matmul of INPUT: a CSV or Parquet table, a profiler's ops_perf_results*.csv, a Hugging Face
-    config.json or a TOML grid.
+    """Tune every distinct matmul of INPUT: a CSV or Parquet table, a profiler's ops_perf_results*.csv, a file of
+    `autotune capture`, a Hugging Face config.json or a TOML grid.
 
     Results are saved as they finish, and the same command resumes, whatever --jobs or --scheduler. Device and workload
     flags fill the cells that INPUT leaves empty. Exits with 1 if some workloads failed.
@@ -51,7 +98,6 @@ def command(
     from autotune.api.sweep import sweep
     from autotune.cli.output import console, print_json
     from autotune.cli.views.sweep import SweepProgress, show
-    from autotune.readers.huggingface.model_config import Deployment
 
     try:
         with SweepProgress(out) as progress:
@@ -59,7 +105,10 @@ def command(
                 source,
                 out=out,
                 defaults=cells,
-                deployment=Deployment(seq_lens=seq_len, decode_batches=decode_batch, tensor_parallel=tensor_parallel),
+                deployment=deployment,
+                window=window,
+                measured=measured,
+                replay=not no_replay,
                 search=settings,
                 calibration=calibration,
                 jobs=jobs,

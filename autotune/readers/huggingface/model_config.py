@@ -1,134 +1,82 @@
 """A Hugging Face `config.json`, expanded into the matmuls that one chip runs."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from autotune.readers.huggingface.architectures import Architecture, Experts, read_architecture
+from autotune.readers.huggingface.architectures import read_architecture
+from autotune.readers.huggingface.deployment import Deployment as Deployment
+from autotune.readers.huggingface.deployment import Stage
+from autotune.readers.huggingface.layer_rules import read_rules
+from autotune.readers.huggingface.mesh import Call, Mesh, backward, call_of
+from autotune.readers.huggingface.notes import collective_notes, model_notes, rule_notes
+from autotune.readers.huggingface.phases import Phase, phases_of
+from autotune.readers.huggingface.rows import ModelRow, links_of, row_of
+from autotune.readers.huggingface.splitting import piece_width, pieces_needed
+from autotune.readers.links import Links
 from autotune.readers.listing import Listing, text_frame
+from autotune.tables import columns
+from autotune.tables.cells import parse_cells
+from autotune.tables.rows import Row, read_row, with_defaults
 from cost_models.errors import InputError
-from cost_models.vocabulary import MAX_DIMENSION, Activation, whole_number
-
-DEFAULT_SEQ_LEN = 2048
-DEFAULT_DECODE_BATCH = 32
-MAX_PHASES = 1000
-MAX_TENSOR_PARALLEL = 4096
+from cost_models.problem.workload import MAX_BATCH
+from cost_models.vocabulary import whole_number
 
 
-@dataclass(frozen=True, kw_only=True)
-class Deployment:
-    """How a model is run. Empty lists take the defaults."""
-
-    seq_lens: tuple[int, ...] = ()
-    decode_batches: tuple[int, ...] = ()
-    tensor_parallel: int = 1
-
-    def __post_init__(self) -> None:
-        whole_number(self.tensor_parallel, "--tensor-parallel", 1, MAX_TENSOR_PARALLEL)
-        for flag, sizes in (("--seq-len", self.seq_lens), ("--decode-batch", self.decode_batches)):
-            whole_number(len(sizes), f"the number of values of {flag}", 0, MAX_PHASES)
-            for size in sizes:
-                whole_number(size, flag, 1, MAX_DIMENSION)
-
-
-class _Matmul(NamedTuple):
-    name: str
-    calls: int
-    m: int
-    k: int
-    n: int
-    batch: int = 1
-    bias: bool = False
-    activation: Activation = Activation.NONE
-    b_batched: bool = False
-
-
-class _Tokens(NamedTuple):
-    """The activations that enter a block, and the chips that share its weights."""
-
-    batch: int
-    length: int
-    chips: int
-
-
-def read_model_config(path: Path, deployment: Deployment, *, batch: int) -> Listing:
-    """A row for each matmul of each phase, named like `prefill_2048.mlp.up`. Prefill takes `batch` sequences."""
-    model, chips = read_architecture(path), deployment.tensor_parallel
-    if model.heads % chips or (model.kv_heads % chips and chips % model.kv_heads):
-        raise InputError(
-            f"{model.heads} attention heads and {model.kv_heads} KV heads cannot be split evenly over {chips} chips; "
-            "change --tensor-parallel"
-        )
-    if model.is_encoder and deployment.decode_batches:
-        raise InputError(f"a {model.model_type} model does not decode; drop --decode-batch, and use --batch")
-    if model.patch_values and deployment.seq_lens:
-        raise InputError(f"this model's image fixes its sequence at {model.positions} tokens; drop --seq-len")
-    usual_length = model.positions if model.patch_values else min(DEFAULT_SEQ_LEN, model.positions)
-    phases = {
-        f"{'encode' if model.is_encoder else 'prefill'}_{length}": _Tokens(batch, length, chips)
-        for length in deployment.seq_lens or (usual_length,)
-    }
-    if not model.is_encoder:
-        for users in deployment.decode_batches or (DEFAULT_DECODE_BATCH,):
-            phases[f"decode_{users}"] = _Tokens(1, users, chips)
-    rows = [_row(phase, matmul) for phase in phases for matmul in _matmuls(model, phase, phases[phase]) if matmul.calls]
-    return Listing(table=text_frame(rows), places=tuple(str(row["name"]) for row in rows), notes=model.notes)
-
-
-def _row(phase: str, matmul: _Matmul) -> dict[str, object]:
-    cells = matmul._asdict()
-    return {"name": f"{phase}.{cells.pop('name')}", "count": cells.pop("calls"), **cells, "scenario": phase}
-
-
-def _matmuls(model: Architecture, phase: str, tokens: _Tokens) -> Iterator[_Matmul]:
-    if model.patch_values:
-        yield _Matmul("patch_embedding", 1, tokens.length - 1, model.patch_values, model.hidden, tokens.batch, True)
-    yield from _attention(model, tokens)
-    yield from _mlp(
-        "mlp", model, tokens, model.intermediate, model.layers - (model.experts.layers if model.experts else 0)
+def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, object]) -> Listing:
+    """A row for each matmul of each phase, named like `prefill_2048.mlp.up`. `cells` are the user's flags."""
+    flags, mesh = parse_cells(columns.WORKLOAD, cells), Mesh.of(deployment)
+    towers, notes = read_architecture(path, model_type=deployment.model_type)
+    if mesh.expert_groups > 1 and not towers[0].facts.experts:
+        raise InputError("this model has no experts; drop --expert-parallel")
+    rules = read_rules(Path(deployment.rules)) if deployment.rules else []
+    phases = phases_of(towers, deployment, whole_number(flags.get("batch", 1), "batch", 1, MAX_BATCH))
+    rows, said = [], [*notes, *model_notes(phases, flags)]
+    for phase in phases:
+        if phase.stage is Stage.VISION and phase.tower.facts.heads % mesh.inner:
+            said.append(f"Each chip runs the whole vision tower, whose heads do not split over {mesh.inner} chips.")
+            calls = _calls(phase, Mesh(), deployment)
+        else:
+            calls = _calls(phase, mesh, deployment)
+        rows += [row_of(phase, call, flags, rules) for call in calls]
+    readable = list(_readable(rows, cells))
+    said += rule_notes(rules, rows, all_phases=not deployment.phases)
+    said += _split_wide_layers(readable)
+    said += collective_notes([(row, read.workload) for row, read in readable])
+    return Listing(
+        table=text_frame([row.cells for row in rows]),
+        places=tuple(f"{row.phase.name}.{row.call.name}" for row in rows),
+        notes=tuple(dict.fromkeys(said)),
+        links=Links(ops=tuple(links_of(rows))),
     )
-    if model.experts:
-        yield from _mixture(model, model.experts, tokens)
-    if not model.is_encoder:  # prefill needs the logits of each sequence's last token only
-        rows = tokens.length if phase.startswith("decode") else tokens.batch
-        yield _Matmul("lm_head", 1, rows, model.hidden, _share(model.vocabulary, tokens.chips))
 
 
-def _attention(model: Architecture, tokens: _Tokens) -> Iterator[_Matmul]:
-    """Decoders get no score and context matmuls: ttnn runs those inside its own attention op."""
-    batch, length, chips = tokens
-    heads, kv_heads = model.heads // chips, max(model.kv_heads // chips, 1)  # scarce KV heads are replicated
-    layers, size = model.layers, model.head_size
-    yield _Matmul("attention.qkv", layers, length, model.hidden, (heads + 2 * kv_heads) * size, batch, model.qkv_bias)
-    if model.is_encoder:
-        yield _Matmul("attention.scores", layers, length, size, length, batch * heads, b_batched=True)
-        yield _Matmul("attention.context", layers, length, length, size, batch * heads, b_batched=True)
-    yield _Matmul("attention.out", layers, length, heads * size, model.hidden, batch, model.out_bias and chips == 1)
+def _calls(phase: Phase, mesh: Mesh, deployment: Deployment) -> list[Call]:
+    calls = [call_of(layer, mesh, phase.stack) for layer in phase.layers]
+    is_trained = deployment.training and (phase.stage is not Stage.DECODE or phase.tower.pattern != "decoder")
+    return calls + [gradient for call in reversed(calls) if is_trained for gradient in backward(call)]
 
 
-def _mlp(block: str, model: Architecture, tokens: _Tokens, intermediate: int, calls: int) -> Iterator[_Matmul]:
-    """A bias after a split K is added once the chips' partial sums are, so it is not the matmul's."""
-    batch, length, chips = tokens
-    width = _share(intermediate, chips)
-    up = _Matmul(f"{block}.up", calls, length, model.hidden, width, batch, model.mlp_bias)
-    yield up._replace(name=f"{block}.gate" if model.is_gated else up.name, activation=model.activation)
-    if model.is_gated:
-        yield up
-    yield _Matmul(f"{block}.down", calls, length, width, model.hidden, batch, model.mlp_bias and chips == 1)
+def _readable(rows: Sequence[ModelRow], cells: Mapping[str, object]) -> Iterator[tuple[ModelRow, Row]]:
+    for row in rows:
+        with suppress(InputError):  # the sweep names such a row, and goes on without it
+            yield row, read_row(with_defaults(row.cells, cells))
 
 
-def _mixture(model: Architecture, experts: Experts, tokens: _Tokens) -> Iterator[_Matmul]:
-    """Tokens are taken to spread evenly over the experts, and each expert to be split over the chips."""
-    yield _Matmul("router", experts.layers, tokens.length, model.hidden, experts.total, tokens.batch)
-    routed = tokens.batch * tokens.length * experts.per_token
-    busy = min(experts.total, routed)
-    each = _Tokens(1, _share(routed, busy), tokens.chips)
-    yield from _mlp("expert", model, each, experts.intermediate, experts.layers * busy)
-    if experts.shared_intermediate:
-        yield from _mlp("shared_expert", model, tokens, experts.shared_intermediate, experts.layers)
-        yield _Matmul("shared_expert.weight", experts.layers, tokens.length, model.hidden, 1, tokens.batch)
-
-
-def _share(size: int, parts: int) -> int:
-    return -(-size // parts)
+def _split_wide_layers(rows: Sequence[tuple[ModelRow, Row]]) -> Iterator[str]:
+    """A weight is cut alike in every phase, since they share it."""
+    uses = defaultdict(list)
+    for row, read in rows:
+        if row.call.has_weight and not row.call.transpose_b:
+            uses[row.call.b].append((row, read))
+    for group in uses.values():
+        if (pieces := pieces_needed([(read.workload, read.board) for _, read in group])) > 1:
+            for row, read in group:
+                n = read.workload.n
+                row.pieces = pieces
+                row.cells |= {"n": piece_width(n, pieces), "count": read.count * pieces}
+            yield (
+                f"{row.call.name} is too wide for any plan under its placement, so its {n:,} columns are split into "
+                f"{pieces} matmuls of {piece_width(n, pieces):,}. Joining their outputs is not priced."
+            )

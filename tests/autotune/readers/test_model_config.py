@@ -1,11 +1,12 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.readers.huggingface.model_config import Deployment
+from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.inputs import load_listing
 from autotune.tables.rows import read_row
 from cost_models.errors import InputError
@@ -69,8 +70,9 @@ def test_llama(expand):
 )
 def test_the_weights_add_up_to_the_models_known_size(expand, config, embedding, published_billions):
     """`embedding` is the weights that no matmul listed here multiplies."""
-    rows = [row for name, row in expand(config).items() if not name.startswith("decode") and not row.workload.b_batched]
-    weights = sum(row.count * row.workload.k * row.workload.n for row in rows)
+    layers = expand(config).items()
+    rows = [row for name, row in layers if not re.search("^decode|^vision|scores|context", name)]
+    weights = sum(row.count * row.workload.b_batches * row.workload.k * row.workload.n for row in rows)
     assert (weights + embedding) / 1e9 == pytest.approx(published_billions, rel=0.004)
 
 
@@ -83,8 +85,8 @@ def test_tensor_parallel_splits_heads_and_replicates_scarce_kv_heads(expand, chi
 
 def test_experts_share_the_tokens(expand):
     layers = expand({"model_type": "mixtral"}, seq_lens=(1024,), decode_batches=(1,))
-    assert summary(layers, "prefill_1024")["expert.up"] == (32 * 8, "256x4096x14336")
-    assert summary(layers, "decode_1")["expert.down"] == (32 * 2, "1x14336x4096")
+    assert summary(layers, "prefill_1024")["expert.up"] == (32, "256x4096x14336 (batch 8)")
+    assert summary(layers, "decode_1")["expert.down"] == (32, "1x14336x4096 (batch 2)")
     assert summary(layers, "decode_1")["router"] == (32, "1x4096x8")
     mixed = summary(expand({"model_type": "qwen3_moe", "decoder_sparse_step": 2, "mlp_only_layers": [1]}), "decode_32")
     assert (mixed["router"][0], mixed["mlp.up"][0]) == (11, 13)
@@ -112,7 +114,7 @@ def test_vit(expand):
         (LLAMA, {"tensor_parallel": 3}, "cannot be split evenly over 3 chips"),
         (LLAMA, {"seq_lens": (0,)}, "--seq-len is 0"),
         (LLAMA | {"hidden_size": "big"}, {}, "hidden_size is 'big'"),
-        ({"model_type": "t5"}, {}, "'t5' is not one of llama"),
+        ({"model_type": "mamba"}, {}, "--model-type.*autotune capture"),
         ([1], {}, "no model_type"),
         ({"model_type": "bert"}, {"decode_batches": (8,)}, "does not decode"),
         ({"model_type": "vit"}, {"seq_lens": (8,)}, "197 tokens"),

@@ -1,0 +1,82 @@
+"""A model's matmuls before they are shared out among chips."""
+
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from cost_models.vocabulary import Activation
+
+
+class Axis(Enum):
+    """The two directions of a mesh of chips, named for what they split."""
+
+    INNER = auto()  # heads, the width of an MLP, the vocabulary
+    HIDDEN = auto()
+
+
+class Heads(NamedTuple):
+    """Columns that are split only between whole heads."""
+
+    number: int
+    size: int
+    may_repeat: bool = False  # with more chips than heads, several chips hold the same one
+
+
+class Side(NamedTuple):
+    """K or N of a matmul: pieces side by side, each of which is split along `axis`."""
+
+    pieces: tuple[int | Heads, ...]
+    axis: Axis | None
+
+    @property
+    def size(self) -> int:
+        return sum(piece if isinstance(piece, int) else piece.number * piece.size for piece in self.pieces)
+
+
+def inner(*pieces: int | Heads) -> Side:
+    return Side(pieces, Axis.INNER)
+
+
+def hidden(size: int) -> Side:
+    return Side((size,), Axis.HIDDEN)
+
+
+def whole(size: int) -> Side:
+    return Side((size,), None)
+
+
+class Layer(NamedTuple):
+    name: str
+    calls: int
+    m: int
+    k: Side
+    n: Side
+    batch: int
+    bias: bool = False
+    activation: Activation = Activation.NONE
+    a: str = ""  # the name of its input, where another layer reads or makes that too
+    factors: tuple[str, ...] = ()  # the tensors whose element-wise product `a` is
+    experts: int = 0  # it has so many weights, of which `batch` are active
+    heads: int = 0  # it multiplies two activations for each head of each batch, and has no weight
+    is_gathered: bool = False  # every chip needs all of its output
+
+    @property
+    def out(self) -> str:
+        return f"{self.name}.out"
+
+
+class Block(NamedTuple):
+    """Layers that share the start of their names, their calls and their rows."""
+
+    name: str
+    calls: int
+    m: int
+    batch: int = 1
+
+    def layer(self, name: str, k: Side, n: Side, **details: Any) -> Layer:
+        return Layer(self.named(name), self.calls, self.m, k, n, self.batch, **details)
+
+    def named(self, name: str) -> str:
+        return f"{self.name}.{name}" if self.name else name
+
+    def part(self, name: str, calls: int | None = None) -> "Block":
+        return self._replace(name=self.named(name), calls=self.calls if calls is None else calls)

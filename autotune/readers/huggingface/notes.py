@@ -1,0 +1,56 @@
+"""What a user should know of how a model became rows."""
+
+import difflib
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from autotune.readers.huggingface.blocks import activation_of
+from autotune.readers.huggingface.layer_rules import Rule, names_layer
+from autotune.readers.huggingface.phases import Phase
+from autotune.readers.huggingface.rows import ModelRow
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import Activation
+
+
+def model_notes(phases: Sequence[Phase], flags: Mapping[str, Any]) -> Iterator[str]:
+    for phase in phases:
+        facts = phase.tower.facts
+        if phase.assumption:
+            yield phase.assumption
+        if facts.fused_gate_up and not facts.experts:
+            yield "Gate and up are one matmul, so their activation is not fused: apply it after the matmul."
+        elif activation_of(facts) is Activation.NONE and "diffusion" not in phase.tower.pattern:
+            name = reprlib.repr(facts.activation) if facts.activation else f"of {phase.tower.model_type}"
+            yield f"The activation {name} is not fused: apply it after the matmul."
+        if any(layer.experts for layer in phase.layers):
+            yield "Tokens are taken to spread evenly over the experts. The active ones run as one batched matmul."
+            if facts.expert_bias:
+                yield "The experts' biases are not fused: add them after the matmul."
+    if "activation" in flags:
+        yield f"--activation {flags['activation']} replaces the model's, in the layers that fuse one."
+
+
+def rule_notes(rules: Sequence[Rule], rows: Sequence[ModelRow], *, all_phases: bool) -> Iterator[str]:
+    """Patterns that reach no layer. With `--phase`, the rules of the other phases are meant to rest."""
+    for rule in rules:
+        names = list(dict.fromkeys(row.call.name for row in rows if rule.holds_in(row.phase)))
+        if not names and all_phases:
+            yield f"In the deployment file, {rule.place} changed nothing: no phase is {' or '.join(rule.phases)}."
+        for pattern in rule.layers if names else ():
+            if not any(names_layer(pattern, name) for name in names):
+                close = difflib.get_close_matches(pattern, names, n=1, cutoff=0)[0]
+                yield f"In the deployment file, {pattern!r} ({rule.place}) matches no layer; the nearest is {close}."
+
+
+def collective_notes(rows: Sequence[tuple[ModelRow, Workload]]) -> Iterator[str]:
+    for phase, group in groupby(rows, lambda each: each[0].phase.name):
+        found: dict[tuple[str, str], str] = {}
+        for row, workload in group:
+            for op, tensor in row.call.collectives:
+                size, name = workload.tensors[tensor].bytes, getattr(row.call, tensor)
+                where = f"{'before' if tensor == 'a' else 'after'} {row.call.name}"
+                found.setdefault((op, name), f"{op} {where}, {row.call.calls:,} x {size:,} bytes")
+        if found:
+            yield f"Collectives of {phase} are not priced (calls x one chip's tensor): {'; '.join(found.values())}."

@@ -1,0 +1,170 @@
+"""The few ways in which models are put together from blocks."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from autotune.readers.huggingface import blocks
+from autotune.readers.huggingface.facts import Facts
+from autotune.readers.huggingface.layers import Block, Layer, hidden, inner, whole
+from cost_models.vocabulary import Activation
+
+
+class Run(NamedTuple):
+    """What goes through a stack of layers in one step."""
+
+    batch: int
+    tokens: int  # of each sequence; of an image, its patches
+    context: int = 0  # tokens of the other sequence, where this step computes their keys and values
+    logits: int = 1  # tokens of each sequence that need them
+
+    def block(self, calls: int, tokens: int | None = None) -> Block:
+        return Block("", calls, self.tokens if tokens is None else tokens, self.batch)
+
+    def once_a_sequence(self, calls: int) -> Block:
+        return Block("", calls, self.batch)
+
+
+Stack = Callable[[Facts, Run], Iterator[Layer]]
+
+
+def decoder(facts: Facts, run: Run) -> Iterator[Layer]:
+    crossing = len(set(range(facts.layers)).intersection(facts.cross_layers))
+    linear, block = blocks.linear_attention_layers(facts), run.block(facts.layers)
+    attention = blocks.latent_attention if facts.kv_rank else blocks.attention
+    yield from attention(facts, block.part("attention", facts.layers - crossing - linear))
+    yield from blocks.linear_attention(facts, block.part("linear_attention", linear))
+    if run.context:
+        yield blocks.cross_keys(facts, run.block(crossing, run.context).part("cross_attention"))
+    yield from blocks.cross_attention(facts, block.part("cross_attention", crossing))
+    yield from _feed_forward(facts, block)
+    yield _lm_head(facts, run)
+
+
+def encoder(facts: Facts, run: Run) -> Iterator[Layer]:
+    block = run.block(facts.layers + facts.global_layers)
+    yield from blocks.attention(facts, block.part("attention"), with_products=facts.dense_attention)
+    yield from _feed_forward(facts, block)
+
+
+def source_encoder(facts: Facts, run: Run) -> Iterator[Layer]:
+    """The encoder of an encoder-decoder, and the keys and values that each layer of the decoder takes from it."""
+    yield from encoder(facts, run)
+    facts = _of_the_decoder(facts)
+    yield blocks.cross_keys(facts, run.block(facts.layers).part("cross_attention"))
+
+
+def target_decoder(facts: Facts, run: Run) -> Iterator[Layer]:
+    facts = _of_the_decoder(facts)
+    block = run.block(facts.layers)
+    yield from blocks.attention(facts, block.part("attention"))
+    yield from blocks.cross_attention(facts, block.part("cross_attention"))
+    yield from _feed_forward(facts, block)
+    yield _lm_head(facts, run)
+
+
+def vision(facts: Facts, run: Run) -> Iterator[Layer]:
+    values = whole(math.prod(facts.patch_size) * facts.patch_frames * facts.channels)
+    patches = run.block(1, run.tokens * facts.tiles)
+    yield patches.layer("patch_embedding", values, hidden(facts.hidden), bias=facts.patch_bias)
+    yield from encoder(facts, run._replace(tokens=image_tokens(facts, run.tokens)))
+    if facts.merge_side:
+        square = facts.merge_side**2
+        merger = run.block(1 + len(facts.merged_layers), -(-run.tokens // square)).part("merger")
+        width = square * facts.hidden
+        up = merger.layer("up", whole(width), inner(width), bias=True, activation=Activation.GELU)
+        yield from (up, merger.layer("down", inner(width), hidden(facts.merged_size), bias=True, a=up.out))
+
+
+def image_tokens(facts: Facts, patches: int) -> int:
+    tokens = patches + facts.class_tokens + facts.register_tokens
+    return facts.tiles * -(-tokens // facts.tokens_multiple) * facts.tokens_multiple
+
+
+def joint_diffusion(facts: Facts, run: Run) -> Iterator[Layer]:
+    """Flux: image and text first have weights of their own and attend together, then share single blocks."""
+    facts = _of_a_diffusion_transformer(facts)
+    stream, heads = hidden(facts.hidden), blocks.attention_heads(facts)[0]
+    yield from _embedding(facts, run.once_a_sequence(1 + facts.guidance).part("time"), facts.time_size, Activation.SILU)
+    yield from _embedding(facts, run.once_a_sequence(1).part("pooled_text"), facts.pooled_size, Activation.SILU)
+    for name, tokens, values in (("image", run.tokens, facts.channels), ("text", run.context, facts.text_size)):
+        block = run.block(facts.layers, tokens).part(name)
+        yield block._replace(calls=1).layer("embedding", whole(values), stream, bias=True)
+        yield _modulation(facts, run.once_a_sequence(facts.layers).part(name), 6)
+        yield from blocks.attention(facts, block.part("attention"))
+        yield from blocks.mlp(facts, block.part("mlp"))
+    single, width = run.block(facts.single_layers, run.tokens + run.context).part("single"), 4 * facts.hidden
+    yield _modulation(facts, run.once_a_sequence(facts.single_layers).part("single"), 3)
+    yield single.layer("qkv", stream, inner(heads, heads, heads), bias=True, a=single.named("in"))
+    yield single.layer("up", stream, inner(width), bias=True, activation=Activation.GELU, a=single.named("in"))
+    yield single.layer("out", inner(heads, width), stream, bias=True)
+    yield _modulation(facts, run.once_a_sequence(1).part("final"), 2)
+    yield _prediction(facts, run)
+
+
+def cross_diffusion(facts: Facts, run: Run) -> Iterator[Layer]:
+    """Wan: the video attends to itself, and then to the text."""
+    facts = _of_a_diffusion_transformer(facts)
+    block, time = run.block(facts.layers), run.once_a_sequence(1).part("time")
+    values = whole(math.prod(facts.patch_size) * facts.channels)
+    yield run.block(1).layer("patch_embedding", values, hidden(facts.hidden), bias=True)
+    yield from _embedding(facts, time, facts.time_size, Activation.SILU)
+    yield _modulation(facts, time, 6)
+    yield from _embedding(facts, run.block(1, run.context).part("text"), facts.text_size, Activation.GELU)
+    yield from blocks.attention(facts, block.part("attention"))
+    yield blocks.cross_keys(facts, run.block(facts.layers, run.context).part("cross_attention"))
+    yield from blocks.cross_attention(facts, block.part("cross_attention"))
+    yield from blocks.mlp(facts, block.part("mlp"))
+    yield _prediction(facts, run)
+
+
+# For each pattern, its stacks. Together they hold every weight once.
+PATTERNS: dict[str, dict[str, Stack]] = {
+    "decoder": {"decoder": decoder},
+    "encoder": {"encoder": encoder},
+    "encoder_decoder": {"encoder": source_encoder, "decoder": target_decoder},
+    "vision": {"vision": vision},
+    "joint_diffusion": {"denoiser": joint_diffusion},
+    "cross_diffusion": {"denoiser": cross_diffusion},
+}
+
+
+def _feed_forward(facts: Facts, block: Block) -> Iterator[Layer]:
+    sparse = blocks.mixture_layers(facts)
+    yield from blocks.mlp(facts, block.part("mlp", block.calls - sparse))
+    if sparse:
+        yield from blocks.mixture(facts, block._replace(calls=sparse))
+
+
+def _lm_head(facts: Facts, run: Run) -> Layer:
+    block, width = Block("", 1, run.batch * run.logits), hidden(facts.head_width or facts.hidden)
+    return block.layer("lm_head", width, inner(facts.vocabulary), bias=facts.head_bias, is_gathered=True)
+
+
+def _of_the_decoder(facts: Facts) -> Facts:
+    return replace(
+        facts,
+        layers=facts.decoder_layers or facts.layers,
+        heads=facts.decoder_heads or facts.heads,
+        intermediate=facts.decoder_intermediate or facts.intermediate,
+    )
+
+
+def _of_a_diffusion_transformer(facts: Facts) -> Facts:
+    return replace(facts, hidden=facts.heads * facts.head_size, activation="gelu")
+
+
+def _embedding(facts: Facts, block: Block, values: int, activation: Activation) -> Iterator[Layer]:
+    up = block.layer("up", whole(values), inner(facts.hidden), bias=True, activation=activation)
+    yield from (up, block.layer("down", inner(facts.hidden), hidden(facts.hidden), bias=True, a=up.out))
+
+
+def _modulation(facts: Facts, block: Block, vectors: int) -> Layer:
+    """The shifts, scales and gates that the timestep sets."""
+    return block.layer("modulation", hidden(facts.hidden), inner(vectors * facts.hidden), bias=True, is_gathered=True)
+
+
+def _prediction(facts: Facts, run: Run) -> Layer:
+    values = math.prod(facts.patch_size) * (facts.out_channels or facts.channels)
+    return run.block(1).layer("final.out", hidden(facts.hidden), whole(values), bias=True)

@@ -1,0 +1,114 @@
+"""The phases in which a model runs, each with the layers that it calls."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from autotune.readers.huggingface.architectures import Tower
+from autotune.readers.huggingface.deployment import Deployment, Stage, flag_of
+from autotune.readers.huggingface.facts import Facts
+from autotune.readers.huggingface.layers import Layer
+from autotune.readers.huggingface.patterns import PATTERNS, Run, image_tokens
+from cost_models.errors import InputError
+from cost_models.vocabulary import MAX_DIMENSION, whole_number
+
+DEFAULT_SEQ_LEN = 2048
+DEFAULT_SOURCE_LEN = 512  # of an encoder-decoder that states no limit
+DEFAULT_DECODE_BATCH = 32
+DEFAULT_PATCHES_A_SIDE = 64  # for a tower that takes images of any size
+DEFAULT_TEXT_LEN = 512
+DEFAULT_LATENTS = {
+    "joint_diffusion": (4096, "a 1024x1024 image"),
+    "cross_diffusion": (32760, "81 frames of 480x832"),
+}
+# The stages whose size each option sets.
+_SIZED_BY = {
+    "seq_lens": {Stage.PREFILL, Stage.ENCODE, Stage.DENOISE},
+    "decode_batches": {Stage.DECODE},
+    "text_len": {Stage.DENOISE},
+}
+
+
+class Phase(NamedTuple):
+    stage: Stage
+    size: int  # tokens of a sequence; of decode, users
+    tower: Tower
+    stack: str  # phases with one stack share their weights
+    run: Run
+    assumption: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.stage}_{self.size}"
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in PATTERNS[self.tower.pattern][self.stack](self.tower.facts, self.run) if layer.calls]
+
+
+def phases_of(towers: tuple[Tower, ...], deployment: Deployment, batch: int) -> list[Phase]:
+    """In the order in which they run. Every phase but decode takes `batch` sequences or images."""
+    main, *others = towers
+    images = [_image_phase(tower, Stage.VISION, deployment, batch) for tower in others]
+    every = [*images, *_main_phases(main, deployment, batch, images)]
+    stages = list(dict.fromkeys(phase.stage for phase in every))
+    if deployment.decode_batches and Stage.DECODE not in stages:
+        raise InputError(f"a {main.model_type} model does not decode; drop --decode-batch, and use --batch")
+    if missing := [stage for stage in deployment.phases if stage not in stages]:
+        raise InputError(f"--phase is {missing[0]}, but this model's phases are {', '.join(stages)}")
+    if deployment.image_size and all(tower.pattern != "vision" for tower in towers):
+        raise InputError("--image-size is for a vision tower, and none is read here; drop it, or use --seq-len")
+    if deployment.training and not deployment.decode_batches:
+        stages = [stage for stage in stages if stage is not Stage.DECODE or main.pattern == "encoder_decoder"]
+    wanted = deployment.phases or stages
+    for name, sized in _SIZED_BY.items():
+        if getattr(deployment, name) and not sized.intersection(wanted):
+            raise InputError(f"{flag_of(name)} sizes none of the phases to tune ({', '.join(wanted)}); drop it")
+    return list({phase.name: phase for phase in every if phase.stage in wanted}.values())
+
+
+def _main_phases(tower: Tower, deployment: Deployment, batch: int, images: list[Phase]) -> Iterator[Phase]:
+    facts, lengths = tower.facts, deployment.seq_lens
+    if tower.pattern in DEFAULT_LATENTS:
+        latents, picture = DEFAULT_LATENTS[tower.pattern]
+        text = deployment.text_len or DEFAULT_TEXT_LEN
+        assumed = [] if lengths else [f"{latents:,} tokens, as for {picture} (--seq-len)"]
+        assumed += [] if deployment.text_len else [f"a prompt of {text} tokens (--text-len)"]
+        assumption = f"One denoising step is taken to have {' and '.join(assumed)}." if assumed else ""
+        for length in lengths or (latents,):
+            yield Phase(Stage.DENOISE, length, tower, "denoiser", Run(batch, length, text), assumption)
+        return
+    if tower.pattern == "vision":
+        phase = _image_phase(tower, Stage.ENCODE, deployment, batch)
+        _refuse_lengths(lengths, phase.size, "image", ", or use --image-size")
+        yield phase
+        return
+    if facts.encoder_tokens:
+        _refuse_lengths(lengths, facts.encoder_tokens, "encoder")
+    usual = DEFAULT_SOURCE_LEN if tower.pattern == "encoder_decoder" else DEFAULT_SEQ_LEN
+    for length in lengths or (facts.encoder_tokens or min(facts.positions or usual, DEFAULT_SEQ_LEN),):
+        if tower.pattern == "decoder":
+            run = Run(batch, length, sum(image.size for image in images), length if deployment.training else 1)
+            yield Phase(Stage.PREFILL, length, tower, "decoder", run)
+        else:
+            yield Phase(Stage.ENCODE, length, tower, "encoder", Run(batch, length))
+    if tower.pattern != "encoder":
+        for users in deployment.decode_batches or (DEFAULT_DECODE_BATCH,):
+            yield Phase(Stage.DECODE, users, tower, "decoder", Run(1, users, logits=users))
+
+
+def _refuse_lengths(lengths: tuple[int, ...], fixed: int, cause: str, advice: str = "") -> None:
+    if set(lengths) - {fixed}:
+        raise InputError(f"this model's {cause} fixes its sequence at {fixed} tokens; drop --seq-len{advice}")
+
+
+def _image_phase(tower: Tower, stage: Stage, deployment: Deployment, batch: int) -> Phase:
+    facts, given = tower.facts, deployment.image_size
+    size = given if isinstance(given, tuple) else facts.image_size or _usual_image(facts)
+    patches = (size[-2] // facts.patch_size[-2]) * (size[-1] // facts.patch_size[-1])
+    whole_number(patches, f"the patch count of a {size[-2]}x{size[-1]} image", 1, MAX_DIMENSION)
+    assumption = "" if given or facts.image_size else f"Images are taken to be {size[0]}x{size[1]} (--image-size)."
+    return Phase(stage, image_tokens(facts, patches), tower, "vision", Run(batch, patches), assumption)
+
+
+def _usual_image(facts: Facts) -> tuple[int, ...]:
+    return tuple(DEFAULT_PATCHES_A_SIDE * side for side in facts.patch_size[-2:])

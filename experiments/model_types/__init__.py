@@ -1,0 +1,1 @@
+"""Which model types the patterns reproduce exactly. See `__main__.py`."""

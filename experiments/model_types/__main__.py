@@ -1,0 +1,95 @@
+"""Build every model type of transformers on the meta device, and compare its linear layers with the reader's.
+
+    python -m experiments.model_types [--write] [TYPE ...]
+
+It needs torch, transformers and diffusers. Each type's row of facts is fitted on small configs that change one key at
+a time, and then held against the type's defaults, fresh configs and a run that counts each layer's rows and calls.
+It fails if the shipped table differs from what it finds; `--write` stores the table instead.
+"""
+
+import argparse
+import json
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import diffusers
+import transformers
+
+from autotune.readers.huggingface import facts
+from experiments.model_types.catalogue import Wrapper, all_types, is_wrapper, reference_of
+from experiments.model_types.fitting import Fit, UnsupportedError
+from experiments.model_types.reference import Reference
+
+TABLE = Path(facts.__file__).with_name(facts.TABLE_FILE)
+
+
+class Survey:
+    def __init__(self) -> None:
+        self.rows: dict[str, facts.ModelType] = {}
+        self.tried: set[str] = set()
+        self.configs = 0
+
+    def add(self, name: str) -> None:
+        self._attempt(name, partial(self._wrapper if is_wrapper(name) else self._tower, name))
+
+    def _attempt(self, name: str, find_row: Callable[[], facts.ModelType]) -> None:
+        if name not in self.tried:
+            self.tried.add(name)
+            try:
+                self.rows[name] = json.loads(json.dumps(find_row()))
+                print(f"{name}: {self.rows[name].get('pattern', 'multimodal')}", flush=True)
+            except UnsupportedError as reason:
+                print(f"{name}: refused, {reason!s:.300}", flush=True)
+
+    def _tower(self, name: str, inside: Reference | None = None) -> facts.ModelType:
+        try:
+            reference = reference_of(name)
+        except UnsupportedError:
+            if not inside:
+                raise
+            reference = inside
+        fit = Fit(name, reference)
+        row = fit.row()
+        self.configs += fit.configs
+        return row
+
+    def _wrapper(self, name: str) -> facts.ModelType:
+        wrapper = Wrapper(name)
+        for tower, reference in wrapper.references():
+            self._attempt(tower, partial(self._tower, tower, reference))
+        return wrapper.row(self.rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("types", nargs="*", metavar="TYPE", help="only these (all)")
+    parser.add_argument("--write", action="store_true", help="store what is found in the shipped table")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+
+    survey = Survey()
+    for name in sorted(arguments.types or all_types(), key=lambda name: not is_wrapper(name)):  # they bring towers
+        survey.add(name)
+    patterns = Counter(row.get("pattern", "multimodal") for row in survey.rows.values())
+    print(f"transformers {transformers.__version__}, diffusers {diffusers.__version__}")
+    print(f"{len(survey.rows)} of {len(survey.tried)} types agree, on {survey.configs:,} configs: {dict(patterns)}")
+
+    shipped = json.loads(TABLE.read_text("utf-8"))
+    kept = {name: row for name, row in shipped.items() if arguments.types and name not in survey.tried}
+    table = dict(sorted((kept | survey.rows).items()))
+    if arguments.write:
+        lines = (f"{json.dumps(name)}: {json.dumps(row, sort_keys=True)}" for name, row in table.items())
+        TABLE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+    elif stale := sorted(name for name in table | shipped if table.get(name) != shipped.get(name)):
+        print(f"The shipped table differs for {', '.join(stale)}.")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
