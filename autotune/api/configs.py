@@ -1,98 +1,175 @@
 """A config in any form that users have one: a plan, table cells, pasted text or a row of a result."""
 
-import difflib
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from autotune.readers.inputs import load_table
-from autotune.readers.ttnn_text import parse_ttnn_text
+from autotune.readers.inputs import load_listing
+from autotune.readers.pasted.clash import Clash, without_clash
+from autotune.readers.pasted.keywords import Reading
+from autotune.readers.ttnn_columns import TTNN_COLUMNS, nearest_column, ttnn_column_cells
+from autotune.readers.ttnn_text import read_ttnn_text
 from autotune.store.migration import scan_stored
 from autotune.store.result_tables import BEST_FILE
+from autotune.support.listed import listed
 from autotune.tables import columns
-from autotune.tables.cells import parse_cells
-from autotune.tables.rows import board_cells, overlay, read_row
+from autotune.tables.cells import parse_cell, parse_cells
+from autotune.tables.idle import filled_notes, idle_notes
+from autotune.tables.rows import board_cells, overlay, read_board, read_row
 from codegen.log_lines import parse_cfg
-from codegen.ttnn_calls.spellings import COLUMN_OF_KEYWORD, GRID
 from cost_models.columns import cells_of, stored
-from cost_models.defaults.completion import complete_plan, completed_case
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Grid
 
 MAX_CONFIG_BYTES = 2**20
 
 PlanSource = Plan | Mapping[str, object] | str | None
+Cells = Mapping[str, object]
 
 
-def resolve_case(workload: Workload, board: Board, source: PlanSource) -> tuple[Case, tuple[str, ...]]:
-    """The case that the command line would make, and notes on what was assumed. None is ttnn's default.
+class Config(NamedTuple):
+    case: Case
+    notes: tuple[str, ...] = ()  # what was assumed, and what was given and is not used
+    name: str | None = None
+
+
+def resolve_config(workload: Workload, board: Board, source: PlanSource) -> Config:
+    """The config that the command line would make. None is ttnn's default.
 
     The workload and the board count as flags: what they set to other than its default overrides the source.
     """
     if isinstance(source, Plan):
         complete_plan(workload, board, cells_of(source))  # refuses feeds that the family does not have
-        return case_of(workload, board, source), ()
-    cells = pasted_cells(source) if isinstance(source, str) else _named_cells(source or {})
-    device = board_cells(board)
-    flags = _changed(cells_of(workload), {column.name: stored(column.default) for column in columns.WORKLOAD})
+        return Config(case_of(workload, board, source))
+    own = cells_of(workload)
+    flags = {each.name: own[each.name] for each in columns.WORKLOAD if own[each.name] != stored(each.default)}
     if board != DEFAULT_BOARD:
-        flags |= {name: cell for name, cell in device.items() if cell}
-    row = read_row(overlay(cells, flags))
-    is_own_board = not cells.keys().isdisjoint(device)
-    return completed_case(row.workload, row.board if is_own_board else board, row.plan_cells, row.given), ()
+        flags |= {name: cell for name, cell in board_cells(board).items() if cell}
+    pasted = source if isinstance(source, str) and source else _named_cells(source or {})
+    return layered_config({}, pasted, flags, has_default=own)
 
 
-def resolve_plan(workload: Workload, board: Board, source: PlanSource) -> Plan:
-    return resolve_case(workload, board, source)[0].plan
+def layered_config(row: Cells, pasted: str | Cells, flags: Cells, *, has_default: Collection[str] = ()) -> Config:
+    """A stored row, text and flags, each overriding the last.
+
+    A variable of the text needs its flag, unless its column is one that `has_default`.
+    """
+    if isinstance(pasted, str):
+        reading, clash = _read_text(pasted, overlay(row, flags))
+    else:
+        reading, clash = Reading(cells=dict(pasted)), None
+    cells, kept = overlay(row, reading.cells, flags), overlay(reading.cells, flags)
+    notes = list(_text_notes(reading, flags, has_default))
+    if dropped := [name for name in reading.cells if name not in kept]:
+        notes.append(f"The flags name another family or board, so these of the text are not used: {listed(dropped)}.")
+    if clash and not cells.keys() >= {"m", "k", "n"}:
+        raise InputError(
+            f"by this message, tensors hold {read_board(cells).l1_bytes - clash.tensors_start:,} bytes of each core's "
+            "L1; give --m, --k, --n and the placement, so that the matmul's own can be told from l1_reserved_bytes"
+        )
+    read = read_row(cells)
+    if clash:
+        reserved_bytes = clash.reserved_bytes(read.case())
+        if flags.get("l1_reserved_bytes") is None:
+            read = replace(read, board=read.board.with_overrides(l1_reserved_bytes=reserved_bytes))
+        notes += _clash_notes(clash, reserved_bytes, read.case())
+    case = read.case()
+    return Config(case, (*notes, *idle_notes(kept, case.given, case), *filled_notes(read.plan_cells, case)), read.name)
 
 
-def _changed(cells: Mapping[str, object], defaults: Mapping[str, object]) -> dict[str, object]:
-    return {name: cell for name, cell in cells.items() if cell != defaults[name]}
+def _read_text(text: str, context: Cells) -> tuple[Reading, Clash | None]:
+    """`context` is what the row and the flags say of the device and of A."""
+    if len(text) > MAX_CONFIG_BYTES:
+        raise InputError(f"the config is longer than the limit of {MAX_CONFIG_BYTES:,} characters; paste only the call")
+    text, clash = without_clash(text)
+    if "LOGOS_MM_CFG" in text or "AUTOTUNE_PLAN" in text:
+        return Reading(cells=parse_cfg(text)), clash
+    a_dtype = parse_cell(columns.COLUMNS["a_dtype"], context.get("a_dtype"))
+    reading = read_ttnn_text(text, device=read_board(context).grid, a_dtype=a_dtype)
+    if not (reading.cells or reading.unknown or clash):
+        raise InputError(
+            "the text holds no ttnn matmul config; paste a program config, a compute kernel config or a whole call, "
+            "such as ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(...)"
+        )
+    if separate := reading.cells.pop("separate_activation", None):
+        reading.cells["activation"] = separate
+    return reading, clash
 
 
-def _named_cells(source: Mapping[str, object]) -> dict[str, object]:
+def _text_notes(reading: Reading, flags: Cells, has_default: Collection[str]) -> Iterator[str]:
+    unknown = {column: written for column, written in reading.unknown.items() if column not in flags}
+    if needed := {column: written for column, written in unknown.items() if column not in has_default}:
+        raise InputError(
+            f"pasted text is never run, and this one gives no value for {listed(dict.fromkeys(needed.values()))}; "
+            f"paste the values too, or give {listed('--' + column.replace('_', '-') for column in needed)}"
+        )
+    for column, written in unknown.items():
+        yield f"The text gives no value for {written}, so {column} is the workload's."
+    if reading.unknown.get("fidelity", "").startswith("compute_kernel_config"):
+        yield "The compute kernel config is not in the text: fp32_acc, packer_l1_acc and math_approx are not from it."
+    yield from dict.fromkeys(reading.assumed)
+    if reading.unread:
+        yield f"Not read from the text: {listed(dict.fromkeys(reading.unread), most=20)}."
+
+
+def _clash_notes(clash: Clash, reserved_bytes: int, case: Case) -> Iterator[str]:
+    board = case.board
+    is_used = board.l1_reserved_bytes == reserved_bytes
+    yield (
+        f"By the message, other tensors hold {reserved_bytes:,} bytes of each core's L1, beside this matmul's own "
+        f"{case.tensor_bytes:,}. "
+        + ("That is counted here" if is_used else f"The {board.l1_reserved_bytes:,} that you gave are used instead")
+        + f". To tune for it, give --l1-reserved-bytes {reserved_bytes}."
+    )
+    shown_bytes = (clash.buffers_end or 0) - (board.l1_bytes - board.l1_free_bytes - board.l1_reserved_bytes)
+    if clash.buffers_end and abs(shown_bytes - int(case.buffer_bytes)) > shown_bytes / 20:
+        yield (
+            f"The program that clashed had about {shown_bytes:,} bytes of buffers, and this config has "
+            f"{case.buffer_bytes:,}, so the message is about another config, or another op."
+        )
+
+
+def _named_cells(source: Cells) -> dict[str, object]:
     """A mapping's keys are columns, or ttnn's keywords for them. Of a result's row, only the plan is taken."""
     if "predicted_ns" in source:
         return parse_cells(columns.PLAN, source)
     cells: dict[str, object] = {}
     for key, cell in source.items():
-        name = COLUMN_OF_KEYWORD.get(key, key)
-        if name == GRID:
-            cells["grid_x"], cells["grid_y"] = Grid.parse(cell, key)
-        elif name in cells:
-            raise InputError(f"{name} is given twice, once as {key}; keep one")
-        elif name in columns.COLUMNS:
-            cells[name] = cell
-        else:
-            nearest = difflib.get_close_matches(str(key).lower(), columns.COLUMNS, n=1)
-            advice = f"did you mean {nearest[0]}?" if nearest else "`autotune explain --help` lists them as flags"
+        name = str(key).lower()
+        if name not in columns.COLUMNS and name not in TTNN_COLUMNS:
+            nearest = nearest_column(name)
+            advice = f"did you mean {nearest}?" if nearest else "`autotune explain --help` lists them as flags"
             raise InputError(f"the plan has a key {reprlib.repr(key)}, which is no column; {advice}")
+        named = {name: cell} if name in columns.COLUMNS else ttnn_column_cells(name, cell)
+        if twice := named.keys() & cells.keys():
+            raise InputError(f"{min(twice)} is given twice, once as {key}; keep one")
+        cells |= named
     return cells
 
 
-def pasted_cells(text: str) -> dict[str, object]:
-    """The cells that a cfg line or a ttnn config gives."""
-    return parse_cfg(text) if "LOGOS_MM_CFG" in text or "AUTOTUNE_PLAN" in text else parse_ttnn_text(text)
-
-
-def stored_cells(source: Path, row: str | None) -> dict[str, Any]:
-    """One row of a result folder or a table: the one with that name, or at that place counting from 1."""
-    table = scan_stored(source / BEST_FILE).collect() if source.is_dir() else load_table(source)
+def stored_cells(source: Path, row: str | None, flags: Cells) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """One row of a result folder or a table, by its name or its place counting from 1, and the notes of its reader."""
+    if source.is_dir():
+        table, notes = scan_stored(source / BEST_FILE).collect(), tuple[str, ...]()
+    else:
+        listing = load_listing(source, cells=flags)
+        table, notes = listing.table, listing.notes
     if row is None and table.height == 1:
-        return table.row(0, named=True)
+        return table.row(0, named=True), notes
     if row is not None and "name" in table.columns:
         named = table.filter(pl.col("name").cast(pl.String) == row)
         if named.height == 1:
-            return named.row(0, named=True)
+            return named.row(0, named=True), notes
     if row is not None and row in map(str, range(1, table.height + 1)):
-        return table.row(int(row) - 1, named=True)
+        return table.row(int(row) - 1, named=True), notes
     problem = f"has {table.height} rows" if row is None else f"has no single row called {reprlib.repr(row)}"
     raise InputError(f"{source} {problem}; give --row a name, or a number from 1 to {table.height}")

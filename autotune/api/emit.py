@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from autotune.api.configs import PlanSource, resolve_case
+from autotune.api.configs import Config, PlanSource, resolve_config
 from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE, check_folder, publish
 from autotune.tables.boards import load_board
 from codegen.bundle import Bundle, generate, why_no_bundle
 from codegen.log_lines import cfg_line
 from codegen.ttnn_calls.config import ttnn_module
+from codegen.ttnn_calls.mlir import mlir_attributes
 from cost_models.errors import InputError
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import judge
@@ -28,6 +29,7 @@ class Emission:
     no_artifact_reason: str | None
     earlier: Path | None = None  # where the folder's earlier contents are now
     notes: tuple[str, ...] = ()  # what was assumed of a pasted config, or not read
+    mlir: str = ""  # the config as tt-mlir's attributes
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -53,18 +55,18 @@ def emit(
     out: Path | str | None = None,
 ) -> Emission:
     """Generate the code for `plan` (by default, ttnn's own choice), and write it to `out` if that is given."""
-    case, notes = resolve_case(workload, load_board(board), plan)
-    return replace(emit_case(case, name=name, out=out), notes=notes)
+    return emit_config(resolve_config(workload, load_board(board), plan)._replace(name=name), out=out)
 
 
-def emit_case(case: Case, *, name: str | None, out: Path | str | None) -> Emission:
+def emit_config(config: Config, *, out: Path | str | None) -> Emission:
+    case = config.case
     if case.plan.family is not Family.MULTICORE:  # the code spells out even ttnn's own choice
         case = replace(case, is_default=False, core_grid=None)
     verdict = judge(case)
     if faults := (*verdict.broken, *verdict.hazards):
         causes = "; ".join(fault.message for fault in faults)
         raise InputError(f"this plan must not run: {causes}. `autotune explain` offers the nearest one that may")
-    emission = code_for(case, name=name)
+    emission = replace(code_for(case, name=config.name), notes=config.notes)
     if out is None:
         return emission
     check_folder(Path(out))
@@ -82,4 +84,5 @@ def code_for(case: Case, *, name: str | None) -> Emission:
         ttnn_config=None if plan.family is Family.CUSTOM else ttnn_module(case, name=name),
         bundle=None if reason else generate(case, name=name),
         no_artifact_reason=reason,
+        mlir=mlir_attributes(case),
     )

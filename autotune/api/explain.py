@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autotune.api.configs import PlanSource, resolve_plan
+from autotune.api.configs import Config, PlanSource, resolve_config
 from autotune.api.samples import accuracy_on, sample_cells
 from autotune.readers.samples import SampleSource, read_samples
 from autotune.search.advice import changes
@@ -13,8 +13,8 @@ from autotune.search.tuning import evaluate_default
 from autotune.store.calibration_files import load_calibration
 from autotune.store.result_tables import result_row
 from autotune.tables.boards import load_board
+from codegen.ttnn_calls.mlir import mlir_attributes
 from cost_models.cycles.calibration import Calibration
-from cost_models.defaults.completion import default_case
 from cost_models.evaluation import Evaluation, evaluate
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
@@ -35,6 +35,11 @@ class Explanation:
     nearest: Evaluation | None  # only for a config that is illegal or a hazard
     notes: tuple[str, ...] = ()
     on_samples: Mapping[Case, Accuracy] = field(default_factory=dict)
+
+    @property
+    def mlir(self) -> str:
+        """The config in tt-mlir's form, or the nearest legal one if it must not run."""
+        return mlir_attributes((self.nearest or self.config).case)
 
     def to_json(self) -> dict[str, Any]:
         config = self.config
@@ -64,21 +69,21 @@ def explain(
     b_sample: SampleSource | None = None,
 ) -> Explanation:
     """Judge `plan`: a Plan, plan columns, a pasted ttnn config or a cfg line. None explains ttnn's default."""
-    board = load_board(board)
-    case = case_of(workload, board, resolve_plan(workload, board, plan)) if plan else default_case(workload, board)
-    return explain_case(case, calibration=calibration, a_sample=a_sample, b_sample=b_sample)
+    config = resolve_config(workload, load_board(board), plan)
+    return explain_config(config, calibration=calibration, a_sample=a_sample, b_sample=b_sample)
 
 
-def explain_case(
-    case: Case,
+def explain_config(
+    given: Config,
     *,
     calibration: Calibration | Path | str | None = None,
     a_sample: SampleSource | None = None,
     b_sample: SampleSource | None = None,
 ) -> Explanation:
+    case = given.case
     calibration, samples = load_calibration(calibration), read_samples(case.workload, a_sample, b_sample)
     config, default = evaluate(case, calibration), evaluate_default(case.given, case.board, calibration)
-    nearest, notes = None, [*changes(config), *(samples.notes if samples else ())]
+    nearest, notes = None, [*given.notes, *changes(config), *(samples.notes if samples else ())]
     if not config.usable and (plan := nearest_usable(case, calibration)):
         nearest = evaluate(case_of(case.workload, case.board, plan, case.given), calibration)
     elif not config.usable:

@@ -12,9 +12,11 @@ from autotune.cli.options import column_options
 from autotune.tables import columns
 from cost_models.errors import InputError
 
+mlir_option = click.option("--mlir", is_flag=True, help="Also print the config as tt-mlir's attributes.")
+
 
 def config_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command receives `row`: the workload, the board and the plan cells."""
+    """The command receives `config`: the case, with its name and notes."""
 
     @click.argument("config", required=False)
     @click.option("--from", "source", type=click.Path(path_type=Path), help="A result folder or a table.")
@@ -22,17 +24,13 @@ def config_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @column_options(columns.LABEL[:1], columns.DEVICE, columns.WORKLOAD, columns.PLAN)
     @wraps(command)
     def gather(config: str | None, source: Path | None, row: str | None, cells: dict[str, Any], **others: Any) -> Any:
-        from autotune.api.configs import MAX_CONFIG_BYTES, pasted_cells, stored_cells
-        from autotune.tables.rows import overlay, read_row
+        from autotune.api.configs import MAX_CONFIG_BYTES, layered_config, stored_cells
 
         if row and not source:
             raise InputError("--row picks a row of a result or a table; name that with --from")
         text = sys.stdin.buffer.read(MAX_CONFIG_BYTES + 1).decode("utf-8-sig", "replace") if config == "-" else config
-        if text and len(text) > MAX_CONFIG_BYTES:
-            raise InputError(
-                f"the config is longer than the limit of {MAX_CONFIG_BYTES:,} characters; paste only the call"
-            )
-        stored = stored_cells(source, row) if source else {}
-        return command(row=read_row(overlay(stored, {} if text is None else pasted_cells(text), cells)), **others)
+        stored, notes = stored_cells(source, row, cells) if source else ({}, ())
+        made = layered_config(stored, {} if text is None else text, cells)
+        return command(config=made._replace(notes=(*notes, *made.notes)), **others)
 
     return gather

@@ -1,6 +1,5 @@
 """A TOML grid: the product of lists of table columns."""
 
-import difflib
 import math
 import re
 import reprlib
@@ -10,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 from autotune.readers.listing import Listing, text_frame
+from autotune.readers.ttnn_columns import TTNN_COLUMNS, nearest_column
 from autotune.support.files import read_text
 from autotune.tables.cells import parse_cell
 from autotune.tables.columns import COLUMNS
@@ -23,7 +23,8 @@ MAX_GRID_POINTS = 100_000
 MAX_GRID_KEYS = 100
 
 Axis = list[dict[str, object]]  # each choice sets one or more columns
-_KEYS = (*COLUMNS, "shape")
+_KEYS = (*COLUMNS, *TTNN_COLUMNS, "shape")
+_TTNN_GRIDS = ("compute_with_storage_grid_size", "core_grid")
 _DEVICE = ("board", "chip", "device_grid", "clock_mhz")  # totals are split by these anyway
 
 
@@ -75,8 +76,8 @@ def _axes(document: Mapping[str, object]) -> Iterator[Axis]:
         elif _column(key) in _KEYS:
             yield [_cells(key, each) for each in value]
         else:
-            close = difflib.get_close_matches(fold(key), _KEYS, n=1)
-            raise InputError(f"{reprlib.repr(key)} is no column" + "".join(f"; did you mean {name}?" for name in close))
+            advice = f"; did you mean {nearest}?" if (nearest := nearest_column(key)) else ""
+            raise InputError(f"{reprlib.repr(key)} is no column{advice}")
 
 
 def _column(key: str) -> str:
@@ -89,7 +90,7 @@ def _column(key: str) -> str:
 def _is_one_value(key: str, value: list[object]) -> bool:
     """`shape = [32, 4096, 4096]` and `device_grid = [8, 7]` are not lists of choices."""
     name = _column(key)
-    has_parts = name == "shape" or (name in COLUMNS and COLUMNS[name].kind is Grid)
+    has_parts = name == "shape" or (name in COLUMNS and COLUMNS[name].kind is Grid) or name in _TTNN_GRIDS
     return has_parts and bool(value) and all(isinstance(part, int) for part in value)
 
 

@@ -15,6 +15,7 @@ from autotune.readers.listing import Listing
 from autotune.readers.profiler.ops import TELLTALE_COLUMNS, is_profile
 from autotune.readers.profiler.profile import read_profile
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
+from autotune.readers.ttnn_columns import with_ttnn_columns
 from autotune.tables.boards import board_figures, load_board
 from autotune.tables.cells import parse_cell
 from autotune.tables.files import open_table, sheet_frame, with_canonical_names
@@ -58,8 +59,15 @@ def load_listing(
     cells = cells or {}
     if isinstance(source, pl.DataFrame):
         _refuse(deployment)
-        return _from_frame(with_canonical_names(source, source="the table"), cells, source="the table")
+        return _from_frame(with_canonical_names(source, source="the table"), cells, window, source="the table")
     path = Path(source, "config.json") if Path(source, "config.json").is_file() else Path(source)
+    if path.suffix.lower() in (".py", ".ipynb"):
+        raise InputError(
+            f"{path} is a script, not a table; record the matmuls of a .py file with "
+            f"`autotune capture {path.with_suffix('.py')} --out model.json`, and give that file instead"
+        )
+    if path.suffix.lower() in (".json", ".toml"):
+        _refuse_window(window)
     if path.suffix.lower() == ".json" and is_capture(path):
         _refuse(deployment)
         return read_capture(path, cells)
@@ -67,22 +75,28 @@ def load_listing(
         return read_model_config(path, deployment, cells)
     _refuse(deployment)
     if path.suffix.lower() == ".toml":
-        return read_grid(path)
+        return with_ttnn_columns(read_grid(path))
     table = open_table(path, other_columns=TELLTALE_COLUMNS)
     if isinstance(table, pl.DataFrame):
-        return _from_frame(table, cells, source=str(path))
+        return _from_frame(table, cells, window, source=str(path))
     if is_profile(table.header):
-        return read_profile(table, cells)
+        return read_profile(table, cells, window)
     frame, lines = sheet_frame(table)
-    return _listed(frame, (f"line {line}" for line in lines), source=str(path))
+    return _listed(frame, (f"line {line}" for line in lines), window, source=str(path))
 
 
-def _listed(frame: pl.DataFrame, places: Iterable[str], *, source: str) -> Listing:
+def _listed(frame: pl.DataFrame, places: Iterable[str], window: Window, *, source: str) -> Listing:
     """A plain table. If a later release wrote it, its columns may mean something else."""
+    _refuse_window(window)
     if "format_version" in frame.columns:
         for version in frame["format_version"].drop_nulls().unique():
             check_format_version(parse_cell(_VERSION, version), source)
-    return Listing(table=frame, places=tuple(places))
+    return with_ttnn_columns(Listing(table=frame, places=tuple(places)))
+
+
+def _refuse_window(window: Window) -> None:
+    if window != AFTER_LAST_SIGNPOST:
+        raise InputError("only a profile has signposts; drop --start-signpost, --end-signpost and --ignore-signposts")
 
 
 def _refuse(deployment: Deployment) -> None:
@@ -90,9 +104,9 @@ def _refuse(deployment: Deployment) -> None:
         raise InputError(f"only a model's config.json is expanded by {', '.join(deployment.flags)}; drop that")
 
 
-def _from_frame(frame: pl.DataFrame, cells: Mapping[str, object], *, source: str) -> Listing:
+def _from_frame(frame: pl.DataFrame, cells: Mapping[str, object], window: Window, *, source: str) -> Listing:
     if not is_profile(frame.columns):
-        return _listed(frame, (f"row {number}" for number in range(1, frame.height + 1)), source=source)
-    rows = (["" if cell is None else str(cell).strip() for cell in row] for row in frame.iter_rows())
-    sheet = Sheet(source=source, separator=",", header=tuple(frame.columns), rows=enumerate(rows, 2))
-    return read_profile(sheet, cells)
+        return _listed(frame, (f"row {number}" for number in range(1, frame.height + 1)), window, source=source)
+    rows = [["" if cell is None else str(cell).strip() for cell in row] for row in frame.iter_rows()]
+    sheet = Sheet(source=source, separator=",", header=tuple(frame.columns), rows=lambda: enumerate(rows, 2))
+    return read_profile(sheet, cells, window)

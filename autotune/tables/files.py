@@ -1,6 +1,8 @@
 """Tables on disk: CSV as people really save it, and Parquet."""
 
+import gzip
 import io
+import zlib
 from pathlib import Path
 
 import polars as pl
@@ -16,7 +18,9 @@ MAX_CELLS = 50_000_000
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-KNOWN_NAMES = frozenset({*COLUMNS, "format_version", "group_id", "provenance", "scenario"})  # read in any spelling
+KNOWN_NAMES = frozenset(  # read in any spelling
+    {*COLUMNS, "format_version", "group_id", "provenance", "scenario", "a_tensor", "b_tensor", "out_tensor"}
+)
 
 _FORMULA = r"^(\s*)('*[=+\-@])"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
@@ -28,7 +32,8 @@ def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl
         return with_canonical_names(_read_parquet(path), source=str(path))
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
-    return open_sheet(read_text(path, max_bytes=MAX_TABLE_BYTES), source=str(path), known=KNOWN_NAMES | other_columns)
+    text = _unpacked(path) if path.suffix.lower() == ".gz" else read_text(path, max_bytes=MAX_TABLE_BYTES)
+    return open_sheet(text, source=str(path), known=KNOWN_NAMES | other_columns)
 
 
 def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
@@ -42,7 +47,7 @@ def sheet_frame(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
     names = canonical_names(sheet.header, source=sheet.source, known=KNOWN_NAMES)
     lines: list[int] = []
     columns: dict[str, list[str]] = {name: [] for name in names}
-    for line, cells in sheet.rows:
+    for line, cells in sheet.rows():
         lines.append(line)
         if len(lines) * len(names) > MAX_CELLS:
             raise InputError(f"{sheet.source} has more than the limit of {MAX_CELLS:,} cells; split it or drop columns")
@@ -75,6 +80,19 @@ def check_table_suffix(path: Path) -> None:
     """Refuse a path that `write_table` would, before the work is done."""
     if path.suffix.lower() not in (*PARQUET_SUFFIXES, *TEXT_SEPARATORS):
         raise InputError(f"cannot tell which format {path} should have; end its name in .csv, .tsv or .parquet")
+
+
+def _unpacked(path: Path) -> str:
+    try:
+        with gzip.open(path, "rt", encoding="utf-8-sig", newline="") as file:
+            is_too_large = path.stat().st_size > MAX_TABLE_BYTES
+            text = "" if is_too_large else file.read(MAX_TABLE_BYTES + 1)
+    except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {path} as UTF-8 text packed by gzip: {cause}") from None
+    if is_too_large or len(text) > MAX_TABLE_BYTES:
+        raise InputError(f"{path} unpacks to more than the limit of {MAX_TABLE_BYTES:,} bytes; split it")
+    return text
 
 
 def _read_parquet(path: Path) -> pl.DataFrame:

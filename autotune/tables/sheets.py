@@ -4,8 +4,9 @@ import csv
 import re
 import reprlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from cost_models.errors import InputError
@@ -22,12 +23,12 @@ _GUARDED_FORMULA = re.compile(r"'+[=+\-@]")
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
-    """Rows of text under a header. `rows` gives (line number, cells as wide as the header), and can be read once."""
+    """Rows of text under a header. `rows()` gives (line number, cells as wide as the header)."""
 
     source: str
     separator: str
     header: tuple[str, ...]
-    rows: Iterator[tuple[int, list[str]]]
+    rows: Callable[[], Iterator[tuple[int, list[str]]]]
 
 
 def fold(name: str) -> str:
@@ -38,13 +39,15 @@ def fold(name: str) -> str:
 def open_sheet(text: str, *, source: str, known: Collection[str]) -> Sheet:
     """The table in `text`. Its header is the early line that names the most `known` (folded) columns."""
     start, separator = _find_header(text, source, known)
-    records = _records(text, source, start, separator)
-    header = [_unguarded(name) for name in next(records)[1]]
+    records = partial(_records, text, source, start, separator)
+    header = [_unguarded(name) for name in next(records())[1]]
     while header and not header[-1]:
         header.pop()
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(header):,} columns, past the limit of {MAX_COLUMNS:,}; drop some")
-    return Sheet(source=source, separator=separator, header=tuple(header), rows=_rows(records, source, header))
+    return Sheet(
+        source=source, separator=separator, header=tuple(header), rows=lambda: _rows(records(), source, header)
+    )
 
 
 def canonical_names(header: Collection[str], *, source: str, known: Collection[str]) -> list[str]:
@@ -90,7 +93,7 @@ def _records(text: str, source: str, start: int, separator: str) -> Iterator[tup
 
 def _rows(records: Iterator[tuple[int, list[str]]], source: str, header: list[str]) -> Iterator[tuple[int, list[str]]]:
     width = len(header)
-    for number, (line, raw) in enumerate(records):
+    for number, (line, raw) in enumerate(islice(records, 1, None)):
         if number >= MAX_ROWS:
             raise InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows; split it")
         cells = [_unguarded(cell) if cell else cell for cell in raw]

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from autotune.cli.config_options import config_options
+from autotune.cli.config_options import config_options, mlir_option
 from autotune.cli.options import calibration_option, json_option, sample_options
 
 
@@ -10,20 +10,25 @@ from autotune.cli.options import calibration_option, json_option, sample_options
 @config_options
 @sample_options
 @calibration_option
+@mlir_option
 @json_option
-def command(row: Any, as_json: bool, **inputs: Any) -> None:
+def command(config: Any, mlir: bool, as_json: bool, **inputs: Any) -> None:
     """Judge one config: its broken rules, L1 by buffer, cycles by term, error by source, and the nearest legal config.
 
-    CONFIG is a pasted ttnn config or cfg line, or - to read it from standard input. Flags override it. With no plan,
-    ttnn's default is explained. Exits with 1 if the config is illegal or a hazard.
+    CONFIG is pasted text, or - to read it from standard input: a ttnn call or config (Python, C++, tt-mlir or a log),
+    a cfg line, or ttnn's "clash with L1 buffers" message. Flags override it, and give its variables' values.
+    With no plan, ttnn's default is explained. Exits with 1 if the config is illegal or a hazard.
     """
-    from autotune.api.explain import explain_case
+    from autotune.api.explain import explain_config
     from autotune.cli.output import console, print_json
     from autotune.cli.views.explain import show
+    from autotune.cli.views.plans import print_verbatim
 
-    explanation = explain_case(row.case(), **inputs)
+    explanation = explain_config(config, **inputs)
     if as_json:
-        print_json(explanation.to_json())
+        print_json(explanation.to_json() | ({"mlir": explanation.mlir} if mlir else {}))
     else:
-        show(console(), explanation, row.name)
+        show(console(), explanation, config.name)
+        if mlir:
+            print_verbatim(console(), explanation.mlir)
     click.get_current_context().exit(0 if explanation.config.usable else 1)

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from statistics import median
 
+from autotune.readers.profiler.window import Span, Window
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import TOTALS_LABELS, Sheet, fold
 from cost_models.errors import InputError
@@ -25,6 +26,8 @@ _NUMBER_COLUMNS = (
     "device_fw_end_cycle",
     "device_fw_duration_ns",
 )
+_BLOCK_COLUMNS = ("math_fidelity", "inner_dim_block_size", "output_subblock_h", "output_subblock_w")
+_ONE_FUNCTION = re.compile(r"'op_chain': '(?:(?!UnaryOpType)[^'])*UnaryOpType::(\w+)((?:(?!UnaryOpType)[^'])*)'")
 _DEVICE_PREFIX = re.compile(r"^DEV_\d+_")
 
 
@@ -35,12 +38,18 @@ class Op:
     line: int
     cells: dict[str, str]  # of the first row that ran, under folded names
     a_grid: Grid | None = None  # where an op just before it left a sharded tensor like its first input
+    followed_by: str | None = None  # the function that the next op applied to its output
+    has_rounded_cycles: bool = False
     durations_ns: list[float] = field(default_factory=list)
     calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by device, trace and replay
 
     @property
     def is_matmul(self) -> bool:
         return _is_matmul(self.cells["op_code"])
+
+    @property
+    def available_cores(self) -> int:
+        return int(number(self.cells["available_worker_core_count"]))
 
     @property
     def duration_ns(self) -> float | None:
@@ -67,35 +76,88 @@ def is_profile(header: tuple[str, ...] | list[str]) -> bool:
     return "op_code" in (names := set(map(fold, header))) and "m" not in names
 
 
-def merged_ops(sheet: Sheet) -> list[Op]:
-    """In order of first appearance. Signposts and host ops, which have no kernel time, get no calls."""
+def merged_ops(sheet: Sheet, window: Window) -> tuple[list[Op], tuple[str, ...]]:
+    """Those in the window, in order of first appearance, and a note on it. Host ops have no time, and get no calls."""
     names = [fold(name).removesuffix("_pad_logical") for name in sheet.header]
     if missing := [name for name in ("attributes", DURATION, "input_0_x") if name not in names]:
         raise InputError(
             f"{sheet.source} has no {missing[0].upper()} column; "
-            "give the profiler's own ops_perf_results*.csv, not a summary of it"
+            "give the profiler's own ops_perf_results*.csv, or the table of ops that `tt-perf-report --csv` writes"
         )
     tensors = [name for name in names if _TENSOR_COLUMN.fullmatch(name)]
-    marks = decimal_marks((), separator=sheet.separator)
+    span, marks = _surveyed(sheet, names, window)
     ops: dict[tuple[str, ...], Op] = {}
     grids: dict[tuple[str, ...], Grid | None] = {}
-    for line, row in sheet.rows:
+    last_matmuls: dict[str, Op] = {}  # by device, until an op other than the sum with a bias has run
+    for line, row in sheet.rows():
         cells = dict(zip(names, row, strict=True))
-        if cells.get("op_type") == "signpost" or fold(cells["op_code"]) in TOTALS_LABELS:
+        if not span.after < line < span.before or _is_signpost(cells) or fold(cells["op_code"]) in TOTALS_LABELS:
             continue
+        cycles = [cells.get(f"device_fw_{end}_cycle", "") for end in ("start", "end")]
         for name in _NUMBER_COLUMNS:
             where = f"{sheet.source}, line {line}: {name.upper()}"
             cells[name] = plain_number(cells.get(name, ""), marks=marks, is_whole=True, where=where)
-        settings = cells["attributes"] if _is_matmul(cells["op_code"]) else ""  # other ops' differ from chip to chip
-        key = (cells["op_code"], settings, *(_DEVICE_PREFIX.sub("", cells[name]) for name in tensors))
+        settings = ("attributes", "available_worker_core_count", *_BLOCK_COLUMNS) * _is_matmul(cells["op_code"])
+        key = (  # other ops' attributes differ from chip to chip
+            cells["op_code"],
+            *(cells.get(name, "") for name in settings),
+            *(_DEVICE_PREFIX.sub("", cells[name]) for name in tensors),
+        )
         op = ops.setdefault(key, Op(line=line, cells=cells))
+        op.has_rounded_cycles |= _are_rounded(cycles)
+        _follow(last_matmuls, op, cells)
         if duration_ns := number(cells[DURATION]):
             if not op.calls:
                 op.line, op.cells, op.a_grid = line, cells, grids.get(_looks(cells, "input_0"))
             op.calls[_run_of(cells)] += 1
             op.durations_ns += [] if _has_stale_start(cells, duration_ns) else [duration_ns]
         grids[_looks(cells, "output_0")] = _output_grid(cells["attributes"])
-    return list(ops.values())
+    return list(ops.values()), span.notes
+
+
+def _surveyed(sheet: Sheet, names: list[str], window: Window) -> tuple[Span, str]:
+    """The lines that count, and the marks that may be the file's decimal mark."""
+    numbers = [name for name in names if name in _NUMBER_COLUMNS or re.fullmatch(r"(in|out)put_\d_[wzyx]", name)]
+    signposts, matmul_lines, spelled = {}, [], set[str]()
+    for line, row in sheet.rows():
+        cells = dict(zip(names, row, strict=True))
+        if _is_signpost(cells):
+            signposts[line] = cells["op_code"]
+        elif _is_matmul(cells["op_code"]):
+            matmul_lines.append(line)
+        if sheet.separator != "," and len(spelled) < 10_000:
+            spelled.update(cells[name] for name in numbers if not cells[name].isdigit())
+    if not matmul_lines:
+        raise InputError(f"{sheet.source} is a profile without a matmul; profile a run that has some")
+    has_dotted_thousands = any(re.fullmatch(r"[0-9]{1,3}\.(?!000)[0-9]{3}", cell) for cell in spelled)  # all are whole
+    marks = "," if has_dotted_thousands else decimal_marks(spelled, separator=sheet.separator)
+    return window.span(signposts, matmul_lines), marks
+
+
+def _is_signpost(cells: dict[str, str]) -> bool:
+    return cells.get("op_type", "").lower() == "signpost"
+
+
+def _are_rounded(cycles: list[str]) -> bool:
+    """A spreadsheet keeps six digits of a long integer: `1.23457E+12`, or 1234570000000 once it is saved again."""
+    shortened = (re.fullmatch(r"[0-9](?:[.,]([0-9]*))?[eE]\+?([0-9]{1,2})", cell) for cell in cycles)
+    return any(each and len(each[1] or "") < int(each[2]) for each in shortened) or all(
+        re.fullmatch(r"[0-9]{6}0{5,}", re.sub(r"\D", "", cell)) for cell in cycles
+    )
+
+
+def _follow(last_matmuls: dict[str, Op], op: Op, cells: dict[str, str]) -> None:
+    """ttnn may run a call's activation as the next op, and record nothing of it in the matmul's row."""
+    device = cells.get("device_id", "")
+    matmul = last_matmuls.pop(device, None)
+    if op.is_matmul:
+        last_matmuls[device] = op
+    elif matmul and _looks(cells, "input_0")[:4] == _looks(matmul.cells, "output_0")[:4]:
+        if function := _ONE_FUNCTION.search(cells["attributes"]):
+            is_approximate = function[1] == "GELU" and re.search(r"[{\[]1", function[2])
+            matmul.followed_by = matmul.followed_by or ("gelu_approx" if is_approximate else function[1].lower())
+        elif "BinaryOpType::ADD" in cells["attributes"] and re.match(r"1$|.*\[1\]", cells.get("input_1_y", "")):
+            last_matmuls[device] = matmul
 
 
 def number(cell: str) -> float:

@@ -2,28 +2,31 @@
 
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from autotune.readers.listing import Listing, ProfiledTime, Unusable, text_frame
+from autotune.readers.pasted.dialects import is_attributes
+from autotune.readers.pasted.keywords import Reading, memory_of
+from autotune.readers.profiler.device import profiled_board
 from autotune.readers.profiler.ops import Op, merged_ops, number
 from autotune.readers.profiler.shards import inferred_shards
-from autotune.readers.ttnn_syntax import attributes
-from autotune.readers.ttnn_text import memory_of, ttnn_cells
-from autotune.tables.rows import board_cells, read_board, read_row, read_workload
+from autotune.readers.profiler.summary import BLOCKS, SUMMARY_NOTE, as_profile, is_summary
+from autotune.readers.profiler.window import Window
+from autotune.readers.ttnn_text import read_recorded
+from autotune.support.listed import listed
+from autotune.tables.rows import board_cells, read_row, read_workload
 from autotune.tables.sheets import Sheet
 from cost_models.errors import InputError
-from cost_models.problem.hardware import BOARDS, Board
-from cost_models.vocabulary import TILE_SIDE, ChipName, DataFormat, Family, Grid, Memory, Timing
-
-CLOCK_TOLERANCE = 0.02
+from cost_models.families.common.case import Case
+from cost_models.legality.verdict import judge
+from cost_models.problem.hardware import Board
+from cost_models.vocabulary import TILE_SIDE, DataFormat, Family, Memory, Timing
 
 _PLAIN_MATMUL = re.compile(r"(Minimal)?Matmul(1D)?(Op|DeviceOperation)?", re.IGNORECASE)
-_EXTENT = re.compile(r"([0-9]{1,12})(?:\.0)?(?:\[([0-9]{1,12})\])?")
-_GRIDS = {  # compute grids of ttnn 0.81.1's core descriptors, one for each core count: 56 may also be 7x8
-    ChipName.WORMHOLE: (Grid(8, 7), Grid(8, 8), Grid(8, 9), Grid(7, 9), Grid(7, 10), Grid(8, 10)),
-    ChipName.BLACKHOLE: (Grid(11, 10), Grid(12, 10), Grid(13, 10), Grid(14, 10), Grid(12, 9), Grid(13, 9), Grid(14, 9)),
-}
+_EXTENT = re.compile(r"([0-9]{1,12})(?:[.,]00?)?(?:\[([0-9]{1,12})\])?")
+_THOUSANDS_MARK = re.compile(r"(?<=[0-9])[.,'\u2019\s](?=[0-9]{3}\b)")
 
 
 class _Tensor(NamedTuple):
@@ -37,26 +40,31 @@ class _Tensor(NamedTuple):
         return (self.columns, self.rows) if transposed else (self.rows, self.columns)
 
 
-def read_profile(sheet: Sheet, device_cells: Mapping[str, object]) -> Listing:
+def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Window) -> Listing:
     """A row for each distinct matmul and config, with its calls per model run and its median measured time."""
-    ops = merged_ops(sheet)
+    is_whole = not is_summary(sheet)
+    ops, notes = merged_ops(sheet if is_whole else as_profile(sheet), window)
     timed, matmuls = [op for op in ops if op.count], [op for op in ops if op.is_matmul]
-    if not matmuls:
-        raise InputError(f"{sheet.source} is a profile without a matmul; profile a run that has some")
     if not timed:
         raise InputError(f"{sheet.source} holds no device times; profile again with the device profiler on")
-    board, notes = _board(timed, device_cells, sheet.source)
-    rows, places, unusable = [], [], []
+    board, board_notes = profiled_board(timed, device_cells, sheet.source)
+    rows, places, unusable, reading = [], [], [], Reading()
+    most_cores = 0 if device_cells.get("device_grid") else max(op.available_cores for op in matmuls)
     for op in matmuls:
         place, name = f"line {op.line}", f"matmul_{op.cells['global_call_count'] or op.line}"
         try:
-            rows.append({"name": name} | _row(op, board))
+            if 0 < op.available_cores < most_cores:
+                raise InputError(
+                    f"it had only {op.available_cores} of the cores; give their rectangle as --device-grid"
+                )
+            rows.append({"name": name} | _row(op, board, reading))
             places.append(place)
         except InputError as error:
             unusable.append(Unusable(place, name, str(error)))
     if not rows:
         first = unusable[0]
         raise InputError(f"no matmul of {sheet.source} can be used; the first, on {first.place}: {first.reason}")
+    notes += (*board_notes, *(() if is_whole else (SUMMARY_NOTE,)), *_notes(rows, reading))
     if stale := sum(op.calls.total() - len(op.durations_ns) for op in timed):
         notes += (f"The times of {stale:,} rows are left out: they start long before the op before them ends.",)
     profiled = ProfiledTime(all_ops_ns=sum(op.total_ns for op in timed), matmul_ns=sum(op.total_ns for op in matmuls))
@@ -69,50 +77,30 @@ def read_profile(sheet: Sheet, device_cells: Mapping[str, object]) -> Listing:
     )
 
 
-def _board(ops: list[Op], given: Mapping[str, object], source: str) -> tuple[Board, tuple[str, ...]]:
-    """The user's board, with the grid and clock that the file shows unless the user gave those too."""
-    arch = next(filter(None, (op.cells.get("device_arch") for op in ops)), None)
-    chip = ChipName.parse(arch, f"DEVICE ARCH of {source}") if arch else None
-    is_named = bool(given.get("board") or given.get("chip") or given.get("board_definition"))
-    if not chip and not is_named:
-        raise InputError(f"{source} does not show its chip; say which with --board ({', '.join(BOARDS)})")
-    board = read_board(given if is_named else {**given, "chip": chip})
-    if chip not in (None, board.chip.name):
-        raise InputError(f"{source} was taken on {chip}, but {board.name} is {board.chip.name}; change --board")
-    notes = [] if is_named else [f"The profile shows {chip} but no board: assuming {board.name}; --board changes that."]
-    cores = max(number(op.cells["available_worker_core_count"]) for op in ops)
-    grid = next((grid for grid in _GRIDS[board.chip.name] if grid.cores == cores), None)
-    if cores not in (0, board.grid.cores) and not given.get("device_grid"):
-        board = board.with_overrides(device_grid=grid)
-        notes.append(f"The profile shows {cores:.0f} cores: using {board.grid}; --device-grid changes that.")
-    clock_mhz = _clock_mhz(ops)
-    if clock_mhz and abs(clock_mhz / board.clock_mhz - 1) > CLOCK_TOLERANCE and not given.get("clock_mhz"):
-        notes.append(
-            f"The profile's clock is {clock_mhz} MHz, not the {board.clock_mhz:.0f} of {board.name}: using it."
+def _notes(rows: Sequence[Mapping[str, Any]], reading: Reading) -> Iterator[str]:
+    yield from dict.fromkeys(reading.assumed)
+    if unread := dict.fromkeys(filter(str.isidentifier, reading.unread)):
+        yield f"These ATTRIBUTES are not read: {listed(unread)}."
+    if followed := [f"{row['name']} ({row['activation_follows']})" for row in rows if row["activation_follows"]]:
+        yield (
+            f"An activation runs as the next op after {listed(followed, most=3)}. The profile does not show whether "
+            "the call asked for it, so the matmul is tuned without it."
         )
-        board = board.with_overrides(clock_mhz=clock_mhz)
-    return board, tuple(notes)
 
 
-def _clock_mhz(ops: list[Op]) -> int | None:
-    """From the longest op, whose firmware time the profiler gives in both cycles and nanoseconds."""
-    cells = max((op.cells for op in ops), key=lambda cells: number(cells["device_fw_duration_ns"]))
-    cycles = number(cells["device_fw_end_cycle"]) - number(cells["device_fw_start_cycle"])
-    clock_mhz = round(1000 * cycles / max(number(cells["device_fw_duration_ns"]), 1))
-    return clock_mhz if 200 <= clock_mhz <= 3000 else None
-
-
-def _row(op: Op, board: Board) -> dict[str, object]:
+def _row(op: Op, board: Board, all_read: Reading) -> dict[str, Any]:
+    """`all_read` gathers what was assumed, or not read."""
     cells = op.cells
     if not _PLAIN_MATMUL.fullmatch(cells["op_code"]):
         raise InputError(f"{reprlib.repr(cells['op_code'])} is not a plain matmul, and is not modelled")
     if not op.count:
         raise InputError("it has no device time")
-    if not attributes(cells["attributes"]):
+    if not is_attributes(cells["attributes"]):
         raise InputError("its ATTRIBUTES are empty or unreadable, so its config is unknown")
     family = Family.MINIMAL if cells["op_code"].lower().startswith("minimal") else Family.AUTO
     row: dict[str, Any] = {"family": family, "fidelity": cells.get("math_fidelity"), "activation": "none"}
-    row |= ttnn_cells(cells["attributes"])
+    reading = read_recorded(cells["attributes"])
+    row |= reading.cells
     row |= _tensor_cells(cells, transpose_a=row.get("transpose_a", False), transpose_b=row.get("transpose_b", False))
     cores = int(number(cells["core_count"]))
     row |= inferred_shards(
@@ -121,8 +109,31 @@ def _row(op: Op, board: Board) -> dict[str, object]:
     row |= {"duration_ns": op.duration_ns, "timing": Timing.DEVICE_KERNEL, "repeats": len(op.durations_ns)}
     row |= {"cores_used": cores or None, "padded_shape": "[" not in cells["input_0_x"]}
     row = {"count": op.count} | board_cells(board) | row
+    has_activation = row["activation"] != "none" or "separate_activation" in row
+    row["activation_follows"] = None if has_activation else op.followed_by
     read_row(row)
-    return row
+    all_read.assumed += reading.assumed
+    all_read.unread += reading.unread
+    is_recorded = "in0_block_w" in row or row["family"] is Family.MULTICORE
+    return row | ({"config_source": "recorded", "guess_contradicted": False} if is_recorded else _guess(row, cells))
+
+
+def _guess(row: Mapping[str, Any], cells: Mapping[str, str]) -> dict[str, Any]:
+    """The file has no config, so ttnn's default stands for it, with the blocks that a summary shows if they fit."""
+    guess: dict[str, Any] = {"config_source": "guessed", "guess_contradicted": False}
+    blocks = {column: size for name, column in BLOCKS.items() if (size := int(number(cells.get(name, ""))))}
+    with suppress(InputError):  # ttnn may have no default today for what once ran
+        case = read_row(row).case()
+        guess["guess_contradicted"] = _contradicts(row["cores_used"], case)
+        plan = {name: getattr(case.plan, name) for name in ("family", "grid_x", "grid_y", "transpose_mcast")} | blocks
+        if blocks and not judge(case := read_row({**row, **plan}).case()).broken:
+            guess |= plan | {"guess_contradicted": _contradicts(row["cores_used"], case)}
+    return guess
+
+
+def _contradicts(cores_used: int | None, case: Case) -> bool:
+    """The profiler counts the cores that have a kernel, which can be more than those that compute."""
+    return cores_used not in (None, case.flow.cores, case.grid_cores)
 
 
 def _tensor_cells(cells: Mapping[str, str], *, transpose_a: bool, transpose_b: bool) -> dict[str, object]:
@@ -130,7 +141,7 @@ def _tensor_cells(cells: Mapping[str, str], *, transpose_a: bool, transpose_b: b
     bias = _tensor(cells, "input_2") if cells.get("input_2_x") else None
     if cells.get("input_3_x"):
         raise InputError("a matmul with more inputs than A, B and a bias is not modelled")
-    if b.batches not in (1, a.batches):
+    if 1 not in (a.batches, b.batches) and a.batches != b.batches:
         raise InputError(f"{a.batches} batches of A against {b.batches} of B are not modelled")
     for flip_a, flip_b in ((transpose_a, transpose_b), (False, False)):  # older releases transposed in an op before
         (m, k), (k_of_b, n) = a.sides(flip_a), b.sides(flip_b)
@@ -142,7 +153,8 @@ def _tensor_cells(cells: Mapping[str, str], *, transpose_a: bool, transpose_b: b
         "m": m,
         "k": k,
         "n": n,
-        "batch": a.batches,
+        "batch": max(a.batches, b.batches),
+        "a_batched": a.batches >= b.batches,
         "b_batched": b.batches > 1,
         "a_dtype": a.dtype,
         "b_dtype": b.dtype,
@@ -168,7 +180,7 @@ def _tensor(cells: Mapping[str, str], name: str) -> _Tensor:
 
 def _extent(cell: str, what: str) -> int:
     """The logical size in `32[19]`, unless the tensor is padded by whole tiles, which ttnn then multiplies too."""
-    match = _EXTENT.fullmatch(cell.replace(",", ""))
+    match = _EXTENT.fullmatch(_THOUSANDS_MARK.sub("", cell))
     if not match:
         raise InputError(f"{what} is {reprlib.repr(cell)}, not a size")
     padded, logical = int(match[1]), int(match[2] or match[1])

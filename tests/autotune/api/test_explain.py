@@ -1,11 +1,13 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
 import autotune
 from cost_models import Workload
 from cost_models.columns import cells_of
+from cost_models.errors import InputError
 
 SHAPE = ["--m", 1024, "--k", 1024, "--n", 1024]
 PASTED = """ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
@@ -80,3 +82,28 @@ def test_bad_input(cli, arguments, cause):
     refused = cli("explain", *arguments)
     assert refused.exit_code == 2
     assert cause in refused.stderr
+
+
+@pytest.mark.parametrize("function", [autotune.explain, autotune.emit])
+def test_python_refuses_what_the_command_line_would(function):
+    workload = Workload(m=1024, k=1024, n=1024)
+    plan = autotune.explain(workload, PASTED.format(k=4)).config.plan
+    with pytest.raises(InputError, match="a_sharing is replicated"):
+        function(workload, replace(plan, a_sharing="replicated"))
+    with pytest.raises(InputError, match="did you mean per_core_m"):
+        function(workload, {"family": "mcast_2d", "percore_m": 8})
+
+
+def test_python_reads_ttnns_keys_and_the_numerics_of_pasted_text():
+    workload = Workload(m=1024, k=1024, n=1024)
+    assert autotune.explain(workload, {"family": "mcast_2d", "per_core_M": 8}).config.plan.per_core_m == 8
+    text = PASTED.format(k=4) + "\nttnn.WormholeComputeKernelConfig(fp32_dest_acc_en=True)"
+    config = autotune.explain(workload, text).config
+    assert (config.workload.fp32_acc, config.legal) == (True, False)  # a subblock of 8 tiles no longer fits
+
+
+@pytest.mark.parametrize("plan", [None, {"family": "auto"}, "ttnn.linear(a, b, bias=c)"])
+def test_family_auto_is_the_call_with_no_config(plan):
+    explanation = autotune.explain(Workload(m=256, k=256, n=256, bias=True, activation="relu"), plan)
+    assert explanation.config.case.is_default
+    assert explanation.config.case == explanation.default.case

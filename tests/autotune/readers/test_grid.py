@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.readers.huggingface.model_config import Deployment
+from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.inputs import load_listing
 from cost_models.errors import InputError
 

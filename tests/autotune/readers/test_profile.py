@@ -102,7 +102,9 @@ def test_rows_that_cannot_be_used_are_listed_with_the_reason(listed):
         "a tile other than 32x32": op(output_tile="Tile(tile_shape={16; 32};face_shape={16; 16})"),
         "INPUT_0_DATATYPE is 'UINT32'": op() | {"INPUT_0_DATATYPE": "UINT32"},
         "dram_height_sharded": op() | {"INPUT_1_MEMORY": "DEV_0_DRAM_HEIGHT_SHARDED"},
-        "1 batches of A against 4 of B": op() | tensor("INPUT_1", (1, 4, 128, 256)),
+        "2 batches of A against 4 of B": op()
+        | tensor("INPUT_0", (1, 2, 64, 128))
+        | tensor("INPUT_1", (1, 4, 128, 256)),
         "do not multiply": op() | tensor("INPUT_1", (1, 1, 64, 256)),
     }
     listing = listed([op(), *rows.values()])

@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.readers.ttnn_text import MAX_TEXT_CHARACTERS, parse_ttnn_text
+from autotune import explain
+from autotune.readers.ttnn_text import MAX_TEXT_CHARACTERS, ttnn_cells
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
-from codegen.ttnn_calls.config import ttnn_call, ttnn_module, ttnn_snippet
+from codegen.ttnn_calls.call import ttnn_call
+from codegen.ttnn_calls.config import ttnn_module, ttnn_snippet
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
@@ -36,7 +38,14 @@ PLANS = [
     ({"batch": 2, "b_batched": True, "activation": "relu", "fidelity": "HiFi4"}, {"family": "reuse"}),
     ({"activation": "silu", "bias": True, "out_memory": "l1_interleaved"}, {"family": "minimal", "out_block_w": 4}),
 ]
+WORKLOAD = Workload(m=1024, k=512, n=1024)
 BOARD = BOARDS["n150"]
+
+
+def parse_ttnn_text(text):
+    cells = ttnn_cells(text)
+    cells.pop("inferred", None)
+    return cells | ({"activation": cells.pop("separate_activation")} if "separate_activation" in cells else {})
 
 
 def planned(workload_cells, plan_cells):
@@ -83,25 +92,28 @@ def test_what_is_left_out_takes_ttnns_defaults_not_ours():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (SOURCE.replace("=4", "=k // 32"), "in0_block_w is 'k // 32'; .* write the number"),
+        (SOURCE.replace("=4", "=k // 32"), "no value for in0_block_w=k // 32; .* --in0-block-w"),
         (SOURCE.replace("per_core_N", "per_core_n"), "no argument 'per_core_n'"),
         (SOURCE[:-10], "ends inside"),
         (SOURCE + OLD_REPR, "several program configs"),
         (SOURCE.replace("None", "ttnn.UnaryOpType.TANH"), "'tanh' is not modelled"),
         ("MatmulMultiCoreReuseMultiCast1DProgramConfig(mcast_in0=0,gather_in0=1)", "gather_in0 is not modelled"),
-        ("ttnn.matmul(a, b, program_config=self.config)", "paste the config itself"),
+        ("ttnn.matmul(a, b, program_config=self.config)", "program_config=self.config; paste the values too"),
         ("print('hello')", "holds no ttnn matmul config"),
+        (SOURCE.replace("=4", "=" + "1+" * 9000 + "1"), "nest too deeply"),
+        (SOURCE.replace("=4", "=9**9**9**9"), "in0_block_w"),
+        ("(" * 500, "nests brackets"),
         (" " * (MAX_TEXT_CHARACTERS + 1), "limit"),
     ],
 )
 def test_refusals_name_the_cause(text, message):
     with pytest.raises(InputError, match=message):
-        parse_ttnn_text(text)
+        explain(WORKLOAD, text)
 
 
 def test_nothing_is_evaluated(tmp_path):
     with pytest.raises(InputError, match="never run"):
-        parse_ttnn_text(SOURCE.replace("=4", f"=open({str(tmp_path / 'ran')!r}, 'w').write('1234')"))
+        explain(WORKLOAD, SOURCE.replace("=4", f"=open({str(tmp_path / 'ran')!r}, 'w').write('1234')"))
     assert not list(tmp_path.iterdir())
 
 

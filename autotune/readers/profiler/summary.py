@@ -1,0 +1,86 @@
+"""The CSV that tt-perf-report makes of a profile, put back into the profiler's columns as far as it tells."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from decimal import Decimal
+
+from autotune.readers.profiler.ops import DURATION
+from autotune.tables.numbers import decimal_marks, plain_number
+from autotune.tables.sheets import Sheet, fold
+
+SUMMARY_COLUMNS = frozenset({"op_code", "device_time", "input_0_datatype"})
+SUMMARY_NOTE = (
+    "This is tt-perf-report's summary, which lacks much that the profiler's own ops_perf_results*.csv has. Assumed: B "
+    "is one weight, in DRAM; the output is in DRAM, or sharded as A is; there is no bias, activation or transpose; "
+    "fp32_acc is off and packer_l1_acc on. Each config is a guess: ttnn's default, with the file's K block and "
+    "subblock where they fit it."
+)
+BLOCKS = {"inner_dim_block_size": "in0_block_w", "output_subblock_h": "subblock_h", "output_subblock_w": "subblock_w"}
+
+_MATMUL = re.compile(r"(\w+) +(?:b=\{(\d+)\} x )?(\d+) x (\d+) x (\d+)")
+_SIGNPOST = " (signpost)"
+_COPIED = {
+    "global_call_count": "global_call_count",
+    "device_id": "device",
+    "core_count": "cores",
+    "available_worker_core_count": "available_cores",
+    "input_0_datatype": "input_0_datatype",
+    "input_1_datatype": "input_1_datatype",
+    "output_0_datatype": "output_datatype",
+    **{name: name for name in BLOCKS},
+}
+_TENSORS = ("input_0", "input_1", "output_0")
+_HEADER = (
+    *("op_code", "op_type", "attributes", "math_fidelity", DURATION, *_COPIED),
+    *(f"{tensor}_{part}" for tensor in _TENSORS for part in (*"wzyx", "memory")),
+)
+
+
+def is_summary(sheet: Sheet) -> bool:
+    return set(map(fold, sheet.header)) >= SUMMARY_COLUMNS
+
+
+def as_profile(summary: Sheet) -> Sheet:
+    names = list(map(fold, summary.header))
+    times = (row[names.index("device_time")] for _, row in summary.rows())
+    marks = decimal_marks(map(_without_unit, times), separator=summary.separator)
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        for line, row in summary.rows():
+            given = dict(zip(names, row, strict=True))
+            where = f"{summary.source}, line {line}: Device Time"
+            time_us = plain_number(_without_unit(given["device_time"]), marks=marks, is_whole=False, where=where)
+            time_ns = str(round(Decimal(time_us) * 1000)) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", time_us) else ""
+            cells = _op_cells(given) | {DURATION: time_ns}
+            yield line, [cells.get(name, "") for name in _HEADER]
+
+    return replace(summary, header=_HEADER, rows=rows)
+
+
+def _without_unit(cell: str) -> str:
+    return re.sub(" *[u\u00b5\u03bc]s$", "", cell)
+
+
+def _op_cells(given: Mapping[str, str]) -> dict[str, str]:
+    code = given["op_code"]
+    if code.endswith(_SIGNPOST):
+        return {"op_code": code.removesuffix(_SIGNPOST), "op_type": "signpost"}
+    cells = {name: given.get(theirs, "") for name, theirs in _COPIED.items()} | {"op_code": code}
+    if not (matmul := _MATMUL.fullmatch(code)):
+        return cells
+    code, batch, m, k, n = matmul.groups("1")
+    a_memory = given.get("input_0_memory") or "DRAM_INTERLEAVED"
+    is_dram_sharded = given.get("dram_sharded", "").lower() in ("true", "1")
+    fidelity = given.get("math_fidelity", "").partition(" ")[0]
+    tensors = (
+        (batch, m, k, a_memory),
+        ("1", k, n, "DRAM_WIDTH_SHARDED" if is_dram_sharded else "DRAM_INTERLEAVED"),
+        (batch, m, n, a_memory if "SHARDED" in a_memory else "DRAM_INTERLEAVED"),
+    )
+    for name, parts in zip(_TENSORS, tensors, strict=True):
+        cells |= {f"{name}_{part}": cell for part, cell in zip((*"wzyx", "memory"), ("1", *parts), strict=True)}
+    if is_dram_sharded:
+        cells["core_count"] = ""  # the summary gives the number of banks in its place
+    attributes = "{'family': '\"dram_sharded\"'}" if is_dram_sharded else "{'bcast_batch': '1'}"
+    return cells | {"op_code": code, "math_fidelity": fidelity, "attributes": attributes}
