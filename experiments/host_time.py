@@ -25,9 +25,11 @@ BOARD = BOARDS["n150"]
 MODEL = """
 import json, sys, time, ttnn
 import tuned_matmuls
+from statistics import median
 
 device = ttnn.open_device(device_id=0)
-numerics = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi2, math_approx_mode=False, packer_l1_acc=True)
+numerics = ttnn.WormholeComputeKernelConfig(
+    math_fidelity=ttnn.MathFidelity.HiFi2, math_approx_mode=False, packer_l1_acc=True)
 config = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
     compute_with_storage_grid_size=(8, 8), in0_block_w=1, out_subblock_h=1, out_subblock_w=1, per_core_M=1,
     per_core_N=3, transpose_mcast=False, fused_activation=ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU))
@@ -44,7 +46,7 @@ def within(frames, call):
     return within(frames - 1, call) if frames else call()
 
 a, bias = tensor(256, 512), tensor(1, 768)
-b = {n: tensor(512, n) for n in (256, 512, 768, 1024, 1280, 1536, 1792)}
+b = {n: tensor(512, n) for n in (256, 512, 768, 1024, 1280, 1536)}
 in_l1 = tensor(512, 1024, memory_config=ttnn.L1_MEMORY_CONFIG)
 sited = lambda: ttnn.matmul(a, b[1536], **options)  # the site
 calls = {  # as the model makes it, and as it would be made by hand
@@ -60,21 +62,22 @@ calls = {  # as the model makes it, and as it would be made by hand
 }
 
 def time_us(call, repeats=50):
+    for _ in range(10):
+        call()
     start = time.thread_time_ns()
     for _ in range(repeats):
         call()
     return (time.thread_time_ns() - start) / repeats / 1000
 
 routed, direct = {name: [] for name in calls}, {name: [] for name in calls}
-for _ in range(40):  # in turns, so that a busy machine slows both alike
-    for name, (_, call) in calls.items():
-        direct[name].append(within(30, lambda: time_us(call)))
-    tuned_matmuls.install()
-    for name, (call, _) in calls.items():
-        routed[name].append(within(30, lambda: time_us(call)))
-    tuned_matmuls.uninstall()
+for _ in range(41):  # in turns, so that a busy machine slows both alike
+    for name, (as_written, as_edited) in calls.items():
+        direct[name].append(within(30, lambda: time_us(as_edited)))
+        tuned_matmuls.install()
+        routed[name].append(within(30, lambda: time_us(as_written)))
+        tuned_matmuls.uninstall()
 assert len(tuned_matmuls.report()["hits"]) == len(calls) - 2, tuned_matmuls.report()
-print("TIMES", json.dumps({name: (min(direct[name]), min(routed[name])) for name in calls}))
+print("TIMES", json.dumps({name: (median(direct[name]), median(routed[name])) for name in calls}))
 """
 
 
@@ -93,6 +96,7 @@ def _entries() -> list[Entry]:
         replace(converted, given=replace(converted.workload, b_memory="l1_interleaved")),
         replace(handing, given=replace(handing.workload, out_memory="dram_interleaved"), hands_on=True),
         replace(_entry("sited", 1536), sites=((("model.py", line), ("model.py", 1)),)),  # the second is never reached
+        replace(_entry("elsewhere", 1536), sites=((("model.py", 2),),)),
         *(_entry(f"other {layer}", 2048 + 32 * layer) for layer in range(OTHER_LAYERS)),
     ]
 

@@ -27,10 +27,13 @@ from cost_models.problem.workload import Workload
 _SHAPE = {"m": 100, "k": 256, "n": 128}
 _BLOCKS = {"grid_x": 2, "grid_y": 2, "in0_block_w": 2}
 EXAMPLES: dict[str, tuple[dict[str, object], dict[str, object]]] = {  # between them, every function that kernels call
-    "multicast": ({"bias": True, "activation": "relu", "transpose_a": True, "packer_l1_acc": False}, {"family": "mcast_2d"}),
+    "multicast": (
+        {"bias": True, "activation": "relu", "transpose_a": True, "packer_l1_acc": False},
+        {"family": "mcast_2d"},
+    ),
     "chains": ({"activation": "gelu", "fp32_acc": True, "b_dtype": "bfp8"}, {"family": "minimal"}),
     "throttled": ({"activation": "silu", "transpose_b": True}, {"family": "mcast_2d", "throttle_level": 1}),
-}  # fmt: skip
+}
 _CHECKING_COMPILER = """#!/bin/bash
 launching={launching} wheel={wheel}
 if [[ $PWD == */kernels/* && " $* " == *" -c "* ]]; then
@@ -70,7 +73,9 @@ def compile_errors(toolchain: Toolchain, python: Path, board_name: str, example:
             errors = dict.fromkeys(line for line in finished.output.splitlines() if "error: " in line)
             return "\n".join(errors) or finished.last_lines()
         builds = checked.read_text().splitlines() if checked.exists() else []
-    unchecked = [kernel.name for kernel in bundle.artifact.kernels if not any(f"/{kernel.name}/" in at for at in builds)]
+    unchecked = [
+        kernel.name for kernel in bundle.artifact.kernels if not any(f"/{kernel.name}/" in at for at in builds)
+    ]
     return f"the compiler never saw {', '.join(unchecked)}" if unchecked else ""
 
 

@@ -20,7 +20,7 @@ from cost_models.problem.releases import SUPPORTED
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, ChipName, Family
 
-_PARTS = ("lookup", "tensors", "routing", "report")  # the templates, in the module's order
+_PARTS = ("lookup", "tensors", "patching", "routing", "report")  # the templates, in the module's order
 _ARCHITECTURES = {ChipName.WORMHOLE: "ttnn.device.Arch.WORMHOLE_B0", ChipName.BLACKHOLE: "ttnn.device.Arch.BLACKHOLE"}
 _ABOUT_THE_INPUT = ("assumed_shards", "unused_shards", "unfused")  # warnings that say nothing to a running model
 

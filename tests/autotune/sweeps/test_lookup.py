@@ -142,6 +142,23 @@ def test_only_what_was_tuned_is_found(ask, tmp_path):
     assert packages - sys.stdlib_module_names == {"ttnn"}
 
 
+def test_the_entry_for_the_very_rows_comes_before_one_that_pads_alike(ask, tmp_path):
+    result = sweep(pl.DataFrame([{"name": str(m), "m": m, "k": 64, "n": 64} for m in (1, 32)]), out=tmp_path)
+    script = """
+calls = {m: tuned.for_tensors(allocate((m, 64)), allocate((64, 64))) for m in (1, 8, 32)}
+answer = [[name for name in ("1", "32") if call == tuned.for_layer(name, device)] for call in calls.values()]"""
+    assert ask(result, "n150", script) == [["1"], ["1"], ["32"]]
+
+
+def test_an_activation_that_follows_in_a_profile_is_never_lost(ask, shared, tmp_path):
+    result = sweep(shared / "faults/activation_follows.csv", out=tmp_path, board="p150")
+    script = """
+[entry] = tuned.ENTRIES
+calls = [tuned.for_tensors(allocate(*entry.a), allocate(*entry.b), activation=name) for name in ("relu", "none")]
+answer = [tuned.for_layer(entry.names[0], device), *(repr(call.keywords).count("RELU") for call in calls)]"""
+    assert ask(result, "p150", script) == [None, 1, 0]
+
+
 def test_an_old_profiles_padded_shapes_match_the_tensors_that_pad_to_them(ask, tmp_path):
     result = sweep(pl.DataFrame([{"m": 224, "k": 64, "n": 64, "padded_shape": 1}]), out=tmp_path)
     script = "answer = [bool(tuned.for_tensors(allocate((m, 64)), allocate((64, 64)))) for m in (192, 197, 224, 225)]"

@@ -1,0 +1,143 @@
+"""`python tuned_matmuls.py SCRIPT`, and what the module does on each release."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from autotune.api.sweep import sweep
+from codegen.ttnn_calls.lookup_module import lookup_module
+from cost_models.problem.releases import NEWEST
+from tests.codegen.ttnn_calls.running import N150, entry, run_beside
+
+PRELUDE = """
+import sys, ttnn
+device = ttnn.open_device(device_id=0)
+
+def tensor(*shape, dtype=ttnn.bfloat16, memory=ttnn.DRAM_MEMORY_CONFIG):
+    return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), dtype, ttnn.TILE_LAYOUT, device, memory)
+"""
+SCRIPT = """
+from sibling import REPEATS
+print("ARGUMENTS", __name__, sys.argv)
+shards = ttnn.create_sharded_memory_config((256, 128), ttnn.CoreGrid(x=4, y=1), ttnn.ShardStrategy.HEIGHT)
+for _ in range(REPEATS):
+    tensor(64, 64) @ tensor(64, 128)
+    a, b = tensor(2, 50, 96), tensor(70, 96, dtype=ttnn.bfloat8_b)
+    ttnn.linear(a, b, bias=tensor(1, 70), transpose_b=True, activation="silu")
+ttnn.matmul(tensor(256, 128, memory=shards), tensor(128, 64), memory_config=ttnn.L1_HEIGHT_SHARDED_MEMORY_CONFIG)
+ttnn.matmul(tensor(3, 32, 64), tensor(3, 64, 32), dtype=ttnn.float32)
+ttnn.close_device(device)
+sys.exit(7)
+"""
+
+
+def module_of(*entries):
+    return {"tuned_matmuls.py": lookup_module(entries, stamp={})}
+
+
+def test_a_script_runs_unedited_and_its_misses_become_the_next_sweeps_hits(toolchain, tmp_path):
+    files = {"my model/=run.py": PRELUDE + SCRIPT, "my model/sibling.py": "REPEATS = 3"}
+    arguments = ["my model/=run.py", "--save-misses", "two words", "-h"]
+    table = tmp_path / "misses.csv"
+    first = module_of(entry("plain", 64, 64, 128))
+    finished = run_beside(toolchain, files | first, "tuned_matmuls.py", "--save-misses", table, *arguments)
+    assert finished.exit_code == 7, finished.last_lines()
+    assert f"ARGUMENTS __main__ {arguments}" in finished.output
+    report = finished.output[finished.output.index("tuned_matmuls: 3 hits, 5 misses\n") :].splitlines()
+    assert re.fullmatch(r"  3 x run\.py:\d+ 50x96x70 \(batch 2\): it was not tuned", report[1])
+
+    notes = []
+    result = sweep(table, out=tmp_path / "next", notify=notes.append)
+    assert result.layers["count"].to_list() == [3, 1, 1]
+    assert not [note for note in (*notes, *result.notes) if "column" in note]
+    second = {"tuned_matmuls.py": result.lookup_module.read_text()}
+    assert (
+        "tuned_matmuls: 5 hits, 3 misses"
+        in run_beside(toolchain, files | second, "tuned_matmuls.py", *arguments).output
+    )
+
+
+def test_a_module_that_imports_the_look_ups_and_then_fails_is_reported_too(toolchain):
+    script = PRELUDE + "import tuned_matmuls\ntuned_matmuls.install()\ntensor(64, 64) @ tensor(64, 128)\n1 / 0"
+    files = module_of(entry("plain", 64, 64, 128)) | {"model.py": script}
+    finished = run_beside(toolchain, files, "tuned_matmuls.py", "-m", "model")
+    assert finished.exit_code == 1 and "ZeroDivisionError" in finished.output
+    assert re.findall("tuned_matmuls: .*", finished.output) == ["tuned_matmuls: 1 hits, 0 misses"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "usage:"),
+        (["absent.py"], "there is no script absent.py"),
+        (["--save-misses", "absent/misses.csv", "tuned_matmuls.py"], "name a file in a folder that exists"),
+    ],
+)
+def test_a_wrong_command_is_explained(toolchain, arguments, message):
+    finished = run_beside(toolchain, module_of(), "tuned_matmuls.py", *arguments)
+    assert finished.exit_code == 2 and message in finished.output and "Traceback" not in finished.output
+
+
+ON_A_RELEASE = """
+import importlib.metadata, runpy
+version = importlib.metadata.version
+for release in ("0.60.1", "0.77.0", "0.81.0rc2", "0.90.0"):
+    importlib.metadata.version = lambda name: release if name == "ttnn" else version(name)
+    tuned = runpy.run_path("tuned_matmuls.py")
+    print("FOUND", release, len(tuned["entries"]("banks", device)), tuned["ENTRIES"][0].ttnn_version)
+"""
+
+
+def test_an_entry_that_is_unsafe_on_the_running_release_is_a_miss_with_its_reason(toolchain):
+    sharded = {"a_memory": "l1_width_sharded", "b_memory": "dram_width_sharded", "out_memory": "l1_width_sharded"}
+    banks = entry("banks", 32, 1024, 768, {"family": "dram_sharded"}, a_shard_grid="8x1", **sharded)
+    board = replace(N150, ttnn_version=NEWEST)
+    wide = replace(banks, board=board, plan=replace(banks.plan, in0_block_w=8))  # a K block wider than A's shards
+    output = run_beside(toolchain, module_of(wide) | {"model.py": PRELUDE + ON_A_RELEASE}, "model.py").output
+    assert re.findall(r"FOUND \S+ (\d) 0.81.1", output) == ["0", "0", "1", "1"], output
+    assert re.search(r"tuned_matmuls: 'banks' is a miss: unsafe on ttnn 0\.77\.0: .*in0_block_w", output)
+
+
+def test_the_module_imports_where_ttnn_lacks_what_an_entry_needs(toolchain):
+    script = "del ttnn.MatmulMultiCoreReuseMultiCastProgramConfig\nimport tuned_matmuls\ntuned_matmuls.install()\n"
+    script += "print('SHAPE', (tensor(64, 64) @ tensor(64, 128)).shape)\n"
+    script += "print('FOUND', tuned_matmuls.for_layer('plain', device))"
+    files = module_of(entry("plain", 64, 64, 128)) | {"model.py": PRELUDE + script}
+    output = run_beside(toolchain, files, "model.py").output
+    assert "SHAPE Shape([64, 128])" in output and "FOUND None" in output, output
+    assert re.search(r"0 hits, 1 misses\n.*no attribute 'MatmulMultiCoreReuseMultiCastProgramConfig'", output)
+
+
+def test_warnings_and_awkward_names_reach_the_report_as_text(toolchain):
+    name = '\'"\\\n""" + exit() # \u2028\u00e9\x1b[2J'
+    busy = replace(entry(name, 256, 512, 512), sites=(((name, 1),),))
+    files = module_of(busy) | {"model.py": PRELUDE + "tensor(256, 512) @ tensor(512, 512)"}
+    output = run_beside(toolchain, files, "tuned_matmuls.py", "model.py").output
+    assert f"tuned_matmuls: 1 hits, 0 misses\n  warning for {name!a}: di_dt: " in output
+
+
+MESH = """
+import torch, ttnn
+mesh = ttnn.open_mesh_device(ttnn.MeshShape(1, 2))
+
+def tensor(values, mapper):
+    return ttnn.from_torch(values, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=mesh, mesh_mapper=mapper)
+
+x = tensor(torch.ones(64, 256), ttnn.ReplicateTensorToMesh(mesh))
+w = tensor(torch.ones(256, 1024), ttnn.ShardTensorToMesh(mesh, dim=1))
+whole = lambda each: tuple(ttnn.to_torch(each, mesh_composer=ttnn.ConcatMeshToTensor(mesh, dim=1)).shape)
+print("SHAPES", whole(x @ w), len(ttnn.get_device_tensors(x @ w)), end=" ")
+print(whole(w), ttnn.to_torch(ttnn.get_device_tensors(w)[1]).dtype)
+ttnn.close_mesh_device(mesh)
+"""
+
+
+def test_each_chip_of_a_mesh_converts_its_own_part_of_a_weight(toolchain):
+    tuned = entry("half", 64, 256, 512, b_dtype="bfp8", out_memory="l1_interleaved")
+    tuned = replace(tuned, given=replace(tuned.workload, b_dtype="bf16", out_memory="dram_interleaved"), hands_on=True)
+    files = module_of(tuned) | {"model.py": MESH}
+    output = run_beside(
+        toolchain, files, "tuned_matmuls.py", "model.py", chips=2, python=toolchain.script_python
+    ).output
+    assert "SHAPES (64, 1024) 2 (256, 1024) torch.bfloat16" in output and "2 hits, 0 misses" in output, output
