@@ -11,7 +11,7 @@ Sum: TypeAlias = Any  # `Floats` that are built up from switches and counts, for
 
 def contending(first: Floats, second: Floats) -> Floats:
     """Two stages that overlap but queue for the same links or L1 banks: longer than either, shorter than both."""
-    cycles: Floats = np.sqrt(first * first + second * second)  # np.hypot is several times slower
+    cycles: Floats = (first * first + second * second) ** 0.5  # np.hypot is several times slower
     return cycles
 
 
@@ -22,9 +22,20 @@ def either(condition: Bools, if_true: Floats, if_false: Floats) -> Floats:
     return if_true if condition else if_false
 
 
+def larger(first: Sum, second: Sum) -> Sum:
+    """`np.maximum` that leaves numbers as Python's own, which are quicker than numpy's."""
+    is_column = isinstance(first, np.ndarray) or isinstance(second, np.ndarray)
+    return np.maximum(first, second) if is_column else max(first, second)
+
+
+def smaller(first: Sum, second: Sum) -> Sum:
+    is_column = isinstance(first, np.ndarray) or isinstance(second, np.ndarray)
+    return np.minimum(first, second) if is_column else min(first, second)
+
+
 def occurs(amount: Bools | Floats | Ints) -> bool:
     """Whether any plan has it. A term that would be zero for all of them is skipped, which changes no result."""
-    return bool(amount.any() if isinstance(amount, np.ndarray) else amount)
+    return bool(np.count_nonzero(amount) if isinstance(amount, np.ndarray) else amount)
 
 
 def saturating(cycles: Floats, half_at: Floats) -> Floats:

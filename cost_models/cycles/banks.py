@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cost_models.cycles.arithmetic import occurs, smaller
 from cost_models.plans.arrays import Floats, Ints
 
 
@@ -36,6 +37,8 @@ def split_period(per_core_tiles: Ints, banks: int) -> Ints:
 
 def conflict(run_tiles: Ints, period: Ints, banks: int) -> Conflict:
     """Runs of that many consecutive tiles, which start on every `period`-th bank, are fetched at one time."""
+    bank = -run_tiles % period / run_tiles
+    if not occurs(on_one_bank := period == banks):
+        return Conflict(bank=bank, column=0.0)
     past_whole_rounds = run_tiles % banks
-    lopsided_tiles = np.minimum(past_whole_rounds, banks - past_whole_rounds) * (period == banks)
-    return Conflict(bank=-run_tiles % period / run_tiles, column=lopsided_tiles / run_tiles)
+    return Conflict(bank=bank, column=smaller(past_whole_rounds, banks - past_whole_rounds) * on_one_bank / run_tiles)

@@ -74,9 +74,6 @@ class Constants:
     l1_latency_cycles: Annotated[
         Floats, About("The same from another core's L1", "cycles", (290, 370), (100, 1500), NOC)
     ]
-    queueing_share: Annotated[
-        Floats, About("The other operand's reads that a block waits behind", "share", (0.15, 0.15), (0.01, 1), TIMINGS)
-    ]
     write_latency_cycles: Annotated[Floats, About("A subblock's write barrier", "cycles", (290, 360), (50, 1500), NOC)]
     tile_issue_cycles: Annotated[
         Floats, About("Issuing an interleaved tile's transfer", "cycles", (35, 35), (15, 100), NOC)
@@ -185,9 +182,6 @@ class Constants:
     write_column_conflict: Annotated[
         Floats, About("All writers on one column of banks", "share", (0.7, 0.7), (0.05, 1), TIMINGS)
     ]
-    subblock_bank_conflict: Annotated[
-        Floats, About("A narrow subblock's writes on few banks", "share", (0.02, 0.02), (0.001, 0.3), TIMINGS)
-    ]
 
     # The pipeline
     double_buffer_stall_share: Annotated[
@@ -208,9 +202,6 @@ class Constants:
     ]
     deferred_write_share: Annotated[
         Floats, About("A deferred write that still stalls its core", "share", (0.5, 0.5), (0.05, 1), KERNELS)
-    ]
-    deferred_engine_share: Annotated[
-        Floats, About("A deferred write that keeps its engine from reading", "share", (0.8, 0.8), (0.1, 1), KERNELS)
     ]
 
     # Moves and element-wise ops, which are fitted to timings of their own

@@ -6,9 +6,7 @@ Factors that vary with one level of a batch are multiplied together first.
 
 from typing import NamedTuple
 
-import numpy as np
-
-from cost_models.cycles.arithmetic import Sum, contending, either, occurs
+from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.work import Work
 from cost_models.plans.arrays import Floats, Ints
@@ -30,7 +28,7 @@ def compute_cycles(work: Work, constants: Constants) -> ComputeCycles:
     product = contending(
         compute.math_cycles + constants.product_overhead_cycles, compute.unpack_bytes / constants.unpack_bytes_per_cycle
     )
-    product = np.maximum(product, constants.subblock_step_cycles / compute.subblock_tiles)
+    product = larger(product, constants.subblock_step_cycles / compute.subblock_tiles)
     multiply = work.k_block_tiles * product
     handover = constants.subblock_cycles / compute.subblock_tiles
     accumulation = 1 + compute.accumulates * (constants.accumulating_pack_ratio - 1)
@@ -39,21 +37,21 @@ def compute_cycles(work: Work, constants: Constants) -> ComputeCycles:
     filling = multiply + pack * constants.pack_contention_share
     if occurs(compute.reloading_share):
         filling = filling + compute.reloading_share * reload
-    k_block = compute.tiles * np.maximum(filling, pack + compute.packs_partials * handover)
+    k_block = compute.tiles * larger(filling, pack + compute.packs_partials * handover)
     k_block = k_block + compute.subblock_tiles * (pack * constants.k_block_drain_subblocks)
     transpose: Sum = 0.0
     if occurs(compute.transposed_tiles):
         transpose = work.k_block_tiles * (compute.transposed_tiles * copy_cycles(compute.a_tile_bytes, constants))
         k_block = k_block + transpose
     epilogue = compute.has_epilogue * compute.partial_tile_bytes / constants.epilogue_bytes_per_cycle
-    into_dst = either(compute.has_epilogue, 0.0, multiply) + np.maximum(compute.reloads_at_end * reload, epilogue)
+    into_dst = either(compute.has_epilogue, 0.0, multiply) + larger(compute.reloads_at_end * reload, epilogue)
     finishing = pack_cycles(compute.out_tile_bytes, constants) + compute.sfpu_steps * constants.sfpu_step_cycles
     copying: Sum = compute.copied_tiles * (finishing + constants.lone_tile_copy_cycles)
     return ComputeCycles(
         product=product,
         k_block=k_block,
         before_output=either(compute.has_epilogue, k_block, transpose),
-        beside_output=either(compute.copies_out, copying, compute.tiles * np.maximum(into_dst, finishing + handover)),
+        beside_output=either(compute.copies_out, copying, compute.tiles * larger(into_dst, finishing + handover)),
     )
 
 
@@ -63,7 +61,7 @@ def pack_cycles(tile_bytes: Ints, constants: Constants) -> Floats:
 
 def copy_cycles(tile_bytes: Ints, constants: Constants) -> Floats:
     """One tile's pass through DST."""
-    cycles: Floats = np.maximum(
+    cycles: Floats = larger(
         tile_bytes / constants.epilogue_bytes_per_cycle,
         pack_cycles(tile_bytes, constants) + constants.subblock_cycles / DST_TILES_FOR_COPIES,
     )

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple, Self
 
-import numpy as np
-
-from cost_models.cycles.arithmetic import contending, occurs
+from cost_models.cycles.arithmetic import contending, either, larger, occurs, smaller
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import ComputeCycles, compute_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
@@ -13,7 +11,6 @@ from cost_models.cycles.transfers import (
     WriteCycles,
     feed_cycles,
     handshake_cycles,
-    served_cycles,
     write_cycles,
 )
 from cost_models.cycles.work import Work
@@ -31,11 +28,10 @@ class Stages(NamedTuple):
 
     @classmethod
     def of(cls, work: Work, constants: Constants) -> Self:
-        writing, other = served_cycles(work, work.writing, constants), served_cycles(work, work.other, constants)
         return cls(
             compute_cycles(work, constants),
-            feed_cycles(work, work.writing, writing, other, constants),
-            feed_cycles(work, work.other, other, writing, constants),
+            feed_cycles(work, work.writing, constants),
+            feed_cycles(work, work.other, constants),
             write_cycles(work, constants),
         )
 
@@ -67,63 +63,60 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     Between two out blocks the engine that writes can fetch nothing, while the other fills its buffer.
     """
     compute, writing, other, write = stages
-    k_blocks = work.k_blocks
-    has_second, after_second = k_blocks > 1, np.maximum(k_blocks - 2, 0)
-    stall = (
-        constants.double_buffer_stall_share / np.maximum(work.buffer_depth - 1, 1) ** 2
-        + constants.ragged_stall_share * work.raggedness
-    )
+    k_blocks, output = work.k_blocks, work.output
+    stall = constants.double_buffer_stall_share / larger(work.buffer_depth - 1, 1) ** 2
+    stall = stall + constants.ragged_stall_share * work.raggedness
     unbuffered = work.buffer_depth == 1
     dram = writing.dram + other.dram
-    feed = np.maximum(_overlapped(writing.total, other.total, stall, serial=work.one_reader), dram)
+    feed = larger(_overlapped(writing.total, other.total, stall, serial=work.one_reader), dram)
     step = _overlapped(feed, compute.k_block, stall, serial=unbuffered)
-    steps = (k_blocks - 1) * step
-    last = contending(compute.before_output, _bias_cycles(work, constants)) + compute.beside_output
-    writes_and_reads = np.sqrt(contending(np.square(k_blocks * feed), np.square(write.total)))
-    busiest = np.maximum(writes_and_reads, k_blocks * dram + write.dram)
+    last = _before_output(work, compute, constants) + compute.beside_output
+    streaming = (k_blocks - 1) * step + last
+    writes_and_reads = contending((k_blocks * feed) ** 2, write.total**2) ** 0.5
+    busiest = larger(writes_and_reads, k_blocks * dram + write.dram)
 
-    busiest = np.maximum(
-        busiest,
-        k_blocks * writing.total
-        + (1 - work.one_reader) * write.total * np.where(work.output.is_deferred, constants.deferred_engine_share, 1),
-    )
-    tail = constants.last_subblock_share * np.minimum(write.total, compute.beside_output) / work.compute.handovers
-    exposed_write = np.maximum(write.total - compute.beside_output, 0) + tail
-    first = feed + steps + last + exposed_write - _early_write(work, stages, exposed_write, constants)
-
-    stalling_share = (1 - work.one_reader) * (1 - work.output.is_deferred * (1 - constants.deferred_write_share))
-    second_step = has_second * _overlapped(writing.total, compute.k_block, stall, serial=unbuffered)
-    stalled = (
-        np.maximum(write.total * stalling_share - compute.beside_output, 0)
-        + (1 - work.output.is_deferred) * (1 - work.one_reader) * tail
-    )
-    later = writing.total + second_step + after_second * step + last + stalled
-    later = np.maximum(np.maximum(later, busiest), work.other.single_buffered * (other.total + steps + last))
-
-    lag = np.maximum(writing.chain_lag, other.chain_lag)
-    lag = lag + constants.straggler_share * np.minimum(feed, compute.k_block)
-    first = np.maximum(first, busiest)
-    blocks = first + (work.out_blocks - 1) * later + work.full_block_excess * np.maximum(first - later, 0)
+    # Writing overlaps the last K block, but only from its first subblock on, and the last subblock is written after it
+    tail = smaller(write.total, compute.beside_output) * (constants.last_subblock_share / work.compute.handovers)
+    exposed_write = larger(write.total - compute.beside_output, 0) + tail
+    blocks = larger(feed + streaming + exposed_write - _early_write(work, stages, exposed_write, constants), busiest)
+    if occurs(work.out_blocks > 1):
+        stalling_share = (1 - work.one_reader) * either(output.is_deferred, constants.deferred_write_share, 1.0)
+        stalled = larger(write.total * stalling_share - compute.beside_output, 0)
+        stalled = stalled + (1 - output.is_deferred) * (1 - work.one_reader) * tail
+        gained = (k_blocks > 1) * (step - _overlapped(writing.total, compute.k_block, stall, serial=unbuffered))
+        later = larger(writing.total + streaming - gained + stalled, busiest)
+        if occurs(work.other.single_buffered):
+            later = larger(later, work.other.single_buffered * (other.total + streaming))
+        if occurs(work.full_block_excess):
+            blocks = blocks + work.full_block_excess * larger(blocks - later, 0)
+        blocks = blocks + (work.out_blocks - 1) * later
+    lag = larger(writing.chain_lag, other.chain_lag) + constants.straggler_share * smaller(feed, compute.k_block)
     around = constants.launch_cycles + write.gathering + second_op_cycles(work, constants)
     return Schedule(total=around + lag + blocks, fill=feed + lag)
 
 
 def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: Bools) -> Floats:
     """Two stages side by side. The closer their lengths, the more often jitter makes one wait for the other."""
-    longer, shorter = np.maximum(first, second), np.minimum(first, second)
-    cycles: Floats = longer + shorter * np.maximum(stall_share * shorter / (longer + 1), serial)
+    longer, shorter = larger(first, second), smaller(first, second)
+    lost_share = stall_share * shorter / (longer + 1)
+    cycles: Floats = longer + shorter * (larger(lost_share, serial) if occurs(serial) else lost_share)
     return cycles
 
 
-def _bias_cycles(work: Work, constants: Constants) -> Floats:
+def _before_output(work: Work, compute: ComputeCycles, constants: Constants) -> Floats:
     """The bias follows the last K block of B, while that block is multiplied."""
-    return np.where(work.fuses_bias, constants.read_latency_cycles + handshake_cycles(work.writing, constants), 0.0)
+    if not occurs(work.fuses_bias):
+        return compute.before_output
+    bias = either(work.fuses_bias, constants.read_latency_cycles + handshake_cycles(work.writing, constants), 0.0)
+    return contending(compute.before_output, bias)
 
 
 def _early_write(work: Work, stages: Stages, exposed_write: Floats, constants: Constants) -> Floats:
     """Cores that read for themselves are served unevenly, and the first write while the last still read."""
     unshared = 1 - work.other.is_broadcast - work.other.is_chained
-    ahead = (np.minimum(work.k_blocks, 2) * unshared) * np.maximum(stages.other.total - stages.writing.total, 0)
+    if not occurs(unshared):
+        return 0.0
+    ahead = (smaller(work.k_blocks, 2) * unshared) * larger(stages.other.total - stages.writing.total, 0)
     cycles: Floats = constants.early_write_share * ahead * exposed_write / contending(ahead, exposed_write + 1)
     return cycles
 
@@ -143,7 +136,7 @@ def device_ns(work: Work | Pass, constants: Constants) -> Floats:
 def timed_ns(kernel_ns: Floats, timer: Timer, constants: Constants) -> Floats:
     """After the first call of a loop, dispatch overlaps with the device, and the slower sets the pace."""
     queued = kernel_ns + timer.on_host * constants.op_gap_ns
-    starved = np.maximum(constants.dispatch_ns - queued, 0)
+    starved = larger(constants.dispatch_ns - queued, 0)
     dispatch = timer.syncs_per_call * constants.dispatch_ns + (1 - timer.syncs_per_call) * starved
     nanoseconds: Floats = queued + timer.syncs_per_call * constants.sync_ns + timer.dispatches * dispatch
     return nanoseconds

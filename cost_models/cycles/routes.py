@@ -12,11 +12,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cost_models.cycles.arithmetic import larger, smaller
 from cost_models.plans.arrays import Floats, Ints
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import ChipName, Grid
 
 Place = tuple[int, int]
+Table = NDArray[np.float64]
 
 
 class Rates(NamedTuple):
@@ -89,17 +91,16 @@ class Crowd(NamedTuple):
 
 def crowding(board: Board, crowd: Crowd, *, noc: int, writes: bool) -> Floats:
     """The share of interleaved traffic on the busiest link beside the banks, over that for all cores and banks."""
-    loads = _loads(board.chip.name, board.dram_banks, noc, writes, crowd.by_columns)
+    places, loads = _loads(board.chip.name, board.dram_banks, noc, writes, crowd.by_columns)
     lines, counts = loads.shape
-    cores = np.clip(crowd.cores, 1, counts - 1)
-    place = (np.minimum(crowd.line, lines) - 1) * counts + cores
-    ratio: Floats = np.interp(place, np.arange(loads.size), loads.ravel()) / cores
+    cores = larger(smaller(crowd.cores, counts - 1), 1)
+    ratio: Floats = np.interp((smaller(crowd.line, lines) - 1) * counts + cores, places, loads.ravel()) / cores
     return ratio
 
 
 @cache
-def _loads(chip: ChipName, banks: int, noc: int, writes: bool, by_columns: bool) -> NDArray[np.float64]:
-    """That link's load by line and count of cores. Cores past the chip's edge wrap round."""
+def _loads(chip: ChipName, banks: int, noc: int, writes: bool, by_columns: bool) -> tuple[Table, Table]:
+    """That link's load by line and count of cores, after its cells' numbers. Cores past the chip's edge wrap round."""
     floor = FLOORPLANS[chip]
     shares = _shares(floor, banks, noc, writes)
     shares = shares[..., shares.any((0, 1))].swapaxes(0, int(by_columns))
@@ -107,10 +108,11 @@ def _loads(chip: ChipName, banks: int, noc: int, writes: bool, by_columns: bool)
     counted = np.arange(lines * others)
     orders = [shares[counted % line, counted // line % others] for line in range(1, lines + 1)]
     whole_chip = _shares(floor, len(floor.endpoints[noc]), noc, writes).mean((0, 1)).max()
-    return np.pad(np.cumsum(orders, axis=1).max(2) / whole_chip, ((0, 0), (1, 0)))
+    loads = np.pad(np.cumsum(orders, axis=1).max(2) / whole_chip, ((0, 0), (1, 0)))
+    return np.arange(loads.size, dtype=np.float64), loads
 
 
-def _shares(floor: Floorplan, banks: int, noc: int, writes: bool) -> NDArray[np.float64]:
+def _shares(floor: Floorplan, banks: int, noc: int, writes: bool) -> Table:
     """By a core's column, its row and a link beside the banks: the share of that core's traffic on the link."""
     in_banks_row = (noc == 0) != writes
     cores = [(x, 0) for x in floor.core_xs] if in_banks_row else [(0, y) for y in floor.core_ys]

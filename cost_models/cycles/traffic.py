@@ -6,8 +6,7 @@ row is a lane. `routes` has the links beside the banks.
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from cost_models.cycles.arithmetic import larger, smaller
 from cost_models.cycles.banks import NO_CONFLICT, Conflict, conflict, row_period, split_period
 from cost_models.cycles.routes import Crowd, crowding, readers_on_a_link
 from cost_models.families.common.case import Case
@@ -56,7 +55,6 @@ class Output:
     crowding: Floats
     lane_mates: Floats
     conflict: Conflict
-    subblock_conflict: Floats
     is_deferred: Bools
     gathered_tiles: Ints  # that the busiest core sends or takes at the end, where others hold the shards
 
@@ -71,7 +69,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
     beside_banks = flow.arrangement is Arrangement.BANKS  # all over the grid, and apart from A's shards
     by_tile = not (streams or feed.in_place)
     if streams:  # the banks work side by side, so idle ones save no time
-        chip_bytes = core_tiles * (tile_bytes * np.maximum(readers, board.dram_banks))
+        chip_bytes = core_tiles * (tile_bytes * larger(readers, board.dram_banks))
     else:
         chip_bytes = feed.bytes_per_copy / workload.k_tiles * feed.copies / out_blocks
     shared, own = _read_conflicts(case, is_a=is_a) if memory is Memory.DRAM_INTERLEAVED else (NO_CONFLICT, NO_CONFLICT)
@@ -112,8 +110,7 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
     chip_bytes = workload.out_bytes / out_blocks
     crowd = _workers(case)
     in_row, in_column = (_lane_cores(crowd, along_rows=along_rows) for along_rows in (True, False))
-    shard_or_share = np.maximum(np.minimum(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
-    period = row_period(workload.n_tiles, board.dram_banks)
+    shard_or_share = larger(smaller(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
     return Output(
         core_tiles=is_written * core_tiles,
         tile_bytes=tile_bytes,
@@ -125,9 +122,6 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
         crowding=crowding(board, crowd, noc=int(not on_noc0), writes=True) if in_dram else 0.0,
         lane_mates=(in_row - 1) / 2 if on_both_nocs else in_row - 1 if on_noc0 else in_column - 1,
         conflict=_conflict_along_n(case) if in_dram else NO_CONFLICT,
-        subblock_conflict=conflict(plans.subblock_w, period, board.dram_banks).bank
-        if in_dram and not flow.defers_writes
-        else 0.0,
         is_deferred=flow.defers_writes,
         gathered_tiles=shard_or_share if flow.arrangement is Arrangement.BANKS else 0,
     )
@@ -164,12 +158,12 @@ def _readers(case: Case, readers: Ints, *, is_a: bool) -> Crowd:
 
 def _busy(crowd: Crowd, chip_bytes: Floats, core_bytes: Floats) -> Crowd:
     """Without the cores whose blocks are only padding."""
-    return crowd._replace(cores=np.minimum(chip_bytes / core_bytes, crowd.cores))
+    return crowd._replace(cores=smaller(chip_bytes / core_bytes, crowd.cores))
 
 
 def _lane_cores(crowd: Crowd, *, along_rows: bool) -> Floats:
     """How many of them lie in one row, or in one column."""
-    in_line = np.minimum(crowd.cores, crowd.line)
+    in_line = smaller(crowd.cores, crowd.line)
     cores: Floats = in_line if along_rows != crowd.by_columns else crowd.cores / in_line
     return cores
 
@@ -185,16 +179,16 @@ def _read_conflicts(case: Case, *, is_a: bool) -> tuple[Conflict, Conflict]:
     if (not workload.transpose_a) if is_a else workload.transpose_b:
         shared = own = conflict(plans.in0_block_w, row_period(workload.k_tiles, banks), banks)
     elif is_a:
-        run = np.minimum(plans.out_block_h, flow.core_m_tiles)
+        run = smaller(plans.out_block_h, flow.core_m_tiles)
         shared = conflict(run, split_period(plans.per_core_m, banks), banks)
         own = conflict(run, row_period(workload.m_tiles, banks), banks)
     else:
         shared = _conflict_along_n(case)
-        own = conflict(np.minimum(plans.out_block_w, flow.core_n_tiles), row_period(workload.n_tiles, banks), banks)
+        own = conflict(smaller(plans.out_block_w, flow.core_n_tiles), row_period(workload.n_tiles, banks), banks)
     return shared if _is_shared(flow.a) or _is_shared(flow.b) else NO_CONFLICT, own
 
 
 def _conflict_along_n(case: Case) -> Conflict:
     plans, banks = case.plans, case.board.dram_banks
-    run = np.minimum(plans.out_block_w, case.flow.core_n_tiles)
+    run = smaller(plans.out_block_w, case.flow.core_n_tiles)
     return conflict(run, split_period(plans.per_core_n, banks), banks)

@@ -4,18 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import Sum, contending, either, occurs, saturating
+from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, saturating
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.work import Work
 from cost_models.plans.arrays import Floats
-
-
-class Served(NamedTuple):
-    """Memory's side of one K block of an operand, for all its readers."""
-
-    dram: Floats  # the banks alone
-    total: Floats  # with the links on the way
 
 
 class FeedCycles(NamedTuple):
@@ -35,11 +28,14 @@ class WriteCycles(NamedTuple):
     gathering: Floats  # into the output's shards, once all is computed
 
 
-def served_cycles(work: Work, operand: Operand, constants: Constants) -> Served:
-    """The banks, the links beside them and the readers' lanes each set a pace. Long bursts clog DRAM and the fabric."""
+def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[Floats, Floats]:
+    """Serving every reader one block: (the DRAM banks alone, with the links on the way).
+
+    The banks, the links beside them and the readers' lanes each set a pace. Long bursts clog DRAM and the fabric.
+    """
     machine, k_tiles = work.machine, work.k_block_tiles_read
     if not occurs(operand.is_read):
-        return Served(0.0, 0.0)
+        return 0.0, 0.0
     byte_cycles = k_tiles / machine.link_bytes_per_cycle
     dram: Floats = 0.0
     links: Floats = 0.0
@@ -56,7 +52,7 @@ def served_cycles(work: Work, operand: Operand, constants: Constants) -> Served:
         beside_banks = operand.chip_bytes * operand.crowding
         streamed = operand.core_tiles * (operand.link_streams * operand.tile_bytes / constants.stream_link_share)
         link_bytes = beside_banks * either(operand.on_noc1, on_noc1, 1 / constants.noc0_read_links) + streamed
-        links = np.maximum(dram, byte_cycles * link_bytes)
+        links = larger(dram, byte_cycles * link_bytes)
     if occurs(in_l1 := 1 - operand.in_dram):
         fabric = byte_cycles * (operand.chip_bytes * (in_l1 / (constants.l1_fabric_links * machine.grid_side)))
         links = links + fabric * (1 + constants.l1_burst_loss * saturating(fabric, constants.l1_burst_cycles))
@@ -65,11 +61,11 @@ def served_cycles(work: Work, operand: Operand, constants: Constants) -> Served:
         lane_links = either(operand.in_dram, from_dram, constants.l1_lane_links)
         lane_bytes = operand.core_tiles * (operand.tile_bytes * operand.lane_mates / lane_links)
         links = contending(links, byte_cycles * lane_bytes)
-    return Served(dram=dram, total=links)
+    return dram, links
 
 
-def feed_cycles(work: Work, operand: Operand, served: Served, rival: Served, constants: Constants) -> FeedCycles:
-    """A reader fetches a block, waits for it, and only then passes it on. Its reads queue behind the other operand's.
+def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycles:
+    """A reader fetches a block, waits for it, and only then passes it on.
 
     Senders in lockstep all wait for memory at once. Out of step, one's read hides behind another's multicast. A core
     in the middle of a chain takes a block and then forwards it, and never does both at once.
@@ -77,21 +73,22 @@ def feed_cycles(work: Work, operand: Operand, served: Served, rival: Served, con
     link_cycles = operand.tile_bytes / work.machine.link_bytes_per_cycle
     waits = operand.is_read * (1 - operand.prefetches)
     issue = (1 - operand.streams) * constants.tile_issue_cycles + operand.finds_shards * constants.shard_lookup_cycles
-    own = work.k_block_tiles * (operand.core_tiles * (waits * np.maximum(issue, link_cycles)))
+    own = work.k_block_tiles * (operand.core_tiles * (waits * larger(issue, link_cycles)))
     sending: Sum = 0.0
     if occurs(operand.is_broadcast) or occurs(operand.is_chained):
         sending = (operand.core_tiles * (link_cycles * _passing_slowdown(operand, constants))) * work.k_block_tiles
     passing_on = sending + handshake_cycles(operand, constants)
     latency = waits * either(operand.in_dram, constants.read_latency_cycles, constants.l1_latency_cycles)
-    serial = passing_on + (latency + (waits * operand.in_dram * constants.queueing_share) * rival.dram)
+    serial = passing_on + latency
     if occurs(operand.zeroed_columns):  # the reader waits for each padded tile, and then stores zeros one by one
         zeroing = operand.zeroed_columns * constants.zeroing_cycles + (operand.zeroed_columns > 0) * latency
         serial = serial + operand.core_tiles * (zeroing / work.k_blocks)
-    in_lockstep, out_of_step = serial + contending(own, served.total), contending(serial + own, served.total)
-    total, dram = out_of_step + constants.sender_lockstep_share * (in_lockstep - out_of_step), served.dram
+    dram, memory = _memory_cycles(work, operand, constants)
+    in_lockstep, out_of_step = serial + contending(own, memory), contending(serial + own, memory)
+    total = out_of_step + constants.sender_lockstep_share * (in_lockstep - out_of_step)
     lag: Floats = 0.0
     if occurs(hops := operand.is_chained * (operand.span - 2)):
-        total = np.maximum(total, (hops > 0) * (2 * sending + constants.relay_cycles))
+        total = larger(total, (hops > 0) * (2 * sending + constants.relay_cycles))
         lag = work.k_block_tiles * (operand.core_tiles * (hops * link_cycles)) + hops * constants.chain_hop_cycles
     if occurs(operand.kept_share):
         total, dram = total * (1 - operand.kept_share), dram * (1 - operand.kept_share)
@@ -116,7 +113,7 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     link_cycles = output.tile_bytes / machine.link_bytes_per_cycle
     is_prompt = 1 - output.is_deferred
     barriers = is_prompt * constants.write_latency_cycles / work.compute.subblock_tiles
-    own = output.core_tiles * (np.maximum(constants.tile_issue_cycles, link_cycles) + barriers)
+    own = output.core_tiles * (larger(constants.tile_issue_cycles, link_cycles) + barriers)
     queued_bytes = output.in_dram * is_prompt * output.writers * output.tile_bytes * constants.write_drain_tiles
     dram = output.chip_bytes * (output.in_dram / (constants.dram_write_share * machine.dram_bytes_per_cycle))
     on_one_link = output.chip_bytes / machine.link_bytes_per_cycle
@@ -125,16 +122,15 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
         1
         + output.conflict.bank * constants.write_bank_conflict
         + output.conflict.column * constants.write_column_conflict
-        + output.subblock_conflict * constants.subblock_bank_conflict
     )
-    into_dram = np.maximum(dram, on_one_link * (noc0_share / constants.noc0_write_links)) * slowdown
+    into_dram = larger(dram, on_one_link * (noc0_share / constants.noc0_write_links)) * slowdown
     into_l1 = on_one_link * ((1 - output.in_dram) / (constants.l1_write_links * machine.grid_side))
     lane = output.core_tiles * (output.lane_mates * link_cycles / constants.write_lane_links)
-    shared = np.maximum(into_dram + into_l1, lane)
+    shared = larger(into_dram + into_l1, lane)
     out_of_step = contending(own, shared)
     total = out_of_step + constants.writer_lockstep_share * (own + shared - out_of_step)
     return WriteCycles(
         total=total + queued_bytes / machine.dram_bytes_per_cycle,
         dram=dram,
-        gathering=np.multiply(output.gathered_tiles, link_cycles),
+        gathering=link_cycles * output.gathered_tiles,
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cost_models.cycles.arithmetic import larger, smaller
 from cost_models.cycles.passes import SFPU_ROWS_PER_TILE, Op, OpKind, Pass, Side, pass_of
 from cost_models.cycles.routes import Rates
 from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
@@ -73,14 +74,18 @@ def work_of(case: Case) -> Work:
     workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     out_blocks = np.multiply(flow.batch_loops * flow.out_blocks_down, flow.out_blocks_across, dtype=np.float64)
     a, b = (operand_traffic(case, out_blocks, is_a=is_a) for is_a in (True, False))
-    taller = np.minimum(plans.out_block_h, flow.core_m_tiles) / a.core_tiles
-    wider = np.minimum(plans.out_block_w, flow.core_n_tiles) / b.core_tiles
-    turns = np.maximum(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
+    excess = raggedness = 0.0
+    if flow.copies_out:  # only there may the last blocks be short
+        taller = smaller(plans.out_block_h, flow.core_m_tiles) / a.core_tiles
+        wider = smaller(plans.out_block_w, flow.core_n_tiles) / b.core_tiles
+        excess = taller * wider - 1
+        raggedness = (1 - 1 / flow.out_blocks_down) * (taller - 1) + (1 - 1 / flow.out_blocks_across) * (wider - 1)
+    turns = larger(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
     return Work(
         machine=Rates.of(board),
         out_blocks=turns * out_blocks,
-        full_block_excess=taller * wider - 1,
-        raggedness=(1 - 1 / flow.out_blocks_down) * (taller - 1) + (1 - 1 / flow.out_blocks_across) * (wider - 1),
+        full_block_excess=excess,
+        raggedness=raggedness,
         k_blocks=flow.k_blocks,
         k_block_tiles=plans.in0_block_w,
         k_block_tiles_read=workload.k_tiles / flow.k_blocks,
@@ -88,7 +93,7 @@ def work_of(case: Case) -> Work:
         writing=a if flow.a.writes_output else b,
         other=b if flow.a.writes_output else a,
         one_reader=flow.a.noc == flow.b.noc,
-        buffer_depth=np.maximum(flow.a.depth, flow.b.depth),
+        buffer_depth=larger(flow.a.depth, flow.b.depth),
         fuses_bias=flow.fuses_bias,
         output=output_traffic(case, out_blocks),
         second_ops=_second_ops(case),
@@ -97,8 +102,8 @@ def work_of(case: Case) -> Work:
 
 def _compute(case: Case) -> Compute:
     workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
-    subblock_h = np.minimum(plans.subblock_h, flow.core_m_tiles)
-    subblock_w = np.minimum(plans.subblock_w, flow.core_n_tiles)
+    subblock_h = smaller(plans.subblock_h, flow.core_m_tiles)
+    subblock_w = smaller(plans.subblock_w, flow.core_n_tiles)
     height = _computed_side(flow.core_m_tiles, flow.out_blocks_down, plans.out_block_h, subblock_h)
     width = _computed_side(flow.core_n_tiles, flow.out_blocks_across, plans.out_block_w, subblock_w)
     skips_padding = flow.arrangement is Arrangement.BANKS
@@ -114,7 +119,7 @@ def _compute(case: Case) -> Compute:
         packs_partials=not flow.sums_stay_in_dst,
         partial_tile_bytes=flow.partial_tile_bytes,
         accumulates=flow.l1_accumulation,
-        reloading_share=reloads * (1 - 1 / np.maximum(flow.k_blocks - 1, 1)),
+        reloading_share=reloads * (1 - 1 / larger(flow.k_blocks - 1, 1)),
         reloads_at_end=spills & (not flow.copies_out),
         has_epilogue=flow.fuses_bias or flow.copies_out,
         out_tile_bytes=workload.out_dtype.tile_bytes,
@@ -122,7 +127,7 @@ def _compute(case: Case) -> Compute:
         transposed_tiles=height if workload.transpose_a else 0.0,
         copies_out=flow.copies_out,
         copied_tiles=plans.out_block_h * plans.out_block_w,
-        handovers=plans.out_block_h if flow.copies_out else np.maximum(height * width / (subblock_h * subblock_w), 1),
+        handovers=plans.out_block_h if flow.copies_out else larger(height * width / (subblock_h * subblock_w), 1),
         a_tile_bytes=workload.a_dtype.tile_bytes,
     )
 
@@ -130,7 +135,7 @@ def _compute(case: Case) -> Compute:
 def _computed_side(core_tiles: Ints, blocks: Ints, block: Ints, subblock: Ints) -> Floats:
     """An out block's side on average. A short last block is still computed in whole subblocks."""
     last = core_tiles - (blocks - 1) * block
-    padding = -last % np.minimum(subblock, last)
+    padding = -last % smaller(subblock, last)
     side: Floats = (core_tiles + padding) / blocks
     return side
 
@@ -138,7 +143,7 @@ def _computed_side(core_tiles: Ints, blocks: Ints, block: Ints, subblock: Ints) 
 def _unpack_bytes(workload: Workload, board: Board, subblock_h: Ints, subblock_w: Ints) -> Floats:
     """Tiles of a subblock's short side are held while the long side streams past. Wormhole holds two at a time."""
     holds_a = subblock_w >= subblock_h
-    short, long = np.minimum(subblock_h, subblock_w), np.maximum(subblock_h, subblock_w)
+    short, long = smaller(subblock_h, subblock_w), larger(subblock_h, subblock_w)
     a_bytes, b_bytes = workload.a_dtype.tile_bytes, workload.b_dtype.tile_bytes
     held_bytes = b_bytes + holds_a * (a_bytes - b_bytes)
     passes = ceil_div(short, 2) if board.chip.name is ChipName.WORMHOLE else short
