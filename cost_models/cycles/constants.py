@@ -204,6 +204,15 @@ class Constants:
         Floats, About("A deferred write that still stalls its core", "share", (0.5, 0.5), (0.05, 1), KERNELS)
     ]
 
+    # Adding the slices of K, which is fitted to timings of its own
+    reduce_hop_cycles: Annotated[
+        Floats, About("Handshakes that pass a subblock of sums on", "cycles", (400, 450), (150, 2000), NOC)
+    ]
+    reduce_link_share: Annotated[Floats, About("Link rate that those sums reach", "share", (0.7, 0.7), (0.2, 1), NOC)]
+    reduce_add_bytes_per_cycle: Annotated[
+        Floats, About("Adding them to a core's own", "bytes/cycle", (40, 40), (8, 128), KERNELS)
+    ]
+
     # Moves and element-wise ops, which are fitted to timings of their own
     pass_launch_cycles: Annotated[
         Floats,
@@ -253,7 +262,8 @@ class Constants:
 
 ABOUT: dict[str, About] = {each.name: get_args(each.type)[1] for each in fields(Constants)}
 OF_PASSES = tuple(name for name in ABOUT if name.startswith("pass_"))
-OF_MATMULS = tuple(name for name in ABOUT if name not in OF_PASSES)
+OF_REDUCTIONS = tuple(name for name in ABOUT if name.startswith("reduce_"))
+OF_MATMULS = tuple(name for name in ABOUT if name not in OF_PASSES + OF_REDUCTIONS)
 PRIORS = {
     chip: Constants(**{name: about.priors[place] for name, about in ABOUT.items()})
     for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))

@@ -45,6 +45,8 @@ def compute_cycles(work: Work, constants: Constants) -> ComputeCycles:
         k_block = k_block + transpose
     epilogue = compute.has_epilogue * compute.partial_tile_bytes / constants.epilogue_bytes_per_cycle
     into_dst = either(compute.has_epilogue, 0.0, multiply) + larger(compute.reloads_at_end * reload, epilogue)
+    if occurs(is_split := work.k_splits > 1):
+        into_dst = into_dst + is_split * (compute.partial_tile_bytes / constants.reduce_add_bytes_per_cycle)
     finishing = pack_cycles(compute.out_tile_bytes, constants) + compute.sfpu_steps * constants.sfpu_step_cycles
     copying: Sum = compute.copied_tiles * (finishing + constants.lone_tile_copy_cycles)
     return ComputeCycles(

@@ -9,7 +9,7 @@ import numpy as np
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.evidence import MOVE_WIDTH, Strength, Trust, ratio_width, trust
-from cost_models.cycles.pipeline import Stages, Timer, device_ns, schedule, second_op_cycles, timed_ns
+from cost_models.cycles.pipeline import Stages, Timer, device_ns, reduction_cycles, schedule, second_op_cycles, timed_ns
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.transfers import FeedCycles, WriteCycles
 from cost_models.cycles.work import Work, work_of
@@ -106,9 +106,8 @@ def least_ns(case: Case, calibration: Calibration) -> float:
     workload, board, flow = case.workload, case.board, case.flow
     constants = calibration.constants[board.chip.name]
     products = np.min(np.multiply(flow.batch_loops * flow.core_m_tiles, flow.core_n_tiles, dtype=float))
-    math_cycles = (
-        products * workload.k_tiles * (workload.fidelity.tile_product_cycles + constants.product_overhead_cycles)
-    )
+    products *= workload.k_tiles / flow.k_splits
+    math_cycles = products * (workload.fidelity.tile_product_cycles + constants.product_overhead_cycles)
     cycles = max(math_cycles, roofline_ns(workload, board) * board.clock_mhz / 1000)
     return float((constants.launch_cycles + cycles) * constants.clock_stretch * 1000 / board.clock_mhz)
 
@@ -154,11 +153,13 @@ def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> 
     computing = _compute_terms(work, stages, constants)
     before = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
     second_op = second_op_cycles(work, constants)
-    waiting = without_writes - sum(before.values()) - sum(computing.values()) - second_op
+    reduction = reduction_cycles(work, stages.compute, constants)
+    waiting = without_writes - sum(before.values()) - sum(computing.values()) - second_op - reduction
     terms = {
         **before,
         **computing,
         f"waiting for {_slowest_feed(flow, work, stages)[0]}": waiting,
+        "reduction": reduction,
         "output write": whole.total - without_writes,
         "second op": second_op,
     }
@@ -198,6 +199,6 @@ def _bottleneck(flow: Dataflow, work: Work, stages: Stages, terms: Mapping[str, 
         max(computing, key=computing.__getitem__): sum(computing.values()),
         source if source == "DRAM" else f"{source} delivery": float(work.out_blocks * work.k_blocks * feed_cycles),
         "output write": float(work.out_blocks * stages.write.total),
-        **{name: terms.get(name, 0) for name in ("launch", "second op")},
+        **{name: terms.get(name, 0) for name in ("launch", "reduction", "second op")},
     }
     return max(busy, key=busy.__getitem__)

@@ -11,6 +11,7 @@ from cost_models.cycles.transfers import (
     WriteCycles,
     feed_cycles,
     handshake_cycles,
+    passing_cycles,
     write_cycles,
 )
 from cost_models.cycles.work import Work
@@ -89,10 +90,20 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
             later = larger(later, work.other.single_buffered * (other.total + streaming))
         if occurs(work.full_block_excess):
             blocks = blocks + work.full_block_excess * larger(blocks - later, 0)
+        if occurs(other.unheld):
+            fetching = work.out_blocks * (1 - work.other.kept_share) * k_blocks
+            blocks = blocks + fetching * larger(other.unheld - step, 0)
         blocks = blocks + (work.out_blocks - 1) * later
     lag = larger(writing.chain_lag, other.chain_lag) + constants.straggler_share * smaller(feed, compute.k_block)
     around = constants.launch_cycles + write.gathering + second_op_cycles(work, constants)
+    if occurs(work.k_splits > 1):
+        around = around + reduction_cycles(work, compute, constants)
     return Schedule(total=around + lag + blocks, fill=feed + lag)
+
+
+def reduction_cycles(work: Work, compute: ComputeCycles, constants: Constants) -> Floats:
+    """Subblocks follow one another along the chain of slices, so each further slice delays the end by one."""
+    return (work.k_splits - 1) * (passing_cycles(work, constants) + compute.beside_output / work.compute.handovers)
 
 
 def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: Bools) -> Floats:

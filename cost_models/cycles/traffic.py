@@ -10,9 +10,9 @@ from cost_models.cycles.arithmetic import larger, smaller
 from cost_models.cycles.banks import NO_CONFLICT, Conflict, conflict, row_period, split_period
 from cost_models.cycles.routes import Crowd, crowding, readers_on_a_link
 from cost_models.families.common.case import Case
-from cost_models.plans.arrays import Bools, Floats, Ints
+from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
 from cost_models.plans.dataflow import Arrangement, Feed
-from cost_models.vocabulary import TILE_SIDE, Memory, Sharing
+from cost_models.vocabulary import TILE_SIDE, Family, Memory, Sharing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,7 @@ class Operand:
     is_chained: Bools
     span: Ints  # cores that a multicast or chain covers
     single_buffered: Bools
+    is_held: Bools  # only the first of the out blocks that share it fetches it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,25 +66,28 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
     memory, tile_bytes = tensor.memory, tensor.dtype.tile_bytes
     core_tiles = flow.core_m_tiles / flow.out_blocks_down if is_a else flow.core_n_tiles / flow.out_blocks_across
     readers = feed.panels if _is_shared(feed) else flow.cores
-    streams = memory is Memory.DRAM_WIDTH_SHARDED and feed.sharing is not Sharing.CHAIN  # a chain reads by tile index
-    beside_banks = flow.arrangement is Arrangement.BANKS  # all over the grid, and apart from A's shards
+    kept_share = _kept_share(case) if is_a else 0.0
+    streams = memory is Memory.DRAM_WIDTH_SHARDED and not flow.copies_out  # `minimal` reads by tile index
+    beside_banks = flow.arrangement is Arrangement.BANKS
+    covers_grid = beside_banks and feed.sharing is Sharing.BROADCAST  # its receivers lie all over it
     by_tile = not (streams or feed.in_place)
     if streams:  # the banks work side by side, so idle ones save no time
-        chip_bytes = core_tiles * (tile_bytes * larger(readers, board.dram_banks))
+        chip_bytes = core_tiles * (tile_bytes * _bank_readers(case, readers) * board.dram_banks)
     else:
-        chip_bytes = feed.bytes_per_copy / workload.k_tiles * feed.copies / out_blocks
+        fetches = out_blocks * (1 - kept_share) if feed.is_held else out_blocks
+        chip_bytes = feed.bytes_per_copy * flow.k_splits / workload.k_tiles * feed.copies / fetches
     shared, own = _read_conflicts(case, is_a=is_a) if memory is Memory.DRAM_INTERLEAVED else (NO_CONFLICT, NO_CONFLICT)
     crowd = _readers(case, readers, is_a=is_a)
     return Operand(
         core_tiles=core_tiles,
         tile_bytes=tile_bytes,
         chip_bytes=chip_bytes,
-        kept_share=_kept_share(case) if is_a else 0.0,
+        kept_share=kept_share,
         is_read=not feed.in_place,
         in_dram=not memory.in_l1,
         streams=streams,
         finds_shards=by_tile and memory.is_sharded,
-        prefetches=streams and beside_banks,
+        prefetches=streams and beside_banks and case.plans.family is not Family.CUSTOM,
         on_noc1=feed.noc == 1,
         crowding=crowding(board, _busy(crowd, chip_bytes, core_tiles * tile_bytes), noc=feed.noc, writes=False)
         if by_tile and not memory.in_l1
@@ -93,10 +97,11 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
         conflict=shared,
         own_bank_conflict=own.bank,
         zeroed_columns=-workload.k % TILE_SIDE * (is_a and not flow.copies_out),
-        is_broadcast=is_a if beside_banks else (feed.consumers > 1) & (feed.sharing is Sharing.BROADCAST),
+        is_broadcast=covers_grid or (feed.consumers > 1) & (feed.sharing is Sharing.BROADCAST),
         is_chained=(feed.consumers > 1) & (feed.sharing is Sharing.CHAIN),
-        span=board.grid.cores if beside_banks else feed.consumers,
+        span=board.grid.cores if covers_grid else feed.consumers,
         single_buffered=feed.depth == 1,
+        is_held=feed.is_held,
     )
 
 
@@ -108,14 +113,14 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
     on_both_nocs = flow.a.sharing is flow.b.sharing is Sharing.BROADCAST and not flow.a.in_place
     core_tiles = flow.core_m_tiles * flow.core_n_tiles / flow.out_blocks_down / flow.out_blocks_across
     chip_bytes = workload.out_bytes / out_blocks
-    crowd = _workers(case)
+    crowd = _workers(case, slices=1)
     in_row, in_column = (_lane_cores(crowd, along_rows=along_rows) for along_rows in (True, False))
-    shard_or_share = larger(smaller(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
+    shard_or_share = flow.core_m_tiles * larger(smaller(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
     return Output(
         core_tiles=is_written * core_tiles,
         tile_bytes=tile_bytes,
         chip_bytes=is_written * chip_bytes,
-        writers=flow.cores,
+        writers=flow.slice_cores,
         in_dram=in_dram,
         on_noc0=on_noc0,
         on_both_nocs=on_both_nocs,
@@ -123,7 +128,7 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
         lane_mates=(in_row - 1) / 2 if on_both_nocs else in_row - 1 if on_noc0 else in_column - 1,
         conflict=_conflict_along_n(case) if in_dram else NO_CONFLICT,
         is_deferred=flow.defers_writes,
-        gathered_tiles=shard_or_share if flow.arrangement is Arrangement.BANKS else 0,
+        gathered_tiles=shard_or_share if flow.arrangement is Arrangement.BANKS and not is_written else 0,
     )
 
 
@@ -132,28 +137,42 @@ def _is_shared(feed: Feed) -> bool:
 
 
 def _kept_share(case: Case) -> Floats:
-    """Of A's blocks. One A stays in L1 for a whole batch of B, and `minimal` turns round in K at each out block."""
+    """Of A's blocks. A held panel serves every out block across, and `minimal` turns round in K at each."""
     workload, flow = case.workload, case.flow
     if flow.copies_out:
         return (1 - 1 / flow.out_blocks_across) / flow.k_blocks
-    return 1 - workload.a_batches / workload.batch
+    return 1 - workload.a_batches / workload.batch / (flow.out_blocks_across if flow.a.is_held else 1)
 
 
-def _workers(case: Case) -> Crowd:
+def _bank_readers(case: Case, readers: Ints) -> Floats:
+    """Those of the busiest bank."""
+    flow = case.flow
+    if flow.arrangement is Arrangement.BANKS:
+        return readers / flow.blocks_across * smaller(case.plans.workers_per_bank, flow.blocks_across)
+    return flow.k_splits * larger(readers / flow.k_splits / case.board.dram_banks, 1)
+
+
+def _workers(case: Case, *, slices: int) -> Crowd:
+    """The cores of that many slices of K."""
     plans, flow = case.plans, case.flow
-    if flow.arrangement is Arrangement.GRID:
-        return Crowd(flow.cores, flow.blocks_down if flow.transposed else flow.blocks_across)
+    cores = flow.slice_cores * slices
     if flow.arrangement is Arrangement.SPREAD:
-        return Crowd(flow.cores, plans.grid_y, by_columns=True)
-    return Crowd(flow.cores, plans.grid_x)
+        return Crowd(cores, plans.grid_y, by_columns=True)
+    if flow.arrangement is Arrangement.BANKS:
+        return Crowd(cores, plans.grid_x)
+    return Crowd(cores, flow.slice_grid[0] * smaller(flow.slices_across, slices))
 
 
 def _readers(case: Case, readers: Ints, *, is_a: bool) -> Crowd:
-    """A grid's senders are its first column, or its first row."""
+    """A slice's senders are its first column, or its first row. Those beside the banks are in no order."""
     flow = case.flow
-    if _is_shared(flow.a if is_a else flow.b):
-        return Crowd(readers, 1, by_columns=is_a == flow.transposed)
-    return _workers(case)
+    if not _is_shared(flow.a if is_a else flow.b):
+        return _workers(case, slices=flow.k_splits)
+    if flow.arrangement is Arrangement.BANKS:
+        return Crowd(readers, case.plans.grid_x)
+    if flow.arrangement is Arrangement.GRID and is_a == flow.transposed:
+        return Crowd(readers, ceil_div(flow.k_splits, flow.slices_across), by_columns=True)
+    return Crowd(readers, flow.slices_across)
 
 
 def _busy(crowd: Crowd, chip_bytes: Floats, core_bytes: Floats) -> Crowd:
@@ -169,6 +188,9 @@ def _lane_cores(crowd: Crowd, *, along_rows: bool) -> Floats:
 
 
 def _link_streams(case: Case) -> int:
+    """Our generator keeps a bank's cores along the bank's own row, where only its own data passes."""
+    if case.plans.family is Family.CUSTOM:
+        return 0
     board, a = case.board, case.a_layout
     return readers_on_a_link(board.chip.name, board.dram_banks, case.plans.workers_per_bank, a.grid, a.cores)
 

@@ -18,6 +18,7 @@ class FeedCycles(NamedTuple):
     dram: Floats  # for which the banks are busy with all cores' reads
     passing_on: Floats
     chain_lag: Floats  # of a chain's last core behind its first receiver
+    unheld: Floats  # of an operand that is then held, while it is still being fetched
 
 
 class WriteCycles(NamedTuple):
@@ -90,9 +91,10 @@ def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycle
     if occurs(hops := operand.is_chained * (operand.span - 2)):
         total = larger(total, (hops > 0) * (2 * sending + constants.relay_cycles))
         lag = work.k_block_tiles * (operand.core_tiles * (hops * link_cycles)) + hops * constants.chain_hop_cycles
+    unheld = either(operand.is_held, total, 0.0)
     if occurs(operand.kept_share):
         total, dram = total * (1 - operand.kept_share), dram * (1 - operand.kept_share)
-    return FeedCycles(total=total, dram=dram, passing_on=passing_on, chain_lag=lag)
+    return FeedCycles(total=total, dram=dram, passing_on=passing_on, chain_lag=lag, unheld=unheld)
 
 
 def handshake_cycles(operand: Operand, constants: Constants) -> Floats:
@@ -105,6 +107,12 @@ def _passing_slowdown(operand: Operand, constants: Constants) -> Floats:
     """Against one link at its full rate."""
     multicast = (1 + operand.span * constants.multicast_receiver_drag) / constants.multicast_link_share
     return operand.is_broadcast * multicast + operand.is_chained / constants.chain_link_share
+
+
+def passing_cycles(work: Work, constants: Constants) -> Floats:
+    """One subblock of partial sums goes to the core of the next slice of K."""
+    link_cycles = work.compute.subblock_tiles * work.compute.partial_tile_bytes / work.machine.link_bytes_per_cycle
+    return constants.reduce_hop_cycles + link_cycles / constants.reduce_link_share
 
 
 def write_cycles(work: Work, constants: Constants) -> WriteCycles:
@@ -129,8 +137,11 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     shared = larger(into_dram + into_l1, lane)
     out_of_step = contending(own, shared)
     total = out_of_step + constants.writer_lockstep_share * (own + shared - out_of_step)
+    total = total + queued_bytes / machine.dram_bytes_per_cycle
+    if occurs(is_split := work.k_splits > 1):  # the other slices pass their sums on instead
+        total = larger(total, is_split * work.compute.handovers * passing_cycles(work, constants))
     return WriteCycles(
-        total=total + queued_bytes / machine.dram_bytes_per_cycle,
+        total=total,
         dram=dram,
         gathering=link_cycles * output.gathered_tiles,
     )

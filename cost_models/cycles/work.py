@@ -18,7 +18,7 @@ from cost_models.plans.dataflow import Arrangement
 from cost_models.plans.layouts import INTERLEAVED
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, ChipName, Memory
+from cost_models.vocabulary import Activation, ChipName, Family, Memory
 
 # The share of peak math at each throttle_level, and the most cores on which Wormhole ignores it (ttnn's throttle utils)
 THROTTLED_SHARES = (1, 0.73, 0.67, 0.5, 0.4, 0.33)
@@ -58,7 +58,8 @@ class Work:
     full_block_excess: Floats  # over the average block that all else describes, where the last ones are short
     raggedness: Floats  # how far the full blocks among them pass the average, weighted by their number
     k_blocks: Ints
-    k_block_tiles: Ints
+    k_splits: Ints
+    k_block_tiles: Floats  # that are multiplied: `minimal` pads a short last block, and a slice of K does not
     k_block_tiles_read: Floats  # on average: K's padding is not read
     compute: Compute
     writing: Operand  # the one whose engine also writes the output
@@ -81,14 +82,16 @@ def work_of(case: Case) -> Work:
         excess = taller * wider - 1
         raggedness = (1 - 1 / flow.out_blocks_down) * (taller - 1) + (1 - 1 / flow.out_blocks_across) * (wider - 1)
     turns = larger(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
+    slice_tiles = ceil_div(workload.k_tiles, flow.k_splits)
     return Work(
         machine=Rates.of(board),
         out_blocks=turns * out_blocks,
         full_block_excess=excess,
         raggedness=raggedness,
         k_blocks=flow.k_blocks,
-        k_block_tiles=plans.in0_block_w,
-        k_block_tiles_read=workload.k_tiles / flow.k_blocks,
+        k_splits=flow.k_splits,
+        k_block_tiles=plans.in0_block_w if flow.k_splits == 1 else slice_tiles / flow.k_blocks,
+        k_block_tiles_read=workload.k_tiles / flow.k_splits / flow.k_blocks,
         compute=_compute(case),
         writing=a if flow.a.writes_output else b,
         other=b if flow.a.writes_output else a,
@@ -106,7 +109,7 @@ def _compute(case: Case) -> Compute:
     subblock_w = smaller(plans.subblock_w, flow.core_n_tiles)
     height = _computed_side(flow.core_m_tiles, flow.out_blocks_down, plans.out_block_h, subblock_h)
     width = _computed_side(flow.core_n_tiles, flow.out_blocks_across, plans.out_block_w, subblock_w)
-    skips_padding = flow.arrangement is Arrangement.BANKS
+    skips_padding = plans.family is Family.DRAM_SHARDED
     throttles = board.chip.name is ChipName.BLACKHOLE or flow.cores > WORMHOLE_UNTHROTTLED_CORES
     spills = (flow.k_blocks > 1) & (not flow.sums_stay_in_dst)
     reloads = spills & np.logical_not(flow.l1_accumulation)
@@ -120,8 +123,8 @@ def _compute(case: Case) -> Compute:
         partial_tile_bytes=flow.partial_tile_bytes,
         accumulates=flow.l1_accumulation,
         reloading_share=reloads * (1 - 1 / larger(flow.k_blocks - 1, 1)),
-        reloads_at_end=spills & (not flow.copies_out),
-        has_epilogue=flow.fuses_bias or flow.copies_out,
+        reloads_at_end=flow.k_splits > 1 or spills & (not flow.copies_out),
+        has_epilogue=flow.fuses_bias or flow.copies_out or flow.k_splits > 1,
         out_tile_bytes=workload.out_dtype.tile_bytes,
         sfpu_steps=_sfpu_steps(workload) * flow.fuses_activation,
         transposed_tiles=height if workload.transpose_a else 0.0,
