@@ -12,33 +12,44 @@ from typing import Any
 import click
 import polars as pl
 
-import autotune
+from autotune.search.settings import SearchSettings
+from autotune.search.tuning import tune
 from autotune.tables.rows import read_row
-from cost_models.cycles.calibration import SHIPPED
-from cost_models.defaults.completion import completed_case
+from cost_models.cycles.calibration import SHIPPED, Calibration
+from cost_models.evaluation import score
 from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.plans.arrays import ceil_div
-from cost_models.vocabulary import ChipName, Timing
+from cost_models.space.choice import Choice
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
+from cost_models.vocabulary import ChipName, Family, Target, Timing
 
 SILICON = Path(__file__).resolve().parents[2] / "shared/silicon"
-PLAN_COLUMNS = ("k_slices", "n_slices", "m_slices", "m_block", "k_block", "n_block", "subblock_h", "subblock_w")
 LONG_NS = 20_000
 
 
 def read_kernels(folder: Path) -> list[dict[str, Any]]:
-    return pl.read_csv(folder / "split_k.csv").to_dicts()
+    return pl.read_csv(folder / "split_k.csv").drop("subblock_h", "subblock_w").to_dicts()
 
 
-def nearest_plan(kernel: Mapping[str, Any]) -> Sample:
-    """Ours with the same slices of K and the same K block. Beside the banks, it has the same cores too."""
-    row = read_row({name: cell for name, cell in kernel.items() if name not in PLAN_COLUMNS} | {"family": "custom"})
-    plan = {**row.plan_cells, "k_splits": kernel["k_slices"], "in0_block_w": kernel["k_block"] or 4}
+def nearest_plan(kernel: Mapping[str, Any], calibration: Calibration) -> Sample:
+    """Ours that cuts the work most like the kernel. Its blocks are the best of a sweep, and so are ours."""
+    row = read_row(kernel)
     beside_banks = kernel["m_slices"] is not None
-    if beside_banks:
-        plan["workers_per_bank"] = kernel["n_slices"]
-        plan["per_core_m"] = ceil_div(row.workload.m_tiles, kernel["m_slices"])
+
+    def distance(choice: Choice) -> tuple[int, ...]:
+        split = choice.split
+        rows = ceil_div(row.workload.m_tiles, split.heights[0].per_core)
+        cores = (split.workers_per_bank - kernel["n_slices"], rows - kernel["m_slices"]) if beside_banks else ()
+        return tuple(map(abs, (split.k_splits - kernel["k_slices"], *cores)))
+
+    space = list(choices(row.workload, row.board, Limits(target=Target.METALIUM, families=(Family.CUSTOM,))))
+    least = min(map(distance, space))
+    batches = [(each, plans) for each in space if distance(each) == least for plans in each.plans()]
+    times_ns = [score(choice.case(plans), calibration) for choice, plans in batches]
+    (choice, plans), own_ns = min(zip(batches, times_ns, strict=True), key=lambda pair: pair[1].min())
     return Sample(
-        case=completed_case(row.workload, row.board, plan),
+        case=choice.case(plans.plan(int(own_ns.argmin()))),
         duration_ns=kernel["duration_ns"],
         timing=Timing.DEVICE_KERNEL if beside_banks else Timing.HOST_TRACE,  # those times include the firmware's
     )
@@ -47,7 +58,7 @@ def nearest_plan(kernel: Mapping[str, Any]) -> Sample:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, path_type=Path), default=SILICON)
 def main(folder: Path) -> None:
-    samples = [nearest_plan(kernel) for kernel in read_kernels(folder)]
+    samples = [nearest_plan(kernel, SHIPPED) for kernel in read_kernels(folder)]
     times_ns = predicted_ns(samples, SHIPPED.constants)
     errors = [abs(time_ns / sample.duration_ns - 1) for sample, time_ns in zip(samples, times_ns, strict=True)]
     print(f"nearest plans: median error {statistics.median(errors):.1%} on {len(errors)} rows")
@@ -55,7 +66,7 @@ def main(folder: Path) -> None:
     for sample in samples:
         workload, board = sample.case.workload, sample.board
         if board.chip.name is ChipName.BLACKHOLE and sample.duration_ns > LONG_NS:
-            best = autotune.run(workload, board=board, target="metalium").best
+            best = tune(workload, board, SearchSettings(target=Target.METALIUM, risk=0), SHIPPED).best
             ratios.append(best.predicted_ns / sample.duration_ns)
             shape = f"{workload.m}x{workload.k}x{workload.n}"
             print(f"{shape:>16} {workload.b_memory:18} {best.plan.family} / {best.plan.k_splits:<2} {ratios[-1]:.2f}")

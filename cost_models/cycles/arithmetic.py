@@ -15,6 +15,12 @@ def contending(first: Floats, second: Floats) -> Floats:
     return cycles
 
 
+def taking_turns(first: Floats, second: Floats) -> Floats:
+    """The same for stages that seldom get in each other's way, so that the time lies nearer to the longer."""
+    cycles: Floats = contending(first * first, second * second) ** 0.5
+    return cycles
+
+
 def either(condition: Bools, if_true: Floats, if_false: Floats) -> Floats:
     """`np.where`, but as cheap as an `if` where all plans agree."""
     if isinstance(condition, np.ndarray):

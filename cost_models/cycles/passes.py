@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import contending, either
+from cost_models.cycles.arithmetic import contending, either, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.routes import Crowd, Rates, crowding
 from cost_models.errors import InputError
@@ -177,7 +177,7 @@ def pass_cycles(work: Pass, constants: Constants) -> PassCycles:
     reader = _own_cycles(work, first, constants) + _own_cycles(work, second, constants) + waits * latency
     writer = _own_cycles(work, work.write, constants) + (work.write.core_pages > 0) * constants.write_latency_cycles
     own = np.maximum(reader + work.broadcast_tiles * constants.pass_broadcast_cycles, writer)
-    movement = np.sqrt(contending(own * own, shared * shared))
+    movement = taking_turns(own, shared)
 
     through_dst = constants.pass_tile_cycles + work.tile_bytes / constants.epilogue_bytes_per_cycle
     compute = work.computed_tiles * (through_dst + work.sfpu_steps * constants.pass_sfpu_step_cycles)

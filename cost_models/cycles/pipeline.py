@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from cost_models.cycles.arithmetic import contending, either, larger, occurs, smaller
+from cost_models.cycles.arithmetic import contending, either, larger, occurs, smaller, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import ComputeCycles, compute_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
@@ -73,7 +73,7 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     step = _overlapped(feed, compute.k_block, stall, serial=unbuffered)
     last = _before_output(work, compute, constants) + compute.beside_output
     streaming = (k_blocks - 1) * step + last
-    writes_and_reads = contending((k_blocks * feed) ** 2, write.total**2) ** 0.5
+    writes_and_reads = taking_turns(k_blocks * feed, write.total)
     busiest = larger(writes_and_reads, k_blocks * dram + write.dram)
 
     # Writing overlaps the last K block, but only from its first subblock on, and the last subblock is written after it
@@ -90,9 +90,10 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
             later = larger(later, work.other.single_buffered * (other.total + streaming))
         if occurs(work.full_block_excess):
             blocks = blocks + work.full_block_excess * larger(blocks - later, 0)
-        if occurs(other.unheld):
-            fetching = work.out_blocks * (1 - work.other.kept_share) * k_blocks
-            blocks = blocks + fetching * larger(other.unheld - step, 0)
+        for operand, cycles in ((work.writing, writing), (work.other, other)):
+            if occurs(operand.is_held):
+                fetching = work.out_blocks * (1 - operand.kept_share) * k_blocks
+                blocks = blocks + fetching * larger(cycles.unheld - step, 0)
         blocks = blocks + (work.out_blocks - 1) * later
     lag = larger(writing.chain_lag, other.chain_lag) + constants.straggler_share * smaller(feed, compute.k_block)
     around = constants.launch_cycles + write.gathering + second_op_cycles(work, constants)

@@ -30,6 +30,7 @@ class Operand:
     prefetches: Bools  # the next block's reads are issued before this one's have landed
     on_noc1: Bools
     crowding: Floats
+    bank_readers: Floats  # that stream from one bank
     link_streams: Floats  # bank-side readers whose data shares one link
     lane_mates: Floats  # the other readers in a reader's lane
     conflict: Conflict
@@ -71,8 +72,9 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
     beside_banks = flow.arrangement is Arrangement.BANKS
     covers_grid = beside_banks and feed.sharing is Sharing.BROADCAST  # its receivers lie all over it
     by_tile = not (streams or feed.in_place)
+    bank_readers = _bank_readers(case, readers) if streams else 0.0
     if streams:  # the banks work side by side, so idle ones save no time
-        chip_bytes = core_tiles * (tile_bytes * _bank_readers(case, readers) * board.dram_banks)
+        chip_bytes = core_tiles * (tile_bytes * bank_readers * board.dram_banks)
     else:
         fetches = out_blocks * (1 - kept_share) if feed.is_held else out_blocks
         chip_bytes = feed.bytes_per_copy * flow.k_splits / workload.k_tiles * feed.copies / fetches
@@ -92,6 +94,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
         crowding=crowding(board, _busy(crowd, chip_bytes, core_tiles * tile_bytes), noc=feed.noc, writes=False)
         if by_tile and not memory.in_l1
         else 0.0,
+        bank_readers=bank_readers,
         link_streams=_link_streams(case) if streams and beside_banks else 0.0,
         lane_mates=_lane_cores(crowd, along_rows=feed.noc == 1) - 1 if by_tile else 0.0,
         conflict=shared,

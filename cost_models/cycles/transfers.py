@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, saturating
+from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, saturating, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.work import Work
@@ -87,6 +87,8 @@ def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycle
     dram, memory = _memory_cycles(work, operand, constants)
     in_lockstep, out_of_step = serial + contending(own, memory), contending(serial + own, memory)
     total = out_of_step + constants.sender_lockstep_share * (in_lockstep - out_of_step)
+    if occurs(share_a_bank := waits * operand.bank_readers >= 2):  # while one waits, the others keep the bank busy
+        total = either(share_a_bank, taking_turns(serial + memory / larger(operand.bank_readers, 1), memory), total)
     lag: Floats = 0.0
     if occurs(hops := operand.is_chained * (operand.span - 2)):
         total = larger(total, (hops > 0) * (2 * sending + constants.relay_cycles))
