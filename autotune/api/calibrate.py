@@ -11,10 +11,10 @@ from autotune.readers.inputs import load_listing, naming_cells
 from autotune.readers.listing import Listing, Unusable
 from autotune.store.calibration_files import load_calibration, save_calibration
 from autotune.support.units import duration
+from autotune.tables.moves import is_move
 from autotune.tables.rows import read_row, with_defaults
 from cost_models.cycles import roofline_ns
 from cost_models.cycles.calibration import Calibration, Evidence
-from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
 from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.fitting.validation import evidence_by_pair, evidence_of, fit_calibration
@@ -115,6 +115,8 @@ def read_samples(listing: Listing, device: Mapping[str, object]) -> tuple[list[S
     samples, unusable = [], list(listing.unusable)
     for place, cells in zip(listing.places, listing.table.iter_rows(named=True), strict=True):
         try:
+            if is_move(cells):
+                raise InputError("it is a move, and calibrate fits matmuls only")
             samples.append(_sample(with_defaults(cells, device)))
         except InputError as error:
             unusable.append(Unusable(place, str(cells.get("name") or ""), str(error)))
@@ -135,7 +137,7 @@ def _sample(cells: Mapping[str, object]) -> Sample:
             "check the unit, the board and the formats"
         )
     return Sample(
-        case=completed_case(row.workload, row.board, row.plan_cells),
+        case=row.case(),
         duration_ns=row.duration_ns,
         timing=row.timing,
         calls_per_sync=row.calls_per_sync,

@@ -1,6 +1,6 @@
 """`predict`: the result columns for every row of a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,13 @@ from autotune.store.result_tables import result_cells
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
 from autotune.tables.frames import schema_of
+from autotune.tables.moves import FORMAT_COLUMNS, MoveRow, is_move, read_move
 from autotune.tables.rows import Row, read_row, with_defaults
-from cost_models.columns import cells_of, stored
+from cost_models.columns import Column, cells_of, stored
+from cost_models.cycles import Strength
 from cost_models.cycles.calibration import Calibration
-from cost_models.defaults.completion import completed_case
+from cost_models.cycles.moves import estimate_op
+from cost_models.cycles.pipeline import Timer
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
 from cost_models.problem.hardware import Board
@@ -34,7 +37,8 @@ def predict(
 ) -> pl.DataFrame:
     """The table's rows, in order, with their plans completed and the result columns added.
 
-    `table` may be a profiler's CSV. `board` serves the rows that name none.
+    `table` may be a profiler's CSV. `board` serves the rows that name none. A row with an `op`, and no m, k or n, is
+    a move or an element-wise op.
     """
     calibration, defaults = load_calibration(calibration), naming_cells(board)
     listing = table if isinstance(table, Listing) else load_listing(table, cells=defaults)
@@ -42,16 +46,19 @@ def predict(
     rows, inputs = [], []
     for place, cells in zip(listing.places, listing.table.iter_rows(named=True), strict=True):
         try:
-            filled = with_defaults(cells, defaults)
-            rows.append(read_row(filled))
+            row, typed = _read(cells, defaults, given)
         except InputError as error:
             raise InputError(f"{place} of the table: {error}") from None
-        inputs.append({column.name: stored(parse_cell(column, filled.get(column.name))) for column in given})
+        rows.append(row)
+        inputs.append(typed)
 
     default_of = cache(partial(evaluate_default, calibration=calibration))
     predicted = []
     for row, typed in zip(rows, inputs, strict=True):
-        predicted.append(typed | _predicted_cells(row, calibration, default_of))
+        predicted.append(
+            typed
+            | (_matmul_cells(row, calibration, default_of) if isinstance(row, Row) else _move_cells(row, calibration))
+        )
         if progress:
             progress(len(predicted), len(rows))
     return listing.table.with_columns(
@@ -61,12 +68,33 @@ def predict(
     )
 
 
-def _predicted_cells(
-    row: Row, calibration: Calibration, default_of: Callable[..., Evaluation | None]
-) -> dict[str, Any]:
+def _read(
+    cells: Mapping[str, object], defaults: Mapping[str, object], given: Sequence[Column]
+) -> tuple[Row | MoveRow, dict[str, Any]]:
+    """What a row says, and its cells in the columns' own types. A move's formats, such as uint32, stay as written."""
+    as_written = {name: cells[name] for name in FORMAT_COLUMNS if name in cells and is_move(cells)}
+    filled = with_defaults({name: cell for name, cell in cells.items() if name not in as_written}, defaults)
+    typed = {column.name: stored(parse_cell(column, filled.get(column.name))) for column in given}
+    return read_move({**filled, **as_written}) if is_move(cells) else read_row(filled), typed | as_written
+
+
+def _move_cells(row: MoveRow, calibration: Calibration) -> dict[str, Any]:
+    found = estimate_op(row.op, row.board, calibration, Timer.of(row.timing, row.calls_per_sync))
+    return {
+        "predicted_ns": found.predicted_ns,
+        "predicted_low_ns": found.low_ns,
+        "predicted_high_ns": found.high_ns,
+        "bottleneck": found.bottleneck,
+        "extrapolated": int(row.op.is_row_major),
+        "evidence": str(Strength.WEAK if row.op.is_row_major else Strength.FAIR),
+        "evidence_reason": f"few timings of {'row-major' if row.op.is_row_major else 'tiled'} moves",
+    }
+
+
+def _matmul_cells(row: Row, calibration: Calibration, default_of: Callable[..., Evaluation | None]) -> dict[str, Any]:
     timed: dict[str, Any] = {"timing": row.timing, "calls_per_sync": row.calls_per_sync}
     try:
-        case = completed_case(row.workload, row.board, row.plan_cells, row.given)
+        case = row.case()
         evaluation = evaluate(case, calibration, **timed)
     except InputError as error:
         return {"legal": 0, "reason": str(error)}

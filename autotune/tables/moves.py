@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
+from autotune.tables.rows import MAX_COUNT, read_board
 from cost_models.columns import Column, checked
 from cost_models.cycles.passes import Op, OpKind, Side
 from cost_models.errors import InputError
@@ -14,7 +16,16 @@ from cost_models.plans.sharding import declared_layout
 from cost_models.problem.hardware import Board
 from cost_models.problem.tensors import TensorSpec
 from cost_models.problem.workload import MAX_BATCH
-from cost_models.vocabulary import MAX_DIMENSION, MAX_GRID_SIDE, TILE_SIDE, DataFormat, Memory, Word
+from cost_models.vocabulary import (
+    MAX_DIMENSION,
+    MAX_GRID_SIDE,
+    TILE_SIDE,
+    DataFormat,
+    Memory,
+    Timing,
+    Word,
+    whole_number,
+)
 
 _SIDE, _CORES = (1, MAX_DIMENSION), (1, MAX_GRID_SIDE**2)
 _AS_WIDE_AS = {"uint32": "fp32", "int32": "fp32", "uint16": "bf16", "uint8": "bfp8"}  # a move sees only the bytes
@@ -47,6 +58,7 @@ MOVE = (
     Column("b_dtype", str, "Its format (the first's)."),
     Column("b_memory", Memory, "Where it lies. With no b_ column at all, it is a scalar."),
 )
+FORMAT_COLUMNS = tuple(column.name for column in MOVE if column.name.endswith("_dtype"))
 
 
 def is_move(cells: Mapping[str, object]) -> bool:
@@ -54,7 +66,24 @@ def is_move(cells: Mapping[str, object]) -> bool:
     return all(not str(cells.get(name) or "").strip() for name in "mkn") and bool(str(cells.get(OP.name) or "").strip())
 
 
-def read_op(cells: Mapping[str, object], board: Board) -> Op:
+class MoveRow(NamedTuple):
+    """What such a row says."""
+
+    op: Op
+    board: Board
+    timing: Timing
+    calls_per_sync: int | None
+    duration_ns: float | None
+
+
+def read_move(cells: Mapping[str, object]) -> MoveRow:
+    board, timed = read_board(cells), parse_cells(columns.MEASUREMENT, cells)
+    calls = whole_number(timed["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT) if "calls_per_sync" in timed else None
+    timing = timed.get("timing", Timing.DEVICE_KERNEL)
+    return MoveRow(_read_op(cells, board), board, timing, calls, timed.get("duration_ns"))
+
+
+def _read_op(cells: Mapping[str, object], board: Board) -> Op:
     given = parse_cells(MOVE, cells)
     given |= {each.name: checked(each, given[each.name]) for each in MOVE if each.bounds and each.name in given}
     if missing := [name for name in ("op", "height", "width") if name not in given]:

@@ -263,7 +263,7 @@ class Constants:
 ABOUT: dict[str, About] = {each.name: get_args(each.type)[1] for each in fields(Constants)}
 OF_PASSES = tuple(name for name in ABOUT if name.startswith("pass_"))
 OF_REDUCTIONS = tuple(name for name in ABOUT if name.startswith("reduce_"))
-OF_MATMULS = tuple(name for name in ABOUT if name not in OF_PASSES + OF_REDUCTIONS)
+OF_MATMULS = tuple(name for name in ABOUT if name not in OF_PASSES)
 PRIORS = {
     chip: Constants(**{name: about.priors[place] for name, about in ABOUT.items()})
     for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))

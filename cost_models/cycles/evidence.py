@@ -26,6 +26,7 @@ PER_DOUBLING = 0.05  # of a size, beyond the timed ones
 MOST_FOR_A_SIZE = 0.4
 OVERHEAD_WIDTH = 0.25  # of the launch and the host's share of a time, which differ between releases and hosts
 MOVE_WIDTH = 0.5  # of a move or an element-wise op on tiles
+ROW_MAJOR_WIDTH = 1.0  # of one on rows
 USUAL_SHARE = 0.95  # of a family's held-out width, which already holds some of the above
 
 WEAK_FROM, FAIR_FROM = 0.13, 0.05  # widths of all doubts together

@@ -1,11 +1,14 @@
 """Predicted times of moves and element-wise ops."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cost_models.cycles.arithmetic import either
 from cost_models.cycles.calibration import Calibration
-from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, Side, pass_of
-from cost_models.cycles.pipeline import device_ns
+from cost_models.cycles.evidence import MOVE_WIDTH, ROW_MAJOR_WIDTH
+from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, Side, pass_cycles, pass_of
+from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.plans.arrays import Bools, Floats
 from cost_models.plans.layouts import Layout, Move
 from cost_models.problem.hardware import Board
@@ -58,3 +61,21 @@ def elementwise_ns(
 
 def op_ns(op: Op, board: Board, calibration: Calibration) -> Floats:
     return device_ns(pass_of(op, board), calibration.constants[board.chip.name])
+
+
+class OpEstimate(NamedTuple):
+    """One op's predicted time, with its 90% interval."""
+
+    predicted_ns: float
+    low_ns: float
+    high_ns: float
+    bottleneck: str
+
+
+def estimate_op(op: Op, board: Board, calibration: Calibration, timer: Timer) -> OpEstimate:
+    constants = calibration.constants[board.chip.name]
+    predicted_ns = float(timed_ns(op_ns(op, board, calibration), timer, constants))
+    spread = math.exp(ROW_MAJOR_WIDTH if op.is_row_major else MOVE_WIDTH)
+    cycles = pass_cycles(pass_of(op, board), constants)
+    bottleneck = max(("launch", "movement", "compute"), key=lambda stage: float(getattr(cycles, stage)))
+    return OpEstimate(predicted_ns, predicted_ns / spread, predicted_ns * spread, bottleneck)

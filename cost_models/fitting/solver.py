@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.sparse import csr_array
 
-from cost_models.cycles.constants import ABOUT, OF_MATMULS, OF_PASSES, PRIORS, Constants
-from cost_models.fitting.samples import ChipSamples, Sample, Samples
+from cost_models.cycles.constants import ABOUT, OF_MATMULS, PRIORS, Constants
+from cost_models.fitting.samples import ChipSamples, Samples
 from cost_models.vocabulary import ChipName
 
 Array: TypeAlias = NDArray[np.float64]
@@ -29,6 +29,7 @@ class Anchor(NamedTuple):
     constants: Mapping[ChipName, Constants]
     pull: float
     tie: float = 0  # holds the two chips to the same departure, so that one's timings speak for the other
+    free: tuple[str, ...] = OF_MATMULS  # the constants that may move
 
 
 DOCUMENTED = Anchor(PRIORS, pull=0.1, tie=0.1)
@@ -57,7 +58,7 @@ class _Problem:
 
     def __init__(self, samples: Samples, anchor: Anchor) -> None:
         self.stacks = ChipSamples.by_chip(samples)
-        self.anchor, self.names = anchor, OF_MATMULS if isinstance(samples[0], Sample) else OF_PASSES
+        self.anchor, self.names = anchor, anchor.free
         self.start = np.array(
             [[getattr(anchor.constants[chip], name) for name in self.names] for chip in self.stacks], dtype=np.float64
         )

@@ -14,7 +14,8 @@ from autotune.cli.options import calibration_option, json_option
 def command(table: Path, out: Path, board: str | None, calibration: Path | None, as_json: bool) -> None:
     """Add the result columns to every row of TABLE (CSV, Parquet or a profiler's CSV), in order.
 
-    A row with family auto, or with no plan, gets ttnn's default in its plan columns.
+    A row with family auto, or with no plan, gets ttnn's default in its plan columns. A row with an op, a height and a
+    width, and no m, k or n, is a move or an element-wise op, and gets its time.
     """
     from autotune.api.predict import predict
     from autotune.cli.output import console, print_json
@@ -37,12 +38,14 @@ def command(table: Path, out: Path, board: str | None, calibration: Path | None,
         "rows": frame.height,
         "illegal": int((frame["legal"] == 0).sum()),
         "hazards": frame["hazard"].count(),
+        "weak_evidence": int((frame["extrapolated"] == 1).sum()),
         "without_a_time": frame["predicted_ns"].null_count(),
     }
     if as_json:
         print_json(counts | {"out": str(out)})
     else:
         summary = (
-            "{rows:,} rows predicted: {illegal:,} illegal, {hazards:,} hazards, {without_a_time:,} without a time."
+            "{rows:,} rows predicted: {illegal:,} illegal, {hazards:,} hazards, {weak_evidence:,} with weak evidence, "
+            "{without_a_time:,} without a time."
         )
         console().print(printable(f"{summary.format(**counts)} Written to {out}"), soft_wrap=True)
