@@ -227,10 +227,9 @@ class Constants:
     pass_compute_launch_cycles: Annotated[
         Floats, About("What a compute kernel adds to that", "cycles", (700, 700), (100, 3000), TIMINGS)
     ]
-    pass_dram_read_share: Annotated[
-        Floats, About("Peak DRAM rate that its reads reach", "share", (0.69, 0.8), (0.3, 1), ISA)
-    ]
-    pass_dram_write_share: Annotated[Floats, About("And its writes", "share", (0.5, 0.52), (0.2, 1), ISA)]
+    pass_dram_share: Annotated[Floats, About("Peak DRAM rate that it reaches", "share", (0.8, 0.8), (0.3, 1), ISA)]
+    pass_dram_read_links: Annotated[Floats, About("Its DRAM reads, in all", "links", (6.5, 5.2), (2, 12), ISA)]
+    pass_dram_write_links: Annotated[Floats, About("Its DRAM writes, in all", "links", (4.5, 3.1), (1, 8), ISA)]
     pass_read_links: Annotated[
         Floats, About("L1-interleaved reads, for each core of the grid's side", "links", (1, 1), (0.2, 4), ROUTES)
     ]
@@ -244,8 +243,9 @@ class Constants:
         Floats, About("Filling a tile from one row or column", "cycles", (1000, 1000), (50, 4000), TIMINGS)
     ]
     pass_tile_cycles: Annotated[
-        Floats, About("A tile's way through DST, beyond its unpacking", "cycles", (50, 50), (5, 300), TIMINGS)
+        Floats, About("A tile's way through DST, beyond its bytes", "cycles", (25, 25), (5, 300), TIMINGS)
     ]
+    pass_dst_bytes_per_cycle: Annotated[Floats, About("Those bytes", "bytes/cycle", (32, 48), (8, 128), ISA)]
     pass_sfpu_step_cycles: Annotated[
         Floats, About("A function's step on 32 values", "cycles", (1, 1), (0.5, 3), TIMINGS)
     ]

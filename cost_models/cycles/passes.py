@@ -20,9 +20,10 @@ SFPU_STEPS = {
     **dict.fromkeys(("", "add", "sub", "subtract", "mul", "multiply"), 0),
     **dict.fromkeys(("relu", "relu6", "neg", "abs", "gtz", "ltz", "eqz", "nez", "gez", "lez", "square"), 7),
     **dict.fromkeys(("gelu_approx", "add_unary_sfpu", "mul_unary_sfpu", "where_tss", "clamp", "typecast"), 7),
+    "recip": 25,
     "gelu": 60,
 }
-TRANSCENDENTAL_STEPS = 45  # exp, recip, sigmoid, silu and every other function
+TRANSCENDENTAL_STEPS = 45  # exp, sigmoid, silu and every other function
 SFPU_ROWS_PER_TILE = 32
 
 
@@ -96,7 +97,8 @@ class Pass:
     runs: Bools = False
     reads: tuple[Stream, Stream] = (NO_STREAM, NO_STREAM)
     write: Stream = NO_STREAM
-    lane_cores: Floats = 0.0  # working cores in one column
+    cores: Floats = 0.0
+    lane_cores: Floats = 0.0  # of them, in one column
     waits_for_each_page: Bools = False
     computes: Bools = False
     computed_tiles: Floats = 0.0
@@ -134,6 +136,7 @@ def pass_of(op: Op, board: Board) -> Pass:
         runs=True,
         reads=(stream(op.source, is_remote=op.kind is OpKind.RESHARD), stream(op.second)),
         write=stream(op.target, writes=True),
+        cores=cores,
         lane_cores=np.maximum(cores / line, 1),
         waits_for_each_page=op.kind not in SHARD_OPS,
         computes=computes or op.kind is OpKind.RESHARD,
@@ -161,13 +164,12 @@ class PassCycles(NamedTuple):
 def pass_cycles(work: Pass, constants: Constants) -> PassCycles:
     """An op that takes a page at a time overlaps reading, computing and writing. One that moves shards does not."""
     machine, (first, second) = work.machine, work.reads
-    read_rate = machine.dram_bytes_per_cycle * constants.pass_dram_read_share
-    write_rate = machine.dram_bytes_per_cycle * constants.pass_dram_write_share
-    reading = _shared_cycles(work, first, read_rate, constants.pass_read_links, constants.pass_read_lane_links)
-    reading += _shared_cycles(work, second, read_rate, constants.pass_read_links, constants.pass_read_lane_links)
-    writing = _shared_cycles(work, work.write, write_rate, constants.pass_write_links, constants.pass_write_lane_links)
+    read_links = constants.pass_dram_read_links, constants.pass_read_links, constants.pass_read_lane_links
+    write_links = constants.pass_dram_write_links, constants.pass_write_links, constants.pass_write_lane_links
+    reading = _link_cycles(work, first, *read_links) + _link_cycles(work, second, *read_links)
     dram_bytes = sum(stream.chip_bytes * stream.in_dram for stream in (first, second, work.write))
-    shared = np.maximum(contending(reading, writing), dram_bytes / read_rate)
+    dram = dram_bytes / (machine.dram_bytes_per_cycle * constants.pass_dram_share)
+    shared = np.maximum(taking_turns(reading, _link_cycles(work, work.write, *write_links)), dram)
 
     latency = either(
         np.logical_or(first.in_dram, second.in_dram), constants.read_latency_cycles, constants.l1_latency_cycles
@@ -179,13 +181,14 @@ def pass_cycles(work: Pass, constants: Constants) -> PassCycles:
     own = np.maximum(reader + work.broadcast_tiles * constants.pass_broadcast_cycles, writer)
     movement = taking_turns(own, shared)
 
-    through_dst = constants.pass_tile_cycles + work.tile_bytes / constants.epilogue_bytes_per_cycle
+    through_dst = constants.pass_tile_cycles + work.tile_bytes / constants.pass_dst_bytes_per_cycle
     compute = work.computed_tiles * (through_dst + work.sfpu_steps * constants.pass_sfpu_step_cycles)
     launch = either(
         work.runs, constants.pass_launch_cycles + either(work.computes, constants.pass_compute_launch_cycles, 0.0), 0.0
     )
     busy = either(work.waits_for_each_page, contending(movement, compute), movement + compute)
-    return PassCycles(launch, movement, compute, launch + busy)
+    last_write = (pages > 0) * (work.write.core_pages > 0) * constants.write_latency_cycles
+    return PassCycles(launch, movement, compute, launch + busy + last_write)
 
 
 def _own_cycles(work: Pass, stream: Stream, constants: Constants) -> Floats:
@@ -194,10 +197,10 @@ def _own_cycles(work: Pass, stream: Stream, constants: Constants) -> Floats:
     return cycles
 
 
-def _shared_cycles(work: Pass, stream: Stream, dram_rate: Floats, fabric_links: Floats, lane_links: Floats) -> Floats:
+def _link_cycles(work: Pass, stream: Stream, dram_links: Floats, fabric_links: Floats, lane_links: Floats) -> Floats:
     """Reads come on NoC 0 and writes leave on NoC 1, so both share the links of a column of cores."""
     link_rate = work.machine.link_bytes_per_cycle
-    rate = either(stream.in_dram, dram_rate, fabric_links * work.machine.grid_side * link_rate)
+    rate = either(stream.in_dram, dram_links, fabric_links * work.machine.grid_side) * link_rate
     lane = stream.core_pages * stream.page_bytes * work.lane_cores / (lane_links * link_rate)
     cycles: Floats = np.maximum(stream.chip_bytes * stream.crowding / rate, lane)
     return cycles

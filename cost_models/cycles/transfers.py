@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, saturating, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.traffic import Operand

@@ -14,7 +14,6 @@ from cost_models.cycles.routes import Rates
 from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
-from cost_models.plans.dataflow import Arrangement
 from cost_models.plans.layouts import INTERLEAVED
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload

@@ -1,7 +1,7 @@
 """Timings, and their work stacked into columns so that one pass of the model predicts them all."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.passes import Op, Pass, pass_of
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
+from cost_models.cycles.traits import formats_of, options_of, placements_of
 from cost_models.cycles.work import Work, work_of
 from cost_models.families.common.case import Case
 from cost_models.problem.hardware import Board
@@ -24,6 +25,10 @@ class Timed:
     duration_ns: float
     timing: Timing = Timing.DEVICE_KERNEL
     calls_per_sync: int | None = None
+
+    @property
+    def timer(self) -> Timer:
+        return Timer.of(self.timing, self.calls_per_sync)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +58,16 @@ class Sample(Timed):
         return workload, self.board, self.timing, self.calls_per_sync
 
     @cached_property
+    def traits(self) -> list[str]:
+        return [trait for kind in (options_of, formats_of, placements_of) for trait in kind(self.case)]
+
+    @cached_property
     def work(self) -> Work:
         return work_of(self.case)
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        return np.array([*_leaves((self.work, self.timer))], dtype=np.float64)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +90,10 @@ class OpSample(Timed):
     def work(self) -> Pass:
         return pass_of(self.op, self.board)
 
+    @property
+    def numbers(self) -> NDArray[np.float64]:
+        return np.array([*_leaves((self.work, self.timer))], dtype=np.float64)
+
 
 Samples: TypeAlias = Sequence[Sample | OpSample]  # all of one kind
 
@@ -94,9 +111,8 @@ class ChipSamples(NamedTuple):
         for chip in ChipName:
             places = [place for place, sample in enumerate(samples) if sample.board.chip.name is chip]
             if places:
-                work = _stacked([samples[place].work for place in places])
-                timer = _stacked([Timer.of(samples[place].timing, samples[place].calls_per_sync) for place in places])
-                stacks[chip] = cls(np.array(places), work, timer)
+                columns = np.stack([samples[place].numbers for place in places], axis=1)
+                stacks[chip] = cls(np.array(places), *_filled((samples[0].work, samples[0].timer), iter(columns)))
         return stacks
 
     def predicted_ns(self, constants: Constants) -> NDArray[np.float64]:
@@ -110,12 +126,19 @@ def predicted_ns(samples: Samples, constants: Mapping[ChipName, Constants]) -> N
     return times
 
 
-def _stacked(values: Sequence[Any]) -> Any:
-    """Records of numbers, as one record of columns."""
-    first = values[0]
-    if isinstance(first, tuple):
-        return getattr(first, "_make", tuple)(map(_stacked, zip(*values, strict=True)))
-    if is_dataclass(first) and not isinstance(first, type):
-        columns = {each.name: _stacked([getattr(value, each.name) for value in values]) for each in fields(first)}
-        return replace(first, **columns)
-    return np.array(values, dtype=np.float64)
+def _leaves(record: Any) -> Iterator[float]:
+    """The numbers in nested records."""
+    if isinstance(record, tuple) or is_dataclass(record):
+        for part in record if isinstance(record, tuple) else vars(record).values():
+            yield from _leaves(part)
+    else:
+        yield record
+
+
+def _filled(record: Any, columns: Iterator[NDArray[np.float64]]) -> Any:
+    """The same records, with a column in place of each number."""
+    if isinstance(record, tuple):
+        return getattr(record, "_make", tuple)(_filled(part, columns) for part in record)
+    if is_dataclass(record) and not isinstance(record, type):
+        return replace(record, **{name: _filled(part, columns) for name, part in vars(record).items()})
+    return next(columns)

@@ -35,14 +35,18 @@ class Anchor(NamedTuple):
 DOCUMENTED = Anchor(PRIORS, pull=0.1, tie=0.1)
 
 
-def fit_constants(samples: Samples, anchor: Anchor) -> dict[ChipName, Constants]:
-    """The constants that best explain the samples. A chip without samples keeps the anchor's."""
+def fit_constants(
+    samples: Samples, anchor: Anchor, near: Mapping[ChipName, Constants] | None = None
+) -> dict[ChipName, Constants]:
+    """The constants that best explain the samples. A chip without samples keeps the anchor's.
+
+    The solver sets out from `near`, if that is given, which only saves it steps.
+    """
     problem = _Problem(samples, anchor)
     bounds = np.array([ABOUT[name].bounds for name in problem.names]).T
     low, high = (np.log(bound / problem.start).ravel() for bound in bounds)
-    moves = least_squares(
-        problem.residuals, np.zeros(low.size), problem.jacobian, (low, high), ftol=1e-4, max_nfev=60
-    ).x
+    first = np.clip(np.log(problem.table(near or anchor.constants) / problem.start).ravel(), low, high)
+    moves = least_squares(problem.residuals, first, problem.jacobian, (low, high), ftol=1e-4, max_nfev=60).x
     values = np.clip(problem.values(moves), *bounds)
     fitted = {
         chip: problem.constants(chip, map(_rounded, row)) for chip, row in zip(problem.stacks, values, strict=True)
@@ -59,9 +63,7 @@ class _Problem:
     def __init__(self, samples: Samples, anchor: Anchor) -> None:
         self.stacks = ChipSamples.by_chip(samples)
         self.anchor, self.names = anchor, anchor.free
-        self.start = np.array(
-            [[getattr(anchor.constants[chip], name) for name in self.names] for chip in self.stacks], dtype=np.float64
-        )
+        self.start = self.table(anchor.constants)
         durations_ns = np.array([sample.duration_ns for sample in samples])
         self.measured = np.log(durations_ns)
 
@@ -80,6 +82,9 @@ class _Problem:
         chips, each_constant = len(self.stacks), np.eye(len(self.names))
         holds = np.vstack((anchor.pull * np.eye(chips), anchor.tie * np.diff(np.eye(chips), axis=0)))
         self.holds = np.kron(holds, each_constant)
+
+    def table(self, constants: Mapping[ChipName, Constants]) -> Array:
+        return np.array([[getattr(constants[chip], name) for name in self.names] for chip in self.stacks], dtype=float)
 
     def values(self, moves: Array) -> Array:
         return self.start * np.exp(moves.reshape(self.start.shape))

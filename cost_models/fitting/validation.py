@@ -2,14 +2,14 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cost_models.cycles.calibration import ENOUGH_SHAPES, Backing, Calibration, Evidence
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
+from cost_models.cycles.traits import options_of, sizes_of
 from cost_models.fitting.samples import Sample, Samples, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Anchor, Array, fit_constants
 from cost_models.vocabulary import ChipName, Family
@@ -27,22 +27,20 @@ class Fit:
 
 def fit_calibration(
     samples: Sequence[Sample],
-    start: Calibration | Anchor,
+    start: Calibration,
     *,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Fit:
-    """Refit `start` to the samples. From an anchor it fits afresh, as the shipped constants are."""
-    anchor = start if isinstance(start, Anchor) else _refit_anchor(start, samples)
+    """Refit `start` to the samples."""
+    anchor = _refit_anchor(start, samples)
     held_out_ns = np.empty(len(samples))
-    for done, (places, constants) in enumerate(held_out_fits(samples, anchor, seed=seed), 1):
+    for done, (places, constants) in enumerate(held_out_fits(samples, shape_folds(samples, seed), anchor), 1):
         held_out_ns[places] = predicted_ns([samples[place] for place in places], constants)
         if progress:
             progress(done, FOLDS + 1)
     calibration = calibration_of(samples, fit_constants(samples, anchor), held_out_ns)
-    return Fit(
-        calibration=calibration if isinstance(start, Anchor) else _joined(start, calibration), held_out_ns=held_out_ns
-    )
+    return Fit(calibration=_joined(start, calibration), held_out_ns=held_out_ns)
 
 
 def calibration_of(
@@ -68,8 +66,7 @@ def _joined(start: Calibration, refit: Calibration) -> Calibration:
 
 
 def _backing(samples: Sequence[Sample]) -> Backing:
-    kinds = (options_of, formats_of, placements_of)
-    timed = {(trait, sample.shape) for sample in samples for kind in kinds for trait in kind(sample.case)}
+    timed = {(trait, sample.shape) for sample in samples for trait in sample.traits}
     sizes = [sizes_of(sample.case) for sample in samples]
     ends = {name: sorted(int(each[name]) for each in sizes) for name in sizes[0]}
     return Backing(
@@ -91,17 +88,22 @@ def _refit_anchor(start: Calibration, samples: Sequence[Sample]) -> Anchor:
     return Anchor(start.constants, pull=max((1 + shapes / TRUSTED_SHAPES) ** -0.5, DOCUMENTED.pull))
 
 
-def held_out_fits(
-    samples: Samples, anchor: Anchor = DOCUMENTED, *, seed: int = 0
-) -> Iterator[tuple[list[int], dict[ChipName, Constants]]]:
-    """For each fold of shapes: the places of its samples, and constants fitted to all the others."""
+def shape_folds(samples: Samples, seed: int) -> list[int]:
+    """Each sample's fold. Those of one shape share theirs."""
     shapes = sorted({sample.shape for sample in samples})
     random.Random(seed).shuffle(shapes)
-    for fold in range(min(FOLDS, len(shapes))):
-        held_out = set(shapes[fold::FOLDS])
-        others = [sample for sample in samples if sample.shape not in held_out]
-        places = [place for place, sample in enumerate(samples) if sample.shape in held_out]
-        yield places, fit_constants(others, anchor) if others else dict(anchor.constants)
+    folds = {shape: place % FOLDS for place, shape in enumerate(shapes)}
+    return [folds[sample.shape] for sample in samples]
+
+
+def held_out_fits(
+    samples: Samples, folds: Sequence[Hashable], anchor: Anchor, near: Mapping[ChipName, Constants] | None = None
+) -> Iterator[tuple[list[int], dict[ChipName, Constants]]]:
+    """For each fold: the places of its samples, and constants fitted to all the others."""
+    for fold in dict.fromkeys(folds):
+        others = [sample for sample, own in zip(samples, folds, strict=True) if own != fold]
+        places = [place for place, own in enumerate(folds) if own == fold]
+        yield places, fit_constants(others, anchor, near) if others else dict(anchor.constants)
 
 
 def evidence_by_pair(samples: Sequence[Sample], times_ns: Array) -> dict[tuple[ChipName, Family], Evidence]:
