@@ -206,7 +206,7 @@ class Constants:
 
     # Adding the slices of K, which is fitted to timings of its own
     reduce_hop_cycles: Annotated[
-        Floats, About("Handshakes that pass a subblock of sums on", "cycles", (400, 450), (150, 2000), NOC)
+        Floats, About("Handshakes that pass a block of sums on", "cycles", (400, 450), (150, 2000), NOC)
     ]
     reduce_link_share: Annotated[Floats, About("Link rate that those sums reach", "share", (0.7, 0.7), (0.2, 1), NOC)]
     reduce_add_bytes_per_cycle: Annotated[

@@ -153,7 +153,7 @@ def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> 
     computing = _compute_terms(work, stages, constants)
     before = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
     second_op = second_op_cycles(work, constants)
-    reduction = reduction_cycles(work, stages.compute, constants)
+    reduction = reduction_cycles(work, constants)
     waiting = without_writes - sum(before.values()) - sum(computing.values()) - second_op - reduction
     terms = {
         **before,

@@ -4,14 +4,13 @@ from typing import NamedTuple, Self
 
 from cost_models.cycles.arithmetic import contending, either, larger, occurs, smaller, taking_turns
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.engines import ComputeCycles, compute_cycles
+from cost_models.cycles.engines import ComputeCycles, compute_cycles, hop_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
 from cost_models.cycles.transfers import (
     FeedCycles,
     WriteCycles,
     feed_cycles,
     handshake_cycles,
-    passing_cycles,
     write_cycles,
 )
 from cost_models.cycles.work import Work
@@ -85,6 +84,8 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
         stalled = larger(write.total * stalling_share - compute.beside_output, 0)
         stalled = stalled + (1 - output.is_deferred) * (1 - work.one_reader) * tail
         gained = (k_blocks > 1) * (step - _overlapped(writing.total, compute.k_block, stall, serial=unbuffered))
+        if occurs(is_split := work.k_splits > 1):  # a core starts on the next block once it has passed this one on
+            stalled = stalled + is_split * hop_cycles(work, constants)
         later = larger(writing.total + streaming - gained + stalled, busiest)
         if occurs(work.other.single_buffered):
             later = larger(later, work.other.single_buffered * (other.total + streaming))
@@ -97,14 +98,12 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
         blocks = blocks + (work.out_blocks - 1) * later
     lag = larger(writing.chain_lag, other.chain_lag) + constants.straggler_share * smaller(feed, compute.k_block)
     around = constants.launch_cycles + write.gathering + second_op_cycles(work, constants)
-    if occurs(work.k_splits > 1):
-        around = around + reduction_cycles(work, compute, constants)
-    return Schedule(total=around + lag + blocks, fill=feed + lag)
+    return Schedule(total=around + reduction_cycles(work, constants) + lag + blocks, fill=feed + lag)
 
 
-def reduction_cycles(work: Work, compute: ComputeCycles, constants: Constants) -> Floats:
-    """Subblocks follow one another along the chain of slices, so each further slice delays the end by one."""
-    return (work.k_splits - 1) * (passing_cycles(work, constants) + compute.beside_output / work.compute.handovers)
+def reduction_cycles(work: Work, constants: Constants) -> Floats:
+    """The last out block's way along the chain of slices. Earlier ones travel while later ones are computed."""
+    return (work.k_splits - 1) * hop_cycles(work, constants) if occurs(work.k_splits > 1) else 0.0
 
 
 def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: Bools) -> Floats:

@@ -6,7 +6,7 @@ row is a lane. `routes` has the links beside the banks.
 
 from dataclasses import dataclass
 
-from cost_models.cycles.arithmetic import larger, smaller
+from cost_models.cycles.arithmetic import Sum, larger, smaller
 from cost_models.cycles.banks import NO_CONFLICT, Conflict, conflict, row_period, split_period
 from cost_models.cycles.routes import Crowd, crowding, readers_on_a_link
 from cost_models.families.common.case import Case
@@ -147,7 +147,7 @@ def _kept_share(case: Case) -> Floats:
     return 1 - workload.a_batches / workload.batch / (flow.out_blocks_across if flow.a.is_held else 1)
 
 
-def _bank_readers(case: Case, readers: Ints) -> Floats:
+def _bank_readers(case: Case, readers: Ints) -> Sum:
     """Those of the busiest bank."""
     flow = case.flow
     if flow.arrangement is Arrangement.BANKS:

@@ -109,12 +109,6 @@ def _passing_slowdown(operand: Operand, constants: Constants) -> Floats:
     return operand.is_broadcast * multicast + operand.is_chained / constants.chain_link_share
 
 
-def passing_cycles(work: Work, constants: Constants) -> Floats:
-    """One subblock of partial sums goes to the core of the next slice of K."""
-    link_cycles = work.compute.subblock_tiles * work.compute.partial_tile_bytes / work.machine.link_bytes_per_cycle
-    return constants.reduce_hop_cycles + link_cycles / constants.reduce_link_share
-
-
 def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     """A writer waits for each subblock's acknowledgements before it starts on the next, unless it defers its writes."""
     machine, output = work.machine, work.output
@@ -137,11 +131,9 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     shared = larger(into_dram + into_l1, lane)
     out_of_step = contending(own, shared)
     total = out_of_step + constants.writer_lockstep_share * (own + shared - out_of_step)
-    total = total + queued_bytes / machine.dram_bytes_per_cycle
-    if occurs(is_split := work.k_splits > 1):  # the other slices pass their sums on instead
-        total = larger(total, is_split * work.compute.handovers * passing_cycles(work, constants))
+    gathering: Sum = link_cycles * output.gathered_tiles
     return WriteCycles(
-        total=total,
+        total=total + queued_bytes / machine.dram_bytes_per_cycle,
         dram=dram,
-        gathering=link_cycles * output.gathered_tiles,
+        gathering=gathering,
     )

@@ -58,7 +58,7 @@ class Work:
     raggedness: Floats  # how far the full blocks among them pass the average, weighted by their number
     k_blocks: Ints
     k_splits: Ints
-    k_block_tiles: Floats  # that are multiplied: `minimal` pads a short last block, and a slice of K does not
+    k_block_tiles: Floats | Ints  # that are multiplied: `minimal` pads a short last block, and a slice of K does not
     k_block_tiles_read: Floats  # on average: K's padding is not read
     compute: Compute
     writing: Operand  # the one whose engine also writes the output
