@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from cost_models.cycles.arithmetic import contending, either, larger, occurs, smaller, taking_turns
+from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, smaller, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import ComputeCycles, compute_cycles, hop_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
@@ -101,9 +101,9 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     return Schedule(total=around + reduction_cycles(work, constants) + lag + blocks, fill=feed + lag)
 
 
-def reduction_cycles(work: Work, constants: Constants) -> Floats:
+def reduction_cycles(work: Work, constants: Constants) -> Sum:
     """The last out block's way along the chain of slices. Earlier ones travel while later ones are computed."""
-    return (work.k_splits - 1) * hop_cycles(work, constants) if occurs(work.k_splits > 1) else 0.0
+    return hop_cycles(work, constants) * (work.k_splits - 1.0) if occurs(work.k_splits > 1) else 0.0
 
 
 def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: Bools) -> Floats:

@@ -89,7 +89,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
         in_dram=not memory.in_l1,
         streams=streams,
         finds_shards=by_tile and memory.is_sharded,
-        prefetches=streams and beside_banks and case.plans.family is not Family.CUSTOM,
+        prefetches=feed.prefetches,
         on_noc1=feed.noc == 1,
         crowding=crowding(board, _busy(crowd, chip_bytes, core_tiles * tile_bytes), noc=feed.noc, writes=False)
         if by_tile and not memory.in_l1
@@ -99,7 +99,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
         lane_mates=_lane_cores(crowd, along_rows=feed.noc == 1) - 1 if by_tile else 0.0,
         conflict=shared,
         own_bank_conflict=own.bank,
-        zeroed_columns=-workload.k % TILE_SIDE * (is_a and not flow.copies_out),
+        zeroed_columns=-workload.k % TILE_SIDE * (is_a and flow.zeroes_k_padding),
         is_broadcast=covers_grid or (feed.consumers > 1) & (feed.sharing is Sharing.BROADCAST),
         is_chained=(feed.consumers > 1) & (feed.sharing is Sharing.CHAIN),
         span=board.grid.cores if covers_grid else feed.consumers,
@@ -140,11 +140,13 @@ def _is_shared(feed: Feed) -> bool:
 
 
 def _kept_share(case: Case) -> Floats:
-    """Of A's blocks. A held panel serves every out block across, and `minimal` turns round in K at each."""
+    """Of A's blocks. A held panel is fetched fewer times than it is used, and `minimal` turns round in K at each."""
     workload, flow = case.workload, case.flow
-    if flow.copies_out:
+    if flow.keeps_a_block:
         return (1 - 1 / flow.out_blocks_across) / flow.k_blocks
-    return 1 - workload.a_batches / workload.batch / (flow.out_blocks_across if flow.a.is_held else 1)
+    if not flow.a.is_held:
+        return 0.0
+    return 1 - flow.a.copies / (flow.out_blocks_across * workload.batch / workload.a_batches)
 
 
 def _bank_readers(case: Case, readers: Ints) -> Sum:
