@@ -30,7 +30,7 @@ class Space:
         self.regions = regions(workload, board, SearchSettings(**WIDEST).limits())
 
     def searched(self, budget: int, *, with_optuna: bool) -> list[Pick]:
-        search = Search(self.regions, SearchSettings(budget=budget, **WIDEST), scored)
+        search = Search(self.regions, SearchSettings(budget=budget, **WIDEST), scored, OBJECTIVE.bound)
         return picks_of(search if with_optuna else search.rounds(ROUNDS))
 
     def at_random(self, budget: int, seed: int) -> list[Pick]:

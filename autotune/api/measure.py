@@ -198,4 +198,4 @@ def _replay(
         best, trials = replay_all(listing.table, groups, opened, budget, stamp, progress)
     if out:
         write_table(best, out)
-    return Measurement(best=best, trials=trials, stamp=stamp, out=out)
+    return Measurement(best=best, trials=trials, stamp=stamp, out=out, notes=listing.notes)

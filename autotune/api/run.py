@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,14 @@ from autotune.search.tuning import Progress, Tuning, tune
 from autotune.store import result_tables
 from autotune.store.calibration_files import load_calibration
 from autotune.store.run_folder import RESULT_FILE, check_folder, publish
+from autotune.support.units import duration
 from autotune.tables.boards import load_board
 from autotune.tables.frames import frame_of
+from autotune.tables.idle import idle_notes
 from autotune.tables.timed import TimedPlan
 from codegen.ttnn_calls.config import ttnn_module, ttnn_snippet
+from codegen.ttnn_calls.mlir import mlir_attributes, why_no_mlir
+from cost_models.columns import cells_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation
 from cost_models.families.common.case import Case
@@ -68,6 +72,14 @@ class Result:
         """A complete ttnn call: the winner's or, where only the bundle can run that, the fastest that ttnn can."""
         chosen = self.tuning.best_for_ttnn
         return ttnn_snippet(chosen.case) if chosen else None
+
+    @property
+    def mlir(self) -> str:
+        """The best plan that tt-mlir has a config for, as its attributes."""
+        tuning = self.tuning
+        chosen = next((each for each in tuning.family_bests if not why_no_mlir(each.case)), tuning.best)
+        remark = f"// The best plan that tt-mlir can state, at a predicted {duration(chosen.whole_ns)}.\n"
+        return remark * (chosen is not tuning.best) + mlir_attributes(chosen.case)
 
     def to_json(self) -> dict[str, Any]:
         """The contents of result.json."""
@@ -121,9 +133,10 @@ def run(
     if out is not None:
         check_folder(Path(out))
     settings, board, calibration = search or SearchSettings(), load_board(board), load_calibration(calibration)
-    samples, timed = read_samples(workload, a_sample, b_sample), timed_plans(measured, calibration)
+    remarks = list(idle_notes(cells_of(workload), workload))
+    samples, timed = read_samples(workload, a_sample, b_sample), timed_plans(measured, calibration, remarks.append)
     tuning = tune(workload, board, settings, calibration, timed=timed, jobs=jobs, progress=progress)
-    remarks = [*notes(tuning), *(samples.notes if samples else ())]
+    remarks += [*notes(tuning), *(samples.notes if samples else ())]
     if measured and not tuning.timed_plans:
         remarks.append(f"None of the {len(timed):,} timings of --measured is of this workload, board and release.")
     leading = (tuning.best, tuning.default, *tuning.runners_up[:SAMPLED_RUNNERS_UP])
@@ -145,12 +158,14 @@ def run(
     return replace(result, emission=replace(result.emission, earlier=publish(Path(out), _files(result))))
 
 
-def timed_plans(sources: Sequence[pl.DataFrame | Path | str], calibration: Calibration) -> tuple[TimedPlan, ...]:
+def timed_plans(
+    sources: Sequence[pl.DataFrame | Path | str], calibration: Calibration, notify: Callable[[str], None] | None = None
+) -> tuple[TimedPlan, ...]:
     if not sources:
         return ()
     from autotune.measurement.timed import read_timed_plans  # which loads far more than a plain run needs
 
-    return read_timed_plans(sources, calibration)
+    return read_timed_plans(sources, calibration, notify)
 
 
 def _emission(tuning: Tuning, name: str | None) -> Emission:

@@ -64,7 +64,7 @@ def sweep(
     folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, search or SearchSettings()
     constants, say = load_calibration(calibration), notify or (lambda text: None)
     listing = load_listing(source, cells=defaults, deployment=deployment, window=window)
-    work, timed = work_of(listing, defaults), timed_plans(measured, constants)
+    work, timed = work_of(listing, defaults), timed_plans(measured, constants, notify)
     stamp = {"format_version": FORMAT_VERSION, "calibration": constants.identity, "seed": settings.seed}
     origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
     notes = [*listing.notes, *work.notes]

@@ -1,6 +1,7 @@
 """The `autotune` entry point: finds the commands and turns errors into messages and exit codes."""
 
 import errno
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -51,3 +52,4 @@ def main() -> None:
 
     Start with: autotune run --budget 500
     """
+    gc.set_threshold(100_000)  # a search makes millions of small values, and hardly any cycles

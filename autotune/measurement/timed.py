@@ -1,7 +1,7 @@
 """Reading what cards have timed: folders of `measure`, tables of timings, and ledgers."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from autotune.ledger.logs import RanOn, logged_cells
@@ -27,12 +27,14 @@ _LONG_KERNEL_NS = 1e9
 Cells = Mapping[str, object]
 
 
-def read_timed_plans(sources: Iterable[Source], calibration: Calibration) -> tuple[TimedPlan, ...]:
+def read_timed_plans(
+    sources: Iterable[Source], calibration: Calibration, notify: Callable[[str], None] | None = None
+) -> tuple[TimedPlan, ...]:
     """Only passes on a card count. A plan that was timed several times gets the median."""
     found: dict[tuple[Workload, Board, Plan | None], list[tuple[float, str]]] = {}
     for source in sources:
         name = str(source) if isinstance(source, Path | str) else "the table"
-        for place, cells in _timed_rows(source, name):
+        for place, cells in _timed_rows(source, name, notify):
             try:
                 row = read_row(cells)
                 if kernel_ns := _kernel_ns(row, calibration):
@@ -51,10 +53,10 @@ def read_timed_plans(sources: Iterable[Source], calibration: Calibration) -> tup
     )
 
 
-def _timed_rows(source: Source, name: str) -> Iterator[tuple[str, Cells]]:
+def _timed_rows(source: Source, name: str, notify: Callable[[str], None] | None) -> Iterator[tuple[str, Cells]]:
     if isinstance(source, Path | str):
         if Path(source).is_dir():
-            source = Path(source, TIMINGS_FILE)
+            source, notify = Path(source, TIMINGS_FILE), None  # its other columns are our own
             if not source.is_file():
                 raise InputError(
                     f"{name} has no {TIMINGS_FILE}; give the --out folder of an `autotune measure` that ended"
@@ -67,6 +69,9 @@ def _timed_rows(source: Source, name: str) -> Iterator[tuple[str, Cells]]:
         raise InputError(
             f"{name} has no duration_ns column; give a table of timings, a ledger or a folder of `measure`"
         )
+    if notify:
+        for note in listing.notes:
+            notify(f"{name}: {note}")
     for place, cells in zip(listing.places, listing.table.iter_rows(named=True), strict=True):
         if cells["duration_ns"] is not None and _is_pass_on_a_card(cells):
             yield place, cells

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
 
 from autotune.search.scoring import Pick
@@ -14,7 +14,7 @@ from autotune.search.territory import Point, Territory
 from cost_models.columns import Role, cells_of
 from cost_models.space.choices import COORDINATES
 
-TOLD_OF_A_ROUND = 8
+TOLD_OF_A_ROUND = 6
 
 
 class Sampler:
@@ -30,7 +30,7 @@ class Sampler:
         }
         for column, low, high in zip(COORDINATES, lows.tolist(), highs.tolist(), strict=True):
             words = CategoricalDistribution(range(low, high + 1))
-            self._distributions[column.name] = IntDistribution(low, high) if column.kind is int else words
+            self._distributions[column.name] = FloatDistribution(low, high, log=True) if column.kind is int else words
         self._distributions = {name: each for name, each in self._distributions.items() if not each.single()}
         self._lowest = {column.name: low for column, low in zip(COORDINATES, lows.tolist(), strict=True)}
         self._objectives = 1 + territories[0].region.limits.frees_numerics

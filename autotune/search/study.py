@@ -4,15 +4,17 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
+from random import Random
 from typing import TYPE_CHECKING
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from autotune.search.objective import Objective
+from autotune.search.objective import ErrorBound, Objective
 from autotune.search.scoring import Trial, score_choices
 from autotune.search.settings import SearchSettings
-from autotune.search.territory import Territory, share_out
+from autotune.search.shares import Batch, share_out
+from autotune.search.territory import Territory
 from autotune.support.workers import local_workers
 from cost_models.space.choice import Choice
 from cost_models.space.choices import Region
@@ -21,13 +23,12 @@ if TYPE_CHECKING:
     from autotune.search.sampler import Sampler
 
 RUNNERS_UP = 7  # no choice that could be one of these is pruned
-ROUNDS = 16  # results steer the search this often, however many jobs score them: so jobs cannot change the answer
+ROUNDS = 14  # results steer the search this often, however many jobs score them: so jobs cannot change the answer
 TASK_CHOICES = 128  # scored in one joblib task, where their small batches share calls of the model
 SAMPLED_SHARE = 0.25  # of each round lies near TPE's proposal, and the rest near the regions' leaders
 EMPTY_CHOICES_PER_TRIAL = 4  # a choice that holds no usable plan costs no budget, up to this many
 
 Scorer = Callable[[Iterable[Choice]], Iterator[Trial]]
-Batch = list[tuple[Territory, int]]
 
 
 @contextmanager
@@ -61,8 +62,11 @@ def quiet_optuna() -> Iterator[None]:
 class Search:
     """Iterating gives the trials as they are scored. No choice is tried twice."""
 
-    def __init__(self, space: Sequence[Region], settings: SearchSettings, scorer: Scorer) -> None:
-        self._territories = [Territory(region) for region in space]
+    def __init__(self, space: Sequence[Region], settings: SearchSettings, scorer: Scorer, bound: ErrorBound) -> None:
+        numerics = list(dict.fromkeys(region.numerics for region in space))
+        self._numerics = bound.cheapest(numerics, space[0].given) if len(numerics) > 1 else next(iter(numerics), None)
+        random = Random(settings.seed)
+        self._territories = [Territory(region, random) for region in space]
         self._settings, self._scorer = settings, scorer
         self.choices = sum(map(len, space))  # less those that turn out to hold no usable plan
         self._trials = 0
@@ -105,10 +109,12 @@ class Search:
         size, fewest_choices = math.ceil(self.budget / rounds), self.choices - EMPTY_CHOICES_PER_TRIAL * self.budget
         while (count := min(size, self.budget - self._trials)) and (self.choices > fewest_choices or not self._trials):
             batch: Batch = []
-            if sampler and self._trials >= size and (proposal := sampler.propose()):
+            if sampler and self._trials >= 2 * size and (proposal := sampler.propose()):
                 territory, point = proposal
-                batch = [(territory, number) for number in territory.take(math.ceil(count * SAMPLED_SHARE), point)]
-            batch += share_out(self._territories, count - len(batch), self.budget)
+                batch = [
+                    (territory, number) for number in territory.take_near([point], math.ceil(count * SAMPLED_SHARE))
+                ]
+            batch += share_out(self._territories, count - len(batch), self.budget, self._numerics)
             if not batch:
                 return
             yield from self._scored(batch, sampler)

@@ -1,33 +1,35 @@
-"""How far each region of the outer space has been searched, and which of them deserve the next trials."""
+"""How far one region of the outer space has been searched, and which of its choices to try next."""
 
-import heapq
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.search.scoring import Pick, Trial, undominated
-from cost_models.space.choices import COORDINATES, Kind, Region
-from cost_models.vocabulary import Family
+from autotune.search.scoring import Pick, Trial
+from cost_models.space.choices import COORDINATES, Region
 
 Point = NDArray[np.int64]  # a choice's COORDINATES
+Distances = NDArray[np.float64]
 
-SIDE_GOAL_GAP = 0.04  # a region that leads only for a figure shown beside the winner counts as this far behind
-UNTRIED_GAP = 0.02
-SPENDING_GAP = 0.6  # what a region falls behind by taking the whole budget
-OTHER_WORD_DISTANCE = 0.5  # against 1 for a size that doubles
+PROGRESS = 0.99  # a new leader counts as progress if it takes less than this share of the last one's time
+STEP_SHARE = 0.8  # of the trials near a point first step away from it, along one coordinate
+STEP_WEIGHT = 4
 _IS_SIZE = np.array([column.kind is int for column in COORDINATES])
+# The distance of a size that doubles, or of another word. The grid mostly follows from the cores.
+_WEIGHTS = np.array([{"cores": 1, "grid_x": 0.2, "grid_y": 0.2}.get(column.name, 0.5) for column in COORDINATES])
 
 
 class Territory:
     """A region, and its trials so far."""
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self, region: Region, random: Random) -> None:
+        self.region, self._random = region, random
         self.untried = np.ones(len(region), dtype=np.bool_)
-        self.spent = 0
+        self._visited: set[bytes] = set()  # points whose nearest choice has been taken
+        self.stale = 0  # trials since it last made progress
         self.leader: Trial | None = None
         self.leader_point: Point | None = None
         self.ceiling_ns = math.inf  # a choice whose floor is higher can add nothing
@@ -36,92 +38,67 @@ class Territory:
     def floors_ns(self) -> NDArray[np.float64]:
         return self.region.floors_ns
 
+    @cached_property
+    def least_ns(self) -> float:
+        return float(self.floors_ns.min())
+
     def promising(self) -> NDArray[np.intp]:
         """The untried choices that could still beat the leader."""
         return np.flatnonzero(self.untried & (self.floors_ns < self.ceiling_ns))
 
-    def take(self, count: int, near: Point | None = None) -> list[int]:
-        """Promising choices: the nearest to a point, or those with the most cores."""
+    def take(self, count: int) -> list[int]:
+        """The promising choices with the most cores."""
         numbers = self.promising()
-        keys = self.region.math_ns[numbers]
-        if near is not None:
-            points = self.region.coordinates[numbers]
-            doublings = np.abs(np.log2(points[:, _IS_SIZE] / near[_IS_SIZE])).sum(axis=1)
-            keys = doublings + OTHER_WORD_DISTANCE * (points[:, ~_IS_SIZE] != near[~_IS_SIZE]).sum(axis=1)
-        taken = numbers[np.argsort(keys, kind="stable")[:count]]
-        self.untried[taken] = False
-        self.spent += len(taken)
-        return list(map(int, taken))
+        return self._taken(numbers[np.argsort(self.region.math_ns[numbers], kind="stable")[:count]].tolist())
+
+    def take_near(self, points: Sequence[Point], count: int) -> list[int]:
+        """Promising choices, each near one of the points, and half of them near the first.
+
+        The nearest are much alike, so most differ from the point in one coordinate by design.
+        """
+        numbers, taken = self.promising(), list[int]()
+        own = self.region.coordinates[numbers]
+
+        @cache
+        def around(at: int) -> tuple[list[Distances], Distances, list[int]]:
+            """The distances along each axis, their sums, and the axes along which some choice differs."""
+            parts = [_distances(own[:, axis], cell, axis) for axis, cell in enumerate(points[at])]
+            return parts, sum(parts[1:], parts[0]), [axis for axis, part in enumerate(parts) if part.any()]
+
+        for _ in range(min(count, len(numbers))):
+            at = self._random.randrange(len(points)) * self._random.randrange(2)
+            (parts, keys, axes), is_known = around(at), points[at].tobytes() in self._visited
+            self._visited.add(points[at].tobytes())
+            keys = keys.copy()
+            if is_known and axes and self._random.random() < STEP_SHARE:
+                axis = self._random.choice(axes)
+                others = np.flatnonzero(parts[axis])
+                target = own[others[self._random.randrange(len(others))], axis]
+                keys += STEP_WEIGHT * _distances(own[:, axis], target, axis) - parts[axis]
+            keys[taken] = math.inf
+            taken.append(int(keys.argmin()))
+        return self._taken(numbers[taken].tolist())
+
+    def _taken(self, numbers: list[int]) -> list[int]:
+        self.untried[numbers] = False
+        return numbers
 
     def record(self, number: int, trial: Trial) -> None:
         if not (pick := trial.pick):
             return
+        self.stale += 1
         if not (self.leader and self.leader.pick) or _order(pick) < _order(self.leader.pick):
+            if self.leader and self.leader.pick and pick.ranked_ns < PROGRESS * self.leader.pick.ranked_ns:
+                self.stale = 0
             self.leader, self.leader_point = trial, self.region.coordinates[number]
             if pick.within_bound or self.region.limits.frees_numerics:
                 self.ceiling_ns = pick.ranked_ns
 
 
+def _distances(values: NDArray[np.int64], target: int, axis: int) -> Distances:
+    apart = np.abs(np.log2(values / target)) if _IS_SIZE[axis] else values != target
+    return np.asarray(_WEIGHTS[axis] * apart)
+
+
 def _order(pick: Pick) -> tuple[bool, float]:
     return not pick.within_bound, pick.ranked_ns
-
-
-def share_out(territories: Sequence[Territory], count: int, budget: int) -> list[tuple[Territory, int]]:
-    """Choices near the leaders of the regions that are least far behind, and have had the fewest trials."""
-    gaps = _gaps(territories)
-    relatives: dict[Kind | None, Territory] = {}  # the best of each kind under any numerics, and of all
-    for each in sorted(gaps, key=gaps.__getitem__):
-        relatives.setdefault(None, each)
-        relatives.setdefault(each.region.kind, each)
-    best_ns = relatives[None].ceiling_ns if relatives else math.inf
-
-    def gap(each: Territory) -> float:
-        if each in gaps:
-            return gaps[each]
-        if each.region.kind in relatives:
-            return gaps[relatives[each.region.kind]] + UNTRIED_GAP
-        is_given = each.region.numerics == each.region.given
-        return UNTRIED_GAP + math.log(max(each.floors_ns.min() / best_ns, 1)) + (not is_given)
-
-    step = SPENDING_GAP / budget
-    queue = [(gap(each) + step * each.spent, place) for place, each in enumerate(territories)]
-    heapq.heapify(queue)
-    shares: dict[Territory, int] = {}
-    room: dict[Territory, int] = {}
-    while queue and sum(shares.values()) < count:
-        behind, place = heapq.heappop(queue)
-        each = territories[place]
-        room.setdefault(each, len(each.promising()))
-        if shares.get(each, 0) < room[each]:
-            shares[each] = shares.get(each, 0) + 1
-            heapq.heappush(queue, (behind + (step if each in gaps else SIDE_GOAL_GAP), place))
-    batch = []
-    for each, share in shares.items():
-        anchor = each if each in gaps else relatives.get(each.region.kind)
-        batch += [(each, number) for number in each.take(share, anchor.leader_point if anchor else None)]
-    return batch
-
-
-def _gaps(territories: Sequence[Territory]) -> dict[Territory, float]:
-    """How far each leader is from mattering, as a log of times: from the winner, or from a plan shown beside it."""
-    leaders = {each: (each.leader, each.leader.pick) for each in territories if each.leader and each.leader.pick}
-    within = {each: pick for each, (_, pick) in leaders.items() if pick.within_bound}
-    for_ttnn = [pick.ranked_ns for each, pick in within.items() if each.region.kind.family is not Family.CUSTOM]
-    best_ns = min((pick.ranked_ns for pick in within.values()), default=math.inf)
-    unmoved_ns = min((pick.charged_ns for pick in within.values()), default=math.inf)
-    front = list(undominated(pick for trial, _ in leaders.values() for pick in trial.picks))
-
-    def gap(each: Territory) -> float:
-        trial, pick = leaders[each]
-        sides = [math.e]
-        if each.region.limits.frees_numerics:
-            for own in trial.picks:
-                sides.append(
-                    own.ranked_ns / next((rival for rival in front if rival.error <= own.error), own).ranked_ns
-                )
-        if each in within:
-            sides.append(pick.charged_ns / unmoved_ns)
-            sides += [pick.ranked_ns / min(for_ttnn)] if each.region.kind.family is not Family.CUSTOM else []
-        return min(SIDE_GOAL_GAP + math.log(min(sides)), math.log(pick.ranked_ns / best_ns) if each in within else 1)
-
-    return {each: gap(each) for each in leaders}

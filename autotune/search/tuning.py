@@ -30,8 +30,9 @@ from cost_models.vocabulary import Family, Timing, whole_number
 MAX_JOBS = 256
 FRONT_CHOICES = 2  # the front of time against L1 is drawn from the plans under this many leading choices
 FRONT_STEP = 1.3
+OPTION_REACH = 1.25  # no neighbour can make up for a plan that, without its moves, is this much slower than the best
 NOTABLE_GAIN = 1.03  # a plan that the user has ruled out is mentioned if it is this much faster
-NEWEST_BUDGET, NEWEST_ROUNDS = 60, 3  # trials that look for such a plan on the newest release
+NEWEST_BUDGET, NEWEST_ROUNDS = 40, 2  # trials that look for such a plan on the newest release
 
 Progress = Callable[[int, int], None]  # trials done, trials in all
 
@@ -49,7 +50,7 @@ class Tuning:
     trials: tuple[Trial, ...]
     choices: int
     timed_plans: int  # timings that were of this workload, board and release
-    on_newest: Evaluation | None  # with no release named: a notably faster plan that only the newest runs safely
+    limits: Limits
     contenders: Sequence[Contender] = field(repr=False, compare=False)  # best first, whatever their error
 
     @cached_property
@@ -101,8 +102,15 @@ class Tuning:
             return *workload.tensors.values(), each.family is Family.CUSTOM, output
 
         by_own_time = sorted(self._allowed, key=lambda each: each.pick.charged_ns)
+        for_each_weight = first_of_each(self._allowed, lambda each: (each.workload.tensors["b"], each.family))
+        best_ns = {each.workload.tensors["b"]: each.pick.ranked_ns for each in reversed(for_each_weight)}
+        hopeful = [
+            each
+            for each in by_own_time
+            if each.pick.charged_ns < OPTION_REACH * best_ns[each.workload.tensors["b"]] or each in for_each_weight
+        ]
         distinct = first_of_each(
-            first_of_each(by_own_time, ends),
+            first_of_each(hopeful, ends),
             lambda each: (
                 each.evaluation.case.layouts,
                 *(tensor.dtype for tensor in each.workload.tensors.values()),
@@ -126,6 +134,27 @@ class Tuning:
         """The winner if moves were free, since its neighbours supplied and took any layout; if notably faster."""
         leader = min(self._allowed, key=lambda each: each.pick.charged_ns).evaluation
         return leader if leader.predicted_ns * NOTABLE_GAIN < self.best.whole_ns and leader.move_ns else None
+
+    @cached_property
+    def on_newest(self) -> Evaluation | None:
+        """With no release named: a notably faster plan that only the newest runs safely.
+
+        Only the regions in which that release allows more are searched again.
+        """
+        if self.board.ttnn_version or not self.keeps_bound:
+            return None
+        newest, bar_ns = self.board.with_overrides(ttnn_version=NEWEST), self._allowed[0].pick.ranked_ns / NOTABLE_GAIN
+        space = regions(self.workload, newest, self.limits, only=depends_on_release)
+        space = [region for region in space if region.floors_ns.min() < bar_ns]
+        objective = Objective(calibration=self.calibration, risk_weight=self.settings.risk, bound=self.bound)
+        with scoring(objective, jobs=1) as scorer:
+            search = Search(space, replace(self.settings, exhaustive=False, budget=NEWEST_BUDGET), scorer, self.bound)
+            trials = list(search.rounds(NEWEST_ROUNDS))
+        leader = next((each for each in ranked(trials, (), objective) if each.pick.within_bound), None)
+        if leader is None or leader.pick.ranked_ns >= bar_ns:
+            return None
+        anywhere = evaluate(replace(leader.evaluation.case, board=self.board), self.calibration)
+        return None if anywhere.usable else leader.evaluation
 
     def _if_faster(self, among: Sequence[Contender], time_ns: Callable[[Contender], float]) -> Evaluation | None:
         leader = min(among, key=time_ns).evaluation
@@ -176,7 +205,7 @@ def tune(
 
     trials: list[Trial] = []
     with scoring(objective, jobs=jobs) as scorer:
-        search = Search(regions(workload, board, limits), settings, scorer)
+        search = Search(regions(workload, board, limits), settings, scorer, bound)
         for trial in search:
             trials.append(trial)
             if progress:
@@ -203,12 +232,13 @@ def tune(
     known = [each for each in (*measured, *running) if each.usable and limits.allows(each.plan, each.cores)]
     contenders = ranked(trials, known, objective)
     if not contenders:
-        raise InputError(
-            f"no plan fits {workload.shape} on {board.name}: {why_no_choices(workload, board, limits)}. "
-            "--explore placement can choose the placement for you; or reserve less L1, or loosen the limits"
-        )
-    allowed_ns = min((each.pick.ranked_ns for each in contenders if each.pick.within_bound), default=0)
-    on_newest = None if board.ttnn_version else _on_newest(workload, board, limits, settings, objective, allowed_ns)
+        ways = {
+            "--explore placement can choose the placement for you": not limits.explore_placement,
+            "less reserved L1 may help": board.l1_reserved_bytes,
+            "looser limits may help": limits.families or limits.max_cores or limits.max_subblock_tiles,
+        }
+        causes = [why_no_choices(workload, board, limits), *(way for way, applies in ways.items() if applies)]
+        raise InputError(f"no plan fits {workload.shape} on {board.name}: {'; '.join(causes)}")
     tuning = Tuning(
         workload=workload,
         board=board,
@@ -219,7 +249,7 @@ def tune(
         trials=tuple(trials),
         choices=search.choices,
         timed_plans=len(timings),
-        on_newest=on_newest,
+        limits=limits,
         contenders=contenders,
     )
     if bound.is_users and not tuning.keeps_bound:
@@ -254,23 +284,3 @@ def _present_error(workload: Workload, board: Board, running: Sequence[Evaluatio
         return min(each.predicted_error for each in running)
     in_dram = replace(workload, **{column.name: column.default for column in columns_of(Workload, Role.PLACEMENT)})
     return float(predicted_error(default_case(in_dram, board)))
-
-
-def _on_newest(
-    workload: Workload, board: Board, limits: Limits, settings: SearchSettings, objective: Objective, best_ns: float
-) -> Evaluation | None:
-    """Only the regions in which the newest release allows more are searched again."""
-    space = [
-        region
-        for region in regions(workload, board.with_overrides(ttnn_version=NEWEST), limits, only=depends_on_release)
-        if region.floors_ns.min() * NOTABLE_GAIN < best_ns
-    ]
-    with scoring(objective, jobs=1) as scorer:
-        trials = list(
-            Search(space, replace(settings, exhaustive=False, budget=NEWEST_BUDGET), scorer).rounds(NEWEST_ROUNDS)
-        )
-    leader = next((each for each in ranked(trials, (), objective) if each.pick.within_bound), None)
-    if leader is None or leader.pick.ranked_ns * NOTABLE_GAIN >= best_ns:
-        return None
-    anywhere = evaluate(replace(leader.evaluation.case, board=board), objective.calibration)
-    return None if anywhere.usable else leader.evaluation

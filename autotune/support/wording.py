@@ -1,6 +1,6 @@
 """The words and marks that every screen and page uses for the same things."""
 
-from cost_models.problem.releases import NEWEST, OLDEST
+from cost_models.problem.releases import NEWEST, OLDEST, Release, nearest_supported
 
 WEAK_MARK = "*"
 WEAK_LEGEND = f"{WEAK_MARK} Weak evidence: few timings from real cards are near this plan."
@@ -8,9 +8,12 @@ RANGE_LEGEND = "A range should hold 9 in 10 results on a card."
 MAY_BE_NOTHING = "the gain may be nothing"
 
 
-def release_scope(named: object) -> str:
+def release_scope(named: Release | None) -> str:
     """The releases that a pick is safe on, given the one that was named, if any."""
-    return f"ttnn {named}" if named else f"every ttnn from {OLDEST} to {NEWEST}"
+    if named is None:
+        return f"every ttnn from {OLDEST} to {NEWEST}"
+    nearest = nearest_supported(named)
+    return f"ttnn {nearest}" + f", the supported release nearest to {named}" * (nearest != named)
 
 
 def error_share(error: float) -> str:

@@ -6,6 +6,7 @@ from itertools import product
 
 from cost_models.numerics.arithmetic import plain_arithmetic
 from cost_models.numerics.formula import moments_of
+from cost_models.numerics.moments import Moments
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Fidelity
 
@@ -49,7 +50,10 @@ def _settings(workload: Workload, given: Workload) -> Iterator[Workload]:
 
 
 def _errors(workload: Workload, given: Workload) -> list[float]:
-    """Over K blocks from one tile to all of K, with the packer adding."""
+    return [each.error for each in over_k_blocks(workload, given)]
+
+
+def over_k_blocks(workload: Workload, given: Workload) -> list[Moments]:
+    """What these numerics give with K blocks from one tile to all of K, and the packer adding."""
     plain = plain_arithmetic(workload, given)._replace(packer_adds=True)
-    k_blocks = (2**power for power in range(workload.k_tiles.bit_length() + 1))
-    return [moments_of(plain._replace(k_block=k_block)).error for k_block in k_blocks]
+    return [moments_of(plain._replace(k_block=2**power)) for power in range(workload.k_tiles.bit_length() + 1)]

@@ -20,13 +20,11 @@ from cost_models.problem.workload import Workload
 from cost_models.space.choice import Choice
 from cost_models.space.limits import SEARCHED, Limits
 from cost_models.space.placements import placements
-from cost_models.vocabulary import Family, Freedom, Grid, Memory, Word
-
-__all__ = ["SEARCHED", "Choice", "Limits", "candidates", "choices"]
+from cost_models.vocabulary import Family, Freedom, Grid, Memory, Sharing, Word
 
 _SETTINGS = columns_of(Settings, Role.ORDER, Role.FEEDING)
 COORDINATES = (
-    Column("a_cores", int, "Cores that hold A's shards."),
+    Column("a_cores", int, "Cores that hold A's shards. An interleaved A counts as on all."),
     *(Column(name, int, "Of the split.") for name in ("grid_x", "grid_y", "cores")),
     *_SETTINGS,
 )
@@ -64,6 +62,7 @@ class _Splits:
 class _Shelf:
     """The splits of one kind, under each way of sharding A. Regions that differ only in numerics share it."""
 
+    grid: Grid
     parts: list[tuple[Workload, _Splits]]
 
     @cached_property
@@ -72,7 +71,7 @@ class _Shelf:
 
     @cached_property
     def coordinates(self) -> NDArray[np.int64]:
-        a_cores = [placed.a_shard_cores or (placed.a_shard_grid or Grid(1, 1)).cores for placed, _ in self.parts]
+        a_cores = [placed.a_shard_cores or (placed.a_shard_grid or self.grid).cores for placed, _ in self.parts]
         splits = np.concatenate([each.coordinates for _, each in self.parts])
         return np.column_stack([np.repeat(a_cores, np.diff(self.starts)), splits])
 
@@ -98,6 +97,14 @@ class Region:
     def coordinates(self) -> NDArray[np.int64]:
         """A row for each choice, and a column for each of COORDINATES. Words are numbered from 1."""
         return self.shelf.coordinates
+
+    @property
+    def usual_point(self) -> NDArray[np.int64]:
+        """Where to look first: the whole grid, and the most common settings."""
+        grid = self.board.grid
+        usual = {"a_cores": grid.cores // 2, "grid_x": grid.x, "grid_y": grid.y, "cores": grid.cores}
+        usual |= {"a_sharing": _CODES[Sharing.BROADCAST], "b_sharing": _CODES[Sharing.BROADCAST]}
+        return np.array([max(usual.get(each.name) or each.default, each.kind is int) for each in COORDINATES])
 
     @property
     def math_ns(self) -> NDArray[np.float64]:
@@ -177,7 +184,7 @@ def _shelves(workload: Workload, board: Board, limits: Limits, only: Filter) -> 
             known[key] = _Splits(tuple(each for each in splits if each.cores <= (limits.max_cores or each.cores)))
         if known[key].splits:
             kind = Kind(family, placed.a_memory, placed.b_memory, placed.out_memory)
-            shelves.setdefault(kind, _Shelf([])).parts.append((placed, known[key]))
+            shelves.setdefault(kind, _Shelf(board.grid, [])).parts.append((placed, known[key]))
     return shelves
 
 

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from autotune.cli.config_options import mlir_option
 from autotune.cli.options import (
     calibration_option,
     column_options,
@@ -25,9 +26,17 @@ from cost_models.columns import cells_of
 @click.option(
     "--out", type=click.Path(path_type=Path), default="autotune-results", metavar="DIR", help="(autotune-results)"
 )
+@mlir_option
 @json_option
 def command(
-    cells: dict[str, Any], settings: Any, jobs: int, calibration: Path | None, out: Path, as_json: bool, **inputs: Any
+    cells: dict[str, Any],
+    settings: Any,
+    jobs: int,
+    calibration: Path | None,
+    out: Path,
+    mlir: bool,
+    as_json: bool,
+    **inputs: Any,
 ) -> None:
     """Tune one matmul, C[M, N] = A[M, K] @ B[K, N]. With no shape, it tunes an example from Llama-3.1-8B.
 
@@ -54,6 +63,6 @@ def command(
             **inputs,
         )
     if as_json:
-        print_json(result.to_json())
+        print_json(result.to_json() | ({"mlir": result.mlir} if mlir else {}))
     else:
-        show(console(), result, out, is_example=is_example)
+        show(console(), result, out, is_example=is_example, with_mlir=mlir)

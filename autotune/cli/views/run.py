@@ -17,7 +17,7 @@ from cost_models.evaluation import Evaluation
 RUNNERS_UP_SHOWN = 2
 
 
-def show(console: Console, result: Result, out: Path, *, is_example: bool) -> None:
+def show(console: Console, result: Result, out: Path, *, is_example: bool, with_mlir: bool) -> None:
     tuning = result.tuning
     if is_example:
         console.print(f"No --m --k --n, so this is an example: {EXAMPLE_SOURCE}.", style="dim")
@@ -33,9 +33,9 @@ def show(console: Console, result: Result, out: Path, *, is_example: bool) -> No
         console.print(Text.assemble((f"{row.name} {row.sharing}  ", "bold"), row.why))
     console.print()
     print_verbatim(console, result.emission.cfg_line)
-    if snippet := result.ttnn_snippet:
+    for code in filter(None, (result.ttnn_snippet, result.mlir if with_mlir else None)):
         console.print()
-        print_verbatim(console, snippet)
+        print_verbatim(console, code)
     console.print()
     print_files(console, result.emission, out, tables=True)
 

@@ -125,7 +125,7 @@ def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
         "Predicted time": [time + moves],
         "Evidence": [f"{config['evidence']}{reason}"] if config["evidence"] else [],
         "Predicted error": [error] if error else [],
-        "Safe on": [] if drawn.faults else [release_scope(config["ttnn_version"])],
+        "Safe on": [] if drawn.faults else [release_scope(read_board(config).ttnn_version)],
         "Warnings": [config["warning"]] if config["warning"] else [],
     }
 

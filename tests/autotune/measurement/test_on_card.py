@@ -18,7 +18,7 @@ from autotune.ledger.audit import check_ledger
 from autotune.ledger.records import read_ledger
 from autotune.measurement.settings import DeviceSettings
 from autotune.readers.inputs import load_table
-from autotune.readers.ttnn_text import parse_ttnn_text
+from autotune.readers.ttnn_text import ttnn_cells
 from cost_models.columns import names_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
@@ -67,7 +67,7 @@ def test_the_measured_winner_reaches_the_table_the_config_and_the_ledger(cli, ca
     assert best["duration_ns"] == min(row["duration_ns"] for row in trials)
     assert best["in0_block_w"] == 2  # which this card alone favours
     assert best["measured_speedup"] == pytest.approx(45_200 / 30_200)
-    emitted = parse_ttnn_text((OUT / "ttnn_config.py").read_text())
+    emitted = ttnn_cells((OUT / "ttnn_config.py").read_text())
     assert all(emitted[name] == best[name] for name in ("family", "grid_x", "in0_block_w", "subblock_w"))
 
     again = cli(*arguments)

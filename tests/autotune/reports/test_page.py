@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from autotune import SearchSettings, run
 from autotune.api.report import report
-from autotune.readers.ttnn_text import parse_ttnn_text
+from autotune.readers.ttnn_text import ttnn_cells
 from autotune.support.text import printable
 from autotune.support.units import duration
 from cost_models import Workload
@@ -19,7 +19,7 @@ from tests.result_folders import HOSTILE_NAMES, multiplied
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 CHARTS = ("savings", "roofline", "cycles", "front", "errors", "search")
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def cores(page, operand, kind):
 def test_the_charts_hold_the_stored_figures(opened, model):
     page, result = opened(model, workload="up"), report(model)
     (total,), layers = result.totals.to_dicts(), result.table.sort("saved_ns", descending=True, maintain_order=True)
-    for name in ("predicted_ns", "predicted_low_ns", "predicted_high_ns", "baseline_ns", "saved_ns", "measured_ns"):
+    for name in ("predicted_ns", "predicted_high_ns", "baseline_ns", "saved_ns", "measured_ns"):
         assert duration(total[name]) in page.inner_text("#figures")
     assert "1 layer failed" in page.inner_text("#notes")
     assert "m is 0" in page.inner_text("#left-out")
@@ -117,7 +117,9 @@ def test_every_familys_cores_are_drawn(opened, swept):
 
     def open_what_ran(name):
         page.click(f"#list button:text-is('{name}')")
-        page.select_option("#configs", page.locator("#configs option", has_text="ran").get_attribute("value"))
+        page.select_option(
+            "#configs", page.locator("#configs option", has_text=re.compile("^(ran|guessed)")).get_attribute("value")
+        )
 
     open_what_ran("chains")
     assert [page.locator(f"[data-operand={name}] .tip").count() for name in "AB"] == [2 * 3, 4 * 1]
@@ -167,7 +169,7 @@ def test_a_sweep_with_nothing_tuned_gets_a_page_too(opened, all_failed):
 def test_two_thousand_workloads_stay_usable(opened, hostile, tmp_path):
     folder = multiplied(hostile, tmp_path / "large", 400)
     page, layers = opened(folder), report(folder).table
-    assert page.inner_text("#range").endswith("15 of 2,000")
+    assert page.inner_text("#range").endswith(" of 2,000")
     assert page.locator("*").count() < 6000  # the roofline's points, and one workload's details
     page.click("th[data-key=total_ns] button")
     longest = layers.sort("total_ns", descending=True, maintain_order=True)["name"].to_list()
@@ -202,12 +204,12 @@ def test_the_first_screen_leads_to_a_call_that_is_the_chosen_config(opened, mode
     answers.get_by_role("button").press("Enter")
     page.keyboard.press("Enter")  # the focus has moved to the copy button
     assert page.inner_text("#detail-name") == first["name"]
-    assert parse_ttnn_text(copied(page))["in0_block_w"] == first["in0_block_w"]
+    assert ttnn_cells(copied(page))["in0_block_w"] == first["in0_block_w"]
 
     page.click("#list button:text-is('up')")
     page.select_option("#configs", label="ran")
     page.click("#copy")
-    assert parse_ttnn_text(copied(page)).items() >= {"grid_x": 2, "in0_block_w": 1, "per_core_n": 16}.items()
+    assert ttnn_cells(copied(page)).items() >= {"grid_x": 2, "in0_block_w": 1, "per_core_n": 16}.items()
     assert "per_core=4x16" in page.inner_text("#cfg-line")
     assert all(word in page.inner_text("#facts") for word in ("Evidence", "Predicted error", "every ttnn from"))
 

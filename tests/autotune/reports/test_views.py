@@ -81,7 +81,9 @@ def test_a_total_weighs_by_count_and_saves_over_what_ran_else_the_default(model)
     (total,) = result.totals.to_dicts()
     assert (total["layers"], total["calls"], total["measured_ns"]) == (4, 16, 3 * 777_000)
     assert (total["predicted_ns"], total["baseline_ns"]) == pytest.approx((tuned, baseline))
-    assert total["saved_ns"] == pytest.approx(baseline - tuned)
+    measured_saving = 3 * 777_000 * (1 - time("best", 1024) / time("ran", 1024))
+    predicted_saving = 3 * (time("ran", 1024) - time("best", 1024))
+    assert total["saved_ns"] == pytest.approx(baseline - tuned - predicted_saving + measured_saving)
     assert total["saved_ns"] == pytest.approx(stored(model, "best")["saved_ns"].sum())
     assert total["predicted_low_ns"] < tuned < total["predicted_high_ns"]
     assert result.table["time_share"].sum() == pytest.approx(1)
@@ -151,7 +153,7 @@ def test_a_guess_at_what_ran_is_not_called_ran(model, tmp_path):
 def test_two_layers_with_one_matmul_say_whose_config_ran(swept):
     shape = {"m": 256, "k": 256, "n": 256, "family": "mcast_2d", "grid_x": 2, "grid_y": 2}
     folder = swept("twins", [{"name": "q", **shape, "in0_block_w": 1}, {"name": "v", **shape, "in0_block_w": 2}])
-    assert {"ran in q", "ran in v"} <= set(report(folder, workload="q").table["config"])
+    assert {"in q", "in v"} <= {label[-4:] for label in report(folder, workload="q").table["config"]}
 
 
 def test_every_cycle_term_is_explained():
