@@ -22,7 +22,7 @@ class Sampler:
 
     def __init__(self, territories: Sequence[Territory], *, seed: int) -> None:
         self._labels = {each: _labels(each) for each in territories}
-        spaces = {each.region.shelf: each.region.coordinates for each in territories}.values()
+        spaces = [shelf.coordinates for shelf in {each.region.shelf for each in territories}]
         lows, highs = np.min([each.min(axis=0) for each in spaces], 0), np.max([each.max(axis=0) for each in spaces], 0)
         self._distributions: dict[str, BaseDistribution] = {
             name: CategoricalDistribution(list(dict.fromkeys(labels[name] for labels in self._labels.values())))

@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autotune.search.objective import ErrorBound, Objective, changes_numerics
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import charge, moves_ns, usable_ns
 from cost_models.families.common.case import Case
 from cost_models.numerics.formula import predicted_error, predicted_pcc
+from cost_models.plans.arrays import Floats
 from cost_models.plans.plan import SIZE_COLUMNS, Plan
 from cost_models.space.batching import Spans, joined_cases
 from cost_models.space.choice import Choice
@@ -86,11 +88,20 @@ def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int
     at = rows, columns[owners, rows]
     figures = (ranked, charged, predicted, moves, predicted_error(case), predicted_pcc(case))
     sizes = (getattr(case.plans, name) for name in SIZE_COLUMNS)
-    values = [np.broadcast_to(each, shape)[at].tolist() for each in (*figures, *sizes)]
+    values = [_cells(each, *at) for each in (*figures, *sizes)]
     changed = changes_numerics(case.workload, case.given)
     for owner, ranked_ns, charged_ns, ns, move_ns, error, pcc, *cells in zip(owners.tolist(), *values, strict=True):
         within = bool(objective.bound.allows(error, pcc, changes_numerics=changed))
         yield spans[owner][0], Pick(ranked_ns, charged_ns, ns, move_ns, error, pcc, tuple(cells), within)
+
+
+def _cells(column: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> list[Any]:
+    """Of a figure that broadcasts to a batch's two axes."""
+    if not isinstance(column, np.ndarray) or column.size == 1:
+        return [np.asarray(column).item()] * len(rows)
+    height, width = (1, *column.shape)[-2:]
+    cells: list[Any] = column.reshape(height, width)[rows if height > 1 else 0, columns if width > 1 else 0].tolist()
+    return cells
 
 
 def undominated(picks: Iterable[Pick]) -> Iterator[Pick]:

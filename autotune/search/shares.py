@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from autotune.search.scoring import undominated
-from autotune.search.territory import Territory
+from autotune.search.territory import MATES, Territory
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import Kind
 from cost_models.vocabulary import Family
@@ -17,6 +17,7 @@ FARTHEST_GAP = 0.3  # a first choice can be ten times too slow in the very regio
 DOUBT_TRIALS = 6  # after this many trials in vain, half of a region's gap is believed
 SPENDING_GAP = 3  # what a region falls behind by taking the whole budget in vain
 SIDE_SPENDING = 8  # how much faster it falls behind under numerics that are searched only for the front
+ROOM_FOR_MATES = 20  # in a round of fewer trials, each counts for too much to go to a near copy
 
 Batch = list[tuple[Territory, int]]
 
@@ -60,9 +61,10 @@ def share_out(territories: Sequence[Territory], count: int, budget: int, numeric
         each = territories[place]
         if each not in room:
             room[each] = len(each.promising())
-        if shares[each] < room[each]:
-            shares[each] += 1
-            heapq.heappush(queue, (behind + max(step(each), SIDE_GOAL_GAP * (each not in gaps)), place))
+        most = 1 + MATES * (is_explored[each] and count >= ROOM_FOR_MATES)
+        if more := min(most, room[each] - shares[each], count - shares.total()):
+            shares[each] += more
+            heapq.heappush(queue, (behind + max(more * step(each), SIDE_GOAL_GAP * (each not in gaps)), place))
     batch: Batch = []
     for each, share in shares.items():
         kin = [each, *(leaders[likeness] for likeness in _likenesses(each.region.kind) if likeness in leaders)]

@@ -17,6 +17,7 @@ Distances = NDArray[np.float64]
 PROGRESS = 0.99  # a new leader counts as progress if it takes less than this share of the last one's time
 STEP_SHARE = 0.8  # of the trials near a point first step away from it, along one coordinate
 STEP_WEIGHT = 4
+MATES = 2
 _IS_SIZE = np.array([column.kind is int for column in COORDINATES])
 # The distance of a size that doubles, or of another word. The grid mostly follows from the cores.
 _WEIGHTS = np.array([{"cores": 1, "grid_x": 0.2, "grid_y": 0.2}.get(column.name, 0.5) for column in COORDINATES])
@@ -54,10 +55,11 @@ class Territory:
     def take_near(self, points: Sequence[Point], count: int) -> list[int]:
         """Promising choices, each near one of the points, and half of them near the first.
 
-        The nearest are much alike, so most differ from the point in one coordinate by design.
+        The nearest are much alike, so most differ from the point in one coordinate by design. Each brings
+        its nearest mates, which have its settings on other grids, and so are scored with it for next to nothing.
         """
         numbers, taken = self.promising(), list[int]()
-        own = self.region.coordinates[numbers]
+        own, settings = self.region.coordinates[numbers], self.region.settings[numbers]
 
         @cache
         def around(at: int) -> tuple[list[Distances], Distances, list[int]]:
@@ -65,7 +67,7 @@ class Territory:
             parts = [_distances(own[:, axis], cell, axis) for axis, cell in enumerate(points[at])]
             return parts, sum(parts[1:], parts[0]), [axis for axis, part in enumerate(parts) if part.any()]
 
-        for _ in range(min(count, len(numbers))):
+        while len(taken) < (wanted := min(count, len(numbers))):
             at = self._random.randrange(len(points)) * self._random.randrange(2)
             (parts, keys, axes), is_known = around(at), points[at].tobytes() in self._visited
             self._visited.add(points[at].tobytes())
@@ -76,7 +78,10 @@ class Territory:
                 target = own[others[self._random.randrange(len(others))], axis]
                 keys += STEP_WEIGHT * _distances(own[:, axis], target, axis) - parts[axis]
             keys[taken] = math.inf
-            taken.append(int(keys.argmin()))
+            taken.append(first := int(keys.argmin()))
+            keys[first] = math.inf
+            mates = np.flatnonzero((settings == settings[first]) & (keys < math.inf))
+            taken += mates[np.argsort(keys[mates], kind="stable")[: min(MATES, wanted - len(taken))]].tolist()
         return self._taken(numbers[taken].tolist())
 
     def _taken(self, numbers: list[int]) -> list[int]:
@@ -96,8 +101,9 @@ class Territory:
 
 
 def _distances(values: NDArray[np.int64], target: int, axis: int) -> Distances:
-    apart = np.abs(np.log2(values / target)) if _IS_SIZE[axis] else values != target
-    return np.asarray(_WEIGHTS[axis] * apart)
+    every = np.arange(values.max() + 1)
+    apart = np.abs(np.log2(np.maximum(every, 1) / target)) if _IS_SIZE[axis] else every != target
+    return np.asarray(_WEIGHTS[axis] * apart)[values]
 
 
 def _order(pick: Pick) -> tuple[bool, float]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ COORDINATES = (
     *(Column(name, int, "Of the split.") for name in ("grid_x", "grid_y", "cores")),
     *_SETTINGS,
 )
+_CORES = COORDINATES[3]
 _CODES: dict[object, int] = {
     word: code for column in _SETTINGS if issubclass(column.kind, Word) for code, word in enumerate(column.kind, 1)
 }
@@ -53,9 +55,11 @@ class _Splits:
 
     @cached_property
     def coordinates(self) -> NDArray[np.int64]:
-        names = [column.name for column in _SETTINGS]
-        rows = [(*each.grid, each.cores, *(getattr(each, name) for name in names)) for each in self.splits]
-        return np.array([[_CODES.get(cell, cell) for cell in row] for row in rows], dtype=np.int64)
+        columns: list[list[int]] = [[each.grid.x for each in self.splits], [each.grid.y for each in self.splits]]
+        for column in (_CORES, *_SETTINGS):
+            cells = map(attrgetter(column.name), self.splits)
+            columns.append([*map(_CODES.__getitem__, cells)] if issubclass(column.kind, Word) else [*cells])
+        return np.array(columns, dtype=np.int64).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,13 @@ class _Shelf:
         a_cores = [placed.a_shard_cores or (placed.a_shard_grid or self.grid).cores for placed, _ in self.parts]
         splits = np.concatenate([each.coordinates for _, each in self.parts])
         return np.column_stack([np.repeat(a_cores, np.diff(self.starts)), splits])
+
+    @cached_property
+    def settings(self) -> NDArray[np.int64]:
+        cells = np.column_stack(
+            [np.repeat(range(len(self.parts)), np.diff(self.starts)), self.coordinates[:, -len(_SETTINGS) :]]
+        )
+        return np.asarray(np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,6 +108,11 @@ class Region:
     def coordinates(self) -> NDArray[np.int64]:
         """A row for each choice, and a column for each of COORDINATES. Words are numbered from 1."""
         return self.shelf.coordinates
+
+    @property
+    def settings(self) -> NDArray[np.int64]:
+        """A number for each choice, which is equal for those that differ only in their grids."""
+        return self.shelf.settings
 
     @property
     def usual_point(self) -> NDArray[np.int64]:
@@ -136,9 +152,6 @@ class Region:
     @cached_property
     def _workloads(self) -> dict[int, Workload]:
         return {}
-
-
-_CORES = COORDINATES[3]
 
 
 def regions(
