@@ -30,7 +30,8 @@ from cost_models.families import case_of
 from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Array
 from cost_models.fitting.validation import Fit, fit_calibration, held_out_fits
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from cost_models.vocabulary import ChipName
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -9,7 +9,7 @@ from cost_models.families import case_of
 from cost_models.legality.verdict import admits
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place, shardings
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import SEARCHED
+from cost_models.space.limits import SEARCHED
 from cost_models.vocabulary import Family, Grid, Memory
 from tests.random_plans import disturbed, random_workload, searchable_plan
 

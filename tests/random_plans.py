@@ -10,7 +10,8 @@ from cost_models.legality.verdict import usable
 from cost_models.plans.blocking import divisors
 from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from cost_models.vocabulary import Activation, DataFormat, Family, Fidelity, Memory
 
 DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory

@@ -15,7 +15,7 @@ from autotune.tables import columns
 from autotune.tables.frames import schema_of
 from cost_models.columns import stored
 from cost_models.plans.plan import Plan
-from cost_models.space.choices import Limits
+from cost_models.space.limits import Limits
 from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import Activation, Family, Provenance, Timing
 

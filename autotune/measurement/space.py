@@ -17,7 +17,7 @@ from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Choice
+from cost_models.space.choice import Choice
 from cost_models.vocabulary import Activation
 
 MAX_SLOWDOWN = 1.6  # a config predicted this much slower than the first pick is past the model's usual error

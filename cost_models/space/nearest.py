@@ -15,7 +15,8 @@ from cost_models.plans.batch import Plans
 from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS, Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from cost_models.vocabulary import Family, Target
 
 _LARGEST_BLOCK_TILES = 2048  # more would not fit any L1

@@ -15,7 +15,8 @@ from cost_models.legality.verdict import admits, judge, outright_refusals
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import SEARCHED, Limits, candidates
+from cost_models.space.choices import candidates
+from cost_models.space.limits import SEARCHED, Limits
 from cost_models.vocabulary import Memory
 
 FAMILIES_EXPLAINED = 2

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, candidates
+from cost_models.space.choices import candidates
+from cost_models.space.limits import Limits
 from cost_models.vocabulary import TILE_SIDE, Memory
 
 PIECES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)

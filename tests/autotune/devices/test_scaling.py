@@ -9,7 +9,8 @@ from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from cost_models.vocabulary import Family, Sharing
 
 WORKLOADS = (

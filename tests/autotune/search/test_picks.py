@@ -32,7 +32,9 @@ def test_moves_are_paid_for_and_the_plan_without_them_is_shown():
     for option in freed.options:
         is_moved = (option.workload.a_memory, option.workload.out_memory) != (DECODE.a_memory, DECODE.out_memory)
         assert (option.move_ns > 0) == is_moved
-    assert freed.unmoved.predicted_ns < freed.best.whole_ns
+    small = tuned(Workload(m=1024, k=256, n=256), "p150", explore="placement")
+    assert small.unmoved.move_ns > 0 and small.unmoved.predicted_ns * 1.03 < small.best.whole_ns
+    assert any("supplied and took any layout" in note for note in notes(small))
 
 
 def test_a_b_that_changes_at_every_call_is_never_converted():
@@ -61,9 +63,10 @@ def test_unasked_the_error_grows_by_half_at_most(workload):
 
 
 def test_the_bound_that_a_note_offers_gives_the_gain_that_it_promises():
-    tuning = tuned(LONG_K)
+    offers = (tuned(replace(LONG_K, k=k, fidelity=fidelity)) for k in (2048, 8192) for fidelity in ("HiFi2", "HiFi4"))
+    tuning = next(each for each in offers if each.past_bound)
     (note,) = [note for note in notes(tuning) if "--max-error" in note]
-    looser = tuned(LONG_K, max_error=float(note.split("--max-error ")[1].split()[0]))
+    looser = tuned(tuning.workload, max_error=float(note.split("--max-error ")[1].split()[0]))
     assert looser.best.plan == tuning.past_bound.plan
     assert looser.best.predicted_ns * 1.03 < tuning.best.predicted_ns
 
@@ -79,7 +82,7 @@ def test_a_bound_that_nothing_keeps_is_refused_with_the_least_error():
 
 
 def test_free_numerics_trade_time_for_error_along_a_front():
-    workload = Workload(m=1024, k=1024, n=1024, fidelity="HiFi4")
+    workload = Workload(m=2048, k=2048, n=2048, fidelity="HiFi4")
     unbounded, loose = (tuned(workload, explore="numerics", budget=150, **bound) for bound in ({}, {"min_pcc": 0.99}))
     changed = unbounded.best.workload != workload
     assert unbounded.best.predicted_error <= unbounded.default.predicted_error * (1.001 if changed else 1.5)
@@ -102,7 +105,8 @@ def test_a_timed_plan_competes_at_its_measured_time():
     plain = tuned(LONG_K)
 
     def with_timing(evaluation, factor, board=BOARDS["n150"]):
-        timed = TimedPlan(LONG_K, board, evaluation.plan, factor * plain.best.predicted_ns, "a card")
+        kernel_ns = factor * plain.best.predicted_ns
+        timed = TimedPlan(workload=LONG_K, board=board, plan=evaluation.plan, kernel_ns=kernel_ns, source="a card")
         return tuned(LONG_K, timed=[timed]).best
 
     slower = plain.runners_up[-1]

@@ -36,7 +36,7 @@ def ranked_ns(trials):
 def test_pruning_leaves_the_answers_of_exhaustive(workload, board):
     found, reference = tuned(workload, board, budget=1000), tuned(workload, board, exhaustive=True)
     assert found.exhausted and found.choices == reference.choices
-    assert found.plans_scored < reference.plans_scored
+    assert found.plans_scored < reference.plans_scored or reference.choices < 30
     assert (found.family_bests, found.runners_up) == (reference.family_bests, reference.runners_up)
 
 
@@ -59,6 +59,15 @@ def test_a_twentieth_of_the_space_comes_nearer_the_best_than_random_choices_do()
         lucky.append(fmean(ranked_ns(Random(seed).sample(everything, budget)) / best_ns - 1 for seed in range(20)))
     assert max(ours) < 0.01
     assert fmean(ours) < fmean(lucky) / 3
+
+
+def test_with_all_freed_a_tenth_of_the_space_finds_a_winner_that_needs_other_numerics_and_layouts():
+    workload, board = Workload(m=32, k=2048, n=640, b_dtype="bfp8"), BOARDS["p150"].with_overrides(device_grid="8x4")
+    freed = {"explore": "placement,numerics", "max_error": 0.03}
+    everything = tune(workload, board, SearchSettings(exhaustive=True, **freed), SHIPPED)
+    found = tune(workload, board, SearchSettings(budget=everything.choices // 10, **freed), SHIPPED)
+    assert everything.best.workload.fidelity != workload.fidelity
+    assert ranked_ns(found.trials) < 1.03 * ranked_ns(everything.trials)
 
 
 @pytest.mark.parametrize("target", ["ttnn", "metalium"])

@@ -19,7 +19,8 @@ from cost_models.plans.batch import Plans
 from cost_models.plans.plan import MAX_PLAN_TILES, SIZE_COLUMNS
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from cost_models.vocabulary import Family, Sharing, Timing
 from tests.random_plans import random_workload, searchable_plan
 

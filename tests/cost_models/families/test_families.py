@@ -14,7 +14,8 @@ from cost_models.errors import InputError
 from cost_models.families import DEFINITIONS, case_of
 from cost_models.legality.verdict import judge, usable
 from cost_models.problem.hardware import BOARDS
-from cost_models.space.choices import SEARCHED, Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import SEARCHED, Limits
 from cost_models.vocabulary import Family, Sharing
 from tests.random_plans import disturbed, moved, random_workload, searchable_plan
 

@@ -10,7 +10,8 @@ from cost_models.families import case_of
 from cost_models.numerics.formula import error_sources, predicted_error, predicted_pcc
 from cost_models.problem.hardware import known_board
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from experiments.numerical_error import (
     SAME_BITS,
     emulated,

@@ -46,9 +46,10 @@ def test_a_large_workload_has_a_few_hundred_choices():
 def test_choices_are_distinct_and_each_holds_plans_of_its_own(seed):
     random = Random(seed)
     board = N150.with_overrides(device_grid="4x3", l1_reserved_bytes=random.choice((0, 1_000_000)))
-    workload = replace(random_workload(random, random.choice(list(PLACEMENTS))), k=256)
-    limits = Limits(target=random.choice(("ttnn", "ttnn", "metalium")), explore="placement")
-    found = choices(workload, board, limits)
+    limits, found = Limits(target=random.choice(("ttnn", "ttnn", "metalium")), explore="placement"), []
+    while not found:  # the tensors that are drawn may not fit
+        workload = replace(random_workload(random, random.choice(list(PLACEMENTS))), k=256)
+        found = choices(workload, board, limits)
     assert len({tuple(choice.parameters) for choice in found}) == 1
     assert len({tuple(choice.parameters.values()) for choice in found}) == len(found)
     for choice in random.sample(found, min(40, len(found))):
@@ -170,7 +171,9 @@ def test_shards_that_are_left_open_are_searched():
 def test_exploring_moves_tensors_and_nothing_else():
     found = choices(DECODE, P150, Limits(explore="placement"))
     assert found[: len(choices(DECODE, P150, Limits()))] == choices(DECODE, P150, Limits())
-    assert {choice.split.workers_per_bank for choice in found if choice.family is Family.DRAM_SHARDED} == {1, 2, 3}
+    newest = choices(DECODE, P150.with_overrides(ttnn_version="0.81.1"), Limits(explore="placement"))
+    for space, workers in ((found, {1}), (newest, {1, 2, 3})):
+        assert {choice.split.workers_per_bank for choice in space if choice.family is Family.DRAM_SHARDED} == workers
     memories = dict.fromkeys(("a_memory", "b_memory", "out_memory"), Memory.DRAM_INTERLEAVED)
     assert {replace(choice.workload, **memories, a_shard_cores=None, a_shard_grid=None) for choice in found} == {DECODE}
 

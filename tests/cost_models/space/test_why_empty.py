@@ -5,7 +5,8 @@ from cost_models.defaults.completion import completed_case
 from cost_models.evaluation import evaluate
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import Limits, choices
+from cost_models.space.choices import choices
+from cost_models.space.limits import Limits
 from cost_models.space.nearest import nearest_usable
 from cost_models.space.why_empty import nearest_placement, why_no_choices
 
