@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from codegen.ir.program import Program
-from codegen.lowering.lower import lower, program_buffers
+from codegen.lowering.lower import lower
 from codegen.printing.kernels import kernel_of
 from codegen.printing.launchers import launcher_values
 from codegen.printing.rendering import render
 from codegen.printing.runtime_args import runtime_arg_layout
 from codegen.printing.spatial_json import read_spatial, spatial_json
-from codegen.records import ProgramSummary, TensixArtifact
+from codegen.records import Kernel, ProgramSummary, RuntimeArgLayout, TensixArtifact
 from codegen.verifier import verified
 from cost_models.errors import InputError
 from cost_models.families.common.case import Case
 from cost_models.legality.residency import room_for_buffers
 from cost_models.legality.verdict import judge
 
-__all__ = ["Bundle", "generate", "program_hash", "read_spatial", "why_no_bundle"]
+__all__ = ["Bundle", "generate", "program_hash", "read_spatial", "standalone_launcher", "why_no_bundle"]
 
 MAX_TENSOR_TILES = 2**31  # kernels count tiles in 32 bits, and need room for the padding of ragged edges
 
@@ -32,31 +32,42 @@ class Bundle:
 
 
 def why_no_bundle(case: Case) -> str | None:
-    workload = case.workload
-    if not workload.is_interleaved:
-        return "generated kernels read and write only interleaved tensors, and this workload has a sharded one"
     if broken := judge(case).broken:
         return "the plan is not legal: " + "; ".join(finding.message for finding in broken)
-    if max(tensor.tiles for tensor in workload.tensors.values()) > MAX_TENSOR_TILES:
+    if max(tensor.tiles for tensor in case.workload.tensors.values()) > MAX_TENSOR_TILES:
         return f"generated kernels address at most {MAX_TENSOR_TILES:,} tiles of a tensor; split the workload"
-    needed = sum(buffer.own_bytes for buffer in program_buffers(case))
-    if needed > (room := room_for_buffers(case)):
+    if (needed := lower(case, name="trial").buffer_bytes) > (room := room_for_buffers(case)):
         return (
-            f"ttnn adds this bias in a second op; in one program the buffers would take {needed:,} bytes of L1, "
-            f"and {room:,} are free, so emit the plan with a smaller in0_block_w"
+            f"with the bias that ttnn adds in a second op, or a shard that cannot be used where it lies, the buffers "
+            f"would take {needed:,} bytes of L1, and {room:,} are free; emit the plan with a smaller out block"
         )
     return None
 
 
 def generate(case: Case, *, name: str) -> Bundle:
+    return _printed(_program(case, name))
+
+
+def standalone_launcher(case: Case) -> str:
+    """A Python module with the kernels inside it, whose `matmul(a, b, bias=None)` returns a new tensor."""
+    program = _program(case, "matmul")
+    kernels, layout = _kernels(program)
+    return render("standalone.py", **launcher_values(program, kernels, layout), kernels=kernels)
+
+
+def _program(case: Case, name: str) -> Program:
     if reason := why_no_bundle(case):
         raise InputError(f"there is no bundle for this plan: {reason}")
-    return _printed(verified(lower(case, name=name)))
+    return verified(lower(case, name=name))
+
+
+def _kernels(program: Program) -> tuple[tuple[Kernel, ...], RuntimeArgLayout]:
+    layout = runtime_arg_layout(program)
+    return tuple(kernel_of(program, stage, layout) for stage in program.stages), layout
 
 
 def _printed(program: Program) -> Bundle:
-    layout = runtime_arg_layout(program)
-    kernels = tuple(kernel_of(program, stage, layout.kernels[stage.name]) for stage in program.stages)
+    kernels, layout = _kernels(program)
     values = launcher_values(program, kernels, layout)
     files = {name: render(name, **values) for name in ("host.cpp", "CMakeLists.txt", "logos_oracle.c", "run_ttnn.py")}
     files |= {f"kernels/{kernel.name}.cpp": kernel.source for kernel in kernels}

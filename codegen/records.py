@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from codegen.ir.program import Engine, Phase, Program, Rectangle
+from codegen.ir.places import Rectangle
+from codegen.ir.program import Engine, Phase, Program
 from cost_models.records import Census
 from cost_models.vocabulary import Fidelity, Grid, Provenance
 
@@ -31,7 +32,7 @@ class ProgramSummary:
             name=program.name,
             phase=program.phase,
             tensors=len(program.tensors),
-            stages=sum(len(site.stages) for site in program.sites),
+            stages=sum(len(site.stages) for site in program.all_sites),
             buffers=len(program.buffers) * len(program.sites),
             semaphores=len(program.semaphores),
             edges=len(program.edges),
@@ -92,6 +93,7 @@ class RuntimeArgLayout:
     """Each kernel's ordered slots, by kernel name. Its reads and both launchers' writes are printed from them."""
 
     kernels: dict[str, tuple[Slot, ...]]
+    common: tuple[Slot, ...] = ()  # the tensors' addresses, which all movement kernels get, and a new call may change
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,9 @@
 """Run seeded random plans on the simulator, and check every element of each result.
 
-usage: python experiments/random_plans.py [FIRST_SEED [END_SEED]]     (0 100; needs `autotune toolchain install`)
+usage: python experiments/random_plans.py [FIRST_SEED [END_SEED]]     (0 150; needs `autotune toolchain install`)
 
-A seed fixes the workload, the plan, the chip, the launcher and the inputs. Block-float formats are left out, because
-the simulator cannot execute them. The exit code is 0 only if all pass.
+A seed fixes the workload, its placement, the plan, the chip, the launcher and the inputs. Block-float formats are left
+out, because the simulator cannot execute them. The exit code is 0 only if all pass.
 """
 
 import argparse
@@ -12,38 +12,86 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 from random import Random
+from typing import Any, NamedTuple
 
 from autotune.api.verify import verify
 from autotune.support.files import write_text
-from codegen.bundle import generate, why_no_bundle
+from codegen.bundle import generate
 from codegen.log_lines import plan_line, workload_line
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
+from cost_models.families.common.case import Case
+from cost_models.legality.verdict import judge
 from cost_models.plans.blocking import divisors
+from cost_models.plans.dataflow import Arrangement
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARDS, Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, Fidelity
+from cost_models.vocabulary import Activation, Fidelity, Memory
 
-FAMILIES = ("custom", "mcast_2d", "minimal", "custom", "mcast_1d_in0", "mcast_1d_in1", "custom", "reuse", "multicore")
+DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
+PLAIN, SHARDS = (DRAM, DRAM, DRAM, L1), (HEIGHT, WIDTH, BLOCK)
+
+
+class Kind(NamedTuple):
+    """A family, where each tensor may lie, and whether K is split."""
+
+    family: str
+    a: tuple[Memory, ...] = PLAIN
+    b: tuple[Memory, ...] = PLAIN
+    out: tuple[Memory, ...] = PLAIN
+    is_split: bool = False
+
+
+KINDS = (
+    Kind("custom", is_split=True),
+    Kind("mcast_2d", (BLOCK,), (DRAM, BANKS), (BLOCK, DRAM)),
+    Kind("custom", PLAIN, (BANKS,), (DRAM, L1, WIDTH), is_split=True),
+    Kind("mcast_1d_in0", (WIDTH, WIDTH, DRAM), (DRAM, WIDTH), (WIDTH, DRAM)),
+    Kind("custom"),
+    Kind("dram_sharded", (WIDTH,), (BANKS,), (WIDTH,)),
+    Kind("custom", (DRAM, *SHARDS), (DRAM, WIDTH, BANKS), (DRAM, *SHARDS), is_split=True),
+    Kind("mcast_1d_in1", (HEIGHT, DRAM), PLAIN, (HEIGHT, DRAM)),
+    Kind("minimal", (DRAM, L1, *SHARDS), (DRAM, BANKS)),
+    Kind("custom", is_split=True),
+    Kind("reuse", (HEIGHT, DRAM), (HEIGHT, DRAM), (HEIGHT, DRAM)),
+    Kind("custom", SHARDS, (DRAM, WIDTH), (DRAM, *SHARDS)),
+    Kind("mcast_2d", (DRAM, L1, HEIGHT), (DRAM, WIDTH), (DRAM, BLOCK)),
+    Kind("custom", (DRAM, WIDTH), (BANKS,), (DRAM, WIDTH)),
+    Kind("custom", (DRAM, WIDTH), (BANKS,), is_split=True),
+    Kind("multicore"),
+    Kind("custom", is_split=True),
+)
 SIMULATED_FORMATS = ("bf16", "bf16", "fp32")
-TILE_PRODUCTS, CORES = range(30, 101), range(2, 10)  # enough for every loop to turn, in seconds of simulation
+TILE_PRODUCTS, CORES = range(12, 49), range(2, 11)  # enough for every loop to turn, in seconds of simulation
 
 
-def random_workload(random: Random, *, most_tiles: int, formats: tuple[str, ...]) -> Workload:
+def random_workload(random: Random, kind: Kind, *, most_tiles: int, formats: tuple[str, ...]) -> Workload:
     def now_and_then(share: float) -> bool:
         return random.random() < share
 
+    def side(most: int) -> int:
+        return 32 * random.randint(1, most) - random.choice((0, random.randrange(32)))
+
+    memories = {f"{tensor}_memory": random.choice(getattr(kind, tensor)) for tensor in ("a", "b", "out")}
+    shards: dict[str, Any] = {}
+    if memories["a_memory"].is_sharded:
+        shards["a_shard_orientation"] = "col_major" if now_and_then(0.3) else "row_major"
+        if now_and_then(0.7):
+            shards["a_shard_grid"] = (random.randint(1, 4), random.randint(1, 3))
+    is_decode, b_batched = kind.family == "dram_sharded", now_and_then(0.3)
+    batch = 1 if is_decode else random.choice((1, 1, 2, 3))
     return Workload(
-        **{side: 32 * random.randint(1, most_tiles) - random.choice((0, random.randrange(32))) for side in "mkn"},
-        batch=random.choice((1, 1, 2, 3)),
-        b_batched=now_and_then(0.4),
+        m=side(1 if is_decode else most_tiles),
+        k=side(most_tiles + 2 * (kind.is_split or is_decode)),
+        n=side(most_tiles),
+        batch=batch,
+        b_batched=b_batched,
+        a_batched=not (b_batched and batch > 1 and now_and_then(0.3)),
         **{f"{tensor}_dtype": random.choice(formats) for tensor in ("a", "b", "out", "bias")},
-        **{
-            f"{tensor}_memory": "l1_interleaved" if now_and_then(0.2) else "dram_interleaved"
-            for tensor in ("a", "b", "out")
-        },
+        **memories,
+        **shards,
         fidelity=random.choice(list(Fidelity)),
         fp32_acc=now_and_then(0.35),
         packer_l1_acc=now_and_then(0.5),
@@ -55,24 +103,34 @@ def random_workload(random: Random, *, most_tiles: int, formats: tuple[str, ...]
     )
 
 
-def random_plan(random: Random, workload: Workload, board: Board, family: str, *, most_side: int) -> Plan:
+def random_plan(random: Random, workload: Workload, board: Board, kind: Kind, *, most_side: int) -> Plan:
     """Well formed, and legal now and then."""
-    given: dict[str, object] = {"family": family, "fuse_batch": random.random() < 0.5}
+    family = kind.family
+    given: dict[str, object] = {"family": family, "fuse_batch": random.random() < 0.6}
+    if family == "dram_sharded":
+        given = {"family": family, "in0_block_w": random.choice(divisors(workload.k_tiles))}
+        return complete_plan(workload, board, given | {"workers_per_bank": random.choice((1, 1, 2))})
     given |= {"grid_x": random.randint(1, most_side), "grid_y": random.randint(1, most_side)}
     if family in ("custom", "mcast_2d"):
         given["transpose_mcast"] = random.random() < 0.3
     if family == "custom":
         sharings = ("broadcast", "chain", "replicated") * 2 + ("partitioned",)
         given |= {"a_sharing": random.choice(sharings), "b_sharing": random.choice(sharings)}
-        given["buffer_depth"] = random.randint(1, 3)
+        given |= {"buffer_depth": random.randint(1, 3), "k_splits": random.randint(2, 4) if kind.is_split else 1}
+    if kind.b == (BANKS,):
+        given |= {"grid_x": board.grid.x, "grid_y": board.grid.y, "workers_per_bank": random.choice((1, 1, 2))}
+        given["per_core_m"] = random.randint(1, 2 * workload.m_tiles)
     split = complete_plan(workload, board, given)
     for side, letter in (("m", "h"), ("n", "w")):
         per_core = getattr(split, f"per_core_{side}") + (random.random() < 0.2)
         block = random.randint(1, per_core) if family == "minimal" else _large_divisor(random, per_core)
         subblock = _large_divisor(random, block)
         given |= {f"per_core_{side}": per_core, f"out_block_{letter}": block, f"subblock_{letter}": subblock}
-    k_tiles = workload.k_tiles
-    given["in0_block_w"] = random.randint(1, k_tiles) if family == "minimal" else random.choice((1, *divisors(k_tiles)))
+    k_tiles = -(-workload.k_tiles // split.k_splits)
+    any_size = family == "minimal" or kind.is_split
+    given["in0_block_w"] = random.choice(
+        (1, random.randint(1, k_tiles) if any_size else random.choice(divisors(k_tiles)))
+    )
     return complete_plan(workload, board, given)
 
 
@@ -80,56 +138,62 @@ def _large_divisor(random: Random, number: int) -> int:
     return max(random.choices(divisors(number), k=2))
 
 
-def random_case(
-    random: Random, family: str, *, most_tiles: int, most_side: int, formats: tuple[str, ...]
-) -> tuple[Workload, Board, Plan]:
-    """One that has a bundle."""
+def random_case(random: Random, kind: Kind, *, most_tiles: int, most_side: int, formats: tuple[str, ...]) -> Case:
+    """A legal one, with no hazard."""
     board = BOARDS[random.choice(("n150", "p150"))]
     while True:
-        workload = random_workload(random, most_tiles=most_tiles, formats=formats)
         try:
-            plan = random_plan(random, workload, board, family, most_side=most_side)
+            workload = random_workload(random, kind, most_tiles=most_tiles, formats=formats)
+            case = case_of(workload, board, random_plan(random, workload, board, kind, most_side=most_side))
+            verdict = judge(case)
         except InputError:
             continue
-        if why_no_bundle(case_of(workload, board, plan)) is None:
-            return workload, board, plan
+        if not (verdict.broken or verdict.hazards):
+            return case
 
 
-def small_case(seed: int) -> tuple[Workload, Board, Plan]:
-    random, family = Random(seed), FAMILIES[seed % len(FAMILIES)]
+def small_case(seed: int) -> Case:
+    random, kind = Random(seed), KINDS[seed % len(KINDS)]
     while True:
-        workload, board, plan = random_case(random, family, most_tiles=6, most_side=4, formats=SIMULATED_FORMATS)
-        cores = case_of(workload, board, plan).flow.cores
-        if workload.tile_products in TILE_PRODUCTS and cores in CORES:
-            return workload, board, plan
+        case = random_case(random, kind, most_tiles=5, most_side=4, formats=SIMULATED_FORMATS)
+        if case.workload.tile_products in TILE_PRODUCTS and case.flow.cores in CORES:
+            return case
 
 
-def run_seed(seed: int) -> bool:
-    workload, board, plan = small_case(seed)
+def run_seed(seed: int) -> list[str]:
+    """What there is to count about it."""
+    case = small_case(seed)
+    workload, plan, chip = case.workload, case.plan, case.board.chip.name
     # ttnn 0.81.1's SFPU headers need a newer kernel compiler than the installed one.
     needs_sfpu = workload.activation not in (Activation.NONE, Activation.RELU)
-    launcher = "host.cpp" if needs_sfpu or seed % 4 == 0 else "run_ttnn.py"
+    launcher = "host.cpp" if needs_sfpu or seed % 8 == 0 else "run_ttnn.py"
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in generate(case_of(workload, board, plan), name=f"seed_{seed}").files.items():
+        for name, text in generate(case, name=f"seed_{seed}").files.items():
             write_text(Path(folder, name), text)
         result = verify(folder, launcher=launcher, device="simulator", seed=seed, ledger=None)
-    print(
-        f"{seed:4} {result.outcome:8} {board.chip.name:9} {launcher:11} {plan.family:12} {workload.shape}", flush=True
-    )
+    traits = {
+        "split": plan.k_splits > 1,
+        "sharded": not workload.is_interleaved,
+        "bank-side": case.flow.arrangement is Arrangement.BANKS,
+        "ragged": any(size % 32 for size in (workload.m, workload.k, workload.n)),
+    }
+    words = [chip, launcher, *(trait for trait, holds in traits.items() if holds)]
+    print(f"{seed:4} {result.outcome:8} {plan.family:12} {workload.shape:12}", *words, flush=True)
     if not result.passed:
         print(result.reason, workload_line(workload), plan_line(plan), sep="\n", flush=True)
-    return result.passed
+    return ["passed", *words] if result.passed else ["failed"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("first_seed", type=int, nargs="?", default=0)
-    parser.add_argument("end_seed", type=int, nargs="?", help="the first that is not run (100 past FIRST_SEED)")
+    parser.add_argument("end_seed", type=int, nargs="?", help="the first that is not run (150 past FIRST_SEED)")
     options = parser.parse_args()
-    end = options.first_seed + 100 if options.end_seed is None else options.end_seed
-    counts = Counter(map(run_seed, range(options.first_seed, end)))
-    print(f"{counts[True]} passed, {counts[False]} failed")
-    return int(counts[False] > 0)
+    end = options.first_seed + 150 if options.end_seed is None else options.end_seed
+    counts = Counter(word for seed in range(options.first_seed, end) for word in run_seed(seed))
+    passed, failed = counts.pop("passed", 0), counts.pop("failed", 0)
+    print(f"{passed} passed, {failed} failed. Passed:", ", ".join(f"{n} {word}" for word, n in sorted(counts.items())))
+    return int(failed > 0)
 
 
 if __name__ == "__main__":

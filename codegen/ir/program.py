@@ -1,12 +1,14 @@
 """The spatial program: what every core holds, does and exchanges. All sizes are in tiles unless named otherwise."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from codegen.ir.steps import Read, Repeat, Step, Steps, Write
+from codegen.ir.places import Core, Rectangle, Tensor
+from codegen.ir.steps import Condition, Read, Repeat, Step, Steps, When, Write
+from codegen.ir.tiling import Tiling
 from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
@@ -15,6 +17,12 @@ from cost_models.records import Census
 from cost_models.vocabulary import DataFormat, Grid, Sharing
 
 OPERANDS = ("a", "b")
+SUMS = "sums"  # passed from core to core like an operand, from one slice of K to the one before it
+
+
+def semaphores(operand: str) -> tuple[str, str]:
+    """`ready` counts the cores downstream that have room for a block, and `valid` says that the block has landed."""
+    return f"{operand}_ready", f"{operand}_valid"
 
 
 class Phase(StrEnum):
@@ -28,34 +36,6 @@ class Engine(StrEnum):
     COMPUTE = "compute"
 
 
-class Core(NamedTuple):
-    """Logical coordinates."""
-
-    x: int
-    y: int
-
-
-class Rectangle(NamedTuple):
-    """Both corners are inside."""
-
-    first: Core
-    last: Core
-
-    @property
-    def cores(self) -> list[Core]:
-        return [Core(x, y) for y in range(self.first.y, self.last.y + 1) for x in range(self.first.x, self.last.x + 1)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tensor:
-    """An interleaved tensor."""
-
-    name: str
-    format: DataFormat
-    in_l1: bool
-    shape: tuple[int, int, int]  # batches, rows and columns as it is stored, in elements
-
-
 @dataclass(frozen=True, kw_only=True)
 class CircularBuffer:
     """A circular buffer, at the same address on every site."""
@@ -65,57 +45,11 @@ class CircularBuffer:
     format: DataFormat
     tiles: int
     shares: str | None = None  # the buffer whose memory it uses
+    is_shard: bool = False  # its memory is the core's shard of the tensor of the same name
 
     @property
     def own_bytes(self) -> int:
-        return 0 if self.shares else self.tiles * self.format.tile_bytes
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tiling:
-    """The output is `batches` sheets, each cut into core blocks, those into out blocks, and those into subblocks.
-
-    Core blocks are numbered row by row, sheet after sheet. Blocks at an edge keep their size and are part filled.
-    """
-
-    batches: int
-    sheet_rows: int
-    sheet_columns: int
-    core_blocks_down: int
-    core_blocks_across: int
-    core_rows: int
-    core_columns: int
-    block_rows: int
-    block_columns: int
-    subblock_rows: int
-    subblock_columns: int
-    out_blocks_down: int
-    out_blocks_across: int
-    k_tiles: int
-    block_depth: int  # K tiles in a K block
-    k_blocks: int
-    core_block_stride: int  # from one of a site's core blocks to its next
-
-    @property
-    def core_blocks(self) -> int:
-        return self.batches * self.core_blocks_down * self.core_blocks_across
-
-    @property
-    def block_tiles(self) -> int:
-        return self.block_rows * self.block_columns
-
-    @property
-    def subblock_tiles(self) -> int:
-        return self.subblock_rows * self.subblock_columns
-
-    @property
-    def subblocks(self) -> int:
-        return self.block_tiles // self.subblock_tiles
-
-    def tiles_of(self, tensor: str) -> int:
-        """Tiles in one block of an input."""
-        depth = self.block_depth
-        return {"a": self.block_rows * depth, "b": depth * self.block_columns, "bias": self.block_columns}[tensor]
+        return 0 if self.shares or self.is_shard else self.tiles * self.format.tile_bytes
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -145,15 +79,20 @@ class Stage:
         """Every step that it has, those inside loops too."""
         return tuple(flat(self.start + self.first_k + self.middle_k + self.last_k + self.after_k + self.finish))
 
+    @cached_property
+    def takes_turns(self) -> bool:
+        """Whether A's blocks come from the owners of its shards, each in its turn."""
+        return any(isinstance(step, When) and step.condition is Condition.OWNS_BLOCK for step in self.last_k)
+
 
 def flat(steps: Steps) -> Iterator[Step]:
     for step in steps:
-        yield from flat(step.body) if isinstance(step, Repeat) else (step,)
+        yield from flat(step.body) if isinstance(step, Repeat | When) else (step,)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Link:
-    """A site's neighbours for one operand."""
+    """A site's neighbours for one operand, or for the sums."""
 
     upstream: Core | None = None
     downstream: Rectangle | None = None
@@ -161,14 +100,20 @@ class Link:
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
-    """A working core."""
+    """A core with kernels."""
 
     core: Core
     first_core_block: int
     core_blocks: int
-    stages: tuple[Stage, ...]  # A's mover, B's mover, compute
-    nocs: tuple[int | None, ...]  # of each stage
-    links: Mapping[str, Link]  # by operand
+    k_slice: range  # the tiles of K that it multiplies
+    stages: tuple[Stage, ...] = ()  # A's mover and, on a working core, B's mover and compute
+    nocs: tuple[int | None, ...] = ()  # of each stage
+    links: Mapping[str, Link] = field(default_factory=dict)  # by operand, and for the sums
+
+    @property
+    def finishes(self) -> bool:
+        """Whether its sums are the output's, rather than passed on."""
+        return self.links[SUMS].downstream is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,7 +142,8 @@ class Program:
     tensors: tuple[Tensor, ...]
     buffers: tuple[CircularBuffer, ...]
     semaphores: tuple[str, ...]
-    sites: tuple[Site, ...]
+    sites: tuple[Site, ...]  # the working cores
+    owners: tuple[Site, ...] = ()  # cores that only send their shards of A
     groups: tuple[Group, ...]
 
     @property
@@ -212,15 +158,77 @@ class Program:
     def plan(self) -> Plan:
         return self.case.plan
 
+    def tensor(self, name: str) -> Tensor:
+        return next(tensor for tensor in self.tensors if tensor.name == name)
+
+    @property
+    def all_sites(self) -> tuple[Site, ...]:
+        return self.sites + self.owners
+
+    @property
+    def shards(self) -> dict[str, CircularBuffer]:
+        """The buffers that are backed by a tensor."""
+        return {buffer.name: buffer for buffer in self.buffers if buffer.is_shard}
+
+    @property
+    def is_beside_banks(self) -> bool:
+        return self.sites[0].core.rank is not None
+
     @property
     def stages(self) -> tuple[Stage, ...]:
         """The distinct ones."""
-        return tuple(sorted({stage for site in self.sites for stage in site.stages}, key=lambda stage: stage.name))
+        return tuple(sorted({stage for site in self.all_sites for stage in site.stages}, key=lambda stage: stage.name))
 
     @property
     def extent(self) -> Grid:
         """The smallest device that holds it."""
-        return Grid(max(site.core.x for site in self.sites) + 1, max(site.core.y for site in self.sites) + 1)
+        return Grid(self.area.last.x + 1, self.area.last.y + 1)
+
+    @cached_property
+    def area(self) -> Rectangle:
+        """All cores that it may touch."""
+        corner = Core(self.plan.grid_x - 1, self.plan.grid_y - 1)
+        cores = [corner] if self.is_beside_banks else [site.core for site in self.sites]
+        return Rectangle.around([Core(0, 0), *cores, *(core for tensor in self.tensors for core in tensor.shard_cores)])
+
+    @cached_property
+    def site_at(self) -> dict[Core, Site]:
+        return {site.core: site for site in self.sites}
+
+    def reached(self, rectangle: Rectangle) -> list[Site]:
+        """The working cores in it. Those beside the banks may be anywhere in the area."""
+        if self.is_beside_banks and rectangle == self.area:
+            return list(self.sites)
+        return [self.site_at[core] for core in rectangle.cores if core in self.site_at]
+
+    def owner(self, site: Site, k_block: int) -> Core:
+        """The core whose turn it is to send that K block of the site's A."""
+        rows, _ = self.tiling.span_of(site.first_core_block)
+        return self.tensor("a").holder(rows.start, k_block * self.tiling.block_depth)
+
+    def holds(self, site: Site, name: str) -> bool:
+        """Whether all that the site takes of a tensor, or gives to it, lies in the site's own shard."""
+        tensor, workload, tiling = self.tensor(name), self.workload, self.tiling
+        if not tensor.shard_cores or {"a": workload.transpose_a, "b": workload.transpose_b}.get(name):
+            return False
+        last_block = site.first_core_block + (site.core_blocks - 1) * tiling.core_block_stride
+        (top, left), (bottom, right) = tiling.span_of(site.first_core_block), tiling.span_of(last_block)
+        batches = (top[0] // workload.m_tiles, bottom[-1] // workload.m_tiles) if workload.b_batched else (0, 0)
+        rows, columns, k = (top[0], bottom[-1]), (left[0], right[-1]), (site.k_slice[0], site.k_slice[-1])
+        corners = {
+            "a": (rows if workload.a_batched else (0, workload.m_tiles - 1), k),
+            "b": ((batches[0] * tiling.k_tiles + k[0], batches[1] * tiling.k_tiles + k[1]), columns),
+            "bias": ((0, 0), columns),
+            "out": (rows, columns),
+        }[name]
+        return all(tensor.holder(*corner) == site.core for corner in zip(*corners, strict=True))
+
+    def fills_shard(self, site: Site) -> bool:
+        """Whether the site's output, packed tile after tile from the start of its shard, lands in the right places."""
+        layout, tiling = self.tensor("out").layout, self.tiling
+        rows, _ = tiling.span_of(site.first_core_block)
+        same_shape = (layout.height, layout.width) == (tiling.core_rows * site.core_blocks, tiling.core_columns)
+        return same_shape and tiling.packs_by_rows and rows.start % layout.height == 0 and self.holds(site, "out")
 
     @property
     def buffer_bytes(self) -> int:
@@ -239,7 +247,7 @@ class Program:
 
     @property
     def census(self) -> Census:
-        templates = sum(not buffer.shares for buffer in self.buffers)
+        templates = sum(buffer.own_bytes > 0 for buffer in self.buffers)
         return Census(
             buffer_templates=templates,
             fifos=templates * len(self.sites),

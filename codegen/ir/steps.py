@@ -35,8 +35,25 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Adopt:
+    """Take this core's shard of a tensor, which is the memory of its buffer, as if it had been read."""
+
+    tensor: str
+
+
+@dataclass(frozen=True)
+class Gather:
+    """Fetch a K block that spans several shards of A into the `a_gathered` buffer, with one barrier."""
+
+
+@dataclass(frozen=True)
+class ClearPadding:
+    """Zero what lies past K in a block of A that came straight from a shard."""
+
+
+@dataclass(frozen=True)
 class Send:
-    """Start to copy the operand's block into the same slot on the cores downstream."""
+    """Start to copy an operand's block into the same slot downstream, or a subblock of sums into `incoming` there."""
 
     operand: str
 
@@ -98,6 +115,7 @@ class Math(Enum):
     MULTIPLY = auto()  # adds a subblock's products over one K block
     RELOAD = auto()  # copies in a subblock of partial sums
     ADD_BIAS = auto()  # the same, plus the bias
+    LOAD_INCOMING = auto()  # copies in a subblock of the sums that another slice of K has sent
     ACTIVATE = auto()
     TRANSPOSE = auto()  # copies in a run of A's tiles, each transposed
 
@@ -135,9 +153,24 @@ class Repeat:
     body: "Steps"
 
 
+class Condition(Enum):
+    OWNS_BLOCK = auto()  # this core's shard holds the K block of A
+    NEEDS_NEW_A = auto()  # the out block's rows of A are not those of the one before, which the buffer still holds
+
+
+@dataclass(frozen=True, eq=False)
+class When:
+    condition: Condition
+    body: "Steps"
+
+
 Step: TypeAlias = (
     BufferStep
     | Read
+    | Adopt
+    | Gather
+    | ClearPadding
+    | When
     | Send
     | Write
     | Flush

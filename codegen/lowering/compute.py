@@ -3,18 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from codegen.ir.program import CircularBuffer, Engine, Stage, Tiling
+from codegen.ir.program import CircularBuffer, Engine, Program, Stage
 from codegen.ir.steps import Dst, Math, Pack, Pop, Prepare, PreparePacker, Push, Repeat, Reserve, Steps, Wait
+from codegen.ir.tiling import Tiling
+from codegen.lowering.movement import Role
 from cost_models.plans.dataflow import Dataflow
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, DataFormat
+from cost_models.vocabulary import Activation
 
 _NOT_SFPU = (Activation.NONE, Activation.RELU)  # the packer applies ReLU at no cost
 
 
-def compute_stage(workload: Workload, tiling: Tiling, buffers: Mapping[str, CircularBuffer], flow: Dataflow) -> Stage:
-    compute = _Compute(workload, tiling, buffers, packer_adds=bool(flow.l1_accumulation))
-    return compute.stage_holding_dst() if flow.sums_stay_in_dst and tiling.k_blocks > 1 else compute.stage()
+def compute_stage(program: Program, flow: Dataflow, sums: Role) -> Stage:
+    """`sums` says whether the core takes in those of the next slice of K, and whether it passes its own on."""
+    buffers = {buffer.name: buffer for buffer in program.buffers}
+    compute = _Compute(program.workload, program.tiling, buffers, bool(flow.l1_accumulation), sums)
+    return compute.stage_holding_dst() if flow.sums_stay_in_dst and program.tiling.k_blocks > 1 else compute.stage()
 
 
 def transpose_run_tiles(workload: Workload, tiling: Tiling) -> int:
@@ -28,32 +32,49 @@ class _Compute:
     tiling: Tiling
     buffers: Mapping[str, CircularBuffer]
     packer_adds: bool
+    role: Role
+
+    @property
+    def is_split(self) -> bool:
+        return self.role.receives or self.role.sends
 
     @property
     def adds_to_the_end(self) -> bool:
         """Whether the last K block, too, is added in L1. If not, the sums come back to DST for it."""
-        return self.packer_adds and (self.workload.bias or self.workload.fp32_acc)
+        return self.packer_adds and (self.workload.bias or self.workload.fp32_acc or self.is_split)
 
     @property
     def has_finishing_pass(self) -> bool:
-        sums_are_final = self.workload.out_dtype is DataFormat.FP32 and self.workload.activation is Activation.NONE
-        return self.workload.bias or (self.adds_to_the_end and not sums_are_final)
+        workload = self.workload
+        sums_are_final = (
+            workload.out_dtype is self.buffers["partials"].format and workload.activation is Activation.NONE
+        )
+        return not self.role.sends and (workload.bias or (self.adds_to_the_end and not sums_are_final))
 
     @property
     def sums(self) -> str:
         """The buffer that holds the sums between K blocks."""
-        return "out" if self.adds_to_the_end and not self.has_finishing_pass else "partials"
+        return "out" if self.adds_to_the_end and not (self.has_finishing_pass or self.role.sends) else "partials"
 
     def stage(self) -> Stage:
         several = self.tiling.k_blocks > 1
+        used = ("a", "b", *["bias"] * self.has_finishing_pass)
+        shards = [buffer for name in used if (buffer := self.buffers.get(name)) and buffer.is_shard]
         return Stage(
-            name="compute",
+            name="compute" + ("_sum_relay" if self.role.receives else "_sum_head") * self.role.sends,
             engine=Engine.COMPUTE,
+            start=tuple(Wait(shard.name, shard.tiles) for shard in shards),
             first_k=self._first_k() if several else (),
             middle_k=self._middle_k() if self.tiling.k_blocks > 2 else (),
-            last_k=self._last_k(reload=several and not self.adds_to_the_end),
-            after_k=self._finishing_pass() if self.has_finishing_pass else (),
-            finish=(PreparePacker("out"),),  # or accumulation and ReLU would outlive the program
+            last_k=self._last_of_slice()
+            if self.role.receives
+            else self._last_k(reload=several and not self.adds_to_the_end),
+            after_k=(
+                *(self._reduce() if self.role.receives else ()),
+                *(self._finishing_pass() if self.has_finishing_pass else ()),
+            ),
+            # The packer's accumulation and ReLU would outlive the program.
+            finish=(*(Pop(shard.name, shard.tiles) for shard in shards), PreparePacker("out")),
         )
 
     def stage_holding_dst(self) -> Stage:
@@ -87,26 +108,46 @@ class _Compute:
     def _last_k(self, *, reload: bool) -> Steps:
         work: Steps = (*self._reload(), Math.MULTIPLY) if reload else (Math.MULTIPLY,)
         if self.has_finishing_pass or self.adds_to_the_end:
-            packer = PreparePacker(self.sums, accumulate=self.adds_to_the_end)
+            packer = PreparePacker(self.sums, accumulate=self.adds_to_the_end and self.tiling.k_blocks > 1)
         else:
             packer, work = self._final_packer(), (*work, *self._activate())
         await_writer = self._await_writer() if self.tiling.k_blocks == 1 and packer.buffer == "partials" else ()
         hand_over = (Push("partials", self.tiling.block_tiles),) if reload and self.packer_adds else ()
         return *await_writer, *hand_over, *self._k_block(packer, self._subblocks(work, packer.buffer))
 
+    def _last_of_slice(self) -> Steps:
+        """The sums stay where they are, for those of the other slices to be added."""
+        if self.tiling.k_blocks == 1:
+            return self._first_k()
+        products = self._subblocks((Math.MULTIPLY,), self.sums, in_place=True)
+        return self._k_block(PreparePacker(self.sums, accumulate=True), products)
+
+    def _reduce(self) -> Steps:
+        """The packer adds the incoming sums to this core's own, in the accumulator's format."""
+        tiles, load = self.tiling.subblock_tiles, Math.LOAD_INCOMING
+        return (
+            Prepare(load, after=Math.MULTIPLY),
+            PreparePacker(self.sums, accumulate=True),
+            self._subblocks((Wait("incoming", tiles), load, Pop("incoming", tiles)), self.sums),
+            Prepare(Math.MULTIPLY, after=load),
+        )
+
     def _finishing_pass(self) -> Steps:
-        tiles, bias_tiles = self.tiling.subblock_tiles, self.tiling.tiles_of("bias")
+        tiles = self.tiling.subblock_tiles
         load = Math.ADD_BIAS if self.workload.bias else Math.RELOAD
         loop = self._subblocks((Wait("partials", tiles), load, Pop("partials", tiles), *self._activate()), "out")
-        inner = (Wait("bias", bias_tiles), loop, Pop("bias", bias_tiles)) if self.workload.bias else (loop,)
+        inner = self._holding(("bias",), loop) if self.workload.bias else (loop,)
         return Prepare(load, after=Math.MULTIPLY), self._final_packer(), *inner, Prepare(Math.MULTIPLY, after=load)
 
     def _k_block(self, packer: PreparePacker | None, products: Repeat) -> Steps:
-        a, a_tiles, b_tiles = "a", self.tiling.tiles_of("a"), self.tiling.tiles_of("b")
-        before: Steps = (packer,) if packer else ()
-        if self.workload.transpose_a:
-            a, before = "a_transposed", (*self._transpose_a(), *before)
-        return *before, Wait(a, a_tiles), Wait("b", b_tiles), products, Pop(a, a_tiles), Pop("b", b_tiles)
+        a, before = ("a_transposed", self._transpose_a()) if self.workload.transpose_a else ("a", ())
+        return *before, *((packer,) if packer else ()), *self._holding((a, "b"), products)
+
+    def _holding(self, inputs: tuple[str, ...], work: Repeat) -> Steps:
+        """Work on a block of each. A shard is held from start to finish."""
+        sizes = {name: self.tiling.tiles_of(name.removesuffix("_transposed")) for name in inputs}
+        blocks = [(name, tiles) for name, tiles in sizes.items() if not self.buffers[name].is_shard]
+        return *(Wait(*block) for block in blocks), work, *(Pop(*block) for block in blocks)
 
     def _transpose_a(self) -> Steps:
         run = transpose_run_tiles(self.workload, self.tiling)
@@ -135,7 +176,7 @@ class _Compute:
 
     def _await_writer(self) -> Steps:
         """Sums that lie in the output's memory must not land on tiles that are still to be stored."""
-        overlaps = self.sums == "partials" and self.buffers["partials"].shares
+        overlaps = self.sums == "partials" and self.buffers["partials"].shares and not self.role.sends
         return (Reserve("out", self.buffers["out"].tiles),) if overlaps else ()
 
     def _final_packer(self) -> PreparePacker:

@@ -1,56 +1,84 @@
-"""Which core takes which core blocks, and who passes each operand to whom."""
+"""Which core takes which core blocks and which slice of K, and who passes what to whom."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
-from codegen.ir.program import Core, Group, Link, Rectangle, Tiling
+from codegen.ir.places import Core, Rectangle, Tensor
+from codegen.ir.program import SUMS, Group, Link, Site
+from codegen.ir.tiling import Tiling
 from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.vocabulary import Sharing
 
 
-class Share(NamedTuple):
-    """A core's part of the output."""
-
-    first_core_block: int
-    core_blocks: int
-
-
 def working_cores(plan: Plan, flow: Dataflow) -> list[Core]:
-    """In the order of their first core blocks."""
+    """Slice by slice, in the order of their first core blocks. Cores beside the banks are only lined up."""
+    if flow.arrangement is Arrangement.BANKS:
+        return [Core(index % plan.grid_x, index // plan.grid_x) for index in range(flow.cores)]
     flow = replace(flow, line_cores=flow.line_cores or plan.grid_x)
     return [Core(*flow.place(index)) for index in range(flow.cores)]
 
 
-def shares(flow: Dataflow, tiling: Tiling) -> list[Share]:
-    """Of each working core: its own block of every batch, or a run of blocks."""
-    if flow.arrangement is not Arrangement.SPREAD:
-        return [Share(index, tiling.batches) for index in range(flow.cores)]
-    each, longer = divmod(tiling.core_blocks, int(flow.cores))
-    return [Share(index * each + min(index, longer), each + (index < longer)) for index in range(flow.cores)]
+def placed_sites(plan: Plan, flow: Dataflow, tiling: Tiling, tensors: Mapping[str, Tensor]) -> tuple[Site, ...]:
+    """Each working core's share of the output and of K."""
+    cores, k_slices = _cores(plan, flow, tiling, tensors), _runs(tiling.k_tiles, flow.k_splits)
+    if flow.arrangement is Arrangement.SPREAD:
+        shares = [(run.start, len(run)) for run in _runs(tiling.core_blocks, len(cores))]
+    else:
+        shares = [(index, tiling.batches) for index in range(flow.slice_cores)]
+    work = ((k_slice, *share) for k_slice in k_slices for share in shares)
+    return tuple(
+        Site(core=core, first_core_block=first, core_blocks=count, k_slice=k_slice)
+        for core, (k_slice, first, count) in zip(cores, work, strict=True)
+    )
+
+
+def _runs(total: int, count: int) -> list[range]:
+    """Consecutive, and as even as can be."""
+    each, longer = divmod(total, count)
+    starts = [index * each + min(index, longer) for index in range(count + 1)]
+    return list(map(range, starts, starts[1:]))
+
+
+def _cores(plan: Plan, flow: Dataflow, tiling: Tiling, tensors: Mapping[str, Tensor]) -> list[Core]:
+    if flow.arrangement is Arrangement.BANKS:
+        cores, taken = [], Counter[int]()
+        for index in range(flow.cores):
+            bank = index % tiling.core_blocks_across * tiling.core_columns // int(tensors["b"].layout.width)
+            cores.append(Core.beside(bank, taken[bank]))
+            taken[bank] += 1
+        return cores
+    shards = (tensor.shard_cores for tensor in tensors.values() if len(tensor.shard_cores) == flow.cores)
+    return (flow.arrangement is Arrangement.SPREAD and next(shards, None)) or working_cores(plan, flow)
 
 
 def groups(operand: str, flow: Dataflow, cores: list[Core]) -> Iterator[Group]:
-    """The cores that share each panel: a row of core blocks for A, a column for B."""
+    """The cores that share each panel: within a slice, a row of core blocks for A, and a column for B."""
     feed = flow.a if operand == "a" else flow.b
     if not feed.is_passed_on:
         return
     panels = defaultdict(list)
     for index, core in enumerate(cores):
-        down, across = divmod(index, int(flow.blocks_across))
-        panels[down if operand == "a" else across].append(core)
+        k_slice, block = divmod(index, int(flow.slice_cores))
+        down, across = divmod(block, int(flow.blocks_across))
+        panels[k_slice, down if operand == "a" else across].append(core)
     for reader, *others in panels.values():
         # NoC 1 runs towards lower coordinates: in that order each hop of a chain is to the next router.
         backwards = feed.sharing is Sharing.CHAIN and feed.noc == 1
         yield Group(operand=operand, sharing=feed.sharing, members=(reader, *(others[::-1] if backwards else others)))
 
 
-def links(group: Group) -> dict[Core, Link]:
+def reductions(flow: Dataflow, cores: list[Core]) -> Iterator[Group]:
+    """The cores that share a core block, as a chain from the last slice of K to the first."""
+    for block in range(flow.slice_cores if flow.k_splits > 1 else 0):
+        yield Group(operand=SUMS, sharing=Sharing.CHAIN, members=tuple(cores[block :: flow.slice_cores][::-1]))
+
+
+def links(group: Group, whole_grid: Rectangle) -> dict[Core, Link]:
     reader, *others = group.members
     if group.sharing is Sharing.BROADCAST:
-        return {reader: Link(downstream=_bounds(others))} | dict.fromkeys(others, Link(upstream=reader))
+        return {reader: Link(downstream=cover(others, whole_grid))} | dict.fromkeys(others, Link(upstream=reader))
     following = [*(Rectangle(core, core) for core in others), None]
     return {
         core: Link(upstream=upstream, downstream=downstream)
@@ -58,9 +86,9 @@ def links(group: Group) -> dict[Core, Link]:
     }
 
 
-def _bounds(cores: list[Core]) -> Rectangle:
-    xs, ys = zip(*cores, strict=True)
-    return Rectangle(Core(min(xs), min(ys)), Core(max(xs), max(ys)))
+def cover(cores: list[Core], whole_grid: Rectangle) -> Rectangle:
+    """A multicast's rectangle. Cores beside the banks may be anywhere."""
+    return Rectangle.around(cores) if cores[0].rank is None else whole_grid
 
 
 def rectangles(cores: Iterable[Core]) -> tuple[Rectangle, ...]:

@@ -4,80 +4,97 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from codegen.ir.program import OPERANDS, CircularBuffer, Core, Link, Phase, Program, Site, Stage, Tensor, Tiling
+from codegen.ir.places import Tensor
+from codegen.ir.program import OPERANDS, SUMS, Link, Phase, Program, Site, Stage, semaphores
 from codegen.ir.steps import BufferStep
+from codegen.ir.tiling import Tiling
+from codegen.lowering.buffers import buffers_of, fitted
 from codegen.lowering.compute import compute_stage
-from codegen.lowering.cores import groups, links, shares, working_cores
-from codegen.lowering.movement import movement_stage, semaphores
+from codegen.lowering.cores import cover, groups, links, placed_sites, reductions
+from codegen.lowering.movement import Mover, Role
 from cost_models.families.common.case import Case
-from cost_models.legality.residency import second_op_buffers
 from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import DataFormat
-
-_NAMES = {
-    "in0": "a",
-    "in1": "b",
-    "bias": "bias",
-    "in0_transposed": "a_transposed",
-    "out": "out",
-    "partials": "partials",
-}
-_FORMATS = {data_format.tile_bytes: data_format for data_format in DataFormat}
+from cost_models.vocabulary import Sharing
 
 
 def lower(case: Case, *, name: str) -> Program:
-    workload, plan, flow = case.workload, case.plan, case.flow.as_generated(case.workload)
-    tiling, feeds, cores = _tiling(workload, plan, flow), {"a": flow.a, "b": flow.b}, working_cores(plan, flow)
-    buffers = {buffer.name: buffer for buffer in program_buffers(case)}
-    compute = compute_stage(workload, tiling, buffers, flow)
-    used = {step.buffer for step in compute.steps if isinstance(step, BufferStep)}
-    shared = tuple(group for operand in OPERANDS for group in groups(operand, flow, cores))
-    linked = {(group.operand, core): link for group in shared for core, link in links(group).items()}
-    middle_x = max(core.x + 1 for core in cores) // 2
+    flow = case.flow.as_generated(case.workload)
+    program = _linked(case, flow, name)
+    in_turn = _owners_can_send(program, flow)
+    program = replace(program, buffers=buffers_of(program, flow, in_turn=in_turn))
+    program = _staged(_with_owners(program) if in_turn else program, flow, in_turn=in_turn)
+    used = {step.buffer for stage in program.stages for step in stage.steps if isinstance(step, BufferStep)}
+    buffers = tuple(buffer for buffer in program.buffers if buffer.name != "partials" or "partials" in used)
+    return fitted(replace(program, buffers=buffers))
 
-    @cache
-    def mover(operand: str, receives: bool, sends: bool) -> Stage:
-        return movement_stage(operand, feeds[operand], tiling, receives=receives, sends=sends, bias=workload.bias)
 
-    def site(core: Core, first_core_block: int, core_blocks: int) -> Site:
-        own = {operand: linked.get((operand, core), Link()) for operand in OPERANDS}
-        movers = [mover(operand, bool(link.upstream), bool(link.downstream)) for operand, link in own.items()]
-        swap = flow.swaps_nocs and core.x > middle_x and all(link.upstream for link in own.values())
-        return Site(
-            core=core,
-            first_core_block=first_core_block,
-            core_blocks=core_blocks,
-            stages=(*movers, compute),
-            nocs=(*(feed.noc ^ swap for feed in feeds.values()), None),
-            links=own,
-        )
-
-    return Program(
+def _linked(case: Case, flow: Dataflow, name: str) -> Program:
+    """With its sites and who passes what to whom, and as yet no buffers or stages."""
+    tiling, tensors = _tiling(case.workload, case.plan, flow), {tensor.name: tensor for tensor in _tensors(case)}
+    sites = placed_sites(case.plan, flow, tiling, tensors)
+    cores = [site.core for site in sites]
+    shared = (*(group for operand in OPERANDS for group in groups(operand, flow, cores)), *reductions(flow, cores))
+    program = Program(
         name=name,
         phase=Phase.PLACED,
         case=case,
         tiling=tiling,
-        tensors=tuple(_tensors(workload)),
-        buffers=tuple(buffer for buffer in buffers.values() if buffer.name in used or not buffer.shares),
-        semaphores=tuple(name for operand, feed in feeds.items() if feed.is_passed_on for name in semaphores(operand)),
-        sites=tuple(site(core, *share) for core, share in zip(cores, shares(flow, tiling), strict=True)),
+        tensors=tuple(tensors.values()),
+        buffers=(),
+        semaphores=tuple(dict.fromkeys(name for group in shared for name in semaphores(group.operand))),
+        sites=sites,
         groups=shared,
+    )
+    linked = {(group.operand, core): link for group in shared for core, link in links(group, program.area).items()}
+    own = [{operand: linked.get((operand, core), Link()) for operand in (*OPERANDS, SUMS)} for core in cores]
+    return replace(program, sites=tuple(replace(site, links=each) for site, each in zip(sites, own, strict=True)))
+
+
+def _owners_can_send(program: Program, flow: Dataflow) -> bool:
+    """Each panel of A must be one row of shards, and have a buffer to land in."""
+    is_multicast = flow.a.in_place and flow.a.is_passed_on and flow.a.sharing is Sharing.BROADCAST
+    has_buffer = any(buffer.name == "in0" and buffer.tiles for buffer in program.case.buffers)
+    tiling = program.tiling
+    return is_multicast and has_buffer and tiling.batches == 1 and program.tensor("a").layout.height == tiling.core_rows
+
+
+def _with_owners(program: Program) -> Program:
+    """Every core of a panel, and every owner of one of its shards, can multicast to all of them."""
+    sites, owners, a, grid = {site.core: site for site in program.sites}, [], program.tensor("a"), program.area
+    for group in (group for group in program.groups if group.operand == "a"):
+        first = sites[group.members[0]]
+        row = program.tiling.span_of(first.first_core_block)[0].start
+        holders = [a.holder(row, column) for column in range(0, a.columns, int(a.layout.width))]
+        link = Link(downstream=cover([*group.members, *holders], grid))
+        sites |= {core: replace(sites[core], links={**sites[core].links, "a": link}) for core in group.members}
+        idle = {"a": link, "b": Link(), SUMS: Link()}
+        owners += [replace(first, core=core, links=idle) for core in holders if core not in group.members]
+    return replace(
+        program, sites=tuple(sites.values()), owners=tuple(owners), semaphores=(*program.semaphores, "a_raised")
     )
 
 
-def program_buffers(case: Case) -> list[CircularBuffer]:
-    """The model's buffers. Partial sums that it gives no memory share the output's."""
-    sized = (*case.buffers, *second_op_buffers(case))
-    buffers = {
-        _NAMES[name]: CircularBuffer(
-            name=_NAMES[name], index=list(_NAMES).index(name), format=_FORMATS[int(tile_bytes)], tiles=int(tiles)
-        )
-        for name, tiles, tile_bytes in sized
-    }
-    shared = replace(buffers["out"], name="partials", index=list(_NAMES).index("partials"), shares="out")
-    return sorted(({"partials": shared} | buffers).values(), key=lambda buffer: buffer.index)
+def _staged(program: Program, flow: Dataflow, *, in_turn: bool) -> Program:
+    movers = {"a": Mover(program, "a", flow.a, in_turn), "b": Mover(program, "b", flow.b, in_turn=False)}
+    middle_x = max(site.core.x + 1 for site in program.sites) // 2
+    compute = cache(lambda sums: compute_stage(program, flow, sums))
+    made = cache(lambda operand, role, sums: movers[operand].stage(role, sums))
+    named: dict[str, Stage] = {}  # roles that differ may still have the same steps, and then the same name
+
+    def staged(site: Site) -> Site:
+        sums = Role.of(site.links[SUMS])
+        stages = [made(operand, Role.of(site.links[operand]), sums) for operand in OPERANDS]
+        only_receives = all(site.links[operand].upstream for operand in OPERANDS)
+        rank = site.core.rank
+        swap = flow.swaps_nocs and (site.core.x > middle_x and only_receives if rank is None else rank % 2 == 1)
+        stages = [named.setdefault(stage.name, stage) for stage in stages]
+        return replace(site, stages=(*stages, compute(sums)), nocs=(flow.a.noc ^ swap, flow.b.noc ^ swap, None))
+
+    sending = (movers["a"].owner_stage(),) if program.owners else ()
+    owners = tuple(replace(site, stages=sending, nocs=(flow.a.noc,)) for site in program.owners)
+    return replace(program, sites=tuple(map(staged, program.sites)), owners=owners)
 
 
 def _tiling(workload: Workload, plan: Plan, flow: Dataflow) -> Tiling:
@@ -98,16 +115,29 @@ def _tiling(workload: Workload, plan: Plan, flow: Dataflow) -> Tiling:
         k_tiles=workload.k_tiles,
         block_depth=plan.in0_block_w,
         k_blocks=int(flow.k_blocks),
-        core_block_stride=1 if flow.arrangement is Arrangement.SPREAD else int(flow.cores),
+        a_uses=_a_uses(workload, flow),
+        core_block_stride=1 if flow.arrangement is Arrangement.SPREAD else int(flow.slice_cores),
     )
 
 
-def _tensors(workload: Workload) -> Iterator[Tensor]:
+def _a_uses(workload: Workload, flow: Dataflow) -> int:
+    """A held panel serves a row of out blocks and, if it is all that a core takes of one A, every batch."""
+    if not flow.a.is_held or flow.a.in_place:
+        return 1
+    batches = flow.batch_loops if not workload.a_batched and flow.out_blocks_down == 1 else 1
+    return int(flow.out_blocks_across * batches)
+
+
+def _tensors(case: Case) -> Iterator[Tensor]:
+    workload = case.workload
     m, k, n, batch = workload.m, workload.k, workload.n, workload.batch
-    a_shape = (batch, k, m) if workload.transpose_a else (batch, m, k)
-    b_shape = (batch if workload.b_batched else 1, *((n, k) if workload.transpose_b else (k, n)))
-    yield Tensor(name="a", format=workload.a_dtype, in_l1=workload.a_memory.in_l1, shape=a_shape)
-    yield Tensor(name="b", format=workload.b_dtype, in_l1=workload.b_memory.in_l1, shape=b_shape)
-    if workload.bias:
-        yield Tensor(name="bias", format=workload.bias_dtype, in_l1=False, shape=(1, 1, n))
-    yield Tensor(name="out", format=workload.out_dtype, in_l1=workload.out_memory.in_l1, shape=(batch, m, n))
+    shapes = {
+        "a": (batch if workload.a_batched else 1, *((k, m) if workload.transpose_a else (m, k))),
+        "b": (batch if workload.b_batched else 1, *((n, k) if workload.transpose_b else (k, n))),
+        "bias": (1, 1, n),
+        "out": (batch, m, n),
+    }
+    for name, shape in shapes.items():
+        if name in workload.tensors:
+            layout = getattr(case.layouts, name)
+            yield Tensor(name=name, format=workload.tensors[name].dtype, layout=layout, shape=shape)

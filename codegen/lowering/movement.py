@@ -1,10 +1,16 @@
-"""The stages of the two movement engines: each brings one operand's blocks, and one also stores the output."""
+"""The stages of the two movement engines. Each brings one operand; one stores the output, the other passes sums on."""
 
-from codegen.ir.program import Engine, Stage, Tiling
+from dataclasses import dataclass
+
+from codegen.ir.program import SUMS, Engine, Link, Program, Stage, semaphores
 from codegen.ir.steps import (
+    Adopt,
     Await,
+    ClearPadding,
+    Condition,
     Drain,
     Flush,
+    Gather,
     Pop,
     Push,
     Read,
@@ -16,35 +22,109 @@ from codegen.ir.steps import (
     SignalValid,
     Steps,
     Wait,
+    When,
     Write,
 )
 from cost_models.plans.dataflow import Feed
-from cost_models.vocabulary import Sharing
+from cost_models.vocabulary import TILE_SIDE, Sharing
 
 _ROLES = {(False, False): "reader", (False, True): "sender", (True, True): "relay", (True, False): "receiver"}
+_SUM_ROLES = {(False, False): "", (False, True): "_sum_head", (True, True): "_sum_relay", (True, False): "_sum_tail"}
 
 
-def semaphores(operand: str) -> tuple[str, str]:
-    """`ready` counts the cores downstream that have room for a block, and `valid` says that the block has landed."""
-    return f"{operand}_ready", f"{operand}_valid"
+@dataclass(frozen=True)
+class Role:
+    """What a core does with one kind of block."""
+
+    receives: bool = False
+    sends: bool = False
+
+    @classmethod
+    def of(cls, link: Link) -> "Role":
+        return cls(link.upstream is not None, link.downstream is not None)
 
 
-def movement_stage(operand: str, feed: Feed, tiling: Tiling, *, receives: bool, sends: bool, bias: bool) -> Stage:
-    tiles = tiling.tiles_of(operand)
-    arrive = _receive(operand) if receives else (Read(operand),)
-    pass_on = _send(operand, int(feed.consumers) - 1 if feed.sharing is Sharing.BROADCAST else 1) if sends else ()
-    each_k = (Reserve(operand, tiles), *arrive, *pass_on, Push(operand, tiles))
-    return Stage(
-        name=f"{operand}_{_ROLES[receives, sends]}" + ("_writer" if feed.writes_output else ""),
-        engine=Engine.RISCV_1 if operand == "a" else Engine.RISCV_0,
-        operand=operand,
-        sharing=feed.sharing,
-        first_k=each_k,
-        middle_k=each_k,
-        last_k=each_k,
-        after_k=_write_out(tiling, bias=bias) if feed.writes_output else (),
-        finish=(Drain(),),
-    )
+@dataclass(frozen=True)
+class Mover:
+    """Makes the stages that move one operand of a program whose buffers are settled."""
+
+    program: Program
+    operand: str
+    feed: Feed
+    in_turn: bool  # the owners of A's shards send its blocks
+
+    def stage(self, role: Role, sums: Role) -> Stage:
+        operand, shard = self.operand, self.program.shards.get(self.operand)
+        name = _ROLES[role.receives, role.sends]
+        start: Steps
+        each_k: Steps
+        if self.in_turn:
+            name, start, each_k = "in_turn", (), self._receive_in_turn()
+        elif shard:
+            name, start, each_k = name.replace("reader", "holder"), self._bring(role, Adopt(operand), shard.tiles), ()
+        else:
+            start, each_k = (), self._bring(role, Read(operand), self.program.tiling.tiles_of(operand))
+        if not self.feed.writes_output:
+            return self._stage(name + _SUM_ROLES[sums.receives, sums.sends], start, each_k, self._pass_sums(sums))
+        if sums.sends:
+            return self._stage(name, start, each_k)
+        bias = self.program.shards.get("bias")
+        adopt_bias = (Reserve("bias", bias.tiles), Adopt("bias"), Push("bias", bias.tiles)) if bias else ()
+        return self._stage(f"{name}_writer", (*start, *adopt_bias), each_k, self._write_out())
+
+    def owner_stage(self) -> Stage:
+        """For a core that has a shard of A, and no work."""
+        return self._stage("owner", (), (self._send_in_turn(),))
+
+    def _stage(self, name: str, start: Steps, each_k: Steps, after_k: Steps = ()) -> Stage:
+        return Stage(
+            name=f"{self.operand}_{name}",
+            engine=Engine.RISCV_1 if self.operand == "a" else Engine.RISCV_0,
+            operand=self.operand,
+            sharing=self.feed.sharing,
+            start=start,
+            first_k=each_k,
+            middle_k=each_k,
+            last_k=each_k,
+            after_k=after_k,
+            finish=(Drain(),),
+        )
+
+    def _bring(self, role: Role, fetch: Read | Adopt, tiles: int) -> Steps:
+        operand = self.operand
+        arrive = _receive(operand) if role.receives else (fetch,)
+        receivers = int(self.feed.consumers) - 1 if self.feed.sharing is Sharing.BROADCAST else 1
+        pass_on = _send(operand, receivers) if role.sends else ()
+        fill: Steps = (*arrive, *pass_on)
+        if operand == "a" and self.program.tiling.a_uses > 1:
+            fill = (When(Condition.NEEDS_NEW_A, fill),)
+        return Reserve(operand, tiles), *fill, Push(operand, tiles)
+
+    def _receive_in_turn(self) -> Steps:
+        """An owner that works is one of its own receivers."""
+        tiles, (ask, *wait) = self.program.tiling.tiles_of("a"), _receive("a")
+        clear = (ClearPadding(),) if self.program.workload.k % TILE_SIDE else ()
+        return Reserve("a", tiles), ask, self._send_in_turn(), *wait, *clear, Push("a", tiles)
+
+    def _send_in_turn(self) -> When:
+        gathers = any(buffer.name == "a_gathered" for buffer in self.program.buffers)
+        return When(Condition.OWNS_BLOCK, (Gather(),) * gathers + _send("a", int(self.feed.consumers)))
+
+    def _pass_sums(self, role: Role) -> Steps:
+        """A subblock at a time, so that all cores of a chain add at once."""
+        tiling, tiles = self.program.tiling, self.program.tiling.subblock_tiles
+        take = (Reserve("incoming", tiles), *_receive(SUMS), Push("incoming", tiles))
+        give = (Wait("partials", tiles), *_send(SUMS, 1), Pop("partials", tiles))
+        body = take * role.receives + give * role.sends
+        return (Repeat("subblock", tiling.subblocks, body),) if body else ()
+
+    def _write_out(self) -> Steps:
+        program, tiling = self.program, self.program.tiling
+        columns, tiles = tiling.tiles_of("bias"), tiling.subblock_tiles
+        reads_bias = program.workload.bias and "bias" not in program.shards
+        fetch_bias = (Reserve("bias", columns), Read("bias"), Push("bias", columns)) if reads_bias else ()
+        store = () if "out" in program.shards else (Write(), Flush())
+        return *fetch_bias, Repeat("subblock", tiling.subblocks, (Wait("out", tiles), *store, Pop("out", tiles)))
 
 
 def _receive(operand: str) -> Steps:
@@ -55,9 +135,3 @@ def _receive(operand: str) -> Steps:
 def _send(operand: str, receivers: int) -> Steps:
     ready, _ = semaphores(operand)
     return Await(ready, receivers), Reset(ready), Send(operand), Flush(), SignalValid(operand)
-
-
-def _write_out(tiling: Tiling, *, bias: bool) -> Steps:
-    columns, tiles = tiling.tiles_of("bias"), tiling.subblock_tiles
-    fetch_bias = (Reserve("bias", columns), Read("bias"), Push("bias", columns)) if bias else ()
-    return *fetch_bias, Repeat("subblock", tiling.subblocks, (Wait("out", tiles), Write(), Flush(), Pop("out", tiles)))

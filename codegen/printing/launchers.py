@@ -1,14 +1,15 @@
 """The values that host.cpp and run_ttnn.py are both printed from."""
 
+from collections import Counter
 from typing import NamedTuple
 
-from codegen.ir.program import CircularBuffer, Core, Engine, Program, Rectangle
+from codegen.ir.program import CircularBuffer, Engine, Program
 from codegen.log_lines import cfg_line, plan_line, workload_line
-from codegen.lowering.cores import rectangles
-from codegen.printing.runtime_args import neighbour, neighbour_names
+from codegen.printing.runtime_args import neighbour, neighbour_names, share, share_names
 from codegen.printing.self_check import FORMULAS, Check
 from codegen.records import PASS_MARKER, Kernel, MovementRole, RuntimeArgLayout, Slot
 from codegen.ttnn_calls.config import DTYPES
+from codegen.ttnn_calls.memory import memory_config
 from cost_models.vocabulary import DataFormat
 
 _METALIUM_FORMATS = {
@@ -23,7 +24,7 @@ class _Launch(NamedTuple):
     kernel: str
     engine: Engine
     noc: int | None
-    rectangles: list[tuple[int, ...]]
+    roles: list[int]
     semaphores: list[str]
     slots: tuple[Slot, ...]
 
@@ -36,7 +37,11 @@ class _Allocation(NamedTuple):
 
 def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: RuntimeArgLayout) -> dict[str, object]:
     workload = program.workload
-    neighbours = neighbour_names(layout)
+    neighbours, shares = neighbour_names(layout), share_names(program)
+    # Sites of one role run the same kernels on the same NoCs.
+    kinds = [tuple(zip((stage.name for stage in site.stages), site.nocs, strict=True)) for site in program.all_sites]
+    roles = list(dict.fromkeys(kinds))
+    banks = Counter(site.core.x for site in program.sites if site.core.rank is not None)
     knobs = f"fidelity={workload.fidelity} fp32={workload.fp32_acc:d} l1acc={workload.packer_l1_acc:d}"
     return {
         "program": program,
@@ -45,20 +50,28 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
         "activation": FORMULAS[workload.activation],
         "metalium_formats": _METALIUM_FORMATS,
         "ttnn_formats": DTYPES,
-        "all_cores": _corners(rectangles(site.core for site in program.sites)),
-        "sample_cores": _sample_cores(program, kernels),
+        "memory_config": memory_config,
+        "workers_of_bank": [banks[bank] for bank in range(len(banks))],
+        "finds_cores": any(tensor.shard_cores for tensor in program.tensors),
+        "unpacked_to_dst": [each.index for each in program.buffers if each.name == "incoming" and workload.fp32_acc],
+        "shares": shares,
         "allocations": [_allocation(program, buffer) for buffer in program.buffers if not buffer.shares],
         "neighbours": neighbours,
         "sites": [
-            (site.core, site.first_core_block, site.core_blocks, *(neighbour(site, name) for name in neighbours))
-            for site in program.sites
+            (
+                site.core,
+                roles.index(kind),
+                *(share(site, name) for name in shares),
+                *(neighbour(site, name) for name in neighbours),
+            )
+            for site, kind in zip(program.all_sites, kinds, strict=True)
         ],
         "launches": [
             _Launch(
                 kernel.name,
                 kernel.role.engine if isinstance(kernel.role, MovementRole) else Engine.COMPUTE,
                 launch.noc,
-                _corners(launch.rectangles),
+                [index for index, role in enumerate(roles) if (kernel.name, launch.noc) in role],
                 [program.semaphores[index] for index in kernel.compile_args],
                 layout.kernels[kernel.name],
             )
@@ -75,19 +88,3 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
 def _allocation(program: Program, buffer: CircularBuffer) -> _Allocation:
     together = [other for other in program.buffers if buffer.name in (other.name, other.shares)]
     return _Allocation(buffer, [other.index for other in together], ", ".join(other.name for other in together))
-
-
-def _sample_cores(program: Program, kernels: tuple[Kernel, ...]) -> list[Core]:
-    """One core for each set of launches that share a core."""
-    launches = [
-        {core for box in each.rectangles for core in box.cores} for kernel in kernels for each in kernel.launches
-    ]
-    samples: dict[tuple[bool, ...], Core] = {}
-    for site in program.sites:
-        holding = tuple(site.core in cores for cores in launches)
-        samples.setdefault(holding, site.core)
-    return list(samples.values())
-
-
-def _corners(boxes: tuple[Rectangle, ...]) -> list[tuple[int, ...]]:
-    return [(*box.first, *box.last) for box in boxes]

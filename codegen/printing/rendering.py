@@ -4,15 +4,14 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from codegen.ir.places import Core
 from codegen.records import Origin, Source
 
-_CPP_SOURCES = {
-    Origin.ADDRESS: "memory.{}->address()",
+_SOURCES = {
     Origin.SITE: "site.{}",
     Origin.NOC_X: "noc(site.{}).x",
     Origin.NOC_Y: "noc(site.{}).y",
 }
-_PYTHON_SOURCES = _CPP_SOURCES | {Origin.ADDRESS: 'tensors["{}"].buffer_address()'}
 
 
 def render(template: str, **values: object) -> str:
@@ -28,15 +27,22 @@ def _environment() -> Environment:
     return environment
 
 
+def _expression(value: object) -> str | None:
+    """What a launcher works out when it runs. It is spelled alike in both."""
+    if isinstance(value, Core) and value.rank is not None:
+        return f"beside[{value.x}][{value.rank}]"
+    return _SOURCES[value.origin].format(value.of) if isinstance(value, Source) else None
+
+
 def _cpp(value: object) -> str:
-    if isinstance(value, Source):
-        return _CPP_SOURCES[value.origin].format(value.of)
+    if expression := _expression(value):
+        return expression
     if isinstance(value, tuple | list):
         return "{" + ", ".join(map(_cpp, value)) + "}"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _python(value: object) -> str:
-    if isinstance(value, Source):
-        return _PYTHON_SOURCES[value.origin].format(value.of)
+    if expression := _expression(value):
+        return expression
     return "(" + ", ".join(map(_python, value)) + ")" if isinstance(value, tuple) else str(value)

@@ -1,10 +1,12 @@
 """A stage's loops and steps as the C++ statements of its kernel's main function."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 
 from codegen.ir import steps
-from codegen.ir.program import Stage, Tiling
-from codegen.ir.steps import Dst, Math
+from codegen.ir.program import SUMS, CircularBuffer, Stage
+from codegen.ir.steps import Condition, Dst, Math
+from codegen.ir.tiling import Tiling
 
 _BUFFER_CALLS = {
     steps.Reserve: "cb_reserve_back",
@@ -13,9 +15,10 @@ _BUFFER_CALLS = {
     steps.Pop: "cb_pop_front",
 }
 _MATH_CALLS = {
-    Math.MULTIPLY: "multiply(block, subblock, k_block);",
+    Math.MULTIPLY: "multiply(args, block, subblock, k_block);",
     Math.RELOAD: "reload(subblock);",
-    Math.ADD_BIAS: "add_bias(subblock);",
+    Math.ADD_BIAS: "add_bias(block, subblock);",
+    Math.LOAD_INCOMING: "load_incoming(subblock);",
     Math.ACTIVATE: "activate(subblock);",
     Math.TRANSPOSE: "transpose_run();",
 }
@@ -23,50 +26,63 @@ _UNPACKED = {  # into SrcA and SrcB
     Math.MULTIPLY: "cb_b, cb_left",
     Math.RELOAD: "cb_partials, cb_left",
     Math.ADD_BIAS: "cb_partials, cb_bias",
+    Math.LOAD_INCOMING: "cb_incoming, cb_left",
     Math.TRANSPOSE: "cb_a, cb_left",
 }
 _PLAIN = {
-    steps.Send: "send(args, block, k_block);",
+    steps.Gather: "read_a(args, block, k_block);",
+    steps.ClearPadding: "clear_k_padding(args, block, k_block);",
     steps.Write: "write_subblock(args, block, subblock);",
     steps.Flush: "noc_async_writes_flushed();",
     steps.Drain: "noc_async_write_barrier();\nnoc_async_atomic_barrier();",
-    steps.SignalReady: "signal_ready(args);",
-    steps.SignalValid: "signal_valid(args);",
+}
+_PASSES = {
+    Math.LOAD_INCOMING: "// The packer adds the sums of the later slices of K to this core's.",
+    **dict.fromkeys((Math.RELOAD, Math.ADD_BIAS), "// The finishing pass, from the sums to the output."),
+}
+_CONDITIONS = {
+    Condition.OWNS_BLOCK: "owns_block(args, block, k_block)",
+    Condition.NEEDS_NEW_A: "index % a_uses == 0",
 }
 
 
-def main_body(stage: Stage, tiling: Tiling, *, run_tiles: int) -> str:
-    printer = _Printer(tiling, run_tiles)
+def main_body(stage: Stage, tiling: Tiling, *, run_tiles: int, shards: Mapping[str, CircularBuffer]) -> str:
+    printer = _Printer(stage, tiling, run_tiles, shards)
     out_block = [*printer.k_loop(stage), *printer.lines(stage.after_k)]
-    if any(isinstance(step, steps.Read | steps.Send | steps.Write | Math) for step in stage.steps):
+    if any("(args, block" in line or "(block" in line for line in out_block):
         out_block.insert(0, "const Block block = out_block(args, index);")
-    loop = _scope("for (uint32_t index = 0; index < args.core_blocks * out_blocks; ++index)", out_block)
-    return "\n".join(_indented([*printer.lines(stage.start), *loop, *printer.lines(stage.finish)]))
+    head = "for (uint32_t index = 0; index < args.core_blocks * out_blocks; ++index)"
+    start = ["if (args.core_blocks == 0) return;", *printer.lines(stage.start)] if stage.start else []
+    return "\n".join(_indented([*start, *(_scope(head, out_block) if out_block else ()), *printer.lines(stage.finish)]))
 
 
 class _Printer:
-    def __init__(self, tiling: Tiling, run_tiles: int, *, in_loop: bool = False) -> None:
-        self.tiling, self.run_tiles = tiling, run_tiles
-        if in_loop:
-            a, out = {run_tiles: "run_tiles"}, {tiling.subblock_tiles: "subblock_tiles"}
+    def __init__(self, stage: Stage, tiling: Tiling, run_tiles: int, shards: Mapping[str, CircularBuffer]) -> None:
+        self.stage, self.tiling, self.run_tiles, self.shards = stage, tiling, run_tiles, shards
+        self.in_loop = False
+
+    @property
+    def names(self) -> dict[str, dict[int, str]]:
+        """A size is printed by the name that the kernel has for it, and otherwise as a number."""
+        tiling = self.tiling
+        if self.in_loop:
+            a, out = {self.run_tiles: "run_tiles"}, {tiling.subblock_tiles: "subblock_tiles"}
         else:
             a, out = {tiling.tiles_of("a"): "a_block_tiles"}, {tiling.block_tiles: "block_tiles"}
-        # A size is printed by the name that the kernel has for it, and otherwise as a number.
-        self.names = {
-            "a": a,
-            "a_transposed": a,
+        return {
+            **dict.fromkeys(("a", "a_transposed"), a),
+            **dict.fromkeys(("out", "partials", "incoming"), out),
             "b": {tiling.tiles_of("b"): "b_block_tiles"},
             "bias": {tiling.tiles_of("bias"): "block_columns"},
-            "out": out,
-            "partials": out,
             "subblock": {tiling.subblocks: "subblocks"},
-            "run": {tiling.tiles_of("a") // run_tiles: "a_block_tiles / run_tiles"},
+            "run": {tiling.tiles_of("a") // self.run_tiles: "a_block_tiles / run_tiles"},
+            **{name: {shard.tiles: f"{name}_shard_tiles"} for name, shard in self.shards.items() if name != "out"},
         }
 
     def k_loop(self, stage: Stage) -> Iterator[str]:
         first, middle, last = map(self.lines, (stage.first_k, stage.middle_k, stage.last_k))
         if stage.first_k == stage.middle_k == stage.last_k:
-            yield from _scope("for (uint32_t k_block = 0; k_block < k_blocks; ++k_block)", last)
+            yield from _scope("for (uint32_t k_block = 0; k_block < k_blocks; ++k_block)", last) if stage.last_k else ()
             return
         yield "uint32_t k_block = 0;"
         if self.tiling.k_blocks > 1:
@@ -76,18 +92,25 @@ class _Printer:
         if self.tiling.k_blocks > 1:
             yield from ("", "// The last one completes them.", "k_block = k_blocks - 1;")
         yield from last
-        if stage.after_k:
-            yield from ("", "// The finishing pass, from the sums to the output.")
 
     def lines(self, sequence: steps.Steps) -> Iterator[str]:
         for step in sequence:
-            yield from self._loop(step) if isinstance(step, steps.Repeat) else self._statement(step).splitlines()
+            if isinstance(step, steps.Repeat):
+                yield from self._loop(step)
+            elif isinstance(step, steps.When):
+                yield from _scope(f"if ({_CONDITIONS[step.condition]})", self.lines(step.body))
+            else:
+                if sequence is self.stage.after_k and isinstance(step, steps.Prepare) and step.work in _PASSES:
+                    yield from ("", _PASSES[step.work])
+                yield from self._statement(step).splitlines()
 
     def _loop(self, loop: steps.Repeat) -> Iterator[str]:
-        head = ["const Block subblock = subblock_of(block, turn);"] if loop.unit == "subblock" else []
-        count = self._size(loop.unit, loop.count)
-        body = _Printer(self.tiling, self.run_tiles, in_loop=True).lines(loop.body)
-        return _scope(f"for (uint32_t turn = 0; turn < {count}; ++turn)", [*head, *body])
+        inner = copy(self)
+        inner.in_loop = True
+        body = list(inner.lines(loop.body))
+        if any("subblock)" in line or "subblock," in line for line in body):
+            body.insert(0, "const Block subblock = subblock_of(block, turn);")
+        return _scope(f"for (uint32_t turn = 0; turn < {self._size(loop.unit, loop.count)}; ++turn)", body)
 
     def _statement(self, step: steps.Step) -> str:
         match step:
@@ -95,6 +118,15 @@ class _Printer:
                 return f"{_BUFFER_CALLS[type(step)]}(cb_{buffer}, {self._size(buffer, tiles)});"
             case steps.Read(tensor):
                 return "read_bias(args, block);" if tensor == "bias" else f"read_{tensor}(args, block, k_block);"
+            case steps.Adopt(tensor):
+                return f"adopt_{tensor}();"
+            case steps.Send(operand):
+                return f"send_{operand}({self._sent(operand)});"
+            case steps.SignalReady(operand):
+                in_turn = operand != SUMS and self.stage.takes_turns
+                return f"signal_{operand}_ready(args{', block, k_block' * in_turn});"
+            case steps.SignalValid(operand):
+                return f"signal_{operand}_valid(args);"
             case steps.Await(semaphore, value):
                 return f"noc_semaphore_wait(semaphore({semaphore}), {value});"
             case steps.Reset(semaphore):
@@ -113,6 +145,11 @@ class _Printer:
                 guard = "" if buffer == "a_transposed" else "if (!is_empty(subblock)) "
                 return f"{guard}pack(cb_{buffer}, {size}{f', turn * {size}' if in_place else ''});"
         return _PLAIN[type(step)]
+
+    def _sent(self, operand: str) -> str:
+        if operand == SUMS:
+            return "args, turn"
+        return "args" if operand in self.shards else "args, block, k_block" + ", index" * self.stage.takes_turns
 
     def _size(self, of: str, value: int) -> str:
         return self.names[of].get(value, str(value))

@@ -8,10 +8,9 @@ work does not grow with K or with the number of blocks.
 
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
 
 from codegen.ir.program import Program
-from codegen.ir.steps import Dst, Prepare, PreparePacker, Repeat, Step, Steps
+from codegen.ir.steps import Dst, Prepare, PreparePacker, Repeat, Step, Steps, When
 from codegen.verifier.errors import ProgramError, require
 from codegen.verifier.machine import Machine, Thread
 
@@ -21,35 +20,53 @@ def check_execution(program: Program) -> None:
     _run(machine, "start")
     _run_out_block(machine)
     steady = machine.counters()
-    _run_out_block(machine)
-    require(machine.counters() == steady, "an out block leaves the buffers or semaphores changed")
+    for machine.needs_new_a in (False,) * (program.tiling.a_uses > 1) + (True,):
+        _run_out_block(machine)
+        require(machine.counters() == steady, "an out block leaves the buffers or semaphores changed")
     _run(machine, "finish")
+    _check_balanced(machine, "the program", held=())
     for thread in machine.threads:
         require(not thread.unacknowledged, f"{thread} ends with writes or signals in flight")
 
 
 def _run_out_block(machine: Machine) -> None:
-    tiling = machine.program.tiling
+    program, tiling = machine.program, machine.program.tiling
+    machine.k_block = 0
     if tiling.k_blocks > 1:
         _run(machine, "first_k")
-    if tiling.k_blocks > 2:
+    for machine.k_block in _middle_k_blocks(program):
         before = machine.counters()
         _run(machine, "middle_k")
         require(machine.counters() == before, "a K block leaves the buffers or semaphores unbalanced")
+    machine.k_block = tiling.k_blocks - 1
     _run(machine, "last_k")
     _run(machine, "after_k")
-    for core in machine.cores.values():
+    for site in program.sites:
+        core = machine.cores[site.core]
         written, core.subblocks_written = core.subblocks_written, 0
-        require(written == tiling.subblocks, f"{core.site.core} writes {written} of {tiling.subblocks} subblocks")
-        left = [name for name, fifo in core.fifos.items() if fifo.filled]
+        verb = "writes" if site.finishes else "passes on"
+        require(written == tiling.subblocks, f"{site.core} {verb} {written} of {tiling.subblocks} subblocks")
+    _check_balanced(machine, "an out block", held=tuple(program.shards.keys() - {"out"}))
+
+
+def _middle_k_blocks(program: Program) -> list[int]:
+    """One stands for all. Where owners take turns, which they all do alike, so does the first change of owner."""
+    middle, samples = range(1, program.tiling.k_blocks - 1), {1}
+    if program.sites[0].stages[0].takes_turns:
+        samples.add(max(int(program.tensor("a").layout.width) // program.tiling.block_depth, 2))
+    return sorted(k_block for k_block in samples if k_block in middle)
+
+
+def _check_balanced(machine: Machine, what: str, *, held: tuple[str, ...]) -> None:
+    for core in machine.cores.values():
+        left = [name for name, fifo in core.fifos.items() if fifo.filled and name not in held]
         left += [name for name, semaphore in core.semaphores.items() if semaphore.value]
-        require(not left, f"{core.site.core} ends an out block with {left} unbalanced")
+        require(not left, f"{core.site.core} ends {what} with {left} unbalanced")
 
 
 def _run(machine: Machine, part: str) -> None:
     """Take every thread through that part of its stage."""
-    steps_of = cache(lambda stage: list(_scaled(getattr(stage, part), 1)))
-    waiting = [(thread, deque(steps_of(thread.stage))) for thread in machine.threads]
+    waiting = [(thread, deque(_scaled(thread, getattr(thread.stage, part), 1))) for thread in machine.threads]
     while waiting := [(thread, steps) for thread, steps in waiting if steps]:
         # Chains run both ways, so sweep both ways.
         waiting.reverse()
@@ -65,10 +82,12 @@ def _advance(thread: Thread, steps: deque[tuple[Step, int]]) -> bool:
     return len(steps) < count
 
 
-def _scaled(steps: Steps, times: int) -> Iterator[tuple[Step, int]]:
+def _scaled(thread: Thread, steps: Steps, times: int) -> Iterator[tuple[Step, int]]:
     """A loop as one turn with all counts multiplied. If it can run, so can the real turns, which lie within it."""
     for step in steps:
         if isinstance(step, Repeat):
-            yield from _scaled(step.body, times * step.count)
+            yield from _scaled(thread, step.body, times * step.count)
+        elif isinstance(step, When):
+            yield from _scaled(thread, step.body if thread.meets(step.condition) else (), times)
         elif not isinstance(step, Dst | Prepare | PreparePacker):
             yield step, times

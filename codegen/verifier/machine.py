@@ -10,9 +10,8 @@ from itertools import count
 from typing import Any
 
 from codegen.ir import steps
-from codegen.ir.program import Program, Site, Stage
-from codegen.ir.steps import Math
-from codegen.lowering.movement import semaphores
+from codegen.ir.program import SUMS, Program, Site, Stage, semaphores
+from codegen.ir.steps import Condition, Math
 from codegen.verifier.errors import ProgramError
 
 
@@ -38,13 +37,15 @@ class CoreState:
         self.site = site
         self.fifos = {buffer.name: Fifo(buffer.tiles) for buffer in program.buffers}
         self.semaphores = {name: Semaphore() for name in program.semaphores}
-        self.subblocks_written = 0
+        self.subblocks_written = 0  # or passed on, by a core that does not finish them
 
 
 class Machine:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.cores = {site.core: CoreState(program, site) for site in program.sites}
+        self.cores = {site.core: CoreState(program, site) for site in program.all_sites}
+        self.k_block, self.needs_new_a = 0, True  # where all threads are in their loops
+        self.shards = program.shards
         self.threads = [Thread(self, core, stage) for core in self.cores.values() for stage in core.site.stages]
         self.events = (1 << bit for bit in count())
         self.overlaid = {buffer.name: buffer.shares for buffer in program.buffers if buffer.shares}
@@ -55,6 +56,7 @@ class Machine:
             Math.MULTIPLY: ((a, tiling.tiles_of("a"), 0), ("b", tiling.tiles_of("b"), 0)),
             Math.RELOAD: (sums,),
             Math.ADD_BIAS: (sums, ("bias", tiling.tiles_of("bias"), 0)),
+            Math.LOAD_INCOMING: (("incoming", 0, tiling.subblock_tiles),),
             Math.TRANSPOSE: (("a", tiling.tiles_of("a"), 0),),
             Math.ACTIVATE: (),
         }
@@ -77,6 +79,12 @@ class Thread:
     def __str__(self) -> str:
         return f"{self.stage.name} on {tuple(self.core.site.core)}"
 
+    def meets(self, condition: Condition) -> bool:
+        machine, site = self.machine, self.core.site
+        if condition is Condition.NEEDS_NEW_A:
+            return machine.needs_new_a
+        return machine.program.owner(site, machine.k_block) == site.core
+
     def take(self, step: steps.Step, times: int) -> bool:
         try:
             return _METHODS[type(step)](self, step, times) is not False
@@ -88,7 +96,7 @@ class Thread:
         if fifo.capacity - fifo.filled < tiles:
             return False
         fifo.reserved = max(fifo.reserved, tiles)
-        if step.buffer == self.stage.operand:
+        if self.stage.operand:
             fifo.reserving = self._event()
         return True
 
@@ -96,7 +104,8 @@ class Thread:
         fifo, tiles = self.fifos[step.buffer], step.tiles * times
         if fifo.reserved < tiles:
             raise ProgramError("hands over tiles that were not reserved")
-        if self.stage.operand and (not fifo.loading & self.past or self.in_flight):
+        is_there = fifo.loading & self.past or (step.buffer == "a" and not self.machine.needs_new_a)
+        if self.stage.operand and (not is_there or self.in_flight):
             raise ProgramError("hands over a block that may not have landed, or is still being sent")
         fifo.filled, fifo.reserved, fifo.reserving, fifo.loading = fifo.filled + tiles, fifo.reserved - tiles, 0, 0
 
@@ -112,19 +121,56 @@ class Thread:
         if fifo.awaited < tiles or self.in_flight:
             raise ProgramError("frees tiles that were not awaited, or are still being written")
         fifo.filled, fifo.awaited = fifo.filled - tiles, fifo.awaited - tiles
+        if step.buffer == "out" and "out" in self.machine.shards:
+            self.core.subblocks_written += times
 
     def read(self, step: steps.Read, times: int) -> None:
-        self._load(self.fifos[step.tensor], step.tensor, self._event())
+        if step.tensor in self.machine.shards:
+            raise ProgramError("would overwrite the tensor's own shard")
+        self._load(self.fifos[step.tensor], self._block_tiles(step.tensor), self._event())
+
+    def adopt(self, step: steps.Adopt, times: int) -> None:
+        if step.tensor not in self.machine.shards or not self.machine.program.holds(self.core.site, step.tensor):
+            raise ProgramError("finds other tiles in its buffer than it needs")
+        self._load(self.fifos[step.tensor], self._block_tiles(step.tensor), self._event())
+
+    def gather(self, step: steps.Gather, times: int) -> None:
+        if self.in_flight:
+            raise ProgramError("overwrites a block that is still being sent")
+        self.fifos["a_gathered"].loading = self._event()
+
+    def clear_padding(self, step: steps.ClearPadding, times: int) -> None:
+        if not self.fifos["a"].loading & self.past:
+            raise ProgramError("changes a block that may not have landed")
 
     def send(self, step: steps.Send, times: int) -> None:
-        if not self.fifos[step.operand].loading & self.past:
+        if step.operand == SUMS:
+            target, tiles = "incoming", self.machine.program.tiling.subblock_tiles * times
+            is_there = self.fifos["partials"].awaited >= tiles
+            self.core.subblocks_written += times
+        else:
+            target, tiles = step.operand, self._block_tiles(step.operand)
+            is_there = self._has_block(step.operand)
+        if not is_there:
             raise ProgramError("sends a block that may not have landed")
         event = self._start_transfer()
         for receiver in self._downstream(step.operand):
-            fifo = receiver.fifos[step.operand]
+            fifo = receiver.fifos[target]
             if not fifo.reserving & self.past:
                 raise ProgramError(f"may overwrite a slot that {tuple(receiver.site.core)} has not freed")
-            self._load(fifo, step.operand, event)
+            self._load(fifo, tiles, event)
+
+    def _has_block(self, operand: str) -> bool:
+        if not (operand == "a" and self.stage.takes_turns):
+            return bool(self.fifos[operand].loading & self.past)
+        if gathered := self.fifos.get("a_gathered"):
+            loading, gathered.loading = gathered.loading, 0
+            return bool(loading & self.past)
+        return self.meets(Condition.OWNS_BLOCK)
+
+    def _block_tiles(self, tensor: str) -> int:
+        shard = self.machine.shards.get(tensor)
+        return shard.tiles if shard else self.machine.program.tiling.tiles_of(tensor)
 
     def write(self, step: steps.Write, times: int) -> None:
         if self.fifos["out"].awaited < self.machine.program.tiling.subblock_tiles * times:
@@ -137,13 +183,15 @@ class Thread:
         self.unacknowledged &= isinstance(step, steps.Flush)
 
     def signal_ready(self, step: steps.SignalReady, times: int) -> None:
-        upstream = self.core.site.links[step.operand].upstream
-        if upstream is None:
+        machine, site = self.machine, self.core.site
+        in_turn = step.operand == "a" and self.stage.takes_turns
+        upstream = machine.program.owner(site, machine.k_block) if in_turn else site.links[step.operand].upstream
+        if upstream not in machine.cores:
             raise ProgramError("has no core to signal")
-        self._signal([self.machine.cores[upstream]], semaphores(step.operand)[0], times)
+        self._signal([machine.cores[upstream]], semaphores(step.operand)[0])
 
     def signal_valid(self, step: steps.SignalValid, times: int) -> None:
-        self._signal(self._downstream(step.operand), semaphores(step.operand)[1], times)
+        self._signal(self._downstream(step.operand), semaphores(step.operand)[1])
 
     def await_value(self, step: steps.Await, times: int) -> bool:
         semaphore = self.core.semaphores[step.semaphore]
@@ -167,7 +215,7 @@ class Thread:
         if self.fifos[step.buffer].reserved < step.tiles * times:
             raise ProgramError("stores tiles that were not reserved")
         beneath = self.machine.overlaid.get(step.buffer)
-        if beneath and self.fifos[beneath].reserved < self.fifos[beneath].capacity:
+        if beneath and self.core.site.finishes and self.fifos[beneath].reserved < self.fifos[beneath].capacity:
             raise ProgramError(f"may overwrite tiles of {beneath} that are still to be written")
 
     def _event(self) -> int:
@@ -181,26 +229,28 @@ class Thread:
         self.in_flight, self.unacknowledged = self.in_flight | event, True
         return event
 
-    def _load(self, fifo: Fifo, tensor: str, event: int) -> None:
-        if fifo.reserved < self.machine.program.tiling.tiles_of(tensor) or fifo.loading:
+    def _load(self, fifo: Fifo, tiles: int, event: int) -> None:
+        if fifo.reserved < tiles or fifo.loading:
             raise ProgramError("fills a slot that is not reserved, or was filled already")
         fifo.loading = event
 
-    def _signal(self, cores: list[CoreState], name: str, times: int) -> None:
+    def _signal(self, cores: list[CoreState], name: str) -> None:
+        """Once for a whole loop, since each turn must leave the semaphore as it found it."""
         self._event()
         self.unacknowledged = True
         for core in cores:
             semaphore = core.semaphores[name]
             if semaphore.resetting & ~self.past:
                 raise ProgramError(f"may be erased by the reset of {name} on {tuple(core.site.core)}")
-            semaphore.value, semaphore.past = semaphore.value + times, semaphore.past | self.past
+            semaphore.value, semaphore.past = semaphore.value + 1, semaphore.past | self.past
 
     def _downstream(self, operand: str) -> list[CoreState]:
         site, cores = self.core.site, self.machine.cores
         rectangle = site.links[operand].downstream
         if rectangle is None:
             raise ProgramError("has no core to send to")
-        return [cores[core] for core in rectangle.cores if core in cores and core != site.core]
+        loops_back = operand == "a" and self.stage.takes_turns
+        return [cores[each.core] for each in self.machine.program.reached(rectangle) if loops_back or each is not site]
 
 
 _METHODS: dict[type, Callable[[Thread, Any, int], bool | None]] = {
@@ -209,6 +259,9 @@ _METHODS: dict[type, Callable[[Thread, Any, int], bool | None]] = {
     steps.Wait: Thread.wait,
     steps.Pop: Thread.pop,
     steps.Read: Thread.read,
+    steps.Adopt: Thread.adopt,
+    steps.Gather: Thread.gather,
+    steps.ClearPadding: Thread.clear_padding,
     steps.Send: Thread.send,
     steps.Write: Thread.write,
     steps.Flush: Thread.flush,

@@ -45,7 +45,18 @@ def dataflow(case: Case) -> Dataflow:
     elif plans.k_splits > 1:
         beside = np.clip(plans.grid_x // flow.slice_grid[0], 1, plans.k_splits)
         flow = replace(flow, slices_across=beside if np.ndim(beside) else int(beside))
+    if (plans.k_splits > 1 or arrangement is Arrangement.BANKS) and not flow.a.in_place:
+        flow = replace(flow, a=replace(flow.a, is_held=True, copies=flow.a.copies // flow.out_blocks_across))
+    if plans.k_splits > 1 or arrangement is not Arrangement.GRID:
+        flow = _larger_on_noc0(workload, flow)
     return flow.as_generated(workload)
+
+
+def _larger_on_noc0(workload: Workload, flow: Dataflow) -> Dataflow:
+    """NoC 0 reads DRAM faster and NoC 1 writes it faster, so the smaller operand's engine takes NoC 1 and writes."""
+    is_tall = flow.arrangement is not Arrangement.BANKS and not flow.a.in_place and workload.a_bytes > workload.b_bytes
+    a = replace(flow.a, noc=int(not is_tall), writes_output=not is_tall)
+    return replace(flow, a=a, b=replace(flow.b, noc=int(is_tall), writes_output=is_tall))
 
 
 def _arrangement(case: Case) -> Arrangement:
@@ -87,13 +98,16 @@ def _a_is_in_place(case: Case, arrangement: Arrangement) -> bool:
 def buffers(case: Case) -> tuple[Buffer, ...]:
     plans, flow = case.plans, case.flow
     block, is_split = plans.out_block_h * plans.out_block_w, plans.k_splits > 1
-    a_blocks = plans.buffer_depth * plans.in0_block_w * plans.out_block_h
+    a_blocks = a_held = plans.buffer_depth * plans.in0_block_w * plans.out_block_h
+    if flow.a.is_held:
+        panel = flow.k_blocks * plans.in0_block_w * plans.out_block_h
+        a_held = select(flow.out_blocks_across > 1, panel, a_blocks)
     own_partials = partials_differ(case)
     if flow.out_in_place:
         own_partials = own_partials | (flow.out_blocks_down * flow.out_blocks_across > 1) | is_split
     found = buffers_of(
         case,
-        in0=0 if flow.a.in_place and plans.a_sharing is Sharing.PARTITIONED else a_blocks,
+        in0=0 if flow.a.in_place and plans.a_sharing is Sharing.PARTITIONED else a_held,
         in1=0 if flow.b.in_place else plans.buffer_depth * plans.in0_block_w * plans.out_block_w,
         out=0 if flow.out_in_place else block,
         partials=select(own_partials, block, 0),

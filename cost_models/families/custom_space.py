@@ -12,7 +12,7 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Memory, Sharing
 
 DEPTHS, SLICED_DEPTHS = (2, 1, 3, 4), (2, 3)
-ROUND_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # of a K block in a slice, and of the count of slices
+ROUND_SIZES = (1, 2, 3, 4, 6, 8, 10, 12, 16, 24, 32)  # of a K block in a slice, and of the count of slices
 SKINNY_TILES = 16  # with more than this on both sides, the output's blocks alone keep every core busy
 MOST_WORKERS_PER_BANK = MOST_ROWS_BESIDE_BANKS = 4
 

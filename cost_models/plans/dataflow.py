@@ -31,7 +31,7 @@ class Feed:
     depth: Ints  # blocks that its circular buffer holds
     bytes_per_copy: int  # the whole tensor, tile-padded
     copies: Ints  # times that the whole tensor is fetched from memory: none when it is in place
-    is_held: bool = False  # a core's whole panel is fetched once, and kept for all batches
+    is_held: bool = False  # its buffer keeps all of a core's K, which serves later out blocks and batches too
     prefetches: bool = False  # the next block's reads are issued before this one's have landed
 
     @property

@@ -9,17 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codegen.bundle import generate, program_hash, why_no_bundle
+from codegen.bundle import generate, program_hash
 from codegen.printing.spatial_json import read_spatial
 from codegen.records import Kernel, ProgramSummary, TensixArtifact
-from cost_models.defaults.completion import complete_plan, default_plan
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.plans.batch import Plans
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.records import Census
-from tests.codegen.native import run_oracle
+from tests.codegen.native import bundle_of, run_oracle
 
 SAMPLE = Path(__file__).parents[1] / "samples/v1/spatial.json"
 WORKLOAD, BOARD = Workload(m=768, k=384, n=2304, fidelity="HiFi4", packer_l1_acc=False), BOARDS["galaxy"]
@@ -117,16 +117,20 @@ def test_any_spatial_json_gives_values_or_a_clear_error(data):
         assert len(read_spatial(data.draw(st.just(json.dumps(document)) | JSON.map(json.dumps) | st.text()))) == 3
 
 
-def test_sharded_and_illegal_plans_say_why_they_have_no_bundle():
-    sharded = Workload(m=32, k=256, n=256, a_memory="l1_width_sharded", a_shard_cores=8)
-    assert "sharded" in why_no_bundle(case_of(sharded, BOARD, default_plan(sharded, BOARD)))
+def test_an_illegal_plan_says_why_it_has_no_bundle():
     with pytest.raises(InputError, match=r"no bundle .* in0_block_w"):
         generate(case_of(WORKLOAD, BOARD, replace(PLAN, in0_block_w=5)), name="example")
 
 
-def test_a_bias_that_ttnn_leaves_to_a_second_op_needs_room():
+def test_a_bias_that_ttnn_leaves_to_a_second_op_gets_room():
     workload = Workload(m=64, k=1024, n=64, batch=4, b_batched=True, bias=True)
     plans = Plans.of(plan := complete_plan(workload, BOARD, {"family": "reuse", "in0_block_w": 16}))
     spare = BOARD.l1_free_bytes - case_of(workload, BOARD, plans).buffer_bytes
-    assert why_no_bundle(case_of(workload, BOARD.with_overrides(l1_reserved_bytes=spare - 4096), plan)) is None
-    assert "second op" in why_no_bundle(case_of(workload, BOARD.with_overrides(l1_reserved_bytes=spare - 4095), plan))
+    full = BOARD.with_overrides(l1_reserved_bytes=spare)
+    kernel = generate(case_of(workload, full, plan), name="full").files["kernels/compute.cpp"]
+    assert "cb_a = 0;  // 32 tiles" in kernel and "cb_b = 1;  // 64 tiles" in kernel  # A's buffer gave up a block
+
+
+def test_an_n300_is_opened_with_ethernet_dispatch():
+    hosts = {name: bundle_of(WORKLOAD, board=name).files["host.cpp"] for name in ("n150", "n300")}
+    assert [name for name, host in hosts.items() if "DispatchCoreType::ETH" in host] == ["n300"]

@@ -18,6 +18,18 @@ EXAMPLES = {
         {"family": "mcast_2d"},
         ("a_sender", "b_receiver_writer", "compute"),
     ),
+    "split_beside_banks": (
+        Workload(m=64, k=6100, n=4608, b_memory="dram_width_sharded", fp32_acc=True),
+        {"family": "custom", "k_splits": 6, "in0_block_w": 4},
+        ("a_relay_writer", "b_reader_sum_relay", "compute_sum_relay"),
+    ),
+    "owners_in_turn": (
+        Workload(
+            m=1024, k=1000, n=1024, a_memory="l1_block_sharded", a_shard_grid="8x8", out_memory="l1_block_sharded"
+        ),
+        {"family": "mcast_2d", "in0_block_w": 2},
+        ("a_in_turn",),
+    ),
 }
 
 

@@ -109,7 +109,7 @@ def test_block_float_layers_compile_at_full_size(board, launcher, workload, give
 
 def test_a_wrong_tile_that_the_reference_fill_hides_still_fails(tmp_path):
     folder = written(tmp_path, Workload(m=256, k=32, n=32), plan("mcast_1d_in1", (2, 1), 1))
-    edit(folder / "kernels/a_reader.cpp", "a.get_noc_addr(tile)", "a.get_noc_addr(tile % 7)")
+    edit(folder / "kernels/a_reader.cpp", "get_noc_addr(row * 1 + column)", "get_noc_addr(row % 7)")
     result = simulate(folder, HOST)
     assert result.outcome == "failed"
     assert re.search(r"LOGOS_CHECKSUM (\S+) golden \1\nAUTOTUNE_WRONG batch=0 row=224 ", result.log)

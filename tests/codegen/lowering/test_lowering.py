@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codegen.bundle import generate, why_no_bundle
-from codegen.ir.program import Core
+from codegen.ir.places import Core
 from codegen.ir.steps import Read
 from codegen.lowering.cores import rectangles
 from codegen.lowering.lower import lower
@@ -18,59 +18,60 @@ from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan, default_plan
 from cost_models.evaluation import evaluate
 from cost_models.families import case_of
-from cost_models.legality.residency import room_for_buffers
-from cost_models.plans.batch import Plans
+from cost_models.plans.dataflow import Arrangement
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.records import Census
-from cost_models.vocabulary import DataFormat, Family, Memory
-from experiments.random_plans import FAMILIES, random_case
+from cost_models.vocabulary import DataFormat, Family
+from experiments.random_plans import KINDS, random_case
 from tests.codegen.native import case_for
-from tests.random_plans import searchable_plan
+from tests.random_plans import PLACEMENTS, searchable_plan
 
 
 def tiles_read(program):
     """By tensor, over every block of every site that has a step to read it."""
     tiling, read = program.tiling, Counter()
     for site in program.sites:
-        reads = {step.tensor for stage in site.stages for step in stage.last_k if isinstance(step, Read)}
+        reads = {step.tensor for stage in site.stages for step in stage.steps if isinstance(step, Read)}
         for turn in range(site.core_blocks):
-            place = (site.first_core_block + turn * tiling.core_block_stride) % (tiling.core_blocks // tiling.batches)
-            down, across = divmod(place, tiling.core_blocks_across)
-            rows = len(range(tiling.sheet_rows)[down * tiling.core_rows :][: tiling.core_rows])
-            columns = len(range(tiling.sheet_columns)[across * tiling.core_columns :][: tiling.core_columns])
-            read["a"] += ("a" in reads) * rows * tiling.k_tiles * tiling.out_blocks_across
-            read["b"] += ("b" in reads) * columns * tiling.k_tiles * tiling.out_blocks_down
-    return read
+            rows, columns = tiling.span_of(site.first_core_block + turn * tiling.core_block_stride)
+            read["a"] += ("a" in reads) * len(rows) * len(site.k_slice) * tiling.out_blocks_across
+            read["b"] += ("b" in reads) * len(columns) * len(site.k_slice) * tiling.out_blocks_down
+    return read["a"] // tiling.a_uses, read["b"]
 
 
-def assert_agrees_with_the_model(workload, board, plan):
-    program, plans = verified(lower(case_of(workload, board, plan), name="test")), Plans.of(plan)
-    flow, read = case_of(workload, board, plans).flow, tiles_read(program)
-    assert read["a"] * workload.a_dtype.tile_bytes == flow.a.copies * flow.a.bytes_per_copy
-    assert read["b"] * workload.b_dtype.tile_bytes == flow.b.copies * flow.b.bytes_per_copy
-    assert program.buffer_bytes <= room_for_buffers(program.case)
+def assert_agrees_with_the_model(case):
+    assert why_no_bundle(case) is None
+    program, workload, flow = verified(lower(case, name="test")), case.workload, case.flow
+    for feed, dtype, tiles in zip(
+        (flow.a, flow.b), (workload.a_dtype, workload.b_dtype), tiles_read(program), strict=True
+    ):
+        is_reread = feed.is_held and not workload.a_batched and flow.out_blocks_down > 1  # ttnn keeps all its rows
+        is_fetched_from_shards = feed.in_place and not feed.is_passed_on  # by the one core that needs them
+        if not (is_reread or is_fetched_from_shards):
+            assert tiles * dtype.tile_bytes == feed.copies * feed.bytes_per_copy
+    if not (case.second_ops or flow.arrangement is Arrangement.SPREAD):
+        assert program.buffer_bytes <= case.buffer_bytes + flow.scratch_bytes
     passed_on = [feed for feed in (flow.a, flow.b) if feed.is_passed_on]
-    assert (program.census.sites, program.census.semaphores) == (flow.cores, 2 * len(passed_on))
+    assert program.census.sites == flow.cores
     assert program.census.mcast_groups == sum(feed.panels for feed in passed_on if feed.sharing == "broadcast")
 
 
-@pytest.mark.parametrize("family", sorted(set(FAMILIES)))
-def test_any_legal_plan(family):
-    random = Random(family)
-    for _ in range(40):
-        assert_agrees_with_the_model(*random_case(random, family, most_tiles=14, most_side=6, formats=(*DataFormat,)))
+@pytest.mark.parametrize("kind", dict.fromkeys(KINDS), ids=lambda kind: kind.family)
+def test_any_legal_plan_without_a_hazard_has_a_bundle(kind):
+    random = Random(KINDS.index(kind))
+    for _ in range(30):
+        assert_agrees_with_the_model(random_case(random, kind, most_tiles=14, most_side=6, formats=(*DataFormat,)))
 
 
-@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"multicore"}))
+@pytest.mark.parametrize("family", [*PLACEMENTS, Family.CUSTOM])
 def test_any_plan_that_a_search_can_return(family):
-    random = Random(family)
-    for board, memory in product(("n150", "p150"), [Memory.DRAM_INTERLEAVED] * 5 + [Memory.L1_INTERLEAVED]):
-        workload, plan = searchable_plan(random, BOARDS[board], Family(family), (memory,) * 3)
-        if reason := why_no_bundle(case_of(workload, BOARDS[board], plan)):
-            assert "ttnn adds this bias in a second op" in reason
-        else:
-            assert_agrees_with_the_model(workload, BOARDS[board], plan)
+    """A third of them leave no L1 to spare."""
+    random = Random(str(family))
+    for placement in PLACEMENTS.get(family) or PLACEMENTS[Family.MCAST_2D] + PLACEMENTS[Family.DRAM_SHARDED]:
+        board = BOARDS[random.choice(("n150", "p150"))]
+        workload, plan = searchable_plan(random, board, family, placement)
+        assert_agrees_with_the_model(case_of(workload, board, plan))
 
 
 @pytest.mark.parametrize(

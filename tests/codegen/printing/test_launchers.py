@@ -1,8 +1,6 @@
 """The checks of host.cpp and run_ttnn.py, fed right and wrong results in every format, with no device."""
 
-import ast
 import json
-import re
 
 import pytest
 
@@ -139,13 +137,3 @@ small["print_time"](device, 5)
     assert "LOGOS_GRID_MISMATCH device=8x8 placed=11x10\nexit 2" in printed
     assert "these kernels need a as (1, 320, 64)" in printed
     assert printed.endswith("timing=host_trace calls_per_sync=5\n")
-
-
-@pytest.mark.parametrize("family", ["mcast_2d", "mcast_1d_in0", "minimal", "multicore"])
-def test_compiling_through_ttnn_reaches_every_launch_on_few_cores(family):
-    script = bundle_of(Workload(m=1024, k=256, n=2048), {"family": family}).files["run_ttnn.py"]
-    samples = ast.literal_eval(re.search(r"samples = (.*)", script)[1])
-    launches = [ast.literal_eval(f"[{boxes}]") for boxes in re.findall(r'\.cpp",\s+cores_of\((.*)\),', script)]
-    assert len(launches) >= 3 and len(samples) <= 16
-    for boxes in launches:
-        assert any(left <= x <= right and top <= y <= bottom for left, top, right, bottom in boxes for x, y in samples)

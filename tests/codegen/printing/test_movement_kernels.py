@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from codegen.lowering.lower import lower
+from codegen.printing.runtime_args import share
 from codegen.records import MovementRole
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of
@@ -20,10 +21,11 @@ COUNTING_API = """
 #define tt_l1_ptr
 #define get_compile_time_arg_val(index) index
 constexpr int noc_index = 0;
-std::vector<uint32_t> arguments;
+std::vector<uint32_t> arguments, common;
 std::map<uint64_t, int> touches;
 char* const l1 = (char*)mmap(nullptr, 1 << 21, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
 template <typename T> T get_arg_val(int index) { return arguments.at(index); }
+template <typename T> T get_common_arg_val(int index) { return common.at(index); }
 template <bool> struct InterleavedAddrGen {
     uint64_t bank_base_address, page_size;
     uint64_t get_noc_addr(uint32_t tile) const { return bank_base_address << 32 | tile; }
@@ -51,6 +53,11 @@ def in_namespace(kernel):
     ("shape", "plan", "board"),
     [
         ({"m": 2048, "k": 4096, "n": 14336, "b_dtype": "bfp8"}, {}, "p150"),
+        (
+            {"m": 90, "k": 6100, "n": 700},
+            {"family": "custom", "k_splits": 6, "in0_block_w": 5, "out_block_w": 1},
+            "p150",
+        ),
         ({"m": 1500, "k": 1100, "n": 3000, "batch": 2, "bias": True}, {"family": "minimal", "out_block_h": 4}, "p150"),
         (
             {"m": 197, "k": 197, "n": 64, "batch": 70, "b_batched": True, "transpose_b": True},
@@ -71,11 +78,12 @@ def test_each_tile_is_read_as_often_as_the_model_says_and_written_once(shape, pl
     for site in lower(case_of(workload, BOARDS[board], plan), name="test").sites:
         for stage in site.stages[:2]:
             slots = bundle.artifact.runtime_arg_layout.kernels[stage.name]
-            values = [getattr(site, slot.name, ADDRESSES.get(slot.name, 0)) for slot in slots]
+            values = [share(site, slot.name) for slot in slots]
             calls.append(f"{{{stage.name}::kernel_main, {{{str(values)[1:-1]}}}}},")
     main = f"""
     struct {{ void (*kernel)(); std::vector<uint32_t> values; }} calls[] = {{{"".join(calls)}}};
     int main() {{
+        common = {{{", ".join(str(ADDRESSES[slot.name]) for slot in bundle.artifact.runtime_arg_layout.common)}}};
         for (auto& call : calls) arguments = call.values, call.kernel();
         for (auto [place, count] : touches) std::printf("%lu %u %d\\n", place >> 32, uint32_t(place), count);
     }}"""

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from codegen.ir import steps
-from codegen.ir.program import Core, Link, Phase, Rectangle
+from codegen.ir.places import Core, Rectangle
+from codegen.ir.program import Link, Phase
 from codegen.lowering.lower import lower
 from codegen.verifier import verified
 from codegen.verifier.errors import ProgramError

@@ -32,11 +32,11 @@ constexpr uint32_t cb_partials = 5;  // 24 tiles of bf16, in the memory of cb_ou
 struct Arguments {
     const uint32_t first_core_block = get_arg_val<uint32_t>(0);
     const uint32_t core_blocks = get_arg_val<uint32_t>(1);
-    const uint32_t a_address = get_arg_val<uint32_t>(2);
-    const uint32_t first_x = get_arg_val<uint32_t>(3);
-    const uint32_t first_y = get_arg_val<uint32_t>(4);
-    const uint32_t last_x = get_arg_val<uint32_t>(5);
-    const uint32_t last_y = get_arg_val<uint32_t>(6);
+    const uint32_t a_first_x = get_arg_val<uint32_t>(2);
+    const uint32_t a_first_y = get_arg_val<uint32_t>(3);
+    const uint32_t a_last_x = get_arg_val<uint32_t>(4);
+    const uint32_t a_last_y = get_arg_val<uint32_t>(5);
+    const uint32_t a_address = get_common_arg_val<uint32_t>(0);
 };
 
 // Where a block starts, and how much of it holds data. Rows count through all batches.
@@ -75,13 +75,31 @@ inline Block subblock_of(const Block& block, uint32_t index) {
         ragged_columns ? clip(column, subblock_columns, block.columns) : subblock_columns};
 }
 
-// K tiles in a K block.
-constexpr uint32_t depth_of(uint32_t k_block) {
-    return k_tiles % block_depth ? clip(k_block * block_depth, block_depth, k_tiles) : block_depth;
+// The K tiles of a K block.
+struct Depth {
+    uint32_t first, tiles;
+};
+
+inline Depth depth_of(const Arguments&, uint32_t k_block) {
+    const uint32_t first = k_block * block_depth;
+    return {first, k_tiles % block_depth ? clip(first, block_depth, k_tiles) : block_depth};
 }
 
+// a is dram_interleaved.
 constexpr uint32_t a_tile_bytes = 2048;
-constexpr bool a_in_dram = true;
+
+// The NoC address of a tile, by its row and column as the tensor is stored.
+inline uint64_t a_tile(const Arguments& args, uint32_t row, uint32_t column) {
+    const InterleavedAddrGen</* DRAM */ true> tiles{.bank_base_address = args.a_address, .page_size = a_tile_bytes};
+    return tiles.get_noc_addr(row * 32 + column);
+}
+
+// Starts to read tiles of one row.
+inline void fetch_a(const Arguments& args, uint32_t row, uint32_t column, uint32_t tiles, uint32_t place) {
+    for (uint32_t tile = 0; tile < tiles; ++tile, place += a_tile_bytes) {
+        noc_async_read<a_tile_bytes>(a_tile(args, row, column + tile), place, a_tile_bytes);
+    }
+}
 
 // K ends inside A's last tile, whose padding may hold anything. Zeros there keep it out of the sums.
 inline void clear_padding(uint32_t tile) {
@@ -98,49 +116,48 @@ inline void clear_padding(uint32_t tile) {
     }
 }
 
-// Rows of block_depth tiles.
-inline void read_a(const Arguments& args, const Block& block, uint32_t k_block) {
-    const InterleavedAddrGen<a_in_dram> a{.bank_base_address = args.a_address, .page_size = a_tile_bytes};
-    const uint32_t slot = get_write_ptr(cb_a), first_k = k_block * block_depth, depth = depth_of(k_block);
-    for (uint32_t r = 0; r < block.rows; ++r) {
-        const uint32_t row = block.row + r;
-        for (uint32_t k = 0; k < depth; ++k) {
-            const uint32_t tile = row * k_tiles + first_k + k;
-            noc_async_read<a_tile_bytes>(a.get_noc_addr(tile), slot + (r * block_depth + k) * a_tile_bytes, a_tile_bytes);
-        }
-    }
-    noc_async_read_barrier();
-    if (k_block == k_blocks - 1) {
-        for (uint32_t r = 0; r < block.rows; ++r) clear_padding(slot + (r * block_depth + depth - 1) * a_tile_bytes);
-    }
+inline void clear_k_padding(const Arguments& args, const Block& block, uint32_t k_block) {
+    const Depth depth = depth_of(args, k_block);
+    if (depth.tiles == 0 || depth.first + depth.tiles < k_tiles) return;
+    const uint32_t last = get_write_ptr(cb_a) + (depth.tiles - 1) * a_tile_bytes;
+    for (uint32_t r = 0; r < block.rows; ++r) clear_padding(last + r * block_depth * a_tile_bytes);
 }
 
-// `ready` counts the cores downstream that have room for a block, and `valid` says that the block has landed.
-constexpr uint32_t a_ready = get_compile_time_arg_val(0), a_valid = get_compile_time_arg_val(1);
+// Rows of block_depth tiles.
+inline void read_a(const Arguments& args, const Block& block, uint32_t k_block) {
+    const Depth depth = depth_of(args, k_block);
+    uint32_t place = get_write_ptr(cb_a);
+    for (uint32_t r = 0; r < block.rows; ++r, place += block_depth * a_tile_bytes) {
+        const uint32_t row = block.row + r;
+        fetch_a(args, row, depth.first, depth.tiles, place);
+    }
+    noc_async_read_barrier();
+    clear_k_padding(args, block, k_block);
+}
+
+// A `ready` counts the cores downstream that have room for a block, and a `valid` says that the block has landed.
+constexpr uint32_t a_ready = get_compile_time_arg_val(0);
+constexpr uint32_t a_valid = get_compile_time_arg_val(1);
 
 inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
-}
-
-inline uint32_t filled_bytes(const Block& block, uint32_t /* k_block */) {
-    return block.rows * block_depth * a_tile_bytes;
 }
 
 constexpr uint32_t destinations = 10;  // cores in the rectangle, other than this one
 
 // NoC 1 runs the other way, so there the far corner comes first.
 inline uint64_t downstream(const Arguments& args, uint32_t address) {
-    return noc_index == 0 ? get_noc_multicast_addr(args.first_x, args.first_y, args.last_x, args.last_y, address)
-                          : get_noc_multicast_addr(args.last_x, args.last_y, args.first_x, args.first_y, address);
+    const uint32_t x0 = args.a_first_x, y0 = args.a_first_y, x1 = args.a_last_x, y1 = args.a_last_y;
+    return noc_index == 0 ? get_noc_multicast_addr(x0, y0, x1, y1, address) : get_noc_multicast_addr(x1, y1, x0, y0, address);
 }
 
-// Linked, so that the path stays reserved until signal_valid() has gone down it.
-inline void send(const Arguments& args, const Block& block, uint32_t k_block) {
-    const uint32_t slot = get_write_ptr(cb_a), bytes = filled_bytes(block, k_block);
+// Linked, so that the path stays reserved until signal_a_valid() has gone down it.
+inline void send_a(const Arguments& args, const Block& block, uint32_t /* k_block */) {
+    const uint32_t slot = get_write_ptr(cb_a), bytes = block.rows * block_depth * a_tile_bytes;
     if (bytes) noc_async_write_multicast(slot, downstream(args, slot), bytes, destinations, /* linked */ true);
 }
 
-inline void signal_valid(const Arguments& args) {
+inline void signal_a_valid(const Arguments& args) {
     const uint32_t flag = get_semaphore(a_valid);
     noc_semaphore_set_multicast(flag, downstream(args, flag), destinations);
 }
@@ -149,7 +166,7 @@ inline void signal_valid(const Arguments& args) {
 
 void kernel_main() {
     const Arguments args;
-    noc_semaphore_set(semaphore(a_valid), 1);  // the value that signal_valid() copies to the receivers
+    noc_semaphore_set(semaphore(a_valid), 1);  // the value that signal_a_valid() copies to the receivers
     for (uint32_t index = 0; index < args.core_blocks * out_blocks; ++index) {
         const Block block = out_block(args, index);
         for (uint32_t k_block = 0; k_block < k_blocks; ++k_block) {
@@ -157,9 +174,9 @@ void kernel_main() {
             read_a(args, block, k_block);
             noc_semaphore_wait(semaphore(a_ready), 10);
             noc_semaphore_set(semaphore(a_ready), 0);
-            send(args, block, k_block);
+            send_a(args, block, k_block);
             noc_async_writes_flushed();
-            signal_valid(args);
+            signal_a_valid(args);
             cb_push_back(cb_a, a_block_tiles);
         }
     }

@@ -32,10 +32,10 @@ constexpr uint32_t cb_partials = 5;  // 24 tiles of bf16, in the memory of cb_ou
 struct Arguments {
     const uint32_t first_core_block = get_arg_val<uint32_t>(0);
     const uint32_t core_blocks = get_arg_val<uint32_t>(1);
-    const uint32_t upstream_x = get_arg_val<uint32_t>(2);
-    const uint32_t upstream_y = get_arg_val<uint32_t>(3);
-    const uint32_t bias_address = get_arg_val<uint32_t>(4);
-    const uint32_t out_address = get_arg_val<uint32_t>(5);
+    const uint32_t b_upstream_x = get_arg_val<uint32_t>(2);
+    const uint32_t b_upstream_y = get_arg_val<uint32_t>(3);
+    const uint32_t bias_address = get_common_arg_val<uint32_t>(2);
+    const uint32_t out_address = get_common_arg_val<uint32_t>(3);
 };
 
 // Where a block starts, and how much of it holds data. Rows count through all batches.
@@ -74,46 +74,66 @@ inline Block subblock_of(const Block& block, uint32_t index) {
         ragged_columns ? clip(column, subblock_columns, block.columns) : subblock_columns};
 }
 
-// K tiles in a K block.
-constexpr uint32_t depth_of(uint32_t k_block) {
-    return k_tiles % block_depth ? clip(k_block * block_depth, block_depth, k_tiles) : block_depth;
+// The K tiles of a K block.
+struct Depth {
+    uint32_t first, tiles;
+};
+
+inline Depth depth_of(const Arguments&, uint32_t k_block) {
+    const uint32_t first = k_block * block_depth;
+    return {first, k_tiles % block_depth ? clip(first, block_depth, k_tiles) : block_depth};
 }
 
+// bias is dram_interleaved.
 constexpr uint32_t bias_tile_bytes = 2048;
-constexpr bool bias_in_dram = true;
+
+// The NoC address of a tile, by its row and column as the tensor is stored.
+inline uint64_t bias_tile(const Arguments& args, uint32_t row, uint32_t column) {
+    const InterleavedAddrGen</* DRAM */ true> tiles{.bank_base_address = args.bias_address, .page_size = bias_tile_bytes};
+    return tiles.get_noc_addr(row * 64 + column);
+}
+
+// Starts to read tiles of one row.
+inline void fetch_bias(const Arguments& args, uint32_t row, uint32_t column, uint32_t tiles, uint32_t place) {
+    for (uint32_t tile = 0; tile < tiles; ++tile, place += bias_tile_bytes) {
+        noc_async_read<bias_tile_bytes>(bias_tile(args, row, column + tile), place, bias_tile_bytes);
+    }
+}
+
+// out is dram_interleaved.
 constexpr uint32_t out_tile_bytes = 2048;
-constexpr bool out_in_dram = true;
+
+// The NoC address of a tile, by its row and column as the tensor is stored.
+inline uint64_t out_tile(const Arguments& args, uint32_t row, uint32_t column) {
+    const InterleavedAddrGen</* DRAM */ true> tiles{.bank_base_address = args.out_address, .page_size = out_tile_bytes};
+    return tiles.get_noc_addr(row * 64 + column);
+}
 
 inline void read_bias(const Arguments& args, const Block& block) {
-    const InterleavedAddrGen<bias_in_dram> bias{.bank_base_address = args.bias_address, .page_size = bias_tile_bytes};
-    uint32_t place = get_write_ptr(cb_bias);
-    for (uint32_t c = 0; c < block.columns; ++c, place += bias_tile_bytes) {
-        noc_async_read<bias_tile_bytes>(bias.get_noc_addr(block.column + c), place, bias_tile_bytes);
-    }
+    fetch_bias(args, 0, block.column, block.columns, get_write_ptr(cb_bias));
     noc_async_read_barrier();
 }
 
-// `ready` counts the cores downstream that have room for a block, and `valid` says that the block has landed.
-constexpr uint32_t b_ready = get_compile_time_arg_val(0), b_valid = get_compile_time_arg_val(1);
+inline void write_subblock(const Arguments& args, const Block& block, const Block& subblock) {
+    const uint32_t front = get_read_ptr(cb_out), row = block.row + subblock.row, column = block.column + subblock.column;
+    for (uint32_t r = 0; r < subblock.rows; ++r) {
+        for (uint32_t c = 0; c < subblock.columns; ++c) {
+            const uint32_t place = front + (r * subblock_columns + c) * out_tile_bytes;
+            noc_async_write<out_tile_bytes>(place, out_tile(args, row + r, column + c), out_tile_bytes);
+        }
+    }
+}
+
+// A `ready` counts the cores downstream that have room for a block, and a `valid` says that the block has landed.
+constexpr uint32_t b_ready = get_compile_time_arg_val(0);
+constexpr uint32_t b_valid = get_compile_time_arg_val(1);
 
 inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
 }
 
-inline void signal_ready(const Arguments& args) {
-    noc_semaphore_inc(get_noc_addr(args.upstream_x, args.upstream_y, get_semaphore(b_ready)), 1);
-}
-
-inline void write_subblock(const Arguments& args, const Block& block, const Block& subblock) {
-    const InterleavedAddrGen<out_in_dram> out{.bank_base_address = args.out_address, .page_size = out_tile_bytes};
-    const uint32_t front = get_read_ptr(cb_out);
-    for (uint32_t r = 0; r < subblock.rows; ++r) {
-        for (uint32_t c = 0; c < subblock.columns; ++c) {
-            const uint32_t tile = (block.row + subblock.row + r) * n_tiles + block.column + subblock.column + c;
-            const uint32_t place = front + (r * subblock_columns + c) * out_tile_bytes;
-            noc_async_write<out_tile_bytes>(place, out.get_noc_addr(tile), out_tile_bytes);
-        }
-    }
+inline void signal_b_ready(const Arguments& args) {
+    noc_semaphore_inc(get_noc_addr(args.b_upstream_x, args.b_upstream_y, get_semaphore(b_ready)), 1);
 }
 
 }  // namespace
@@ -124,7 +144,7 @@ void kernel_main() {
         const Block block = out_block(args, index);
         for (uint32_t k_block = 0; k_block < k_blocks; ++k_block) {
             cb_reserve_back(cb_b, b_block_tiles);
-            signal_ready(args);
+            signal_b_ready(args);
             noc_semaphore_wait(semaphore(b_valid), 1);
             noc_semaphore_set(semaphore(b_valid), 0);
             cb_push_back(cb_b, b_block_tiles);

@@ -1,5 +1,6 @@
 // Multiplies blocks of A and B into blocks of the output, a subblock at a time.
 #include <cstdint>
+#include <type_traits>
 
 #if __has_include("api/compute/matmul.h")
 #define CURRENT_METALIUM 1
@@ -13,6 +14,26 @@
 #include "compute_kernel_api/bcast.h"
 #include "compute_kernel_api/eltwise_unary/gelu.h"
 #endif
+
+// Stand-ins for functions that some releases of TT-Metalium know by another name. Each takes its first argument as a
+// wider type, so the compiler picks the release's own function wherever there is one, and never builds the stand-in.
+template <class T>
+using Wider = std::common_type_t<T, uint64_t>;
+
+template <class T = uint32_t>
+ALWI void matmul_block_init(Wider<T> a, uint32_t b, uint32_t transpose, uint32_t columns, uint32_t rows, uint32_t depth) {
+    mm_block_init_short(a, b, transpose, columns, rows, depth);
+}
+
+template <class T = uint32_t>
+ALWI void mm_block_init(
+    Wider<T> a, uint32_t b, uint32_t out, uint32_t transpose, uint32_t columns, uint32_t rows, uint32_t depth) {
+    compute_kernel_hw_startup(b, T(a), out);  // B goes through the SrcA register, and A through SrcB
+    matmul_block_init(T(a), b, transpose, columns, rows, depth);
+}
+
+template <class T = uint32_t>
+ALWI void add_bcast_rows_init(Wider<T> cb, uint32_t row) { add_bcast_rows_init_short(cb, row); }
 
 namespace {
 
@@ -82,58 +103,53 @@ inline Block subblock_of(const Block& block, uint32_t index) {
         ragged_columns ? clip(column, subblock_columns, block.columns) : subblock_columns};
 }
 
-// K tiles in a K block.
-constexpr uint32_t depth_of(uint32_t k_block) {
-    return k_tiles % block_depth ? clip(k_block * block_depth, block_depth, k_tiles) : block_depth;
+// The K tiles of a K block.
+struct Depth {
+    uint32_t first, tiles;
+};
+
+inline Depth depth_of(const Arguments&, uint32_t k_block) {
+    const uint32_t first = k_block * block_depth;
+    return {first, k_tiles % block_depth ? clip(first, block_depth, k_tiles) : block_depth};
 }
 
 constexpr uint32_t cb_left = cb_a;  // A, as the matrix unit takes it
+constexpr uint32_t a_row_tiles = block_depth;  // from one row of A to the next there
 constexpr bool transpose_b = false;
 
 inline bool is_empty(const Block& subblock) { return subblock.rows == 0 || subblock.columns == 0; }
 
-// B goes through the SrcA register, and A through SrcB.
 inline void start_up() {
-#if CURRENT_METALIUM
-    compute_kernel_hw_startup<SrcOrder::Reverse>(cb_left, cb_b, cb_out);
-    matmul_block_init(cb_left, cb_b, transpose_b, subblock_columns, subblock_rows, block_depth);
-#else
-    mm_block_init(cb_left, cb_b, cb_out, transpose_b, subblock_columns, subblock_rows, block_depth);
-#endif
+    mm_block_init(cb_left, cb_b, cb_out, transpose_b, subblock_columns, subblock_rows, a_row_tiles);
     gelu_tile_init<false>();
 }
 
 // Adds the subblock's products over one K block to DST.
-ALWI void multiply(const Block& block, const Block& subblock, uint32_t k_block) {
+ALWI void multiply(const Arguments& args, const Block& block, const Block& subblock, uint32_t k_block) {
     if (is_empty(subblock)) return;
-    uint32_t a_tile = subblock.row * block_depth, b_tile = subblock.column;
-    for (uint32_t k = 0; k < depth_of(k_block); ++k, ++a_tile, b_tile += block.columns) {
-        matmul_block(cb_left, cb_b, a_tile, b_tile, 0, transpose_b, subblock_columns, subblock_rows, block_depth);
+    const Depth depth = depth_of(args, k_block);
+    uint32_t a_tile = subblock.row * a_row_tiles;
+    uint32_t b_tile = subblock.column;
+    for (uint32_t k = 0; k < depth.tiles; ++k, ++a_tile, b_tile += block.columns) {
+        matmul_block(cb_left, cb_b, a_tile, b_tile, 0, transpose_b, subblock_columns, subblock_rows, a_row_tiles);
     }
 }
 
 ALWI void prepare_multiply(uint32_t src_a_was, uint32_t src_b_was) {
     reconfig_data_format(src_a_was, cb_b, src_b_was, cb_left);
-#if CURRENT_METALIUM
-    matmul_block_init(cb_left, cb_b, transpose_b, subblock_columns, subblock_rows, block_depth);
-#else
-    mm_block_init_short(cb_left, cb_b, transpose_b, subblock_columns, subblock_rows, block_depth);
-#endif
+    matmul_block_init(cb_left, cb_b, transpose_b, subblock_columns, subblock_rows, a_row_tiles);
 }
 
 ALWI void prepare_add_bias(uint32_t src_a_was, uint32_t src_b_was) {
     reconfig_data_format(src_a_was, cb_partials, src_b_was, cb_bias);
-#if CURRENT_METALIUM
     add_bcast_rows_init(cb_partials, cb_bias);
-#else
-    add_bcast_rows_init_short(cb_partials, cb_bias);
-#endif
 }
 
-ALWI void add_bias(const Block& subblock) {
+ALWI void add_bias(const Block&, const Block& subblock) {
     if (is_empty(subblock)) return;
+    const uint32_t first = subblock.column;
     for (uint32_t tile = 0; tile < subblock_tiles; ++tile) {
-        add_tiles_bcast_rows(cb_partials, cb_bias, tile, subblock.column + tile % subblock_columns, tile);
+        add_tiles_bcast_rows(cb_partials, cb_bias, tile, first + tile % subblock_columns, tile);
     }
 }
 
@@ -170,7 +186,7 @@ inline void run() {
         for (uint32_t turn = 0; turn < subblocks; ++turn) {
             const Block subblock = subblock_of(block, turn);
             tile_regs_acquire();
-            multiply(block, subblock, k_block);
+            multiply(args, block, subblock, k_block);
             tile_regs_commit();
             tile_regs_wait();
             if (!is_empty(subblock)) pack(cb_partials, subblock_tiles, turn * subblock_tiles);
@@ -186,7 +202,7 @@ inline void run() {
             for (uint32_t turn = 0; turn < subblocks; ++turn) {
                 const Block subblock = subblock_of(block, turn);
                 tile_regs_acquire();
-                multiply(block, subblock, k_block);
+                multiply(args, block, subblock, k_block);
                 tile_regs_commit();
                 tile_regs_wait();
                 if (!is_empty(subblock)) pack(cb_partials, subblock_tiles, turn * subblock_tiles);
@@ -204,7 +220,7 @@ inline void run() {
         for (uint32_t turn = 0; turn < subblocks; ++turn) {
             const Block subblock = subblock_of(block, turn);
             tile_regs_acquire();
-            multiply(block, subblock, k_block);
+            multiply(args, block, subblock, k_block);
             tile_regs_commit();
             cb_reserve_back(cb_partials, subblock_tiles);
             tile_regs_wait();
@@ -223,7 +239,7 @@ inline void run() {
             const Block subblock = subblock_of(block, turn);
             tile_regs_acquire();
             cb_wait_front(cb_partials, subblock_tiles);
-            add_bias(subblock);
+            add_bias(block, subblock);
             cb_pop_front(cb_partials, subblock_tiles);
             activate(subblock);
             tile_regs_commit();
