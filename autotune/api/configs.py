@@ -12,7 +12,7 @@ from autotune.readers.inputs import load_listing
 from autotune.readers.pasted.clash import Clash, without_clash
 from autotune.readers.pasted.keywords import Reading
 from autotune.readers.ttnn_columns import TTNN_COLUMNS, nearest_column, ttnn_column_cells
-from autotune.readers.ttnn_text import read_ttnn_text
+from autotune.readers.ttnn_text import holds_call, read_ttnn_text
 from autotune.store.migration import scan_stored
 from autotune.store.result_tables import BEST_FILE
 from autotune.support.listed import listed
@@ -21,6 +21,7 @@ from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.idle import filled_notes, idle_notes
 from autotune.tables.rows import board_cells, overlay, read_board, read_row
 from codegen.log_lines import parse_cfg
+from codegen.ttnn_calls.spellings import SPELLINGS
 from cost_models.columns import cells_of, stored
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
@@ -29,6 +30,7 @@ from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.problem.workload import Workload
+from cost_models.vocabulary import Family
 
 MAX_CONFIG_BYTES = 2**20
 
@@ -92,20 +94,26 @@ def _read_text(text: str, context: Cells) -> tuple[Reading, Clash | None]:
         raise InputError(f"the config is longer than the limit of {MAX_CONFIG_BYTES:,} characters; paste only the call")
     text, clash = without_clash(text)
     if "LOGOS_MM_CFG" in text or "AUTOTUNE_PLAN" in text:
-        return Reading(cells=parse_cfg(text)), clash
+        return Reading(cells=parse_cfg(text), unread=["the ttnn call beside the cfg line"] * holds_call(text)), clash
     a_dtype = parse_cell(columns.COLUMNS["a_dtype"], context.get("a_dtype"))
     reading = read_ttnn_text(text, device=read_board(context).grid, a_dtype=a_dtype)
-    if not (reading.cells or reading.unknown or clash):
+    if not (reading.cells or reading.unknown or reading.refused or clash):
         raise InputError(
             "the text holds no ttnn matmul config; paste a program config, a compute kernel config or a whole call, "
             "such as ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(...)"
         )
     if separate := reading.cells.pop("separate_activation", None):
         reading.cells["activation"] = separate
+        if (
+            spelling := SPELLINGS.get(reading.cells.get("family", Family.AUTO))
+        ) and "fused_activation" in spelling.columns:
+            reading.assumed.append("ttnn runs activation= as a second op. It is judged here as fused_activation.")
     return reading, clash
 
 
 def _text_notes(reading: Reading, flags: Cells, has_default: Collection[str]) -> Iterator[str]:
+    if errors := [error for column, error in reading.refused.items() if column not in flags]:
+        raise errors[0]
     unknown = {column: written for column, written in reading.unknown.items() if column not in flags}
     if needed := {column: written for column, written in unknown.items() if column not in has_default}:
         raise InputError(

@@ -43,9 +43,15 @@ def read_ttnn_text(text: str, *, device: Grid | None = None, a_dtype: DataFormat
         raise InputError("the text's expressions nest too deeply to read; write the numbers themselves") from None
 
 
+def holds_call(text: str) -> bool:
+    return bool(_ANY_CALL.search(text))
+
+
 def read_recorded(text: str) -> Reading:
     """What ttnn printed of a call that it ran, which leaves nothing open."""
     reading = read_ttnn_text(text)
+    if reading.refused:
+        raise next(iter(reading.refused.values()))
     if reading.unknown:
         raise InputError(f"{next(iter(reading.unknown.values()))} cannot be read")
     return reading
@@ -74,8 +80,12 @@ def _read(lines: Sequence[Statement], device: Grid | None, a_dtype: DataFormat |
     keywords = _renamed(operation.keywords) if operation else {}
     program = only(_PROGRAM, "program configs", keywords.get("program_config"))
     compute = only(_COMPUTE, "compute kernel configs", keywords.get("compute_kernel_config"))
+    holder = None
     if operation:
         _read_omissions(reading, operation, keywords, a_dtype, has_numerics=bool(compute))
+    elif program and (holder := _holder(program, trees, scope)):
+        keywords = _renamed(holder.keywords)
+        reading.assumed += [f"The keywords of {holder.name}(...) are read as ttnn.matmul's."] * (holder.name != "dict")
     else:
         loose = [name for name, values in scope.bindings.items() if name in _LOOSE_KEYWORDS and any(values)]
         keywords = _renamed({name: scope.named(name) for name in loose if name not in scope.asked})
@@ -86,11 +96,35 @@ def _read(lines: Sequence[Statement], device: Grid | None, a_dtype: DataFormat |
     _read_settings(reading, keywords, program, compute, is_call=bool(operation))
     if scope.took_device:
         reading.assumed.append(f"The device's own grid is taken to be {device}; --device-grid changes that.")
-    used = [call.node for call in (operation, program, compute) if call]
+    used = [call.node for call in (operation, holder, program, compute) if call]
     operands = [each.node for each in operation.positional if isinstance(each, Call)] if operation else []
     reading.unread += [short(Symbol(ast.unparse(node))) for node in operands]
     reading.unread += _unread(lines, scope, used)
     return reading
+
+
+def _holder(program: Call, trees: Sequence[ast.AST], scope: Scope) -> Call | None:
+    """The dict, or the call of some wrapper, that has this as its `program_config`."""
+    for node in (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call | ast.Dict)):
+        if "program_config" in _entries(node) and isinstance(call := scope.value(node), Call):
+            return call if call.keywords["program_config"] == program else None
+    return None
+
+
+def _entries(node: ast.AST) -> dict[str, ast.expr]:
+    if isinstance(node, ast.Dict):
+        entries = zip(node.keys, node.values, strict=True)
+        return {str(key.value): value for key, value in entries if isinstance(key, ast.Constant)}
+    return {each.arg: each.value for each in node.keywords if each.arg} if isinstance(node, ast.Call) else {}
+
+
+def _beside(node: ast.AST, used: Sequence[ast.expr]) -> Iterator[str]:
+    """The keywords of the calls and dicts around the used ones, but for those that lead to them."""
+    if node in used:
+        return
+    yield from (key for key, value in _entries(node).items() if set(used).isdisjoint(ast.walk(value)))
+    for child in ast.iter_child_nodes(node):
+        yield from _beside(child, used)
 
 
 def _short_name(call: ast.Call, name: re.Pattern[str]) -> str:
@@ -142,7 +176,10 @@ def _unread(lines: Sequence[Statement], scope: Scope, used: Sequence[ast.expr]) 
         nodes = list(ast.walk(tree)) if tree else []
         names = [name for node in nodes for name, value in bindings_of(node) if value]
         is_frame = any(isinstance(node, ast.Import | ast.ImportFrom | ast.Pass) for node in nodes)
-        if is_frame or any(node in used for node in nodes) or not re.search(r"\w", text):
+        if tree and any(node in used for node in nodes):
+            yield from _beside(tree, used)
+            continue
+        if is_frame or not re.search(r"\w", text):
             continue
         yield from [name for name in names if name not in scope.asked] if names else [short(Symbol(text))]
 

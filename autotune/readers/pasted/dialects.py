@@ -11,7 +11,7 @@ _SURROUNDINGS: Rewrites = (
     (r"\r\n?", "\n"),
     (r"[\u201c\u201d]", '"'),
     (r"[\u2018\u2019]", "'"),
-    (r"[\0\ufeff\u200b]", ""),
+    (r"[\0\ufeff\u200b]|\x1b\[[0-9;]*m", ""),
     (r"```\w*|`|^ *(>>>|\.\.\.) ", ""),
     (r"\\\n", " "),
     (r'^Traceback .*|^ *File ".*\n(    .*\n)*|^(E +)?(\w+: )?TT_THROW @.*|^(E +)?(info:|backtrace:| *--- .*) *$', ""),
@@ -23,6 +23,7 @@ _LOG: Rewrites = (
     (r"^[ \t]*Launching \w* ?Operation: \"?MinimalMatmul.*", 'family = "minimal"'),
 )
 _CPP: Rewrites = (
+    (r"/\* *(\w+) *= *\*/", r".\1 = "),
     (r"//.*|/\*[^*]*\*/|^ *#.*", ""),
     (r"\b(\d+)[uUlLf]+\b", r"\1"),
     (r"/", "//"),  # of integers
@@ -63,7 +64,7 @@ def as_python(text: str) -> str:
         text = "\n".join(f"{name} = {value or None}" for name, value in _ATTRIBUTE.findall(text))
     elif re.search(r'#ttnn\.\w+<|"ttnn\.\w+"\(', text):
         text = _rewritten(_MLIR_OP.sub(_op_attributes, text), _MLIR)
-    elif re.search(r"[{,]\s*\.[a-z]\w*\s*=", text, re.IGNORECASE):
+    elif re.search(r"[{,]\s*(\.|/\* *)[a-z]\w*\s*=", text, re.IGNORECASE):
         text = _rewritten(text, _CPP)
     return _rewritten(_COMMENT_OR_STRING.sub(lambda match: match[2] or "", text), _PRINTED)
 

@@ -41,6 +41,7 @@ class Reading:
 
     cells: dict[str, Any] = field(default_factory=dict)
     unknown: dict[str, str] = field(default_factory=dict)  # by column: the `keyword=expression` that has no value
+    refused: dict[str, InputError] = field(default_factory=dict)  # by column, since a flag may still override it
     unread: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
 
@@ -88,7 +89,13 @@ class Reading:
         if column == GRID:
             for name, side in zip(("grid_x", "grid_y"), _sides(value, keyword), strict=True):
                 self._set(name, side, keyword)
-        elif (cell := self._cell(column, value, keyword)) is None:
+            return
+        try:
+            cell = self._cell(column, value, keyword)
+        except InputError as error:
+            self.refused[column] = error
+            return
+        if cell is None:
             self.cells.pop(column, None)
             self.unknown[column] = f"{keyword}={short(value)}"
         elif cell or column != "throttle_level":

@@ -53,6 +53,7 @@ def statements(text: str, wanted: re.Pattern[str]) -> list[Statement]:
         if not tree or wanted.search(" ".join(_lost(tree))):
             calls = "\n".join(_calls_within(parts, wanted))
             tree = _parsed(calls or _mended_keyword(written), "{}") if calls or _KEYWORD.match(written) else None
+            found += [Statement(name, None) for name in _keywords_beside(parts, wanted)] if calls else []
         found.append(Statement(written, tree))
     return found
 
@@ -130,6 +131,15 @@ def _lost(tree: ast.AST) -> Iterator[str]:
 
 def is_unreadable(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == UNREADABLE
+
+
+def _keywords_beside(parts: Parts, wanted: re.Pattern[str]) -> Iterator[str]:
+    """Those of a line of prose, outside the calls that are picked out of it."""
+    for part in parts:
+        if isinstance(part, str):
+            yield from (name for name, value in re.findall(r"(\w+) *= *([\w.]*)", part) if not wanted.search(value))
+        elif not wanted.search(part.callee):
+            yield from (name for item in part.items for name in _keywords_beside(item, wanted))
 
 
 def _calls_within(parts: Parts, wanted: re.Pattern[str]) -> Iterator[str]:

@@ -16,6 +16,8 @@ from autotune.readers.profiler.summary import BLOCKS, SUMMARY_NOTE, as_profile, 
 from autotune.readers.profiler.window import Window
 from autotune.readers.ttnn_text import read_recorded
 from autotune.support.listed import listed
+from autotune.tables.cells import parse_cells
+from autotune.tables.columns import PLAN
 from autotune.tables.rows import board_cells, read_row, read_workload
 from autotune.tables.sheets import Sheet
 from cost_models.errors import InputError
@@ -121,7 +123,7 @@ def _row(op: Op, board: Board, all_read: Reading) -> dict[str, Any]:
 def _guess(row: Mapping[str, Any], cells: Mapping[str, str]) -> dict[str, Any]:
     """The file has no config, so ttnn's default stands for it, with the blocks that a summary shows if they fit."""
     guess: dict[str, Any] = {"config_source": "guessed", "guess_contradicted": False}
-    blocks = {column: size for name, column in BLOCKS.items() if (size := int(number(cells.get(name, ""))))}
+    blocks = parse_cells(PLAN, {column: cells.get(name) for name, column in BLOCKS.items()})
     with suppress(InputError):  # ttnn may have no default today for what once ran
         case = read_row(row).case()
         guess["guess_contradicted"] = _contradicts(row["cores_used"], case)

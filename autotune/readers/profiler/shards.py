@@ -14,9 +14,9 @@ def inferred_shards(
 
     `seen` is the grid of an earlier op's output that may be this A.
     """
-    if not workload.a_memory.is_sharded:
-        return {}
     has_config = "per_core_m" in plan
+    if not workload.a_memory.is_sharded or (plan["family"] is Family.DRAM_SHARDED and not has_config):
+        return {}  # the cores that run that family say nothing of A's
     infer = _from_config if has_config else _from_core_count
     shards = infer(workload, plan, cores or device.cores, device)
     evidence = "config" if has_config else "core count"

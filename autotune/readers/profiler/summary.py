@@ -63,7 +63,7 @@ def _without_unit(cell: str) -> str:
 
 
 def _op_cells(given: Mapping[str, str]) -> dict[str, str]:
-    code = given["op_code"]
+    code = " ".join(given["op_code"].split())
     if code.endswith(_SIGNPOST):
         return {"op_code": code.removesuffix(_SIGNPOST), "op_type": "signpost"}
     cells = {name: given.get(theirs, "") for name, theirs in _COPIED.items()} | {"op_code": code}
@@ -72,7 +72,7 @@ def _op_cells(given: Mapping[str, str]) -> dict[str, str]:
     code, batch, m, k, n = matmul.groups("1")
     a_memory = given.get("input_0_memory") or "DRAM_INTERLEAVED"
     is_dram_sharded = given.get("dram_sharded", "").lower() in ("true", "1")
-    fidelity = given.get("math_fidelity", "").partition(" ")[0]
+    fidelity = "".join(given.get("math_fidelity", "").split()[:1])
     tensors = (
         (batch, m, k, a_memory),
         ("1", k, n, "DRAM_WIDTH_SHARDED" if is_dram_sharded else "DRAM_INTERLEAVED"),

@@ -1,6 +1,7 @@
 """Each dialect, through `explain`, gives the config that flags give."""
 
 import json
+import re
 
 import pytest
 
@@ -92,6 +93,7 @@ def edited(*pairs):
         CPP,
         CPP.replace("const auto config =\n", "").replace("Config{", "Config config = {"),
         CPP.replace("= grid,", "= {.x = 8, .y = 4},"),
+        re.sub(r"(?<= )\.(\w+) = ", r"/*\1=*/", CPP),
         MLIR,
         f"// a comment\n#matmul_program_config = {MLIR}",
     ],
@@ -111,7 +113,9 @@ def test_a_text_that_is_read_whole_gets_no_note(explained, text):
         KEYWORDS,
         f"{KEYWORDS}\n)",
         f"y = ttnn.linear(x, self.w, {KEYWORDS})",
+        f"options = dict({KEYWORDS})",
         "\n".join(ATTRIBUTES),
+        "\n".join(f"\x1b[37m Op\x1b[0m | \x1b[1mDEBUG\x1b[0m | {line}" for line in LOGGED),
         "\n".join(f"      Op | DEBUG    | {line}" for line in LOGGED),
         "\n".join(f"2025-11-13 18:52:18.315 | debug | Op | {line} (device_operation.hpp:163)" for line in LOGGED),
         str(dict(line.split(" = ") for line in ATTRIBUTES)).replace(",", ";"),
@@ -169,6 +173,11 @@ def test_a_name_with_no_single_value_is_not_guessed(before):
         autotune.explain(WORKLOAD, f"{before}\n{edited('M=8', 'M=r')}")
 
 
+def test_a_flag_overrides_a_value_that_would_be_refused(explained):
+    text = edited("None", "ttnn.UnaryOpType.TANH", "w=2", "w=7 / 2")
+    assert explained(text, "--activation", "relu", "--in0-block-w", 2)[0].items() >= PLAN.items()
+
+
 def test_a_variable_is_not_read_by_its_name(cli, explained):
     text = (
         f"ttnn.linear(x, w, program_config={CONFIG}, memory_config=cfg['L1_MEMCFG'], compute_kernel_config=self.HiFi2)"
@@ -212,6 +221,11 @@ def test_activations(explained, written, activation):
         (f"global_cb=self.cb if self.prefetch else None, program_config={CONFIG}", [], "global_cb"),
         (f"ttnn.matmul(a, b, program_config={CONFIG})", [], "LoFi"),
         (edited("in0_block_w=2, ", ""), [], "chosen here: in0_block_w 4"),
+        (f"program_config={CONFIG}, activation='relu'", [], "second op"),
+        (f"LOGOS_MM_CFG strategy=vendor\n{CONFIG}", [], "beside the cfg line"),
+        (f"self.project(x, {KEYWORDS})", [], "project(...) are read as ttnn.matmul's"),
+        (f"Layer(weight_dtype=ttnn.bfloat4_b, mm={CONFIG})", [], "text: weight_dtype."),
+        (f"running with dtype=bfp8 config={PRINTED}", [], "text: dtype."),
         (CONFIG, ["--family", "mcast_1d_in0"], "not used: "),
         (CONFIG, ["--workers-per-bank", 2], "workers_per_bank (it is 1)"),
         (CONFIG, ["--bias-dtype", "fp32"], "bias_dtype is not used"),
