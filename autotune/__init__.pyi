@@ -21,6 +21,7 @@ from .ledger.records import read_ledger as read_ledger
 from .ledger.records import record_run as record_run
 from .measurement.settings import DeviceSettings as DeviceSettings
 from .readers.huggingface.deployment import Deployment as Deployment
+from .readers.profiler.window import Window as Window
 from .search.settings import SearchSettings as SearchSettings
 from .store.sweeps import Sweep as Sweep
 from .store.sweeps import read_sweep as read_sweep

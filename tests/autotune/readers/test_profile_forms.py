@@ -62,6 +62,13 @@ def test_signposts_choose_the_window(listed, rows, window, kept):
     assert ("signpost" in listing.notes[0]) == ("ignore_signposts" not in window)
 
 
+def test_sweep_takes_the_window_as_flags(cli):
+    write_profile(Path("ops.csv"), SIGNPOSTED)
+    swept = cli("sweep", "ops.csv", "--start-signpost", "warm", "--end-signpost", "run", "--budget", 4, "--out", "out")
+    assert "1 of the 4 matmul calls" in " ".join(swept.stdout.split())
+    assert load_listing("out/best.parquet").table["m"].to_list() == [64]
+
+
 def test_a_window_that_cannot_be_had(listed, tmp_path):
     with pytest.raises(InputError, match="no signpost 'rnu'; it has 'warm', 'run'"):
         listed(SIGNPOSTED, Window(start_signpost="rnu"))
