@@ -1,17 +1,24 @@
-"""Every figure of docs/performance.md: `python experiments/benchmark.py [PART ...]`, on a quiet machine.
+"""Measures and rewrites every figure of docs/performance.md: `python -m experiments.benchmark [PART ...]`.
 
-Needs the `experiments` extra. `search` takes about 20 minutes; the rest take about five.
+Needs the `experiments` extra, and a quiet machine. `search` takes about 15 minutes; the rest take about ten.
 """
 
 import click
-import gains
-import search_quality
-import speed
+
+from experiments import gains, search_quality, speed
 
 # Memory comes first, since a child process inherits its parent's peak.
 PARTS = {
     part.__name__: part
-    for part in (speed.memory, speed.whole_process, speed.throughput, gains.gains, gains.logos, search_quality.search)
+    for part in (
+        speed.memory,
+        speed.whole_process,
+        speed.throughput,
+        gains.gains,
+        gains.logos,
+        gains.llama_mlp,
+        search_quality.search,
+    )
 }
 
 

@@ -1,15 +1,17 @@
-"""The predicted gain over ttnn's default, and over another compiler's plans. Part of `benchmark.py`."""
+"""The predicted gain over ttnn's default, of our own dataflows, and of narrower formats. Part of `benchmark.py`."""
 
 from statistics import geometric_mean, median
-
-from layers import real_layers
 
 import autotune
 from autotune import SearchSettings
 from autotune.search.tuning import tune
 from autotune.support.units import duration
+from autotune.support.wording import error_share
 from cost_models import BOARDS, Workload
 from cost_models.cycles.calibration import SHIPPED
+from cost_models.evaluation import Speedup
+from experiments.layers import real_layers
+from experiments.pages import rewrite, table
 
 BOARD_NAMES = ("n150", "p150")
 LOGOS_PLANS = (
@@ -30,23 +32,47 @@ LOGOS_PLANS = (
 
 
 def gains() -> None:
+    of_ttnn, of_metalium = [], []
     for name in BOARD_NAMES:
-        tunings = [tune(workload, BOARDS[name], SearchSettings(), SHIPPED) for workload in real_layers()]
-        speedups = [tuning.best.speedup_over(tuning.default) for tuning in tunings]
-        ratios = [each.ratio for each in speedups]
-        print(
-            f"Predicted gain over ttnn's default on {name}, {len(ratios)} shapes: geometric mean "
-            f"{geometric_mean(ratios):.2f}x, median {median(ratios):.2f}x, from {min(ratios):.2f}x to "
-            f"{max(ratios):.2f}x; it may be nothing on {sum(each.may_be_nothing for each in speedups)}"
-        )
+        plain = [tune(workload, BOARDS[name], SearchSettings(), SHIPPED) for workload in real_layers()]
+        of_ttnn.append(_row(name, [each.best.speedup_over(each.default) for each in plain]))
+        freed = [tune(each.workload, each.board, SearchSettings(target="metalium"), SHIPPED).best for each in plain]
+        speedups = [ours.speedup_over(each.best) for ours, each in zip(freed, plain, strict=True)]
+        of_metalium.append(_row(name, speedups))
+    titles = ("Geometric mean", "Median", "Greatest", "Layers whose whole range is above 1x")
+    rewrite("performance.md", "gains", table(("Over ttnn's default", *titles), of_ttnn))
+    rewrite("performance.md", "metalium", table(("Over the best ttnn config", *titles), of_metalium))
+
+
+def _row(name: str, speedups: list[Speedup]) -> tuple[str, ...]:
+    ratios = [each.ratio for each in speedups]
+    sure = f"{sum(not each.may_be_nothing for each in speedups)} of {len(speedups)}"
+    return name, *(f"{summary(ratios):.2f}x" for summary in (geometric_mean, median, max)), sure
 
 
 def logos() -> None:
+    rows = []
     for workload, board, sizes in LOGOS_PLANS:
         theirs = autotune.explain(workload, f"LOGOS_MM_CFG strategy=multicast-split {sizes}", board=board).config
-        ours = autotune.run(workload, board=board).tuning.best
-        print(
-            f"{workload.shape} on {board}: LOGOS's plan {duration(theirs.predicted_ns)}, "
-            f"ours {duration(ours.predicted_ns)} "
-            f"({ours.plan.family}): a predicted {theirs.predicted_ns / ours.predicted_ns:.2f}x"
-        )
+        times = theirs.predicted_ns, autotune.run(workload, board=board).tuning.best.predicted_ns
+        rows.append((f"{workload.shape} on {board}: `{sizes}`", *map(duration, times), f"{times[0] / times[1]:.2f}x"))
+    rewrite("performance.md", "logos", table(("Its plan", "Its time", "Ours", "Gain"), rows))
+
+
+def llama_mlp() -> None:
+    """The walk-through of docs/numerics.md."""
+    rows = []
+    for bound in (None, 0.015, 0.03, 0.15):
+        row = ["none" if bound is None else str(bound)]
+        for m in (32, 2048):
+            search = SearchSettings(explore="numerics", max_error=bound)
+            tuning = tune(Workload(m=m, k=4096, n=14336), BOARDS["p150"], search, SHIPPED)
+            best, workload = tuning.best, tuning.best.workload
+            row += [
+                f"{workload.b_dtype}, {workload.fidelity}" + ", fp32 sums" * workload.fp32_acc,
+                error_share(best.predicted_error),
+                f"{best.speedup_over(tuning.default).ratio:.2f}x",
+            ]
+        rows.append(row)
+    titles = ("`--max-error`", "Decode: weights, fidelity", "Error", "Speed-up", "Prefill", "Error", "Speed-up")
+    rewrite("numerics.md", "llama", table(titles, rows))

@@ -7,7 +7,6 @@ with 1 if a target is missed. It takes about two minutes.
 
 import csv
 import random
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -27,9 +26,9 @@ from cost_models.numerics.emulator import emulate
 from cost_models.numerics.samples import Accuracy, Samples, emulated_accuracy
 from cost_models.plans.blocking import divisors
 from cost_models.vocabulary import DataFormat, Fidelity
+from experiments.pages import ROOT, rewrite, table
 
-ROOT = Path(__file__).resolve().parents[1]
-RUNS, PAGE = ROOT.parent / "shared/ttnn/numerics.csv", ROOT / "docs/numerics.md"
+RUNS = ROOT.parent / "shared/ttnn/numerics.csv"
 MEDIAN_TARGET, TAIL_TARGET = 1.1, 1.4
 SAME_BITS = 1.00001  # the file gives six figures
 OTHER_PLANS = 300
@@ -113,29 +112,13 @@ def main() -> int:
         ),
     }
     formula_misses, _, emulator_misses, other_misses = rows.values()
-    text = "\n".join(
-        [
-            "| Off by a factor of | Median | 95th percentile | Worst |",
-            "|---|--:|--:|--:|",
-            *(
-                f"| {name} | {' | '.join(f'{x:.3f}' for x in np.percentile(row, (50, 95, 100)))} |"
-                for name, row in rows.items()
-            ),
-            "",
-            f"The emulator gives all six recorded figures of the error in {(emulator_misses < SAME_BITS).sum()} runs.",
-        ]
-    )
-    print(text)
-    rewrite("scores", text)
+    scores = [(name, *(f"{x:.3f}" for x in np.percentile(row, (50, 95, 100)))) for name, row in rows.items()]
+    exact = f"The emulator gives all six recorded figures of the error in {(emulator_misses < SAME_BITS).sum()} runs."
+    titles = ("Off by a factor of", "Median", "95th percentile", "Worst")
+    rewrite("numerics.md", "scores", f"{table(titles, scores)}\n\n{exact}")
     targets = (MEDIAN_TARGET, TAIL_TARGET)
     return int(
         any((np.percentile(row, (50, 95)) > targets).any() for row in (formula_misses, emulator_misses, other_misses))
-    )
-
-
-def rewrite(marker: str, text: str) -> None:
-    PAGE.write_text(
-        re.sub(rf"(?s)(<!-- {marker} -->\n).*?(<!-- /{marker} -->)", rf"\g<1>{text}\n\g<2>", PAGE.read_text())
     )
 
 

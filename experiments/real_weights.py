@@ -20,7 +20,7 @@ from autotune.tables.rows import read_row
 from cost_models.numerics.advice import percent
 from cost_models.numerics.formula import predicted_error
 from cost_models.numerics.samples import emulated_accuracy
-from experiments.numerical_error import ROOT, rewrite
+from experiments.pages import ROOT, rewrite, table
 
 MODEL, LAYERS, HEADS, TOKENS = "distilbert/distilgpt2", 6, 12, 256
 SETTINGS = {
@@ -60,7 +60,7 @@ def main() -> None:
     words = (f"\u0120{word}" for word in re.findall(r"\w+", (ROOT / "LICENSE").read_text()))  # its mark of a space
     weights = load_file(path)
     inputs = dict(mlp_inputs(weights, [vocabulary[word] for word in words if word in vocabulary][:TOKENS]))
-    lines = ["| Numerics | Predicted | On the weights | On the weights and activations |", "|---|--:|--:|--:|"]
+    rows = []
     for title, cells in SETTINGS.items():
         errors = []
         for name, a in inputs.items():
@@ -69,9 +69,9 @@ def main() -> None:
             samples = (read_samples(case.workload, each, f"{path}:{name}") for each in (None, a))
             errors.append([predicted_error(case), *(emulated_accuracy(case, each).error for each in samples)])
         ranges = (f"{percent(min(column))} to {percent(max(column))}" for column in zip(*errors, strict=True))
-        lines.append(f"| {title} | {' | '.join(ranges)} |")
-    print(*lines, sep="\n")
-    rewrite("weights", "\n".join(lines))
+        rows.append((title, *ranges))
+    titles = ("Numerics", "Predicted", "On the weights", "On the weights and activations")
+    rewrite("numerics.md", "weights", table(titles, rows))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the code: `python experiments/reference.py`."""
+"""Writes docs/reference.md from the code: `python -m experiments.reference`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +14,7 @@ from cost_models.vocabulary import Word
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
 INTRODUCTION = """# Columns and flags
 
-`python experiments/reference.py` writes this page from the code. The [glossary](glossary.md) explains the words.
+`python -m experiments.reference` writes this page from the code. The [glossary](glossary.md) explains the words.
 
 Inputs, results and measurements share one set of columns, in CSV or Parquet. An empty cell takes the default, which is
 given in brackets. A switch is 0 or 1. A word may be in any letter case, or in ttnn's spelling.

@@ -15,7 +15,7 @@ from autotune.cli.views.run import show
 
 ROOT = Path(__file__).resolve().parents[1]
 IMAGES = ROOT / "docs/images"
-TERMINAL_COLUMNS = 142
+TERMINAL_COLUMNS = 120
 TERMINAL = """<style>{stylesheet}</style>
 <pre style="display: inline-block; margin: 0; padding: 14px; color: {foreground}; background: {background};
 font: 13px/1.3 'DejaVu Sans Mono', monospace">{code}</pre>"""
@@ -25,17 +25,16 @@ def terminal(page: Page) -> None:
     out = Path("autotune-results")
     console = Console(file=io.StringIO(), record=True, width=TERMINAL_COLUMNS, markup=False, highlight=False)
     console.print("$ autotune run --budget 500", style="bold green")
-    show(console, autotune.run(out=out), out, is_example=True)
+    show(console, autotune.run(out=out), out, is_example=True, with_mlir=False)
     page.set_content(console.export_html(theme=MONOKAI, code_format=TERMINAL))
     page.locator("pre").screenshot(path=IMAGES / "run.png")
 
 
 def report(page: Page) -> None:
-    autotune.sweep(
-        ROOT / "experiments/examples/vit-base.csv", out="vit-n150", search=autotune.SearchSettings(budget=20)
-    )
-    autotune.report("vit-n150", out="vit.html")
-    page.goto(Path("vit.html").resolve().as_uri())
+    llama = ROOT / "experiments/examples/llama-3.1-8b/config.json"
+    autotune.sweep(llama, out="llama", board="p150", search=autotune.SearchSettings(explore="placement"))
+    autotune.report("llama", out="llama.html")
+    page.goto(Path("llama.html").resolve().as_uri())
     page.wait_for_selector(".main-svg")
     page.screenshot(path=IMAGES / "report.png")
 
@@ -44,4 +43,4 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder, chdir(folder), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for draw in (terminal, report):
-            draw(browser.new_page(offline=True, viewport={"width": 1280, "height": 1182}))
+            draw(browser.new_page(offline=True, viewport={"width": 1280, "height": 1000}))

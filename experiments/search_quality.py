@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 import numpy as np
-from layers import real_layers
 
 from autotune import SearchSettings
 from autotune.search.objective import ErrorBound, Objective
@@ -15,12 +14,14 @@ from cost_models import BOARDS, Board, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.space.choice import Choice
 from cost_models.space.choices import regions
+from experiments.layers import real_layers
+from experiments.pages import rewrite, table
 
 WIDEST = {"target": "metalium", "explore": "placement,numerics", "max_error": 0.03}
 OBJECTIVE = Objective(calibration=SHIPPED, risk_weight=1, bound=ErrorBound(present_error=0, max_error=0.03))
 BUDGETS = (50, 500)
-LAYER_STRIDE = 9
-RANDOM_DRAWS = 2
+LAYER_STRIDE = 12
+SEEDS = (0, 1)
 
 
 class Space:
@@ -29,8 +30,8 @@ class Space:
     def __init__(self, workload: Workload, board: Board) -> None:
         self.regions = regions(workload, board, SearchSettings(**WIDEST).limits())
 
-    def searched(self, budget: int, *, with_optuna: bool) -> list[Pick]:
-        search = Search(self.regions, SearchSettings(budget=budget, **WIDEST), scored, OBJECTIVE.bound)
+    def searched(self, budget: int, seed: int, *, with_optuna: bool) -> list[Pick]:
+        search = Search(self.regions, SearchSettings(budget=budget, seed=seed, **WIDEST), scored, OBJECTIVE.bound)
         return picks_of(search if with_optuna else search.rounds(ROUNDS))
 
     def at_random(self, budget: int, seed: int) -> list[Pick]:
@@ -91,17 +92,19 @@ def search() -> None:
         space = Space(workload, BOARDS[("n150", "p150")[place % 2]])
         found = {}
         for budget in BUDGETS:
-            found[budget, "autotune"] = [space.searched(budget, with_optuna=True)]
-            found[budget, "the same without Optuna"] = [space.searched(budget, with_optuna=False)]
-            found[budget, "random search"] = [space.at_random(budget, seed) for seed in range(RANDOM_DRAWS)]
+            found[budget, "autotune"] = [space.searched(budget, seed, with_optuna=True) for seed in SEEDS]
+            found[budget, "the same without Optuna"] = [
+                space.searched(budget, seed, with_optuna=False) for seed in SEEDS
+            ]
+            found[budget, "random search"] = [space.at_random(budget, seed) for seed in SEEDS]
         best = space.exhaustive([pick for runs in found.values() for picks in runs for pick in picks])
         sizes.append(sum(map(len, space.regions)))
         for method, runs in found.items():
             losses.setdefault(method, []).extend((loss(picks, best), front_loss(picks, best)) for picks in runs)
-    print(f"{len(sizes)} layers, with {min(sizes):,} to {max(sizes):,} choices each")
+    rows = []
     for (budget, method), pairs in losses.items():
         winners, fronts = zip(*pairs, strict=True)
-        print(
-            f"Budget {budget}, {method}: {fmean(winners):.2%} slower than exhaustive in the mean, {max(winners):.2%} "
-            f"at worst; along the front {fmean(fronts):.1%}"
-        )
+        rows.append((f"{budget}: {method}", f"{fmean(winners):.2%}", f"{max(winners):.1%}", f"{fmean(fronts):.1%}"))
+    titles = ("Budget and method", "Winner, mean", "Winner, worst", "Front, mean")
+    scope = f"That is over {len(sizes)} layers with {min(sizes):,} to {max(sizes):,} choices each, and two seeds."
+    rewrite("performance.md", "search", f"{table(titles, rows)}\n\n{scope}")

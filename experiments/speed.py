@@ -19,16 +19,17 @@ from cost_models import BOARDS, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.space.choices import candidates
 from cost_models.space.limits import Limits
+from experiments.pages import rewrite, table
 
 REPEATS = 3
 AUTOTUNE = str(Path(sys.executable).with_name("autotune"))
 LLAMA = ["sweep", str(Path(__file__).with_name("examples") / "llama-3.1-8b/config.json"), "--board", "p150"]
 WIDE = [*LLAMA, "--target", "metalium", "--explore"]
 COMMANDS = {  # each with its target, as a ratio to 500 bare TPE trials
-    "run, 2048x4096x14336": (["run", "--m", "2048", "--k", "4096", "--n", "14336", "--b-dtype", "bfp8"], 0.25),
-    "Llama-3.1-8B on p150": (LLAMA, 0.6),
-    "with placement and metalium": ([*WIDE, "placement"], 2.5),
-    "with numerics too": ([*WIDE, "placement,numerics"], 5),
+    "`run`, 2048x4096x14336": (["run", "--m", "2048", "--k", "4096", "--n", "14336", "--b-dtype", "bfp8"], 0.25),
+    "`sweep` of Llama-3.1-8B on p150, prefill and decode": (LLAMA, 0.6),
+    "The same with `--explore placement --target metalium`": ([*WIDE, "placement"], 2.5),
+    "The same with numerics free too": ([*WIDE, "placement,numerics"], 5),
 }
 BARE_OPTUNA = """
 import optuna
@@ -52,10 +53,11 @@ ZIGZAG_GEMM = {
 def throughput() -> None:
     """ZigZag models other hardware, so this compares throughput only."""
     zigzag = zigzag_evaluations_per_second()
-    print(f"ZigZag, 1024^3 GEMM: {zigzag:,.0f} evaluations a second")
+    rows = []
     for workload in (EXAMPLE, Workload(m=4096, k=8192, n=7168), Workload(m=1024, k=1024, n=1024)):
         rate = statistics.median(plans_per_second(workload) for _ in range(REPEATS))
-        print(f"{workload.shape} on n150: {rate:,.0f} plans a second, {rate / zigzag:,.0f}x ZigZag (target 10,000x)")
+        rows.append((workload.shape, f"{rate / 1e6:.1f} million", f"{round(rate / zigzag, -3):,.0f}x"))
+    rewrite("performance.md", "throughput", table(("On n150", "Plans a second", "Against ZigZag"), rows))
 
 
 def plans_per_second(workload: Workload) -> float:
@@ -92,20 +94,20 @@ def zigzag_evaluations_per_second() -> float:
 
 def whole_process() -> None:
     """Each command is timed right after a bare Optuna script, so that both meet the same machine."""
+    rows = []
     for name, (arguments, target) in COMMANDS.items():
         pairs = [(measure([sys.executable, "-c", BARE_OPTUNA])[0], *tune(arguments)) for _ in range(REPEATS)]
         bare_s, ours_s, peak_bytes = map(statistics.median, zip(*pairs, strict=True))
-        print(
-            f"{name}: {ours_s:.1f} s against {bare_s:.1f} s, ratio {ours_s / bare_s:.2f} (target {target}); "
-            f"{peak_bytes / 2**30:.2f} GiB at its peak (target 0.3)"
-        )
+        rows.append((name, f"{ours_s:.1f} s", f"{ours_s / bare_s:.2f}", target, f"{peak_bytes / 2**30:.2f} GiB"))
+    rewrite("performance.md", "speed", table(("Whole process", "Time", "Ratio", "Target", "Peak memory"), rows))
 
 
 def memory() -> None:
-    composite = 55_440 * 32
+    composite, rows = 55_440 * 32, []
     for m, k, n in ((20480, 40960, 143360), (composite, composite, composite)):
-        seconds, peak_bytes = tune(["run", "--m", str(m), "--k", str(k), "--n", str(n), "--board", "p150"])
-        print(f"{m}x{k}x{n} on p150: {peak_bytes / 2**30:.2f} GiB (target 0.3), in {seconds:.1f} s")
+        _, peak_bytes = tune(["run", "--m", str(m), "--k", str(k), "--n", str(n), "--board", "p150"])
+        rows.append((f"{m}x{k}x{n}", f"{peak_bytes / 2**30:.2f} GiB"))
+    rewrite("performance.md", "memory", table(("A very large `run` on p150", "Peak memory"), rows))
 
 
 def tune(arguments: list[str]) -> tuple[float, int]:

@@ -57,7 +57,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_is_what_the_code_says():
-    assert reference.PAGE.read_text() == reference.page(), "run python experiments/reference.py"
+    assert reference.PAGE.read_text() == reference.page(), "run python -m experiments.reference"
     assert [name for name in COLUMNS if f"`{name}`" not in reference.page()] == []
 
 

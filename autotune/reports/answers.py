@@ -54,9 +54,9 @@ def _what(layers: pl.DataFrame, first: Record) -> Iterator[str]:
 
 
 def _gain(layers: pl.DataFrame, first: Record, total: Record) -> Iterator[str]:
-    basis = "measured" if first["measured_ns"] == first["before_ns"] else "predicted"
+    basis = "measured " * (first["measured_ns"] == first["before_ns"])
     yield (
-        f"A predicted {duration(first['saved_ns'])} of its {basis} {duration(first['before_total_ns'])}, "
+        f"A predicted {duration(first['saved_ns'])} of its {basis}{duration(first['before_total_ns'])}, "
         f"over {counted(first['count'], 'call')}: {first['speedup']:.2f}x."
     )
     if layers.height > 1:

@@ -8,6 +8,7 @@ from autotune.support.units import duration
 from autotune.support.wording import error_share
 from cost_models.columns import Role, cells_of
 from cost_models.evaluation import Evaluation
+from cost_models.plans.layouts import Move
 from cost_models.problem.releases import NEWEST
 
 TENSOR_NAMES = {"a": "A", "b": "B", "bias": "the bias", "out": "the output"}
@@ -23,16 +24,17 @@ def changes(pick: Evaluation) -> Iterator[str]:
     if changed := [f"{name} {given[name]} -> {used[name]}" for name in given if given[name] != used[name]]:
         yield f"Your numerics are changed: {', '.join(changed)}."
     for once in (False, True):
-        steps = [
-            f"{TENSOR_NAMES[move.tensor.name]} to {move.target}"
-            + f" as {move.dtype}" * (move.dtype != move.tensor.dtype)
-            for move in pick.case.moves
-            if move.once == once
-        ]
+        steps = [_in_words(move) for move in pick.case.moves if move.once == once]
         if steps and once:
             yield f"Converted once, when the weights are loaded: {'; '.join(steps)}."
         elif steps:
             yield f"Moved at every call, in a predicted {duration(pick.move_ns)} that is counted: {'; '.join(steps)}."
+
+
+def _in_words(move: Move) -> str:
+    casts = move.dtype is not move.tensor.dtype
+    ends = [str(move.dtype)] * casts + [str(move.target)] * bool(move.source.differs_from(move.target))
+    return f"{TENSOR_NAMES[move.tensor.name]} to {' in '.join(ends)}"
 
 
 def alternatives(tuning: Tuning) -> Iterator[str]:

@@ -54,7 +54,8 @@ def print_plans(
 ) -> None:
     """Plans side by side, each under a label, and then how sure the first one's figures are."""
     moved = len({tuple(memories(each.workload).values()) for _, each in rows}) > 1
-    cells = [_cells(each, default, on_samples.get(each.case), placement=moved) for _, each in rows]
+    mixed = len({_numerics(each.workload) for _, each in rows}) > 1
+    cells = [_cells(each, default, on_samples.get(each.case), placement=moved, numerics=mixed) for _, each in rows]
     titles = [
         title
         for title in cells[0]
@@ -72,8 +73,12 @@ def print_plans(
         console.print(WEAK_LEGEND, style="dim")
 
 
+def _numerics(workload: Workload) -> str:
+    return f"{workload.b_dtype} {workload.fidelity}" + " fp32" * workload.fp32_acc
+
+
 def _cells(
-    evaluation: Evaluation, default: Evaluation | None, on_samples: Accuracy | None, *, placement: bool
+    evaluation: Evaluation, default: Evaluation | None, on_samples: Accuracy | None, *, placement: bool, numerics: bool
 ) -> dict[str, str]:
     plan, estimate = evaluation.plan, evaluation.estimate
     family = [str(plan.family)]
@@ -83,6 +88,7 @@ def _cells(
     family += [f" K in {plan.k_splits}"] * (plan.k_splits > 1)
     if placement:
         family.append("/".join(_SHORT_MEMORY[memory] for memory in memories(evaluation.workload).values()))
+    family += [_numerics(evaluation.workload)] * numerics
     times = [duration(estimate.predicted_ns) + (WEAK_MARK if estimate.extrapolated else " ")]
     times += [f"+{duration(evaluation.move_ns)} "] * bool(evaluation.move_ns)
     return {

@@ -60,14 +60,14 @@ def _rows(tuning: Tuning) -> list[tuple[str, Evaluation]]:
 
 def _print_error_front(console: Console, tuning: Tuning) -> None:
     console.print("\nTime against error: no plan found is both faster and more exact than one of these.")
-    table = plain_table("", "A x B -> C", "fidelity", "sums in", padding=(0, 1, 0, 0))
+    table = plain_table("", "A/B/C", "fidelity", "sums in", padding=(0, 1, 0, 0))
     for title in ("K block", "predicted", "error", "PCC"):
         table.add_column(title, justify="right")
     for each in tuning.error_front:
         workload = each.workload
         table.add_row(
             "winner" * (each is tuning.best),
-            f"{workload.a_dtype} x {workload.b_dtype} -> {workload.out_dtype}",
+            f"{workload.a_dtype}/{workload.b_dtype}/{workload.out_dtype}",
             workload.fidelity,
             "+".join(["fp32"] * workload.fp32_acc + ["L1"] * workload.packer_l1_acc) or "reloads",
             str(each.plan.in0_block_w),

@@ -63,8 +63,7 @@ def test_unasked_the_error_grows_by_half_at_most(workload):
 
 
 def test_the_bound_that_a_note_offers_gives_the_gain_that_it_promises():
-    offers = (tuned(replace(LONG_K, k=k, fidelity=fidelity)) for k in (2048, 8192) for fidelity in ("HiFi2", "HiFi4"))
-    tuning = next(each for each in offers if each.past_bound)
+    tuning = tuned(LONG_K, max_error=1.001 * tuned(LONG_K).error_front[-1].predicted_error)
     (note,) = [note for note in notes(tuning) if "--max-error" in note]
     looser = tuned(tuning.workload, max_error=float(note.split("--max-error ")[1].split()[0]))
     assert looser.best.plan == tuning.past_bound.plan

@@ -36,7 +36,7 @@ def ranked_ns(trials):
 def test_pruning_leaves_the_answers_of_exhaustive(workload, board):
     found, reference = tuned(workload, board, budget=1000), tuned(workload, board, exhaustive=True)
     assert found.exhausted and found.choices == reference.choices
-    assert found.plans_scored < reference.plans_scored or reference.choices < 30
+    assert found.plans_scored < reference.plans_scored or workload.b_batched  # no floor rules those out
     assert (found.family_bests, found.runners_up) == (reference.family_bests, reference.runners_up)
 
 
