@@ -1,18 +1,17 @@
 """Write the tables of docs/legality.md from the rules themselves.
 
-usage: python experiments/legality_tables.py
+usage: python -m experiments.legality_tables
 """
 
 import re
 from collections import defaultdict
-from pathlib import Path
 
 from cost_models.families import DEFINITIONS
 from cost_models.families.common import changes
 from cost_models.legality.residency import OLDER_L1_RULES
 from cost_models.legality.verdict import checks_of
+from experiments.pages import rewrite, table
 
-PAGE = Path(__file__).parents[1] / "docs/legality.md"
 SHORT_NAMES = {"mcast_2d": "2D", "mcast_1d_in0": "in0", "mcast_1d_in1": "in1"}
 _FIELD = re.compile(r"(?P<label>\w+(?:[ =]| is ))?\{(?P<path>[\w.]+)(?::,)?\}")
 
@@ -39,11 +38,11 @@ def rule_table(rules_of, heading):
         (f"`{name}`", "all" if len(named) == len(DEFINITIONS) else ", ".join(named), releases, message)
         for (name, releases, message), named in sorted(families.items())
     ]
-    return table((heading, "Families", "Releases", "Message"), rows)
+    return text_table((heading, "Families", "Releases", "Message"), rows)
 
 
-def table(headings, rows):
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows))
+def text_table(titles, rows):
+    return table(titles, rows).replace("--:", "---")
 
 
 def tables():
@@ -51,16 +50,10 @@ def tables():
     return {
         "rules": rule_table(lambda family: (*checks_of(family).rules, *OLDER_L1_RULES), "Rule"),
         "hazards": rule_table(lambda family: checks_of(family).hazards, "Hazard"),
-        "changes": table(("Releases", "Difference"), [(str(each.releases), each.description) for each in found]),
+        "changes": text_table(("Releases", "Difference"), [(str(each.releases), each.description) for each in found]),
     }
 
 
-def with_tables(page):
-    for name, text in tables().items():
-        start, end = f"<!-- {name} -->\n", f"<!-- end of {name} -->"
-        page = f"{page[: page.index(start)]}{start}{text}\n{page[page.index(end) :]}"
-    return page
-
-
 if __name__ == "__main__":
-    PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    for marker, text in tables().items():
+        rewrite("legality.md", marker, text)

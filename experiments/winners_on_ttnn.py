@@ -1,6 +1,6 @@
 """Tune seeded workloads with no release named, and run each winner's snippet on the mock devices of real ttnns.
 
-usage: python -m experiments.winners_on_ttnn FOLDER [--workloads 3000] [--python PYTHON[:WORKLOADS]]...
+usage: python -m experiments.winners_on_ttnn FOLDER [--workloads 3000] [--budget 10] [--python PYTHON[:WORKLOADS]]...
 
 The snippet runs exactly as printed, from the tensors as declared, with the reserved L1 really held. A workload that has
 no winner goes to the newest ttnn with no config. If ttnn runs it, it must fall under a limit that the docs list.
@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 
 from autotune.search.settings import SearchSettings
-from autotune.search.tuning import tune
+from autotune.search.tuning import evaluate_default, tune
 from autotune.toolchain.locations import find_toolchain
 from autotune.toolchain.mock.environment import find_ttnn
 from codegen.ttnn_calls.config import ttnn_snippet
@@ -28,22 +28,23 @@ from cost_models.errors import InputError
 from cost_models.legality.verdict import judge
 from cost_models.plans.sharding import declared_layout
 from cost_models.problem.hardware import BOARDS
-from cost_models.vocabulary import Memory
+from cost_models.space.why_empty import has_plan
+from cost_models.vocabulary import Family, Memory
 from tests.mock_ttnn import call_on, run_calls, without_config
-from tests.random_cases import COMBINATIONS, is_transposed_in_shards, with_any_shards, with_one_a
+from tests.random_cases import COMBINATIONS, TTNN_FAMILIES, is_transposed_in_shards, with_any_shards, with_one_a
 from tests.random_plans import random_workload
 
-BUDGET = 8  # a small search returns more varied winners than a long one, and sooner
-RESERVED_BYTES = (0, 0, 0, 32_768, 262_144, 786_432)
+RESERVED_BYTES = (0, 0, 0, 32_768, 262_144, 786_432, 1_179_648)
 CALLS_AT_ONCE = 250
 UNLISTED = "NOT A KNOWN LIMIT"
 
 
 def draw(seed):
-    """(workload, board, whether to explore placement)."""
+    """(workload, board, whether to explore placement, families to keep to if they have a plan)."""
     random = Random(seed)
     board = random.choice(list(BOARDS.values())).with_overrides(l1_reserved_bytes=random.choice(RESERVED_BYTES))
-    family, placement = random.choice(COMBINATIONS)
+    family = random.choice((*TTNN_FAMILIES, Family.MCAST_2D))
+    placement = random.choice([placement for each, placement in COMBINATIONS if each is family])
     if random.random() < 0.15:
         placement = random.choices(list(Memory), k=3)
     elif random.random() < 0.2:
@@ -55,7 +56,9 @@ def draw(seed):
         workload = with_one_a(random, workload)
     if workload.out_memory is Memory.L1_HEIGHT_SHARDED and random.random() < 0.3:
         workload = replace(workload, out_shard_cores=random.randint(1, board.grid.cores))
-    return workload, board, random.random() < 0.35
+    if workload.b_memory is Memory.L1_WIDTH_SHARDED and random.random() < 0.3:
+        workload = replace(workload, b_shard_cores=random.randint(1, board.grid.cores))
+    return workload, board, random.random() < 0.3, (family,) * (random.random() < 0.5)
 
 
 def limit_of(workload, board):
@@ -76,15 +79,18 @@ def limit_of(workload, board):
     return UNLISTED
 
 
-def tuned(seed):
-    workload, board, explore = draw(seed)
+def tuned(seed, budget):
+    workload, board, explore, families = draw(seed)
     entry = {"seed": seed, "board": board.name, "workload": cells_of(workload), "explore": explore}
     declared = {name: declared_layout(tensor, board) for name, tensor in workload.tensors.items()}
-    try:
-        case = tune(workload, board, SearchSettings(budget=BUDGET, explore="placement" * explore), SHIPPED).best.case
-    except InputError as error:
+    settings = SearchSettings(budget=budget, seed=seed, explore="placement" * explore)
+    default = evaluate_default(workload, board, SHIPPED)
+    if families and has_plan(workload, board, replace(settings, families=families).limits()):
+        settings = replace(settings, families=families)
+    elif not (default and default.usable) and not has_plan(workload, board, settings.limits()):
         call = call_on(workload, board, declared, without_config(workload), traced=False)
-        return entry | {"call": call, "refusal": str(error), "limit": limit_of(workload, board)}
+        return entry | {"call": call, "limit": limit_of(workload, board)}
+    case = tune(workload, board, settings, SHIPPED).best.case
     for name, tensor in workload.tensors.items():
         if tensor.memory.is_sharded and not tensor.is_pinned and all(move.tensor.name != name for move in case.moves):
             declared[name] = getattr(case.layouts, name)  # left open, so the winner says how it is to lie
@@ -129,7 +135,7 @@ def report(version, entries, answered):
             )
         elif "family" not in entry and not answer["refusal"]:
             limits[entry["limit"]] += 1
-            failures += [f"seed {entry['seed']}, which ttnn runs: {entry['refusal']}"] * (entry["limit"] == UNLISTED)
+            failures += [f"seed {entry['seed']}, has no winner, but ttnn runs it"] * (entry["limit"] == UNLISTED)
     winners = sum("family" in entry for entry in entries)
     print(f"ttnn {version}: {winners} winners; it runs {limits.total()} of the {len(entries) - winners} without one")
     print(
@@ -145,19 +151,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--workloads", type=int, default=3000)
+    parser.add_argument("--first", type=int, default=0, help="the first seed, to share the work between processes")
+    parser.add_argument("--budget", type=int, default=10, help="trials of each search")
     parser.add_argument("--python", action="append", default=[], metavar="PYTHON[:WORKLOADS]")
     options = parser.parse_args()
     toolchain = find_toolchain() or sys.exit("run `autotune toolchain install` first")
     options.folder.mkdir(parents=True, exist_ok=True)
     winners = options.folder / "winners.jsonl"
-    for seed in sorted(set(range(options.workloads)) - set(stored(winners))):
-        append(winners, [tuned(seed)])
-    entries = [entry for seed, entry in sorted(stored(winners).items()) if seed < options.workloads]
+    seeds = range(options.first, options.workloads)
+    for seed in sorted(set(seeds) - set(stored(winners))):
+        append(winners, [tuned(seed, options.budget)])
+    entries = [entry for seed, entry in sorted(stored(winners).items()) if seed in seeds]
     print("winners by family:", dict(Counter(entry.get("family", "none") for entry in entries).most_common()))
     failures = 0
     for named in (str(toolchain.ttnn_python), *options.python):
         python, _, count = named.partition(":")
-        version, some = find_ttnn(Path(python)).version, entries[: int(count or len(entries))]
+        version = find_ttnn(Path(python)).version
+        some = [entry for entry in entries if entry["seed"] < int(count or options.workloads)]
         some = [entry for entry in some if "family" in entry or python == str(toolchain.ttnn_python)]
         failures += report(version, some, answers(python, some, options.folder / f"ttnn-{version}.jsonl"))
     return int(failures > 0)

@@ -64,8 +64,9 @@ class Outcome(NamedTuple):
 
 def expected_summaries(case):
     """What the mock of the case's release may answer: "refused", or the buffer bytes and any second ops."""
-    broken = {finding.name for finding in judge(case).broken}
-    accepted = "+".join([str(case.buffer_bytes), *case.second_ops])
+    verdict = judge(case)
+    broken, drops_bias = dict(verdict.broken).keys(), "dropped_bias" in dict(verdict.hazards)
+    accepted = "+".join([str(case.buffer_bytes), *case.second_ops[drops_bias:]])
     if not broken:
         return {accepted}
     unchecked = {name for name, releases in UNCHECKED.items() if case.board.release in releases}

@@ -33,7 +33,7 @@ def ttnn_choice(workload: Workload, board: Board, core_grid: Grid | None) -> Col
     chooser = _Chooser(workload, board, core_grid or board.grid, shards)
     if shards and not ((core_grid or shards.cores == 1) and changes.DEFAULT_PREFERS_CORE_GRID.holds_on(board)):
         return chooser.for_shards(shards)
-    return chooser.for_core_grid() if core_grid else chooser.unprompted()
+    return chooser.for_core_grid() if core_grid or shards else chooser.unprompted()
 
 
 def _is_narrow(height: int, width: int) -> bool:

@@ -1,6 +1,7 @@
 """ttnn's MatmulMultiCoreReuseMultiCastProgramConfig: A is multicast along rows of blocks, and B down their columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cost_models.families.common import changes, multicast, tiled, tiled_rules
 from cost_models.families.common.case import Case, Columns, Definition
@@ -12,7 +13,7 @@ from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
-from cost_models.problem.releases import before
+from cost_models.problem.releases import Release, before
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Memory, Sharing
 
@@ -53,7 +54,8 @@ RULES = (
     placed("a_memory", Memory.L1_BLOCK_SHARDED, Memory.L1_HEIGHT_SHARDED),
     placed("b_memory", Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED),
     placed("out_memory", Memory.L1_BLOCK_SHARDED),
-    *tiled_rules.TTNN_RULES,
+    *(rule for rule in tiled_rules.TTNN_RULES if rule is not tiled_rules.SHARDED_OUT_FUSES_BATCH),
+    replace(tiled_rules.SHARDED_OUT_FUSES_BATCH, checked_since=Release(0, 78)),
     tiled_rules.K_BLOCK_DIVIDES_SHARD,
     Rule(
         "transposed_as_shards",

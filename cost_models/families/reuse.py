@@ -33,7 +33,7 @@ from cost_models.plans.blocking import Cut, Split, divisors, single_block
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
-from cost_models.problem.releases import before, since
+from cost_models.problem.releases import Release, before, since
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Memory, Sharing
 
@@ -188,6 +188,7 @@ RULES = (
         "with a sharded B, all {flow.cores} cores must take equally many blocks of {plans.per_core_m} tile rows",
         lambda case: _blocks(case) % case.flow.cores == 0,
         when=b_is_in_place,
+        checked_since=Release(0, 73, 1),
     ),
     Rule(
         "out_shards_fit_grid",

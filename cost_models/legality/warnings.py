@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import Finding
+from cost_models.families.common.rules import Finding, input_is_sharded
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.releases import NEWEST, OLDEST, before
 from cost_models.vocabulary import TILE_SIDE, ChipName, Family, Fidelity
@@ -70,7 +70,8 @@ def _assumptions(case: Case) -> Iterator[Finding]:
 
 def _surprises(case: Case) -> Iterator[Finding]:
     workload, board = case.workload, case.board
-    if unfused := case.second_ops:
+    is_refused = "activation" in case.second_ops and input_is_sharded(workload)
+    if (unfused := case.second_ops) and not is_refused:
         yield Finding("unfused", f"ttnn applies the {' and the '.join(unfused)} after this matmul, not within it")
     tensors = workload.tensors.values()
     for each in (each for each in tensors if each.is_pinned and not each.memory.is_sharded):

@@ -33,7 +33,7 @@ def why_no_choices(workload: Workload, board: Board, limits: Limits) -> str:
 def remedies(workload: Workload, board: Board, limits: Limits) -> list[str]:
     """The changes that give a plan to a workload that has none, as flags in a sentence each."""
     found = []
-    if board.ttnn_version is None and _has_plan(workload, replace(board, ttnn_version=NEWEST), limits):
+    if board.ttnn_version is None and has_plan(workload, replace(board, ttnn_version=NEWEST), limits):
         found.append(f"with --ttnn-version {NEWEST} there is a plan, which older releases cannot run")
     if placed := nearest_placement(workload, board, limits):
         found.append(f"the smallest change of placement that works is {_as_flags(workload, placed)}")
@@ -42,10 +42,10 @@ def remedies(workload: Workload, board: Board, limits: Limits) -> list[str]:
 
 def nearest_placement(workload: Workload, board: Board, limits: Limits) -> Workload | None:
     """The workload that has a plan with the fewest tensors placed otherwise, and those as nearly as can be."""
-    if not _has_plan(_placed(workload, dict.fromkeys(_TENSORS, Memory.DRAM_INTERLEAVED)), board, Limits()):
+    if not has_plan(_placed(workload, dict.fromkeys(_TENSORS, Memory.DRAM_INTERLEAVED)), board, Limits()):
         return None  # L1 is too full for any
     others = (placed for placed in _placements(workload) if placed != workload)
-    return next((placed for placed in others if _has_plan(placed, board, limits)), None)
+    return next((placed for placed in others if has_plan(placed, board, limits)), None)
 
 
 def _placements(workload: Workload) -> Iterator[Workload]:
@@ -77,8 +77,13 @@ def _as_flags(workload: Workload, placed: Workload) -> str:
     return ", ".join(f"no {flag}" if value is None else f"{flag} {value}" for flag, value in flags.items())
 
 
-def _has_plan(workload: Workload, board: Board, limits: Limits) -> bool:
-    return any(choice.holds_a_plan() for choice in candidates(workload, board, limits))
+def has_plan(workload: Workload, board: Board, limits: Limits) -> bool:
+    """Family by family, since the first usually settles it."""
+    in_l1 = sum(tensor.bytes for tensor in workload.tensors.values() if tensor.memory.in_l1)
+    if in_l1 > board.l1_free_bytes * board.grid.cores and not limits.explore:
+        return False
+    narrowed = (replace(limits, families=(family,)) for family in SEARCHED if limits.allows_family(family))
+    return any(choice.holds_a_plan() for each in narrowed for choice in candidates(workload, board, each))
 
 
 def _obstacle(workload: Workload, board: Board, limits: Limits) -> str:

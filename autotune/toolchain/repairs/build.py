@@ -11,6 +11,7 @@ from pathlib import Path
 
 from autotune.support.processes import workspace
 from autotune.toolchain.repairs.elf import copy_repairing
+from autotune.toolchain.repairs.minimal import overlay_operations
 from autotune.toolchain.repairs.pins import SITE_PACKAGES
 from cost_models.errors import InputError
 from cost_models.vocabulary import ChipName
@@ -70,8 +71,9 @@ def _metalium_root(root: Path, prefix: Path, *, sfpi: Path) -> None:
 
 def _ttnn_root(root: Path, wheel: Path, *, sfpi: Path) -> None:
     """TT_METAL_RUNTIME_ROOT in which 0.81.1 compiles with 0.59's compiler, the only one that a registry has."""
-    for part in ("tt_metal", "ttnn", "runtime/hw/toolchain"):
+    for part in ("tt_metal", "runtime/hw/toolchain"):
         _link(root / part, wheel / part)
+    overlay_operations(root / "ttnn", wheel / "ttnn")
     _link(root / "runtime/sfpi/include", sfpi / "include")
     tools = root / "runtime/sfpi/compiler/bin"
     _shim("caching_compiler.sh", tools / "riscv-tt-elf-g++")

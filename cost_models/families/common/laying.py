@@ -47,11 +47,11 @@ def out_layout(case: "Case") -> Layout:
     if flow.arrangement is Arrangement.BANKS:
         return Layout.wrapped(memory, ceil_div(workload.n_tiles, plans.per_core_n), case.board.grid.x, shape)
     if flow.arrangement is Arrangement.LINE:
-        return Layout.wrapped(memory, flow.cores, plans.grid_x, shape)
+        return Layout.wrapped(memory, flow.slice_cores, plans.grid_x, shape)
     if flow.arrangement is Arrangement.GRID:
         orientation = Orientation.COL_MAJOR if flow.transposed else Orientation.ROW_MAJOR
         row_cores = flow.blocks_down if flow.transposed else flow.blocks_across
-        return Layout.wrapped(memory, flow.cores, row_cores, shape, orientation)
+        return Layout.wrapped(memory, flow.slice_cores, row_cores, shape, orientation)
     by_columns = case.a_layout.orientation is Orientation.COL_MAJOR or not (flow.a.in_place or flow.b.in_place)
     cores = ceil_div(workload.tensors["out"].rows, plans.per_core_m)
     line, orientation = (plans.grid_y, Orientation.COL_MAJOR) if by_columns else (plans.grid_x, Orientation.ROW_MAJOR)

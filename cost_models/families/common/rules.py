@@ -11,7 +11,7 @@ from cost_models.plans.plan import Plan
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded
 from cost_models.problem.releases import Release, Releases, before, since
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, Memory, Sharing
+from cost_models.vocabulary import Activation, DataFormat, Family, Memory, Sharing
 
 EVERY_RELEASE = Releases()
 
@@ -176,6 +176,17 @@ SECOND_OP_RULES = (
         when=lambda workload: workload.activation is not Activation.NONE and workload.b_batched,
     ),
     BATCHED_BIAS,
+    Rule(
+        "bfp4_second_bias",
+        "a second op cannot add a bfp4 bias to a batch or to shards; choose a config that fuses it, or another format",
+        lambda case: case.flow.fuses_bias or case.workload.b_batched or case.plans.family is Family.REUSE,
+        when=lambda workload: (
+            workload.bias
+            and workload.bias_dtype is DataFormat.BFP4
+            and (workload.batch > 1 or out_is_sharded(workload))
+        ),
+        releases=before("0.69.0"),
+    ),
 )
 TRANSPOSED_FORMATS = Rule(
     "transposed_formats",

@@ -65,6 +65,12 @@ BLOCKS_FIT_GRID = Rule(
     "(transpose_mcast={plans.transpose_mcast})",
     lambda case: _blocks_fit_grid(case.plans, case.flow),
 )
+SHARDED_OUT_FUSES_BATCH = Rule(
+    "sharded_out_fuses_batch",
+    "a sharded output cannot hold a loop over {workload.batch} batches, and needs fuse_batch",
+    lambda case: case.plans.fuse_batch,
+    when=lambda workload: out_is_sharded(workload) and workload.batch > 1,
+)
 TTNN_RULES = (
     fed_by(Sharing.BROADCAST, Sharing.BROADCAST),
     *SECOND_OP_RULES,
@@ -92,12 +98,7 @@ TTNN_RULES = (
         lambda case: (case.plans.out_block_h == 1) | (case.plans.out_block_w == case.plans.per_core_n),
         when=out_is_sharded,
     ),
-    Rule(
-        "sharded_out_fuses_batch",
-        "a sharded output cannot hold a loop over {workload.batch} batches, and needs fuse_batch",
-        lambda case: case.plans.fuse_batch,
-        when=lambda workload: out_is_sharded(workload) and workload.batch > 1,
-    ),
+    SHARDED_OUT_FUSES_BATCH,
 )
 K_BLOCK_DIVIDES_SHARD = Rule(
     "k_block_divides_shard",

@@ -34,7 +34,8 @@ RAGGED = {"a_shard_cores": 3, "a_shard_grid": "2x2"}
 SAFE = [
     Example("", "right", *row)
     for row in (
-        ("mcast_2d", (1, 2, 13), (DRAM, BANKS, DRAM), (2, 1, 1, 1, 7), BIAS),
+        ("mcast_2d", (1, 2, 13), (DRAM, BANKS, DRAM), (2, 1, 1, 1, 7), BIAS | {"k": 40}),
+        ("minimal", (3, 3, 2), (DRAM, DRAM, DRAM), (2, 2, 2, 1, 1, 1, 1), BIAS | {"m": 70, "n": 40}),
         ("mcast_2d", (4, 3, 3), (BLOCK, DRAM, BLOCK), (3, 2, 1, 2, 1, 1, 1), {"a_shard_grid": "2x2"}),
         ("dram_sharded", (1, 2, 13), (WIDTH, BANKS, WIDTH), (1, 1, 2), {"a_shard_cores": 2, **BIAS}),
         ("mcast_2d", (4, 2, 2), (HEIGHT, DRAM, DRAM), (1, 2, 2, 2, 2, 2, 1), {}),
@@ -53,6 +54,10 @@ SAFE = [
         ("reuse", (1, 1, 1), (HEIGHT, DRAM, DRAM), (2, 2), RAGGED | COLUMNS | {"batch": 3, "b_batched": True}),
         ("reuse", (1, 1, 1), (HEIGHT, DRAM, DRAM), (2, 3), BY_COLUMNS | BATCHED),
         ("reuse", (1, 1, 1), (HEIGHT, DRAM, HEIGHT), (2, 2), {"a_shard_grid": "2x2"} | COLUMNS | BATCHED),
+        ("minimal", (2, 2, 5), (BLOCK, BANKS, DRAM), (2, 2, 1, 1, 1, 2, 2), {"a_shard_grid": "2x2"}),
+        ("dram_sharded", (1, 2, 2), (WIDTH, BANKS, WIDTH), (1, 1, 1), {"a_shard_cores": 2, "k": 40}),
+        ("mcast_1d_in0", (1, 2, 2), (WIDTH, DRAM, DRAM), (2, 1, 1, 1, 1), {"a_shard_cores": 2, "k": 40}),
+        ("reuse", (1, 2, 1), (DRAM, DRAM, DRAM), (2, 2), BATCHED | {"k": 40}),
         ("dram_sharded", (1, 3, 2), (WIDTH, BANKS, WIDTH), (1, 1, 1), RAGGED),
     )
 ]
@@ -65,9 +70,12 @@ random = np.random.default_rng(0)
 for case in json.loads(CASES):
     values, scope = {}, {"ttnn": ttnn, "device": device}
     for name, (shape, _, memory_config) in case["tensors"].items():
-        value = values[name] = random.integers(-1, 2, shape)
+        # The padding of each tile is not zero, as an earlier op may have left it
+        value = random.integers(-1, 2, [*shape[:2], *(-(-side // 32) * 32 for side in shape[2:])])
+        values[name] = value[..., : shape[2], : shape[3]]
         rows = ttnn.Tensor(value.astype(float).ravel().tolist(), value.shape, ttnn.bfloat16, ttnn.ROW_MAJOR_LAYOUT)
-        scope[name] = ttnn.to_layout(rows, ttnn.TILE_LAYOUT).to(device, eval(memory_config))
+        padded = ttnn.to_layout(rows, ttnn.TILE_LAYOUT).to(device, eval(memory_config))
+        scope[name] = ttnn.reshape(padded, ttnn.Shape(shape), padded.shape)
     exec(case["source"], scope)
     a = values["a"].swapaxes(-1, -2) if "transpose_a=True" in case["source"] else values["a"]
     expected = (a @ values["b"] + values.get("bias", 0)).clip(0 if "RELU" in case["source"] else -np.inf)
@@ -98,8 +106,8 @@ def effects(toolchain, examples):
     return found
 
 
-def test_safe_sharded_plans_compute_the_product(toolchain):
-    examples = SAFE if THOROUGH else SAFE[:2]
+def test_safe_plans_compute_the_product(toolchain):
+    examples = SAFE if THOROUGH else SAFE[:3]
     assert all(usable(case_for(each, BOARD)) for each in examples)
     assert effects(toolchain, examples) == ["right"] * len(examples)
 

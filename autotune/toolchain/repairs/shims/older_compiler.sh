@@ -11,6 +11,6 @@ for argument; do
 done
 # ttnn's own matmul kernels reach static_assert(false) in templates that are never used, which needs GCC 13.
 case $PWD in
-    */kernels/*bmm*) arguments+=(-w '-Dstatic_assert(...)=static_assert(true)') ;;
+    */kernels/*bmm* | */kernels/*_metal2/*) arguments+=(-w '-Dstatic_assert(...)=static_assert(true)') ;;
 esac
 exec "${0%/*}/older-g++" "${arguments[@]}"
