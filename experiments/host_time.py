@@ -38,12 +38,16 @@ options = dict(compute_kernel_config=numerics, dtype=ttnn.bfloat16, memory_confi
 def tensor(*shape, memory_config=ttnn.DRAM_MEMORY_CONFIG):
     return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), ttnn.bfloat16, ttnn.TILE_LAYOUT, device, memory_config)
 
+def unrouted(op, *args, **keywords):
+    call = type(op).__call__  # as it is before install()
+    return lambda: call(op, *args, **keywords)
+
 def by_hand(name, *tensors):
     op, keywords = tuned_matmuls.for_layer(name, device, *tensors[2:])
-    return lambda: op(*tensors[:2], **keywords)
+    return unrouted(op, *tensors[:2], **keywords)
 
-def within(frames, call):
-    return within(frames - 1, call) if frames else call()
+def within(frames, *call):
+    return within(frames - 1, *call) if frames else call[0](*call[1:])
 
 a, bias = tensor(256, 512), tensor(1, 768)
 b = {n: tensor(512, n) for n in (256, 512, 768, 1024, 1280, 1536)}
@@ -56,26 +60,24 @@ calls = {  # as the model makes it, and as it would be made by hand
     "a hit on a converted weight": (
         lambda: ttnn.matmul(a, in_l1, **options), by_hand("converted", a, b[1024])),
     "a hit that hands its output on": (lambda: ttnn.matmul(a, b[1280], **options), by_hand("handing", a, b[1280])),
-    "a hit by its line, 30 frames deep": (sited, by_hand("sited", a, b[1536])),
-    "a miss": (lambda: ttnn.matmul(a, b[256], **options),) * 2,
-    "another op": (lambda: ttnn.add(a, a),) * 2,
+    "a hit told by a line 18 frames out": (sited, by_hand("sited", a, b[1536])),
+    "a miss": (lambda: ttnn.matmul(a, b[256], **options), unrouted(ttnn.matmul, a, b[256], **options)),
+    "another op": (lambda: ttnn.add(a, a), unrouted(ttnn.add, a, a)),
 }
 
-def time_us(call, repeats=50):
-    for _ in range(10):
-        call()
+def time_us(call, repeats=20):
+    call()
     start = time.thread_time_ns()
     for _ in range(repeats):
         call()
     return (time.thread_time_ns() - start) / repeats / 1000
 
 routed, direct = {name: [] for name in calls}, {name: [] for name in calls}
-for _ in range(41):  # in turns, so that a busy machine slows both alike
+tuned_matmuls.install()
+for _ in range(101):  # in turns, so that a busy machine slows both alike
     for name, (as_written, as_edited) in calls.items():
-        direct[name].append(within(30, lambda: time_us(as_edited)))
-        tuned_matmuls.install()
-        routed[name].append(within(30, lambda: time_us(as_written)))
-        tuned_matmuls.uninstall()
+        direct[name].append(within(15, time_us, as_edited))
+        routed[name].append(within(15, time_us, as_written))
 assert len(tuned_matmuls.report()["hits"]) == len(calls) - 2, tuned_matmuls.report()
 print("TIMES", json.dumps({name: (median(direct[name]), median(routed[name])) for name in calls}))
 """
@@ -89,14 +91,14 @@ def _entry(name: str, n: int, family: str = "mcast_2d", **options: object) -> En
 
 def _entries() -> list[Entry]:
     converted, handing = _entry("converted", 1024), _entry("handing", 1280, out_memory="l1_interleaved")
-    line = next(number for number, text in enumerate(MODEL.splitlines(), 1) if text.endswith("# the site"))
+    line, outer = (MODEL.count("\n", 0, MODEL.index(text)) + 1 for text in ("# the site", "routed[name].append"))
     return [
         _entry("plain", 512),
         _entry("full", 768, bias=True, activation="silu"),
         replace(converted, given=replace(converted.workload, b_memory="l1_interleaved")),
         replace(handing, given=replace(handing.workload, out_memory="dram_interleaved"), hands_on=True),
-        replace(_entry("sited", 1536), sites=((("model.py", line), ("model.py", 1)),)),  # the second is never reached
-        replace(_entry("elsewhere", 1536), sites=((("model.py", 2),),)),
+        replace(_entry("sited", 1536), sites=((("model.py", line), ("model.py", outer)),)),
+        replace(_entry("elsewhere", 1536), sites=((("model.py", line), ("model.py", 1)),)),
         *(_entry(f"other {layer}", 2048 + 32 * layer) for layer in range(OTHER_LAYERS)),
     ]
 
