@@ -3,7 +3,7 @@
 usage: python experiments/host_time.py [PYTHON]     (the toolchain's; needs `autotune toolchain install`)
 
 Each call is made through `install()`, and also directly, as a model edited by hand would make it. The difference is
-what routing costs. The exit code is 0 only if no call adds more than the limit.
+what routing costs. The exit code is 0 only if no call of ttnn's kernels adds more than the limit.
 """
 
 import argparse
@@ -14,8 +14,10 @@ from dataclasses import replace
 from autotune.support.processes import find_program, workspace
 from autotune.toolchain.locations import find_toolchain
 from autotune.toolchain.mock.environment import find_ttnn, mock_environment
+from codegen.bundle import standalone_launcher
 from codegen.ttnn_calls.lookup_module import Entry, lookup_module
 from cost_models.defaults.completion import complete_plan
+from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 
@@ -50,7 +52,7 @@ def within(frames, *call):
     return within(frames - 1, *call) if frames else call[0](*call[1:])
 
 a, bias = tensor(256, 512), tensor(1, 768)
-b = {n: tensor(512, n) for n in (256, 512, 768, 1024, 1280, 1536)}
+b = {n: tensor(512, n) for n in (256, 512, 768, 1024, 1280, 1536, 1792)}
 in_l1 = tensor(512, 1024, memory_config=ttnn.L1_MEMORY_CONFIG)
 sited = lambda: ttnn.matmul(a, b[1536], **options)  # the site
 calls = {  # as the model makes it, and as it would be made by hand
@@ -61,6 +63,8 @@ calls = {  # as the model makes it, and as it would be made by hand
         lambda: ttnn.matmul(a, in_l1, **options), by_hand("converted", a, b[1024])),
     "a hit that hands its output on": (lambda: ttnn.matmul(a, b[1280], **options), by_hand("handing", a, b[1280])),
     "a hit told by a line 18 frames out": (sited, by_hand("sited", a, b[1536])),
+    "a generated kernel, against ttnn's": (
+        lambda: ttnn.matmul(a, b[1792], **options), by_hand("stand-in", a, b[1792])),
     "a miss": (lambda: ttnn.matmul(a, b[256], **options), unrouted(ttnn.matmul, a, b[256], **options)),
     "another op": (lambda: ttnn.add(a, a), unrouted(ttnn.add, a, a)),
 }
@@ -92,7 +96,10 @@ def _entry(name: str, n: int, family: str = "mcast_2d", **options: object) -> En
 def _entries() -> list[Entry]:
     converted, handing = _entry("converted", 1024), _entry("handing", 1280, out_memory="l1_interleaved")
     line, outer = (MODEL.count("\n", 0, MODEL.index(text)) + 1 for text in ("# the site", "routed[name].append"))
+    custom = _entry("generated", 1792, "custom")
     return [
+        replace(custom, program=standalone_launcher(case_of(custom.workload, BOARD, custom.plan))),
+        _entry("stand-in", 1792),
         _entry("plain", 512),
         _entry("full", 768, bias=True, activation="silu"),
         replace(converted, given=replace(converted.workload, b_memory="l1_interleaved")),
@@ -121,7 +128,7 @@ def main() -> int:
     print(f"{f'ttnn {ttnn.version}, microseconds a call':<40} by hand  routed   added")
     for call, (direct, routed) in times.items():
         print(f"{call:<40}{direct:8.1f}{routed:8.1f}{routed - direct:8.1f}")
-    return int(max(routed - direct for direct, routed in times.values()) > LIMIT_US)
+    return int(max(routed - direct for call, (direct, routed) in times.items() if "generated" not in call) > LIMIT_US)
 
 
 if __name__ == "__main__":

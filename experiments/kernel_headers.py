@@ -32,6 +32,14 @@ EXAMPLES: dict[str, tuple[dict[str, object], dict[str, object]]] = {  # between 
         {"family": "mcast_2d"},
     ),
     "chains": ({"activation": "gelu", "fp32_acc": True, "b_dtype": "bfp8"}, {"family": "minimal"}),
+    "split": (
+        {"m": 32, "k": 1000, "n": 768, "b_memory": "dram_width_sharded", "fp32_acc": True, "bias": True},
+        {"family": "custom", "k_splits": 2, "grid_x": 8, "grid_y": 8},
+    ),
+    "sharded": (
+        {"a_memory": "l1_block_sharded", "a_shard_grid": "2x2", "out_memory": "l1_block_sharded"},
+        {"family": "mcast_2d"},
+    ),
     "throttled": ({"activation": "silu", "transpose_b": True}, {"family": "mcast_2d", "throttle_level": 1}),
 }
 _CHECKING_COMPILER = """#!/bin/bash
@@ -58,7 +66,7 @@ exec "${{0%/*}}/placeholder" "$@"
 def compile_errors(toolchain: Toolchain, python: Path, board_name: str, example: str) -> str:
     """What the compiler or ttnn said, if that example's kernels do not compile with that Python's ttnn."""
     board, (options, plan) = BOARDS[board_name], EXAMPLES[example]
-    workload = Workload(**_SHAPE, **options)  # type: ignore[arg-type]
+    workload = Workload(**_SHAPE | options)  # type: ignore[arg-type]
     bundle = generate(case_of(workload, board, complete_plan(workload, board, _BLOCKS | plan)), name=example)
     with workspace() as space:
         for name, text in bundle.files.items():

@@ -99,7 +99,7 @@ def _entry_source(entry: Entry) -> str:
             f"{name}: {message}" for name, message in judge(case).warnings if name not in _ABOUT_THE_INPUT
         ),
         "l1_reserved_bytes": board.l1_reserved_bytes,
-        "is_padded": entry.is_padded and _also_serves(entry, entry.plan, k=max(entry.workload.k - 1, 1)),
+        "is_padded": entry.is_padded and _also_serves_padded(entry),
         "is_generated": bool(entry.program),
         "folds_batch": folding is not None,
         "hands_on": entry.hands_on,
@@ -139,12 +139,19 @@ def _matmul_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layout]
 def _folding_plan(entry: Entry) -> Plan | None:
     """The plan in the form that serves A's rows however they are split into batches, if it has one."""
     workload, plan = entry.workload, replace(entry.plan, fuse_batch=True)
-    if entry.program or workload.b_batched or workload.transpose_a or plan.family is Family.MULTICORE:
+    if workload.b_batched or workload.transpose_a or plan.family is Family.MULTICORE:
         return None
+    if entry.program:  # it addresses tiles by their numbers, which do not depend on the split
+        return entry.plan
     rows = workload.batch * workload.m_tiles
     splits = ({"batch": 1, "m": rows * TILE_SIDE}, {"batch": rows, "m": TILE_SIDE})
     is_same_program = entry.plan.fuse_batch or workload.batch == 1
     return plan if is_same_program and all(_also_serves(entry, plan, **split) for split in splits) else None
+
+
+def _also_serves_padded(entry: Entry) -> bool:
+    """A generated kernel has K's own padding built in."""
+    return not entry.program and _also_serves(entry, entry.plan, k=max(entry.workload.k - 1, 1))
 
 
 def _also_serves(entry: Entry, plan: Plan, **sizes: int) -> bool:
