@@ -14,6 +14,7 @@ from autotune.store.result_tables import detail_cells, result_row
 from autotune.sweeps.jobs import Work
 from autotune.sweeps.parts import configs_that_ran, pick_figures
 from autotune.tables.rows import read_row
+from codegen.bundle import standalone_launcher, why_no_bundle
 from codegen.ttnn_calls.lookup_module import Entry
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
@@ -108,13 +109,16 @@ def _form(saved: Mapping[str, Any]) -> object:
 
 
 def _entry(cells: Mapping[str, Any], predicted_ns: float) -> list[Entry]:
-    """Nothing, for a plan of our own family."""
+    """Nothing, for a plan of our own family that has no bundle."""
     row = read_row(cells)
     plan = Plan(**row.plan_cells)
     entry = Entry(
         names=(), workload=row.workload, given=row.given, board=row.board, plan=plan, predicted_ns=predicted_ns
     )
-    return [] if plan.family is Family.CUSTOM else [entry]
+    if plan.family is not Family.CUSTOM:
+        return [entry]
+    case = case_of(row.workload, row.board, plan, row.given)
+    return [] if why_no_bundle(case) else [replace(entry, program=standalone_launcher(case))]
 
 
 def module_entries(results: Results, decisions: Mapping[int, Decision]) -> list[tuple[Entry, Sequence[int]]]:

@@ -10,7 +10,7 @@ from codegen.ttnn_calls.memory import memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
 from cost_models.families.common.case import Case
 from cost_models.plans.layouts import Layout, Move
-from cost_models.vocabulary import Family, Memory
+from cost_models.vocabulary import DataFormat, Family, Memory
 
 _TITLES = {"a": "A", "b": "B", "bias": "the bias"}
 
@@ -143,10 +143,12 @@ def _product(case: Case, described: TtnnCall, operands: dict[str, str]) -> list[
         bias = {described.bias_keyword: operands["bias"]} if described.bias_keyword else {}
         return [*remarks, "out = " + call(described.op, factors, bias | keywords)]
     # What ttnn.linear does within, on the releases where it takes a bias with a batched B at all
-    activation = keywords.pop("activation", None)
+    activation, added = keywords.pop("activation", None), operands["bias"]
+    if case.workload.bias_dtype is DataFormat.BFP4:  # the oldest releases cannot add that; bf16 holds it exactly
+        added = f"ttnn.typecast({added}, ttnn.bfloat16)"
     return [
         *remarks,
         "out = " + call("ttnn.matmul", factors, keywords),
-        f"out = ttnn.add(out, {operands['bias']}, memory_config=out.memory_config())",
+        f"out = ttnn.add(out, {added}, memory_config=out.memory_config())",
         *[f"out = ttnn.unary_chain(out, [{activation}])"] * bool(activation),
     ]

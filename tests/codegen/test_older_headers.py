@@ -23,7 +23,7 @@ LACKS = {  # by release
     "0.81.1": set(),
 }
 RELU = {
-    False: "enum ReluType { NO_RELU, ZERO_RELU }; void llk_pack_relu_config(uint32_t on) { printf(\"relu%u \", on); }",
+    False: 'enum ReluType { NO_RELU, ZERO_RELU }; void llk_pack_relu_config(uint32_t on) { printf("relu%u ", on); }',
     True: """enum class ReluType { NO_RELU, ZERO_RELU };
 struct ReluConfig { uint32_t on; static ReluConfig zero() { return {1}; } static ReluConfig none() { return {0}; } };
 void pack_relu_config(const ReluConfig& config) { printf("relu%u ", config.on); }""",

@@ -7,6 +7,7 @@ import pytest
 
 from autotune.api.sweep import sweep
 from codegen.ttnn_calls.lookup_module import lookup_module
+from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST
 from tests.codegen.ttnn_calls.running import N150, entry, run_beside
 
@@ -107,6 +108,12 @@ def test_the_module_imports_where_ttnn_lacks_what_an_entry_needs(toolchain):
     output = run_beside(toolchain, files, "model.py").output
     assert "SHAPE Shape([64, 128])" in output and "FOUND None" in output, output
     assert re.search(r"0 hits, 1 misses\n.*no attribute 'MatmulMultiCoreReuseMultiCastProgramConfig'", output)
+
+
+def test_a_miss_on_another_board_names_both(toolchain):
+    files = module_of(entry("plain", 64, 64, 128)) | {"model.py": PRELUDE + "tensor(64, 64) @ tensor(64, 128)"}
+    output = run_beside(toolchain, files, "tuned_matmuls.py", "model.py", board=BOARDS["p150"]).output
+    assert "another board: WORMHOLE_B0, 8x8 cores, 12 banks, and this is BLACKHOLE, 11x10 cores, 8 banks" in output
 
 
 def test_warnings_and_awkward_names_reach_the_report_as_text(toolchain):

@@ -144,6 +144,13 @@ def test_a_bias_that_ttnn_adds_afterwards_comes_before_the_activation():
     assert snippet.index("ttnn.matmul") < snippet.index("ttnn.add") < snippet.index("SILU")
 
 
+def test_a_bfp4_bias_is_widened_for_the_add_that_the_oldest_releases_refuse():
+    workload = Workload(m=64, k=64, n=64, batch=2, b_batched=True, bias=True, bias_dtype="bfp4")
+    assert "ttnn.add(out, ttnn.typecast(bias, ttnn.bfloat16)" in ttnn_snippet(
+        case_of(workload, N150, plan_for(workload, "mcast_2d"))
+    )
+
+
 def test_a_snippet_is_short_and_narrow():
     random = Random(1)
     for family in 10 * list(PLACEMENTS):

@@ -11,15 +11,16 @@ from autotune.support.processes import workspace
 from codegen.bundle import standalone_launcher
 from codegen.ttnn_calls.lookup_module import lookup_module
 from cost_models.families import case_of
+from cost_models.problem.hardware import BOARDS
 from cost_models.vocabulary import ChipName
-from tests.codegen.ttnn_calls.running import N150, entry, run_beside
+from tests.codegen.ttnn_calls.running import entry, run_beside
 
 SWEPT = """
 import ttnn, tuned_matmuls
 device = ttnn.open_device(device_id=0)
 
 def tensor(*shape):
-    return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), ttnn.bfloat16, ttnn.TILE_LAYOUT, device, ttnn.DRAM_MEMORY_CONFIG)
+    return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
 
 tensor(32, 16384) @ tensor(16384, 128)
 tensor(1024, 1024) @ tensor(1024, 1024)
@@ -29,7 +30,8 @@ print("HIT", [(entry.names[0], entry.is_generated) for entry in hit])
 SIMULATED = """
 import json, numpy as np, ttnn, tuned_matmuls
 device, random = ttnn.open_device(device_id=0), np.random.default_rng(0)
-numerics = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi2, math_approx_mode=False, packer_l1_acc=True)
+numerics = ttnn.WormholeComputeKernelConfig(
+    math_fidelity=ttnn.MathFidelity.HiFi2, math_approx_mode=False, packer_l1_acc=True)
 
 def upload(values):
     return ttnn.Tensor(values, data_type=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT).to(device, ttnn.DRAM_MEMORY_CONFIG)
@@ -58,12 +60,13 @@ def test_a_sweep_enters_a_generated_kernel_only_where_it_wins_clearly(toolchain,
 def test_a_routed_kernel_computes_the_right_values_for_each_new_tensor(toolchain):
     plan = {"family": "custom", "k_splits": 2, "grid_x": 2, "grid_y": 1}
     split = entry("split", 64, 100, 32, plan, bias=True, activation="relu")
-    split = replace(split, program=standalone_launcher(case_of(split.workload, N150, split.plan)))
+    board = BOARDS["galaxy"]  # whose grid the simulator has
+    split = replace(split, board=board, program=standalone_launcher(case_of(split.workload, board, split.plan)))
     with workspace() as space:
         (space.folder / "tuned_matmuls.py").write_text(lookup_module([split], stamp={}))
         (space.folder / "model.py").write_text(SIMULATED)
         environment = toolchain.ttnn_simulator_environment(ChipName.WORMHOLE, space.folder)
         command = [toolchain.ttnn_python, "tuned_matmuls.py", "model.py"]
         output = space.run(command, environment=environment, timeout_s=900).output
-    assert "tuned_matmuls: 2 hits, 0 misses" in output, output
+    assert "tuned_matmuls: 2 hits, 0 misses" in output, output[-2000:]
     assert json.loads(output.partition("WRONG ")[2].splitlines()[0]) == [[[64, 32], 0], [[2, 8, 32], 0]]
