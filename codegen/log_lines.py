@@ -162,9 +162,14 @@ def _family_and_grid(line: CfgLine) -> dict[str, object]:
         if kind == "vendor":
             return {"family": Family.AUTO}
         raise InputError("the cfg line gives a strategy but no sizes; use one that runs from grid= to subblock=")
+    blocks, mesh = line.grid, line.mesh or line.grid
+    k_splits, spare = divmod(line.sites or blocks.cores, max(blocks.cores, 1))
+    has_batches = kind == "streamed" or (kind == "blocked" and blocks.x == 1)  # whose blocks have sites of their own
+    if line.origin == "autotune" and k_splits > 1 and not (spare or has_batches):
+        sharing = {"multicast": Sharing.BROADCAST, "blocked": Sharing.REPLICATED}.get(kind, Sharing.CHAIN)
+        return _on(Family.CUSTOM, mesh) | {"k_splits": k_splits, "a_sharing": sharing, "b_sharing": sharing}
     if kind == "dram-sharded":
         return {"family": Family.DRAM_SHARDED}
-    blocks, mesh = line.grid, line.mesh or line.grid
     fits_upright = blocks.x <= mesh.x and blocks.y <= mesh.y
     if kind == "chained" and 1 not in blocks:
         is_tall = blocks.y * line.per_core[0] > blocks.x * line.per_core[1]  # minimal then turns its grid

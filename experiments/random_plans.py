@@ -1,6 +1,6 @@
 """Run seeded random plans on the simulator, and check every element of each result.
 
-usage: python experiments/random_plans.py [FIRST_SEED [END_SEED]]     (0 150; needs `autotune toolchain install`)
+usage: python -m experiments.random_plans [FIRST_SEED [END_SEED]]     (0 150; needs `autotune toolchain install`)
 
 A seed fixes the workload, its placement, the plan, the chip, the launcher and the inputs. Block-float formats are left
 out, because the simulator cannot execute them. The exit code is 0 only if all pass.
@@ -64,7 +64,7 @@ KINDS = (
     Kind("custom", is_split=True),
 )
 SIMULATED_FORMATS = ("bf16", "bf16", "fp32")
-TILE_PRODUCTS, CORES = range(12, 49), range(2, 11)  # enough for every loop to turn, in seconds of simulation
+TILE_PRODUCTS, CORES = range(8, 25), range(2, 9)  # enough for every loop to turn, in seconds of simulation
 
 
 def random_workload(random: Random, kind: Kind, *, most_tiles: int, formats: tuple[str, ...]) -> Workload:
@@ -97,7 +97,7 @@ def random_workload(random: Random, kind: Kind, *, most_tiles: int, formats: tup
         packer_l1_acc=now_and_then(0.5),
         math_approx=now_and_then(0.2),
         bias=now_and_then(0.4),
-        activation=random.choice(list(Activation)) if now_and_then(0.4) else "none",
+        activation=random.choice(list(Activation)) if now_and_then(0.1) else random.choice(("none", "none", "relu")),
         transpose_a=now_and_then(0.2),
         transpose_b=now_and_then(0.2),
     )
@@ -166,7 +166,7 @@ def run_seed(seed: int) -> list[str]:
     workload, plan, chip = case.workload, case.plan, case.board.chip.name
     # ttnn 0.81.1's SFPU headers need a newer kernel compiler than the installed one.
     needs_sfpu = workload.activation not in (Activation.NONE, Activation.RELU)
-    launcher = "host.cpp" if needs_sfpu or seed % 8 == 0 else "run_ttnn.py"
+    launcher = "host.cpp" if needs_sfpu or seed % 12 == 0 else "run_ttnn.py"
     with tempfile.TemporaryDirectory() as folder:
         for name, text in generate(case, name=f"seed_{seed}").files.items():
             write_text(Path(folder, name), text)

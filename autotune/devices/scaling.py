@@ -4,22 +4,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from codegen.bundle import why_no_bundle
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
-from cost_models.legality.verdict import judge
+from cost_models.families.common.case import Case
 from cost_models.plans.dataflow import Arrangement
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import TILE_SIDE, DataFormat
+from cost_models.vocabulary import TILE_SIDE, DataFormat, Family
 
 MAX_TILE_PRODUCTS = 600
 SIMULATED_TILE_PRODUCTS_PER_S = 8  # allows for both launches, and for a slow machine
 GRID_SIDES = (1, 2, 3, 4)
+MOST_SLICES = 3  # a first, a middle and a last
+_UNPINNED: dict[str, Any] = {
+    f"{name}_shard_{what}": None for name in ("a", "b", "out") for what in ("cores", "grid", "shape")
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,39 +72,40 @@ def scale_down(workload: Workload, board: Board, plan: Plan) -> ScaledDown:
     """The small legal plan that keeps most of `structure`, with bf16 in place of block-float formats."""
     block_float = block_float_columns(workload)
     plain = replace(workload, **dict.fromkeys(block_float, DataFormat.BF16))  # type: ignore[arg-type]
-    wanted = structure(plain, board, plan)
+    original = case_of(plain, board, plan)
+    wanted = structure(original)
 
-    def lost(candidate: tuple[Workload, Plan]) -> list[str]:
-        return [
-            trait for trait, value in structure(candidate[0], board, candidate[1]).items() if value != wanted[trait]
-        ]
+    def lost(case: Case) -> list[str]:
+        return [trait for trait, value in structure(case).items() if value != wanted[trait]]
 
-    def rank(candidate: tuple[Workload, Plan]) -> tuple[list[bool], int]:
-        return list(map(lost(candidate).__contains__, wanted)), candidate[0].tile_products
+    def rank(case: Case) -> tuple[list[bool], int]:
+        return list(map(lost(case).__contains__, wanted)), case.workload.tile_products
 
-    for small, small_plan in sorted(dict.fromkeys(_candidates(plain, board, plan)), key=rank):
-        if (
-            not judge(case_of(small, board, small_plan)).broken
-            and why_no_bundle(case_of(small, board, small_plan)) is None
-        ):
+    cases = (case_of(small, board, small_plan) for small, small_plan in dict.fromkeys(_candidates(original)))
+    for case in sorted(cases, key=rank):
+        if why_no_bundle(case) is None:
             formats = [f"{name} ({getattr(workload, name)} became bf16)" for name in block_float]
-            return ScaledDown(workload=small, plan=small_plan, differences=(*formats, *lost((small, small_plan))))
+            return ScaledDown(workload=case.workload, plan=case.plan, differences=(*formats, *lost(case)))
     raise InputError("found no small plan of this structure; use --compile-only, or `autotune emit` a smaller shape")
 
 
-def structure(workload: Workload, board: Board, plan: Plan) -> dict[str, object]:
+def structure(case: Case) -> dict[str, object]:
     """What decides the paths that the kernels take, most important first."""
-    flow = case_of(workload, board, plan).flow
-    wraps = flow.arrangement is Arrangement.LINE and flow.cores > plan.grid_x
+    workload, plan, flow = case.workload, case.plan, case.flow
+    wraps = flow.arrangement is Arrangement.LINE and flow.slice_cores > plan.grid_x
     return {
         "the layout": (flow.arrangement, flow.transposed, plan.fuse_batch),
         "the sharing": (plan.a_sharing, plan.b_sharing),
+        "the shards that are used in place": (flow.a.in_place, flow.b.in_place, flow.out_in_place),
+        "the slices of K": min(flow.k_splits, MOST_SLICES),
+        "the engine that writes": flow.a.writes_output,
         "the accumulation": (flow.l1_accumulation, min(flow.k_blocks, 2)),
         "the batch loop": flow.batch_loops > 1,
         "the out-block loops": (flow.out_blocks_down > 1, flow.out_blocks_across > 1),
-        "the wrap onto a second row": (wraps, wraps and flow.cores % plan.grid_x > 0),
+        "the wrap onto a second row": (wraps, wraps and flow.slice_cores % plan.grid_x > 0),
         "the ragged last row": flow.m_tiles % flow.core_m_tiles > 0,
         "the ragged last column": workload.n_tiles % flow.core_n_tiles > 0,
+        "the uneven slices of K": workload.k_tiles % flow.k_splits > 0,
         "the subblock loops": (plan.out_block_h > plan.subblock_h, plan.out_block_w > plan.subblock_w),
         "the middle K blocks": flow.k_blocks > 2,
         "the short last blocks": (
@@ -114,15 +119,24 @@ def structure(workload: Workload, board: Board, plan: Plan) -> dict[str, object]
     }
 
 
-def _candidates(workload: Workload, board: Board, plan: Plan) -> Iterator[tuple[Workload, Plan]]:
+def _candidates(case: Case) -> Iterator[tuple[Workload, Plan]]:
+    """Slices of K, and cores beside the banks, take their places on the whole grid."""
+    board, plan = case.board, case.plan
     grids = list(product(GRID_SIDES[: board.grid.x], GRID_SIDES[: board.grid.y]))
-    for (small, sizes), (grid_x, grid_y) in product(_shapes(workload, board, plan), grids):
+    if case.flow.arrangement is Arrangement.BANKS or plan.k_splits > 1:
+        grids = [board.grid]
+    for (small, sizes), (grid_x, grid_y) in product(_shapes(case), grids):
+        given = asdict(plan) | sizes | {"grid_x": grid_x, "grid_y": grid_y}
+        if plan.family is Family.DRAM_SHARDED:  # it derives the other sizes
+            given = {name: given[name] for name in ("family", "in0_block_w", "workers_per_bank")}
         with suppress(InputError):
-            yield small, complete_plan(small, board, asdict(plan) | sizes | {"grid_x": grid_x, "grid_y": grid_y})
+            yield small, complete_plan(small, board, given)
 
 
-def _shapes(workload: Workload, board: Board, plan: Plan) -> list[tuple[Workload, dict[str, int]]]:
-    flow = case_of(workload, board, plan).flow
+def _shapes(case: Case) -> list[tuple[Workload, dict[str, int]]]:
+    workload, plan, flow = case.workload, case.plan, case.flow
+    slices, slice_tiles = min(plan.k_splits, MOST_SLICES), -(-workload.k_tiles // plan.k_splits)
+    beside_banks = flow.arrangement is Arrangement.BANKS
     rows = Side(int(flow.m_tiles), int(flow.core_m_tiles), plan.out_block_h, plan.subblock_h)
     columns = Side(workload.n_tiles, int(flow.core_n_tiles), plan.out_block_w, plan.subblock_w)
     batch = min(workload.batch, 2)
@@ -130,15 +144,22 @@ def _shapes(workload: Workload, board: Board, plan: Plan) -> list[tuple[Workload
     shapes = []
     for cores, subblock, k_block, round_up in product((2, 3, 4), (1, 2, workload.dst_tiles), (1, 2), range(fused)):
         down, across = (side.shrunk(cores=cores, subblock=subblock) for side in (rows, columns))
+        if beside_banks and cores > 2:
+            across = Side(1, 1, 1, 1)
+        if beside_banks:  # a worker's columns are a share of a bank's, so only one tile leaves some banks idle
+            workers = case.board.dram_banks * plan.workers_per_bank
+            across = across._replace(tiles=across.per_core * workers - 1 if across.per_core > 1 else cores)
         k_block = min(plan.in0_block_w, k_block)
+        k_tiles = slices * _turns(slice_tiles, plan.in0_block_w, step=k_block, most=3)
         small = replace(
             workload,
             batch=batch,
             m=_elements(max((down.tiles + round_up) // fused, 1), like=workload.m),
-            k=_elements(_turns(workload.k_tiles, plan.in0_block_w, step=k_block, most=3), like=workload.k),
+            k=_elements(max(k_tiles - (workload.k_tiles % plan.k_splits > 0), slices), like=workload.k),
             n=_elements(across.tiles, like=workload.n),
+            **_UNPINNED,
         )
-        sizes = {"in0_block_w": k_block, "per_core_m": down.per_core, "per_core_n": across.per_core}
+        sizes = {"k_splits": slices, "in0_block_w": k_block, "per_core_m": down.per_core, "per_core_n": across.per_core}
         sizes |= {"out_block_h": down.out_block, "out_block_w": across.out_block}
         sizes |= {"subblock_h": down.subblock, "subblock_w": across.subblock}
         if small.tile_products <= MAX_TILE_PRODUCTS and (small, sizes) not in shapes:

@@ -115,17 +115,9 @@ def _tiling(workload: Workload, plan: Plan, flow: Dataflow) -> Tiling:
         k_tiles=workload.k_tiles,
         block_depth=plan.in0_block_w,
         k_blocks=int(flow.k_blocks),
-        a_uses=_a_uses(workload, flow),
+        a_uses=int(flow.a_uses(workload)),
         core_block_stride=1 if flow.arrangement is Arrangement.SPREAD else int(flow.slice_cores),
     )
-
-
-def _a_uses(workload: Workload, flow: Dataflow) -> int:
-    """A held panel serves a row of out blocks and, if it is all that a core takes of one A, every batch."""
-    if not flow.a.is_held or flow.a.in_place:
-        return 1
-    batches = flow.batch_loops if not workload.a_batched and flow.out_blocks_down == 1 else 1
-    return int(flow.out_blocks_across * batches)
 
 
 def _tensors(case: Case) -> Iterator[Tensor]:

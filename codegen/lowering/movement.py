@@ -1,8 +1,8 @@
-"""The stages of the two movement engines. Each brings one operand; one stores the output, the other passes sums on."""
+"""The stages of the two movement engines. Each brings one operand, and one also passes sums on or stores them."""
 
 from dataclasses import dataclass
 
-from codegen.ir.program import SUMS, Engine, Link, Program, Stage, semaphores
+from codegen.ir.program import SUMS, Engine, Link, Program, Stage, flat, semaphores
 from codegen.ir.steps import (
     Adopt,
     Await,
@@ -20,6 +20,7 @@ from codegen.ir.steps import (
     Send,
     SignalReady,
     SignalValid,
+    Step,
     Steps,
     Wait,
     When,
@@ -65,18 +66,20 @@ class Mover:
         else:
             start, each_k = (), self._bring(role, Read(operand), self.program.tiling.tiles_of(operand))
         if not self.feed.writes_output:
-            return self._stage(name + _SUM_ROLES[sums.receives, sums.sends], start, each_k, self._pass_sums(sums))
-        if sums.sends:
             return self._stage(name, start, each_k)
+        name += _SUM_ROLES[sums.receives, sums.sends]
+        if sums.sends:
+            return self._stage(name, start, each_k, self._empty_out_block(sums))
         bias = self.program.shards.get("bias")
         adopt_bias = (Reserve("bias", bias.tiles), Adopt("bias"), Push("bias", bias.tiles)) if bias else ()
-        return self._stage(f"{name}_writer", (*start, *adopt_bias), each_k, self._write_out())
+        return self._stage(f"{name}_writer", (*start, *adopt_bias), each_k, self._empty_out_block(sums))
 
     def owner_stage(self) -> Stage:
         """For a core that has a shard of A, and no work."""
         return self._stage("owner", (), (self._send_in_turn(),))
 
     def _stage(self, name: str, start: Steps, each_k: Steps, after_k: Steps = ()) -> Stage:
+        writes = any(isinstance(step, Send | SignalReady | Write) for step in flat(start + each_k + after_k))
         return Stage(
             name=f"{self.operand}_{name}",
             engine=Engine.RISCV_1 if self.operand == "a" else Engine.RISCV_0,
@@ -87,7 +90,7 @@ class Mover:
             middle_k=each_k,
             last_k=each_k,
             after_k=after_k,
-            finish=(Drain(),),
+            finish=(Drain(),) * writes,
         )
 
     def _bring(self, role: Role, fetch: Read | Adopt, tiles: int) -> Steps:
@@ -110,21 +113,22 @@ class Mover:
         gathers = any(buffer.name == "a_gathered" for buffer in self.program.buffers)
         return When(Condition.OWNS_BLOCK, (Gather(),) * gathers + _send("a", int(self.feed.consumers)))
 
-    def _pass_sums(self, role: Role) -> Steps:
-        """A subblock at a time, so that all cores of a chain add at once."""
-        tiling, tiles = self.program.tiling, self.program.tiling.subblock_tiles
-        take = (Reserve("incoming", tiles), *_receive(SUMS), Push("incoming", tiles))
-        give = (Wait("partials", tiles), *_send(SUMS, 1), Pop("partials", tiles))
-        body = take * role.receives + give * role.sends
-        return (Repeat("subblock", tiling.subblocks, body),) if body else ()
-
-    def _write_out(self) -> Steps:
+    def _empty_out_block(self, sums: Role) -> Steps:
+        """Sums go a subblock at a time, so that all cores of a chain add at once."""
         program, tiling = self.program, self.program.tiling
         columns, tiles = tiling.tiles_of("bias"), tiling.subblock_tiles
+
+        def each_subblock(*body: Step) -> Repeat:
+            return Repeat("subblock", tiling.subblocks, body)
+
+        take = (Reserve("incoming", tiles), *_receive(SUMS), Push("incoming", tiles)) * sums.receives
+        if sums.sends:
+            return (each_subblock(*take, Wait("partials", tiles), *_send(SUMS, 1), Pop("partials", tiles)),)
         reads_bias = program.workload.bias and "bias" not in program.shards
-        fetch_bias = (Reserve("bias", columns), Read("bias"), Push("bias", columns)) if reads_bias else ()
+        fetch_bias = (Reserve("bias", columns), Read("bias"), Push("bias", columns)) * reads_bias
         store = () if "out" in program.shards else (Write(), Flush())
-        return *fetch_bias, Repeat("subblock", tiling.subblocks, (Wait("out", tiles), *store, Pop("out", tiles)))
+        write = each_subblock(Wait("out", tiles), *store, Pop("out", tiles))
+        return *fetch_bias, *((each_subblock(*take),) if take else ()), write
 
 
 def _receive(operand: str) -> Steps:

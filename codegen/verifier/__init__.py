@@ -11,6 +11,6 @@ from codegen.verifier.resources import check_resources
 
 def verified(program: Program) -> Program:
     """The program in phase `Verified`, or a `ProgramError` that says what is wrong with it."""
-    for check in (check_resources, check_dst, check_coverage, check_execution):
+    for check in (check_resources, check_coverage, check_dst, check_execution):
         check(program)
     return replace(program, phase=Phase.VERIFIED)

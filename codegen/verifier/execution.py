@@ -50,11 +50,14 @@ def _run_out_block(machine: Machine) -> None:
 
 
 def _middle_k_blocks(program: Program) -> list[int]:
-    """One stands for all. Where owners take turns, which they all do alike, so does the first change of owner."""
-    middle, samples = range(1, program.tiling.k_blocks - 1), {1}
-    if program.sites[0].stages[0].takes_turns:
-        samples.add(max(int(program.tensor("a").layout.width) // program.tiling.block_depth, 2))
-    return sorted(k_block for k_block in samples if k_block in middle)
+    """One stands for all. Where owners take turns, so does the first change of owner, and a turn of each kernel."""
+    middle, first = range(1, program.tiling.k_blocks - 1), program.sites[0]
+    if not first.stages[0].takes_turns:
+        return list(middle[:1])
+    a, kernels = program.tensor("a"), {site.core: site.stages[0] for site in program.all_sites}
+    starts = [-(-column // program.tiling.block_depth) for column in range(0, a.columns, int(a.layout.width))]
+    turns = [k_block for k_block in (1, *starts) if k_block in middle]
+    return sorted({*turns[:2], *{kernels[program.owner(first, k_block)]: k_block for k_block in turns}.values()})
 
 
 def _check_balanced(machine: Machine, what: str, *, held: tuple[str, ...]) -> None:

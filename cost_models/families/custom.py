@@ -46,7 +46,8 @@ def dataflow(case: Case) -> Dataflow:
         beside = np.clip(plans.grid_x // flow.slice_grid[0], 1, plans.k_splits)
         flow = replace(flow, slices_across=beside if np.ndim(beside) else int(beside))
     if (plans.k_splits > 1 or arrangement is Arrangement.BANKS) and not flow.a.in_place:
-        flow = replace(flow, a=replace(flow.a, is_held=True, copies=flow.a.copies // flow.out_blocks_across))
+        flow = replace(flow, a=replace(flow.a, is_held=True))
+        flow = replace(flow, a=replace(flow.a, copies=flow.a.copies // flow.a_uses(workload)))
     if plans.k_splits > 1 or arrangement is not Arrangement.GRID:
         flow = _larger_on_noc0(workload, flow)
     return flow.as_generated(workload)
@@ -101,7 +102,7 @@ def buffers(case: Case) -> tuple[Buffer, ...]:
     a_blocks = a_held = plans.buffer_depth * plans.in0_block_w * plans.out_block_h
     if flow.a.is_held:
         panel = flow.k_blocks * plans.in0_block_w * plans.out_block_h
-        a_held = select(flow.out_blocks_across > 1, panel, a_blocks)
+        a_held = select(flow.a_uses(case.workload) > 1, panel, a_blocks)
     own_partials = partials_differ(case)
     if flow.out_in_place:
         own_partials = own_partials | (flow.out_blocks_down * flow.out_blocks_across > 1) | is_split

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from cost_models.plans.arrays import Bools, Ints, ceil_div, least
+from cost_models.plans.arrays import Bools, Ints, ceil_div, least, select
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Sharing
 
@@ -105,6 +105,14 @@ class Dataflow:
         lines = self.slice_cores / self.line
         columns, rows = (lines, self.line) if self.transposed else (self.line, lines)
         return columns * self.slices_across, rows * (self.k_splits / self.slices_across)
+
+    def a_uses(self, workload: Workload) -> Ints:
+        """The out blocks that our kernels serve from one fetch of a held A: a row, or that of every batch."""
+        if not self.a.is_held or self.a.in_place:
+            return 1
+        return self.out_blocks_across * select(
+            not workload.a_batched and self.out_blocks_down == 1, self.batch_loops, 1
+        )
 
     def as_generated(self, workload: Workload) -> "Dataflow":
         """How our own kernels run it. This is every way in which they differ from ttnn's."""

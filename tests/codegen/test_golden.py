@@ -21,7 +21,7 @@ EXAMPLES = {
     "split_beside_banks": (
         Workload(m=64, k=6100, n=4608, b_memory="dram_width_sharded", fp32_acc=True),
         {"family": "custom", "k_splits": 6, "in0_block_w": 4},
-        ("a_relay_writer", "b_reader_sum_relay", "compute_sum_relay"),
+        ("a_relay_sum_relay", "b_reader", "compute_sum_relay"),
     ),
     "owners_in_turn": (
         Workload(

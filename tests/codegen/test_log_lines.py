@@ -127,3 +127,12 @@ def test_any_text_gives_a_plan_or_a_clear_error(edits):
         words[place : place + 1] = [word]
     with suppress(InputError):
         assert plan_of(" ".join(words)).family in Family
+
+
+@pytest.mark.parametrize("b_memory", ["dram_interleaved", "dram_width_sharded"])
+def test_slices_of_k_keep_the_cfg_lines_format_and_come_back_from_it(b_memory):
+    workload, board = Workload(m=64, k=4096, n=768, b_memory=b_memory), BOARDS["p150"]
+    case = case_of(workload, board, complete_plan(workload, board, {"family": "custom", "k_splits": 5}))
+    assert " k_splits=5" in plan_line(case.plan)
+    assert read_cfg_line(cfg_line(case)).sites == 5 * case.flow.slice_cores
+    assert complete_plan(workload, board, parse_cfg(cfg_line(case))) == case.plan

@@ -13,6 +13,8 @@ pytestmark = pytest.mark.usefixtures("toolchain")
 
 HOST, TTNN = "host.cpp", "run_ttnn.py"
 FP32 = dict.fromkeys(("a_dtype", "b_dtype", "out_dtype", "bias_dtype"), "fp32")
+WIDTH, BLOCK, BANKS = "l1_width_sharded", "l1_block_sharded", "dram_width_sharded"
+ON_HEIGHT_SHARDS = dict.fromkeys(("a_memory", "b_memory", "out_memory"), "l1_height_sharded") | {"a_shard_cores": 2}
 IN_L1 = dict.fromkeys(("a_memory", "b_memory", "out_memory"), "l1_interleaved")
 
 
@@ -66,6 +68,31 @@ EXECUTED = {
     "multicore with sums held in DST, approximate GELU": (
         *("p150", HOST, Workload(m=64, k=96, n=64, activation="gelu_approx", math_approx=True, fidelity="HiFi4")),
         {"family": "multicore"},
+    ),
+    "three uneven slices of K with fp32 sums, a held A, bias and ReLU": (
+        *("n150", TTNN, Workload(m=60, k=120, n=64, fp32_acc=True, bias=True, activation="relu", fidelity="LoFi")),
+        plan("custom", (3, 1), 1, block=(2, 1), subblock=(1, 1), k_splits=3, per_core_m=2, per_core_n=2),
+    ),
+    "slices of K beside the banks, into a sharded output": (
+        *("p150", HOST, Workload(m=32, k=90, n=96, b_memory=BANKS, out_memory=WIDTH, fidelity="LoFi")),
+        plan("custom", (11, 10), 2, k_splits=2),
+    ),
+    "block shards sent in turn, by an owner with no work too, and packed in place": (
+        *(
+            "n150",
+            HOST,
+            Workload(m=96, k=90, n=64, a_memory=BLOCK, a_shard_grid="3x2", out_memory=BLOCK, fidelity="LoFi"),
+        ),
+        plan("mcast_2d", (3, 2), 1),
+    ),
+    "dram_sharded with a K block that is gathered from two shards, and a bias in the banks": (
+        *("p150", TTNN),
+        Workload(m=20, k=120, n=96, a_memory=WIDTH, a_shard_cores=4, b_memory=BANKS, out_memory=WIDTH, bias=True),
+        {"family": "dram_sharded", "in0_block_w": 2},
+    ),
+    "all three tensors used where their height shards lie": (
+        *("n150", TTNN, Workload(m=40, k=50, n=32, batch=2, b_batched=True, **ON_HEIGHT_SHARDS)),
+        plan("reuse", (2, 1), 2),
     ),
 }
 LAYER = {"m": 2048, "k": 4100, "n": 4096, "bias": True}

@@ -18,23 +18,30 @@ WORKLOADS = (
     Workload(m=32, k=4096, n=4096, fp32_acc=True),
     Workload(m=197, k=197, n=64, batch=60, b_batched=True),
     Workload(m=197, k=768, n=3000, batch=8, bias=True),
+    Workload(
+        m=32, k=4096, n=4096, a_memory="l1_width_sharded", b_memory="dram_width_sharded", out_memory="l1_width_sharded"
+    ),
+    Workload(m=64, k=6100, n=4608, b_memory="dram_width_sharded"),
+    Workload(m=2048, k=1024, n=1024, a_memory="l1_block_sharded", a_shard_grid="8x8", out_memory="l1_block_sharded"),
+    Workload(m=8192, k=256, n=128, a_memory="l1_height_sharded", a_shard_cores=64),
 )
 
 
-def some_plans(workload, board, count):
-    draw, found = random.Random(0), choices(workload, board, Limits())
+def some_plans(workload, board, count, target):
+    draw, found = random.Random(0), choices(workload, board, Limits(target=target))
     while count:
-        for plans in list(draw.choice(found).plans())[:1]:
+        choice = draw.choice(found)
+        for plans in list(choice.plans())[:1]:
             plan = plans.plan(draw.randrange(prod(plans.shape)))
-            if why_no_bundle(case_of(workload, board, plan)) is None:
+            if why_no_bundle(case_of(choice.workload, board, plan)) is None:
                 count -= 1
-                yield plan
+                yield choice.workload, plan
 
 
-@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.shape)
-def test_a_stand_in_is_small_legal_and_of_the_same_kind(workload):
+@pytest.mark.parametrize("given", WORKLOADS, ids=lambda workload: workload.shape)
+def test_a_stand_in_is_small_legal_and_of_the_same_kind(given):
     board = BOARDS["p150"]
-    for plan in some_plans(workload, board, 8):
+    for workload, plan in [*some_plans(given, board, 2, "ttnn"), *some_plans(given, board, 3, "metalium")]:
         small = scale_down(workload, board, plan)
         assert small.workload.tile_products <= MAX_TILE_PRODUCTS
         assert why_no_bundle(case_of(small.workload, board, small.plan)) is None
@@ -43,6 +50,7 @@ def test_a_stand_in_is_small_legal_and_of_the_same_kind(workload):
         assert [getattr(small.workload, side) % 32 for side in "mkn"] == [
             getattr(workload, side) % 32 for side in "mkn"
         ]
+        assert small.plan.k_splits == min(plan.k_splits, 3)
         assert (small.workload.bias, small.workload.batch > 1) == (workload.bias, workload.batch > 1)
 
 

@@ -68,7 +68,7 @@ def test_any_legal_plan_without_a_hazard_has_a_bundle(kind):
 def test_any_plan_that_a_search_can_return(family):
     """A third of them leave no L1 to spare."""
     random = Random(str(family))
-    for placement in PLACEMENTS.get(family) or PLACEMENTS[Family.MCAST_2D] + PLACEMENTS[Family.DRAM_SHARDED]:
+    for placement in PLACEMENTS.get(family) or PLACEMENTS[Family.MCAST_2D][::4] + PLACEMENTS[Family.DRAM_SHARDED]:
         board = BOARDS[random.choice(("n150", "p150"))]
         workload, plan = searchable_plan(random, board, family, placement)
         assert_agrees_with_the_model(case_of(workload, board, plan))

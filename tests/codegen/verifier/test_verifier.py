@@ -14,7 +14,7 @@ from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 
-PARTS = ("first_k", "middle_k", "last_k", "after_k", "finish")
+PARTS = ("first_k", "middle_k", "last_k", "after_k", "start", "finish")
 SIZES = {"grid_x": 3, "grid_y": 3, "in0_block_w": 2, "out_block_h": 2, "subblock_h": 1, "subblock_w": 2}
 RESERVED_TWICE = steps.Reserve("out", 2)  # where the sums lie in the output's memory, all of it is reserved already
 
@@ -26,15 +26,17 @@ def placed(plan=SIZES, **workload):
 
 
 def with_stage(program, old, new):
-    sites = (replace(site, stages=tuple(new if s is old else s for s in site.stages)) for site in program.sites)
-    return replace(program, sites=tuple(sites))
+    def changed(sites):
+        return tuple(replace(site, stages=tuple(new if s is old else s for s in site.stages)) for site in sites)
+
+    return replace(program, sites=changed(program.sites), owners=changed(program.owners))
 
 
 def edits(sequence, edit):
     """Each (step, sequence) in which one step is replaced by the steps that `edit` gives for it, if not None."""
     for place, step in enumerate(sequence):
         options = [(step, edit(step))]
-        if isinstance(step, steps.Repeat):
+        if isinstance(step, steps.Repeat | steps.When):
             options += [(inner, (replace(step, body=body),)) for inner, body in edits(step.body, edit)]
         yield from ((old, (*sequence[:place], *new, *sequence[place + 1 :])) for old, new in options if new is not None)
 
@@ -46,8 +48,10 @@ def survivors(program, edit):
         for part in PARTS:
             for step, sequence in edits(getattr(stage, part), edit):
                 tried += 1
+                one_loop = part in PARTS[:3] and stage.first_k == stage.middle_k == stage.last_k  # as it is printed
+                changes = dict.fromkeys(PARTS[:3] if one_loop else [part], sequence)
                 try:
-                    verified(with_stage(program, stage, replace(stage, **{part: sequence})))
+                    verified(with_stage(program, stage, replace(stage, **changes)))
                     survived.append(step)
                 except ProgramError:
                     pass

@@ -1,4 +1,5 @@
-// Receives the blocks of A, and passes them on, and stores the output.
+// Receives the blocks of A, and passes them on, and takes in the sums of the later slices of K, and passes this core's
+// sums on.
 // The kernel compiler includes the dataflow API before this file.
 #include <cstdint>
 
@@ -38,7 +39,11 @@ struct Arguments {
     const uint32_t a_upstream_y = get_arg_val<uint32_t>(5);
     const uint32_t a_next_x = get_arg_val<uint32_t>(6);
     const uint32_t a_next_y = get_arg_val<uint32_t>(7);
-    const uint32_t out_address = get_common_arg_val<uint32_t>(2);
+    const uint32_t sums_upstream_x = get_arg_val<uint32_t>(8);
+    const uint32_t sums_upstream_y = get_arg_val<uint32_t>(9);
+    const uint32_t sums_next_x = get_arg_val<uint32_t>(10);
+    const uint32_t sums_next_y = get_arg_val<uint32_t>(11);
+    const uint32_t first_incoming = get_write_ptr(cb_incoming);  // the same on every core
 };
 
 // Where a block starts, and how much of it holds data. Rows count through all batches.
@@ -91,28 +96,11 @@ inline Depth depth_of(const Arguments& args, uint32_t k_block) {
 // a is dram_interleaved.
 constexpr uint32_t a_tile_bytes = 2048;
 
-// out is dram_interleaved.
-constexpr uint32_t out_tile_bytes = 2048;
-
-// The NoC address of a tile, by its row and column as the tensor is stored.
-inline uint64_t out_tile(const Arguments& args, uint32_t row, uint32_t column) {
-    const InterleavedAddrGen</* DRAM */ true> tiles{.bank_base_address = args.out_address, .page_size = out_tile_bytes};
-    return tiles.get_noc_addr(row * 144 + column);
-}
-
-inline void write_subblock(const Arguments& args, const Block& block, const Block& subblock) {
-    const uint32_t front = get_read_ptr(cb_out), row = block.row + subblock.row, column = block.column + subblock.column;
-    for (uint32_t r = 0; r < subblock.rows; ++r) {
-        for (uint32_t c = 0; c < subblock.columns; ++c) {
-            const uint32_t place = front + (r * subblock_columns + c) * out_tile_bytes;
-            noc_async_write<out_tile_bytes>(place, out_tile(args, row + r, column + c), out_tile_bytes);
-        }
-    }
-}
-
 // A `ready` counts the cores downstream that have room for a block, and a `valid` says that the block has landed.
 constexpr uint32_t a_ready = get_compile_time_arg_val(0);
 constexpr uint32_t a_valid = get_compile_time_arg_val(1);
+constexpr uint32_t sums_ready = get_compile_time_arg_val(2);
+constexpr uint32_t sums_valid = get_compile_time_arg_val(3);
 
 inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
@@ -122,14 +110,30 @@ inline void signal_a_ready(const Arguments& args) {
     noc_semaphore_inc(get_noc_addr(args.a_upstream_x, args.a_upstream_y, get_semaphore(a_ready)), 1);
 }
 
+inline void signal_sums_ready(const Arguments& args) {
+    noc_semaphore_inc(get_noc_addr(args.sums_upstream_x, args.sums_upstream_y, get_semaphore(sums_ready)), 1);
+}
+
 inline void send_a(const Arguments& args, const Block& block, uint32_t /* k_block */) {
     const uint32_t slot = get_write_ptr(cb_a), bytes = block.rows * block_depth * a_tile_bytes;
     if (bytes) noc_async_write(slot, get_noc_addr(args.a_next_x, args.a_next_y, slot), bytes);
 }
 
+// To the core with the slice of K before this one's. Its cb_incoming holds one out block.
+inline void send_sums(const Arguments& args, uint32_t turn) {
+    constexpr uint32_t bytes = subblock_tiles * 4096;
+    const uint64_t target = get_noc_addr(args.sums_next_x, args.sums_next_y, args.first_incoming + turn * bytes);
+    noc_async_write(get_read_ptr(cb_partials), target, bytes);
+}
+
 // It follows the block down the same virtual channel, and so cannot overtake it.
 inline void signal_a_valid(const Arguments& args) {
     noc_semaphore_inc(get_noc_addr(args.a_next_x, args.a_next_y, get_semaphore(a_valid)), 1);
+}
+
+// It follows the block down the same virtual channel, and so cannot overtake it.
+inline void signal_sums_valid(const Arguments& args) {
+    noc_semaphore_inc(get_noc_addr(args.sums_next_x, args.sums_next_y, get_semaphore(sums_valid)), 1);
 }
 
 }  // namespace
@@ -151,11 +155,18 @@ void kernel_main() {
             cb_push_back(cb_a, a_block_tiles);
         }
         for (uint32_t turn = 0; turn < subblocks; ++turn) {
-            const Block subblock = subblock_of(block, turn);
-            cb_wait_front(cb_out, subblock_tiles);
-            write_subblock(args, block, subblock);
+            cb_reserve_back(cb_incoming, subblock_tiles);
+            signal_sums_ready(args);
+            noc_semaphore_wait(semaphore(sums_valid), 1);
+            noc_semaphore_set(semaphore(sums_valid), 0);
+            cb_push_back(cb_incoming, subblock_tiles);
+            cb_wait_front(cb_partials, subblock_tiles);
+            noc_semaphore_wait(semaphore(sums_ready), 1);
+            noc_semaphore_set(semaphore(sums_ready), 0);
+            send_sums(args, turn);
             noc_async_writes_flushed();
-            cb_pop_front(cb_out, subblock_tiles);
+            signal_sums_valid(args);
+            cb_pop_front(cb_partials, subblock_tiles);
         }
     }
     noc_async_write_barrier();

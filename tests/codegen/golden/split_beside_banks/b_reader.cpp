@@ -1,4 +1,4 @@
-// Reads the blocks of B, and takes in the sums of the later slices of K, and passes this core's sums on.
+// Reads the blocks of B.
 // The kernel compiler includes the dataflow API before this file.
 #include <cstdint>
 
@@ -34,12 +34,7 @@ struct Arguments {
     const uint32_t core_blocks = get_arg_val<uint32_t>(1);
     const uint32_t first_k = get_arg_val<uint32_t>(2);
     const uint32_t end_k = get_arg_val<uint32_t>(3);
-    const uint32_t sums_upstream_x = get_arg_val<uint32_t>(4);
-    const uint32_t sums_upstream_y = get_arg_val<uint32_t>(5);
-    const uint32_t sums_next_x = get_arg_val<uint32_t>(6);
-    const uint32_t sums_next_y = get_arg_val<uint32_t>(7);
     const uint32_t b_address = get_common_arg_val<uint32_t>(1);
-    const uint32_t first_incoming = get_write_ptr(cb_incoming);  // the same on every core
 };
 
 // Where a block starts, and how much of it holds data. Rows count through all batches.
@@ -130,30 +125,6 @@ inline void read_b(const Arguments& args, const Block& block, uint32_t k_block) 
     noc_async_read_barrier();
 }
 
-// A `ready` counts the cores downstream that have room for a block, and a `valid` says that the block has landed.
-constexpr uint32_t sums_ready = get_compile_time_arg_val(0);
-constexpr uint32_t sums_valid = get_compile_time_arg_val(1);
-
-inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
-    return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
-}
-
-inline void signal_sums_ready(const Arguments& args) {
-    noc_semaphore_inc(get_noc_addr(args.sums_upstream_x, args.sums_upstream_y, get_semaphore(sums_ready)), 1);
-}
-
-// To the core with the slice of K before this one's. Its cb_incoming holds one out block.
-inline void send_sums(const Arguments& args, uint32_t turn) {
-    constexpr uint32_t bytes = subblock_tiles * 4096;
-    const uint64_t target = get_noc_addr(args.sums_next_x, args.sums_next_y, args.first_incoming + turn * bytes);
-    noc_async_write(get_read_ptr(cb_partials), target, bytes);
-}
-
-// It follows the block down the same virtual channel, and so cannot overtake it.
-inline void signal_sums_valid(const Arguments& args) {
-    noc_semaphore_inc(get_noc_addr(args.sums_next_x, args.sums_next_y, get_semaphore(sums_valid)), 1);
-}
-
 }  // namespace
 
 void kernel_main() {
@@ -165,21 +136,5 @@ void kernel_main() {
             read_b(args, block, k_block);
             cb_push_back(cb_b, b_block_tiles);
         }
-        for (uint32_t turn = 0; turn < subblocks; ++turn) {
-            cb_reserve_back(cb_incoming, subblock_tiles);
-            signal_sums_ready(args);
-            noc_semaphore_wait(semaphore(sums_valid), 1);
-            noc_semaphore_set(semaphore(sums_valid), 0);
-            cb_push_back(cb_incoming, subblock_tiles);
-            cb_wait_front(cb_partials, subblock_tiles);
-            noc_semaphore_wait(semaphore(sums_ready), 1);
-            noc_semaphore_set(semaphore(sums_ready), 0);
-            send_sums(args, turn);
-            noc_async_writes_flushed();
-            signal_sums_valid(args);
-            cb_pop_front(cb_partials, subblock_tiles);
-        }
     }
-    noc_async_write_barrier();
-    noc_async_atomic_barrier();
 }
