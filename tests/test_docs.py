@@ -56,6 +56,15 @@ def test_links_lead_somewhere(page):
         assert path.exists() and (not anchor or anchor in anchors(path)), (target, anchor)
 
 
+def test_the_readmes_figures_are_those_of_the_pages_that_they_link_to():
+    figures = (ROOT / "README.md").read_text().split("## Figures")[1].split("\n## ")[0]
+    rows = re.findall(r"^\|.*\]\((docs/[\w-]+\.md)[^|]*\|(.*)$", figures, re.MULTILINE)
+    assert len(rows) == figures.count("\n|") - 2  # all but the titles
+    for page, cells in rows:
+        numbers = set(re.findall(r"\d[\d,.]*\d[%x]?|\d[%x]", cells))
+        assert numbers and numbers <= set(re.findall(r"\d[\d,.]*\d[%x]?|\d[%x]", (ROOT / page).read_text())), page
+
+
 def test_the_reference_is_what_the_code_says():
     assert reference.PAGE.read_text() == reference.page(), "run python -m experiments.reference"
     assert [name for name in COLUMNS if f"`{name}`" not in reference.page()] == []

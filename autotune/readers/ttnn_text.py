@@ -182,6 +182,3 @@ def _unread(lines: Sequence[Statement], scope: Scope, used: Sequence[ast.expr]) 
         if is_frame or not re.search(r"\w", text):
             continue
         yield from [name for name in names if name not in scope.asked] if names else [short(Symbol(text))]
-
-
-parse_ttnn_text = ttnn_cells

@@ -28,8 +28,7 @@ def layers(folder: Folder) -> pl.DataFrame:
         for end in ("low", "high")
     }
     return (
-        folder.uses.filter(pl.col("status") == "tuned")
-        .drop("status", "error")
+        _repeats_joined(folder.uses.filter(pl.col("status") == "tuned").drop("status", "error"))
         .join(folder.winners.drop("move_ns"), on="workload_id", maintain_order="left")
         .with_columns(is_default=pl.col("baseline") == "default")
         .join(baselines, on=["workload_id", "is_default"], how="left", maintain_order="left")
@@ -52,6 +51,19 @@ def layers(folder: Folder) -> pl.DataFrame:
             time_share=(after / after.sum().over(MODEL)).fill_nan(None),
         )
     )
+
+
+def _repeats_joined(uses: pl.DataFrame) -> pl.DataFrame:
+    """A capture has a row for each call. Those from one line that were tuned alike are one layer."""
+    same = ("workload_id", "name", "scenario", "place", "before_ns", "after_ns", "moves", "hands_on", "fallback")
+    sums = {name: _sum(name) for name in ("count", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")}
+    others = pl.exclude(*same, *sums, "l1_used_bytes").first()
+    return uses.group_by(same, maintain_order=True).agg(others, pl.max("l1_used_bytes"), **sums).select(uses.columns)
+
+
+def _sum(name: str) -> pl.Expr:
+    """Empty where all its cells are."""
+    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
 
 
 def _speedups(before_ns: pl.Expr) -> dict[str, pl.Expr]:
@@ -86,11 +98,9 @@ def totals(layers: pl.DataFrame) -> pl.DataFrame:
             after_ns=pl.col("after_total_ns").sum(),
             move_ns=(count * pl.col("move_ns")).sum(),
             saved_ns=pl.col("saved_ns").sum(),
-            **{
-                name: pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
-                for name in ("saved_low_ns", "saved_high_ns")
-            },
-            measured_ns=pl.when(measured.count() > 0).then(measured.sum()),
+            saved_low_ns=_sum("saved_low_ns"),
+            saved_high_ns=_sum("saved_high_ns"),
+            measured_ns=_sum("measured_total_ns"),
             layers_measured=measured.count(),
         )
         .with_columns(

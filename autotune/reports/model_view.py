@@ -99,6 +99,7 @@ def _measured(total: Record) -> str:
 def _total_sentences(total: Record, baseline: str) -> list[Block]:
     tuned = predicted(total["predicted_ns"], total["extrapolated"])
     text = f"Predicted total, tuned: {tuned} ({interval(total['predicted_low_ns'], total['predicted_high_ns'])})"
+    text += f", and {duration(total['move_ns'])} of moves," if total["move_ns"] else ""
     blocks: list[Block] = [Text("lead", f"{text} for {counted(total['calls'], 'call')} on {total['device']}.")]
     if total["speedup"] and total["baseline_extrapolated"] is not None:
         before = predicted(total["baseline_ns"], total["baseline_extrapolated"])

@@ -129,11 +129,15 @@ def _figures(total: Record, baseline: str) -> Iterator[tuple[str, str, str, str]
 
 
 def _named_apart(layers: pl.DataFrame) -> pl.DataFrame:
-    """Layers that share a name are told apart by their places in the input."""
+    """Layers that share a name are told apart by their places in the input, and failing that by a number."""
     name = pl.col("name")
-    return layers.with_columns(
-        pl.when(name.is_duplicated() & name.is_not_null()).then(name + " (" + pl.col("place") + ")").otherwise(name)
-    )
+    has_places = pl.col("place").n_unique().over(name) > 1
+    for mark, is_alike in (
+        (pl.col("place"), has_places),
+        (pl.int_range(1, pl.len() + 1).over(name), name.is_duplicated()),
+    ):
+        layers = layers.with_columns(name=pl.when(is_alike).then(pl.format("{} ({})", name, mark)).otherwise(name))
+    return layers
 
 
 def _layer(row: Record) -> dict[str, Any]:

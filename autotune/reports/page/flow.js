@@ -1,6 +1,6 @@
 // The model as a flow of layers: each one's layouts, its moves and the L1 in use.
 
-const FLOW_STEPS = 24;
+const FLOW_STEPS = 12;
 
 function flowStep(layer, open) {
   const { layouts, moves, handsOn, l1Bytes, l1Capacity } = layer.flow;

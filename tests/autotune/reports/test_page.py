@@ -118,7 +118,8 @@ def test_every_familys_cores_are_drawn(opened, swept):
     def open_what_ran(name):
         page.click(f"#list button:text-is('{name}')")
         page.select_option(
-            "#configs", page.locator("#configs option", has_text=re.compile("^(ran|guessed)")).get_attribute("value")
+            "#configs",
+            page.locator("#configs option", has_text=re.compile(r"\b(ran|guessed)\b")).get_attribute("value"),
         )
 
     open_what_ran("chains")
@@ -246,7 +247,7 @@ def test_the_address_holds_the_layer_the_config_and_the_filter(opened, model):
 def test_the_list_works_by_keyboard_and_keeps_the_focus(opened, model):
     page = opened(model)
     names = listed(page)
-    page.locator("#list thead button").last.focus()
+    page.locator("#list thead button:visible").last.focus()
     for key, name in (("Tab", names[0]), ("ArrowDown", names[1]), ("Tab", names[2]), ("Shift+Tab", names[1])):
         page.keyboard.press(key)
         assert focused(page) == name

@@ -156,6 +156,13 @@ def test_two_layers_with_one_matmul_say_whose_config_ran(swept):
     assert {"in q", "in v"} <= {label[-4:] for label in report(folder, workload="q").table["config"]}
 
 
+def test_repeats_of_one_call_are_one_layer(model, tmp_path):
+    twice = report(edited(model, tmp_path / "twice", lambda layers: layers.vstack(layers), tables="layers.parquet"))
+    once = report(model).table
+    assert twice.table.select("name", "count").equals(once.select("name", pl.col("count") * 2))
+    assert twice.table["saved_ns"].to_list() == pytest.approx((2 * once["saved_ns"]).to_list())
+
+
 def test_every_cycle_term_is_explained():
     random, names = Random(0), set()
     for family in [*PLACEMENTS] * 6:
