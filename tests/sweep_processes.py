@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 
 import polars as pl
 import psutil
+from polars.testing import assert_frame_equal
 
 TABLES = ("best.parquet", "layers.parquet", "candidates.parquet", "trials.parquet")
-SEARCH = ("--budget", "60")
+SEARCH = ("--budget", "6")
 PATIENCE_S = 120
 
 
@@ -59,5 +60,5 @@ def has_ended(process):
 
 def assert_same_results(folder, reference):
     for name in TABLES:
-        assert pl.read_parquet(folder / name).equals(pl.read_parquet(reference / name)), name
+        assert_frame_equal(pl.read_parquet(folder / name), pl.read_parquet(reference / name), check_exact=True)
     assert (folder / "tuned_matmuls.py").read_text() == (reference / "tuned_matmuls.py").read_text()

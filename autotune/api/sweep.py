@@ -13,7 +13,7 @@ import polars as pl
 from autotune.api.run import timed_plans
 from autotune.capturing.replay import replay as replay_script
 from autotune.readers.capture.recording import load_recording
-from autotune.readers.huggingface.model_config import Deployment
+from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.inputs import AS_IT_COMES, Source, load_listing, naming_cells
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.search.settings import SearchSettings

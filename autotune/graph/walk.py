@@ -52,6 +52,7 @@ class Walk:
         self._done: dict[tuple[int, Menu | None, int], tuple[int, list[_Way]]] = {}
         self.move_ns = cache(self._move_ns)
         self.bytes_of = cache(self._bytes_of)
+        self._elementwise_ns = cache(prices.elementwise_ns)
         self._intake = cache(self._intake_of)
         self._exits = cache(self._exits_of)
 
@@ -95,7 +96,7 @@ class Walk:
         if not (number and step.out and step.out.home):
             return 0
         there, at_home = (
-            self.prices.elementwise_ns(step.out.spec, layout, len(step.takes), step.out.board)
+            self._elementwise_ns(step.out.spec, layout, len(step.takes), step.out.board)
             for layout in (self.layouts[number], step.out.home)
         )
         return max(round(there - at_home), 0)

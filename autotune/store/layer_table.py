@@ -22,7 +22,7 @@ LAYER_SCHEMA = {
     "move_ns": pl.Float64,  # the moves that the pick adds to one call
     "before_ns": pl.Float64,  # one call as it is: measured, or else predicted
     "after_ns": pl.Float64,  # before_ns x (predicted_ns + move_ns) / baseline_ns
-    "alone_ns": pl.Float64,  # after_ns, if the call gave its output back and had its weight to itself
+    "alone_ns": pl.Float64,  # after_ns, if the call handed nothing on and left a weight that it shares as it is
     "saved_low_ns": pl.Float64,  # the range of saved_ns
     "saved_high_ns": pl.Float64,
     "doubt": pl.String,  # why that range was widened

@@ -8,11 +8,12 @@ from functools import cache
 from autotune.graph.calls import Call, Options
 from autotune.graph.routes import Route, choose
 from autotune.graph.weights import Store, convertible, overflows, shared_rows, stored_twice, weight_bytes
+from autotune.search.tuning import NOTABLE_GAIN
 from autotune.support.units import size
 from autotune.sweeps.jobs import Work
-from autotune.sweeps.options import options_of
+from autotune.sweeps.options import options_of, priced_move_ns
 from autotune.sweeps.picks import Decision, Results
-from cost_models.cycles import elementwise_ns, move_ns
+from cost_models.cycles import elementwise_ns
 from cost_models.cycles.calibration import Calibration
 from cost_models.plans.layouts import Layout, Move
 from cost_models.problem.hardware import Board
@@ -26,7 +27,7 @@ class ModelPrices:
     calibration: Calibration
 
     def move_ns(self, move: Move, board: Board) -> float:
-        return float(move_ns(move, board, self.calibration))
+        return priced_move_ns(move, board, self.calibration)
 
     def elementwise_ns(self, tensor: TensorSpec, layout: Layout, operands: int, board: Board) -> float:
         return float(elementwise_ns(tensor, layout, board, self.calibration, second=layout if operands > 1 else None))
@@ -92,6 +93,12 @@ class Joint:
         }
 
     def notes(self) -> Iterable[str]:
+        if yielding := {self.calls[row].twins for row in shared_rows(self.work.ops, self.calls) if self._yields(row)}:
+            yield (
+                f"{len(yielding):,} layers would be faster with their weight stored otherwise, but share it with calls "
+                "that would lose more. Every call counts as often as the input has it; to favour one phase, sweep it "
+                "alone or give it more calls."
+            )
         if twice := stored_twice(self.work.ops, self.routes):
             yield (
                 f"{len(twice):,} weights, such as {twice[0]}, stay in two layouts or formats, as the input has them; "
@@ -105,6 +112,11 @@ class Joint:
                 )
             elif size(before) != size(after):
                 yield f"The weights take {size(after)} of DRAM on {chip.name}, where they took {size(before)}."
+
+    def _yields(self, row: int) -> bool:
+        best, taken = self.calls[row].options.each[0], self.routes[row].option
+        is_open = 0 in self.calls[row].allowed
+        return is_open and best.form != taken.form and best.alone_ns * NOTABLE_GAIN < taken.cost_ns
 
     def _chosen(self, calls: Mapping[int, Call]) -> dict[int, Route]:
         return choose(self.work.ops, calls, self.prices, is_replayed=self.work.is_captured, seed=self.seed)

@@ -1,16 +1,23 @@
 """A search's alternatives: saved by the worker that found them, and read back to be chosen among."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from autotune.graph.calls import Option, Options
+from autotune.search.ranking import Contender, first_of_each
 from autotune.search.tuning import Tuning
 from autotune.tables.rows import case_cells
 from cost_models.cycles import move_ns
+from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation
-from cost_models.plans.layouts import Layout
+from cost_models.families.common.case import Case
+from cost_models.plans.layouts import Layout, Move
+from cost_models.problem.hardware import Board
 from cost_models.vocabulary import DataFormat, Family, Memory, Orientation
+
+SPARE_PLANS = 2  # runners-up, to fall back on like the plans that take less L1
+MOVES_REMEMBERED = 4096
 
 Saved = dict[str, Any]
 
@@ -24,28 +31,61 @@ def is_worth_generating(each: Evaluation, tuning: Tuning) -> bool:
 def saved_options(tuning: Tuning, as_it_was: Evaluation) -> list[Saved]:
     """The best for a lone matmul comes first. Last is the model's own call, which only a fallback takes."""
     best = tuning.best if is_worth_generating(tuning.best, tuning) else tuning.best_for_ttnn or tuning.best
-    others = [
-        each
-        for each in tuning.options
-        if each.case != best.case and (each.plan.family is not Family.CUSTOM or is_worth_generating(each, tuning))
-    ]
-    saved = [_saved(each) for each in (best, *others, as_it_was)]
+    spares = [(each, each.charged_ns) for each in (*tuning.runners_up[:SPARE_PLANS], *tuning.front[1:])]
+    costs_ns: dict[Case, tuple[Evaluation, float]] = {}
+    for each, cost_ns in [(best, best.charged_ns), *_worth_offering(tuning), *spares]:
+        if each.plan.family is not Family.CUSTOM or is_worth_generating(each, tuning):
+            costs_ns.setdefault(each.case, (each, cost_ns))
+    saved = [_saved(*pair) for pair in (*costs_ns.values(), (as_it_was, as_it_was.charged_ns))]
     first, alone_ns = saved[0], [each["cost_ns"] + sum(each["moves"].values()) for each in saved[:-1]]
     first["cost_ns"] -= alone_ns[0] - min(alone_ns) + 1  # the search has reasons of its own to break a near tie
     saved[-1] |= {"l1_bytes": 0, "moves": {}}
     return saved
 
 
-def _saved(each: Evaluation) -> Saved:
+def _worth_offering(tuning: Tuning) -> list[tuple[Evaluation, float]]:
+    """The best plan, with its cost, for each way of taking the inputs and leaving the output.
+
+    Neighbours can spare a plan no more than moves of its A and its output. So it is dropped if it is further than the
+    dearest such moves behind the best lone plan for the same B.
+    """
+
+    def stored_b(each: Contender) -> Hashable:
+        return each.workload.tensors["b"], each.family is Family.CUSTOM
+
+    def ends(each: Contender) -> Hashable:
+        output = each.pick.sizes if each.workload.out_memory.is_sharded else None
+        return *each.workload.tensors.values(), each.family is Family.CUSTOM, output
+
+    def layouts(each: Contender) -> Hashable:
+        return each.evaluation.case.layouts, stored_b(each), each.workload.a_dtype, each.workload.out_dtype
+
+    allowed = [each for each in tuning.contenders if each.pick.within_bound]
+    slack_ns = max((each.pick.move_ns for each in allowed), default=0)
+    bars_ns = {stored_b(each): each.pick.ranked_ns + slack_ns for each in first_of_each(allowed, stored_b)}
+    near = sorted(
+        (each for each in allowed if each.pick.charged_ns <= bars_ns[stored_b(each)]),
+        key=lambda each: each.pick.charged_ns,
+    )
+    return [(each.evaluation, each.pick.charged_ns) for each in first_of_each(first_of_each(near, ends), layouts)]
+
+
+@lru_cache(MOVES_REMEMBERED)
+def priced_move_ns(move: Move, board: Board, calibration: Calibration) -> float:
+    """Many plans, and many layers, make the same move."""
+    return float(move_ns(move, board, calibration))
+
+
+def _saved(each: Evaluation, cost_ns: float) -> Saved:
     case, b = each.case, each.workload.tensors["b"]
     layouts = case.layouts
     moves = {
-        move.tensor.name: float(move_ns(move, each.board, each.calibration)) for move in case.moves if not move.once
+        move.tensor.name: priced_move_ns(move, each.board, each.calibration) for move in case.moves if not move.once
     }
     return {
         "cells": case_cells(case),
         "measured_ns": each.measured_ns,
-        "cost_ns": each.charged_ns,
+        "cost_ns": cost_ns,
         "l1_bytes": each.l1_bytes,
         "b_bytes": int(max(layouts.b.cores * layouts.b.tiles, b.tiles) * b.dtype.tile_bytes),
         "layouts": [_layout_cells(layout) for layout in (layouts.a, layouts.b, layouts.out)],
@@ -55,7 +95,7 @@ def _saved(each: Evaluation) -> Saved:
 
 
 def _layout_cells(layout: Layout) -> Saved:
-    return {name: cell if isinstance(cell, str) else int(cell) for name, cell in asdict(layout).items()}
+    return {name: cell if isinstance(cell, str) else int(cell) for name, cell in vars(layout).items()}
 
 
 def options_of(saved: Sequence[Mapping[str, Any]]) -> Options:

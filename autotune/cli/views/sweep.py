@@ -108,9 +108,9 @@ def _ranking(best: pl.DataFrame, *, width: int) -> Table:
         "scenario": lambda row: printable(re.sub(r"\w+=", "", row["scenario"] or ""))[:LABEL_CHARACTERS],
         "MxKxN": _shape,
         "calls": lambda row: f"{row['count']:,}",
-        "now": lambda row: _time(row["before_ns"]) + ("?" if row["doubt"] else " "),
+        "now": lambda row: _time(row["before_ns"]),
         "tuned": lambda row: _time(row["after_ns"]) + (WEAK_MARK if row["extrapolated"] else " "),
-        "saves": lambda row: _time(row["saved_ns"]) + ("°" if _may_be_nothing(row) else " "),
+        "saves": lambda row: _time(row["saved_ns"]) + ("?" * _may_be_nothing(row) + "~" * bool(row["doubt"])).ljust(2),
         "error": lambda row: error_share(row["predicted_error"]),
         "family": lambda row: row["family"],
     }
@@ -138,7 +138,7 @@ def _label(row: Row) -> str:
 
 def _shape(row: Row) -> str:
     batch = f"{row['batch']}*" if row["batch"] > 1 else ""
-    return f"{batch}{row['m']}x{row['k']}x{row['n']}" + (" ~" if row.get("inferred") else "")
+    return f"{batch}{row['m']}x{row['k']}x{row['n']}"
 
 
 def _may_be_nothing(row: Row) -> bool:
@@ -163,14 +163,16 @@ def _legend(best: pl.DataFrame) -> list[str]:
     if shown["extrapolated"].sum():
         lines.append(WEAK_LEGEND)
     if any(map(_may_be_nothing, shown.iter_rows(named=True))):
-        lines.append("° The gain may be nothing: its range reaches zero.")
+        lines.append("? The gain may be nothing: its range reaches zero.")
     if shown["doubt"].count():
         lines.append(
-            "? The profile contradicts the prediction for the config that ran, or our guess at it. "
-            "The range of that saving is widened, so check it on the card."
+            "~ The baseline is in doubt, so that range is widened: the profile contradicts our prediction for the "
+            "config that ran, or our guess at that config."
         )
     if "inferred" in shown.columns and shown["inferred"].count():
-        lines.append("~ The profile does not record how A was sharded: that is inferred.")
+        lines.append(
+            f"The profile does not record how A was sharded for {shown['inferred'].count()}: that is inferred."
+        )
     if "separate_activation" in shown.columns and shown["separate_activation"].count():
         lines.append("Where a call's activation ran as an op of its own, the tuned call includes it.")
     return lines

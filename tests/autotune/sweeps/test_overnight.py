@@ -122,7 +122,7 @@ def test_a_damaged_part_is_tuned_again(cli, table, tmp_path, undisturbed):
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
-        (("--budget", 61), "budget was 60 and is now 61"),
+        (("--budget", 7), "budget was 6 and is now 7"),
         (("--seed", 1, "--families", "reuse"), "seed was 0 and is now 1; families was unset and is now reuse"),
         (("--b-dtype", "bfp8"), "24 of its workloads, from layers.csv, are not in this input"),
     ],

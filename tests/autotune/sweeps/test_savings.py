@@ -37,8 +37,12 @@ def test_a_guess_that_the_core_count_contradicts_is_marked_and_widened(cli):
         return autotune.read_sweep(str(cores)).best.to_dicts()[0], shown
 
     (agreeing, plain), (contradicted, marked) = swept(default.cores), swept(7)
-    assert (agreeing["baseline"], agreeing["doubt"]) == ("guessed", None) and "µs?" not in plain
-    assert "the profile shows 7" in contradicted["doubt"] and "µs?" in marked and "our guess" in marked
+    assert (agreeing["baseline"], agreeing["doubt"]) == ("guessed", None) and "~" not in plain
+    assert (
+        "the profile shows 7" in contradicted["doubt"]
+        and "~ The baseline is in doubt" in marked
+        and "our guess" in marked
+    )
     assert contradicted["saved_low_ns"] <= min(agreeing["saved_low_ns"], 0)
     assert contradicted["saved_high_ns"] >= agreeing["saved_high_ns"]
 

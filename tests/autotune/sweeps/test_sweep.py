@@ -134,7 +134,7 @@ def test_a_saving_is_the_predicted_share_of_the_measured_time(cli, tmp_path):
     assert row["saved_ns"] == pytest.approx(3 * 2000 * (1 - row["predicted_ns"] / row["baseline_ns"]))
     assert row["saved_low_ns"] <= 0 and "times what is predicted" in row["doubt"]
     assert result.exit_code == 0
-    for text in ("2.000 µs?", "(0.7%)", "line 5 (matmul_4): untilize_out is not modelled", "gain may be nothing"):
+    for text in ("µs?~", "(0.7%)", "line 5 (matmul_4): untilize_out is not modelled", "gain may be nothing"):
         assert text in result.stdout
 
 
