@@ -128,12 +128,15 @@ def _searched(options: Options) -> frozenset[int]:
 
 
 def _after_failure(call: Call, taken: Route, failures: int) -> Call:
-    """A weight that other calls share keeps a form that they too can take, or goes back to what it was."""
-    allowed, each = call.allowed - {taken.choice.option}, call.options.each
+    """Only plans that beat the model's own call are worth another try. One must take the weight as it is stored,
+    since other calls may share it.
+    """
+    each = call.options.each
+    allowed = frozenset(at for at in call.allowed - {taken.choice.option} if each[at].alone_ns < call.own.cost_ns)
     if failures == 1 and taken.choice.hands_on and not allowed:
         return replace(call, may_hand_on=False)
     if failures > 1:
         allowed = frozenset(at for at in allowed if each[at].l1_bytes <= LEANER * taken.option.l1_bytes)
-    if failures > 2 or not any(each[at].form == each[call.options.own].form for at in allowed):
+    if failures > 2 or not any(each[at].form == call.own.form for at in allowed):
         allowed = frozenset([call.options.own])
     return replace(call, allowed=allowed, may_hand_on=failures == 1 and call.options.own not in allowed)
