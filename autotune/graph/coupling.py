@@ -27,7 +27,7 @@ def coupled_path(walk: Walk, ops: Sequence[Op], calls: Mapping[int, Call], menus
         return path
     taken = {row: calls[row].options.each[choice.option].form for row, choice in path.choices.items()}
     forms = {rows: taken[rows[0]] for rows in weights}
-    if any(taken[row] != forms[rows] for rows in weights for row in rows):
+    if any(taken[row] != form for rows, form in forms.items() for row in rows):
         forms = _best_forms(walk, weights, calls, menus, seed)
     return _with_twins_alike(walk, calls, _restricted(menus, calls, forms))
 
@@ -71,7 +71,7 @@ def _common_forms(rows: Rows, calls: Mapping[int, Call], menus: Menus) -> tuple[
 
 
 def _restricted(menus: Menus, calls: Mapping[int, Call], forms: Mapping[Rows, Form]) -> Menus:
-    return menus | {row: _by_form(calls[row].options, menus[row])[forms[rows]] for rows in forms for row in rows}
+    return menus | {row: _by_form(calls[row].options, menus[row])[form] for rows, form in forms.items() for row in rows}
 
 
 def _best_forms(

@@ -86,7 +86,7 @@ def _saved(each: Evaluation, cost_ns: float) -> Saved:
         "cells": case_cells(case),
         "measured_ns": each.measured_ns,
         "cost_ns": cost_ns,
-        "l1_bytes": each.l1_bytes,
+        "l1_bytes": min(each.l1_bytes, each.board.l1_free_bytes),  # the rules have said that it fits
         "b_bytes": int(max(layouts.b.cores * layouts.b.tiles, b.tiles) * b.dtype.tile_bytes),
         "layouts": [_layout_cells(layout) for layout in (layouts.a, layouts.b, layouts.out)],
         "moves": moves,

@@ -19,14 +19,17 @@ from autotune.cli.progress import progress_bar
 from autotune.store.sweeps import Sweep
 from autotune.support.text import printable
 from autotune.support.units import duration, size
-from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, WEAK_MARK, error_share, speedup_text
+from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, WEAK_MARK, error_share, release_scope, speedup_text
+from cost_models.problem.releases import Release
 
 LOG_INTERVAL_S = 10
 ROWS_SHOWN = 20
 TOTALS_SHOWN = 8
 WIDE_ENOUGH_FOR_ALL_COLUMNS = 105
+NUMERICS_WIDTH = 20
 LABEL_CHARACTERS = 60
 NAMES_SHOWN = 3
+TENSOR_NAMES = {"a": "A", "b": "B", "out": "C"}
 
 Row = dict[str, Any]
 
@@ -82,7 +85,7 @@ def show(screen: Console, sweep: Sweep) -> None:
         for line in _legend(best):
             screen.print(line, style="dim")
         screen.print()
-    for line in (*_totals(sweep), *_profile_lines(sweep), *_replay_lines(sweep)):
+    for line in (*_totals(sweep), *_profile_lines(sweep), *_pick_lines(sweep), *_replay_lines(sweep)):
         screen.print(printable(line))
     for line in _warnings(best):
         screen.print(Text.assemble(("Warning ", "yellow"), printable(line)))
@@ -112,18 +115,22 @@ def _ranking(best: pl.DataFrame, *, width: int) -> Table:
         "tuned": lambda row: _time(row["after_ns"]) + (WEAK_MARK if row["extrapolated"] else " "),
         "saves": lambda row: _time(row["saved_ns"]) + ("?" * _may_be_nothing(row) + "~" * bool(row["doubt"])).ljust(2),
         "error": lambda row: error_share(row["predicted_error"]),
+        "numerics": _numerics,
         "family": lambda row: row["family"],
     }
     if best["board"].n_unique() == 1:
         del cells["board"]
     if all(not scenario or scenario in (name or "") for name, scenario in best[["name", "scenario"]].iter_rows()):
         del cells["scenario"]
-    if width < WIDE_ENOUGH_FOR_ALL_COLUMNS:
-        del cells["family"], cells["MxKxN"]
-        cells["layer"] = lambda row: f"{_label(row)}\n  {_shape(row)}"
+    changes_numerics = any(map(_numerics, best.head(ROWS_SHOWN).iter_rows(named=True)))
+    if not changes_numerics:
+        del cells["numerics"]
+    if width < WIDE_ENOUGH_FOR_ALL_COLUMNS + NUMERICS_WIDTH * changes_numerics:
+        cells = {title: cell for title, cell in cells.items() if title not in ("MxKxN", "numerics", "family")}
+        cells["layer"] = lambda row: f"{_label(row)}\n  {_shape(row)} {_numerics(row)}"
     table = plain_table(collapse_padding=True)
     for title in cells:
-        is_text = title in ("layer", "board", "scenario", "MxKxN", "family")
+        is_text = title in ("layer", "board", "scenario", "MxKxN", "numerics", "family")
         table.add_column(title, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
     for row in best.head(ROWS_SHOWN).iter_rows(named=True):
         table.add_row(*(cell(row) for cell in cells.values()))
@@ -139,6 +146,30 @@ def _label(row: Row) -> str:
 def _shape(row: Row) -> str:
     batch = f"{row['batch']}*" if row["batch"] > 1 else ""
     return f"{batch}{row['m']}x{row['k']}x{row['n']}"
+
+
+def _changed(row: Row) -> list[str]:
+    """The columns in which a pick differs from what the user gave."""
+    return [pair.partition("=")[0] for pair in (row["given"] or "").split()]
+
+
+def _numerics(row: Row) -> str:
+    """Those that the pick changes."""
+    words = {f"{tensor}_dtype": f"{TENSOR_NAMES[tensor]}:{row[f'{tensor}_dtype']}" for tensor in TENSOR_NAMES}
+    words |= {name: "no_" * (not row[name]) + name for name in ("fp32_acc", "packer_l1_acc")}
+    words["fidelity"] = row["fidelity"]
+    return " ".join(words[name] for name in _changed(row) if name in words)
+
+
+def _pick_lines(sweep: Sweep) -> Iterator[str]:
+    best = sweep.best
+    if converted := sum(any(name.startswith("b_") for name in _changed(row)) for row in best.iter_rows(named=True)):
+        yield f"{converted:,} of the picks store B otherwise. The module converts each weight once, at its first use."
+    if handing := sweep.layers.filter(hands_on=1)["workload_id"].n_unique():
+        yield f"{handing:,} of the picks hand their output on to the next matmul, without moving it back."
+    releases = [each and Release.parse(each, "ttnn_version") for each in dict.fromkeys(best["ttnn_version"])]
+    if releases:
+        yield f"The picks are for {' or '.join(map(release_scope, releases))}."
 
 
 def _may_be_nothing(row: Row) -> bool:
