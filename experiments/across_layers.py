@@ -1,4 +1,4 @@
-"""The figures of docs/layouts.md: `python experiments/across_layers.py [gains] [script] [table]`.
+"""Writes the figures of docs/layouts.md: `python -m experiments.across_layers [gains] [script] [table]`.
 
 `gains` and `script` need the toolchain. Times are processor seconds of whole commands, with all that they start.
 """
@@ -6,6 +6,7 @@
 import resource
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +15,7 @@ import polars as pl
 
 import autotune
 from autotune.support.units import duration
+from experiments import pages
 
 EXAMPLES = Path(__file__).resolve().parent / "examples"
 SCRIPT_BOARDS = {"llama_decoder.py": "p150", "vit_encoder.py": "p150", "tensor_parallel_mlp.py": "n300"}
@@ -21,39 +23,39 @@ FREED = autotune.SearchSettings(explore="placement")
 LAYERS = (7, 67)  # of the decoder, which makes 15 calls for each
 BLOCKS = (167, 1667)  # of the table, which has 6 rows for each
 
+Lines = Iterator[tuple[object, ...]]  # of a table, the titles first
 
-def gains(folder: Path) -> None:
-    print("| Model | Board | Now | Layouts as given | Each alone | Together | Its range | Moves in it |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+
+def gains(folder: Path) -> Lines:
+    yield "Model", "Board", "Now", "Layouts as given", "Each alone", "Together", "Its range", "Moves in it"
     for name, board in SCRIPT_BOARDS.items():
         capture = autotune.capture(EXAMPLES / "scripts" / name, board=board, out=folder / f"{name}.json")
-        print_gains(f"`{name}`", capture.path, folder / name)
+        yield from gains_of(f"`{name}`", capture.path, folder / name)
     llama = {"board": "p150", "defaults": {"b_dtype": "bfp8", "ttnn_version": "0.81.1"}}
-    print_gains("Llama-3.1-8B", EXAMPLES / "llama-3.1-8b", folder / "both", **llama)
+    yield from gains_of("Llama-3.1-8B", EXAMPLES / "llama-3.1-8b", folder / "both", **llama)
     decode = autotune.Deployment(phases=("decode",))
-    print_gains("Llama-3.1-8B, only", EXAMPLES / "llama-3.1-8b", folder / "decode", deployment=decode, **llama)
+    yield from gains_of("Llama-3.1-8B, only", EXAMPLES / "llama-3.1-8b", folder / "decode", deployment=decode, **llama)
 
 
-def print_gains(label: str, source: Path, folder: Path, **options: object) -> None:
+def gains_of(label: str, source: Path, folder: Path, **options: object) -> Lines:
     as_given = autotune.sweep(source, out=folder / "as_given", replay=False, **options)
     freed = autotune.sweep(source, out=folder / "freed", search=FREED, **options)
     if freed.replay and (freed.replay.status, freed.replay.misses) != ("passed", 0):
         raise SystemExit(f"{label}: {freed.replay}")
     for plain, total in zip(as_given.totals["speedup"], freed.totals.to_dicts(), strict=True):
         speedups = (plain, total["baseline_ns"] / total["alone_ns"], total["speedup"])
-        cells = [
+        yield (
             " ".join(filter(None, (label, total["scenario"]))),
             total["board"],
             duration(total["baseline_ns"]),
             *(f"{each:.2f}x" for each in speedups),
             "{speedup_low:.2f}x to {speedup_high:.2f}x".format(**total),
             f"{total['move_ns'] / total['predicted_ns']:.1%}",
-        ]
-        print("|", " | ".join(cells), "|", flush=True)
+        )
 
 
-def script(folder: Path) -> None:
-    print("| Calls | Capture | Sweep and replay | Both |\n|--:|--:|--:|--:|")
+def script(folder: Path) -> Lines:
+    yield "Calls", "Capture", "Sweep and replay", "Both"
     for layers in LAYERS:
         file, out = folder / f"{layers}.json", folder / str(layers)
         model = (EXAMPLES / "scripts/llama_decoder.py", "--", "--dim", 512, "--layers", layers)
@@ -62,12 +64,12 @@ def script(folder: Path) -> None:
         replay = autotune.read_sweep(out).replay
         if replay.status != "passed":
             raise SystemExit(f"{layers} layers: {replay}")
-        print(f"| {replay.hits:,} | {capture_s:.0f} s | {sweep_s:.0f} s | {capture_s + sweep_s:.0f} s |", flush=True)
+        yield f"{replay.hits:,}", *(f"{each:.0f} s" for each in (capture_s, sweep_s, capture_s + sweep_s))
 
 
-def table(folder: Path) -> None:
+def table(folder: Path) -> Lines:
     """Every row has a name of its own, and every weight serves two phases."""
-    print("| Rows | Sweep |\n|--:|--:|")
+    yield "Rows", "Sweep"
     for blocks in BLOCKS:
         widths = [(1024, 4096), (4096, 2048), (2048, 1024)] * blocks
         rows = [
@@ -78,7 +80,7 @@ def table(folder: Path) -> None:
         ]
         pl.DataFrame(rows).write_csv(file := folder / f"{blocks}.csv")
         sweep_s = seconds_of("sweep", file, "--board", "p150", "--explore", "placement", "--out", file.with_suffix(""))
-        print(f"| {len(rows):,} | {sweep_s:.0f} s |", flush=True)
+        yield f"{len(rows):,}", f"{sweep_s:.0f} s"
 
 
 def seconds_of(*arguments: object) -> float:
@@ -95,7 +97,8 @@ PARTS = {part.__name__: part for part in (gains, script, table)}
 def main(names: tuple[str, ...]) -> None:
     for name in names or PARTS:
         with TemporaryDirectory() as folder:
-            PARTS[name](Path(folder))
+            titles, *rows = PARTS[name](Path(folder))
+        pages.rewrite("layouts.md", name, pages.table(titles, rows))
 
 
 if __name__ == "__main__":

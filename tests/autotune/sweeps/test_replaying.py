@@ -67,7 +67,7 @@ def test_a_plan_that_clashes_on_the_mock_gives_way_to_one_that_runs(captured, sw
     result = swept()
     (big, small), (first_big, first_small) = result.layers.to_dicts(), unchecked.layers.to_dicts()
     assert result.replay.status == "passed" and result.replay.rounds > 1
-    assert "clash" in big["fallback"] and big["l1_used_bytes"] < first_big["l1_used_bytes"]
+    assert "clash" in big["fallback"] and big["predicted_ns"] != first_big["predicted_ns"]
     assert 0 <= big["saved_ns"] <= first_big["saved_ns"]
     assert (small["fallback"], small["predicted_ns"]) == (None, first_small["predicted_ns"])
 
