@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from codegen.ir.program import Program
@@ -14,7 +14,9 @@ from codegen.printing.runtime_args import runtime_arg_layout
 from codegen.printing.spatial_json import read_spatial, spatial_json
 from codegen.records import Kernel, ProgramSummary, RuntimeArgLayout, TensixArtifact
 from codegen.verifier import verified
+from cost_models.cycles.calibration import SHIPPED
 from cost_models.errors import InputError
+from cost_models.evaluation import evaluate
 from cost_models.families.common.case import Case
 from cost_models.legality.residency import room_for_buffers
 from cost_models.legality.verdict import judge
@@ -29,6 +31,7 @@ class Bundle:
     summary: ProgramSummary
     artifact: TensixArtifact
     files: dict[str, str]  # by path within the bundle's folder
+    time_ratio: float = 1.0  # the predicted time of its kernels over that of the plan's ttnn config
 
 
 def why_no_bundle(case: Case) -> str | None:
@@ -36,6 +39,9 @@ def why_no_bundle(case: Case) -> str | None:
         return "the plan is not legal: " + "; ".join(finding.message for finding in broken)
     if max(tensor.tiles for tensor in case.workload.tensors.values()) > MAX_TENSOR_TILES:
         return f"generated kernels address at most {MAX_TENSOR_TILES:,} tiles of a tensor; split the workload"
+    out = case.layouts.out
+    if out.memory.is_sharded and out.cores * out.tiles < case.workload.tensors["out"].tiles:
+        return f"the output does not fit the shards that the plan gives it ({out}); use fuse_batch"
     if (needed := lower(case, name="trial").buffer_bytes) > (room := room_for_buffers(case)):
         return (
             f"with the bias that ttnn adds in a second op, or a shard that cannot be used where it lies, the buffers "
@@ -52,7 +58,9 @@ def standalone_launcher(case: Case) -> str:
     """A Python module with the kernels inside it, whose `matmul(a, b, bias=None)` returns a new tensor."""
     program = _program(case, "matmul")
     kernels, layout = _kernels(program)
-    return render("standalone.py", **launcher_values(program, kernels, layout), kernels=kernels)
+    values = launcher_values(program, kernels, layout) | {"kernels": kernels}
+    digest = hashlib.sha256(render("standalone.py", **values).encode()).hexdigest()
+    return render("standalone.py", **values, digest=f"0x{digest[:15]}")
 
 
 def _program(case: Case, name: str) -> Program:
@@ -82,7 +90,17 @@ def _printed(program: Program) -> Bundle:
         census=program.census,
         cfg_line=str(values["cfg_line"]),
     )
-    return Bundle(summary=ProgramSummary.of(program, artifact.census), artifact=artifact, files=files)
+    summary = ProgramSummary.of(program, artifact.census)
+    return Bundle(summary=summary, artifact=artifact, files=files, time_ratio=_time_ratio(program.case))
+
+
+def _time_ratio(case: Case) -> float:
+    """By the shipped calibration. A `custom` plan is priced as it is generated already."""
+    flow = case.flow.as_generated(case.workload)
+    if flow == case.flow:
+        return 1.0
+    generated = replace(case, definition=replace(case.definition, dataflow=lambda _: flow))
+    return evaluate(generated, SHIPPED).predicted_ns / evaluate(case, SHIPPED).predicted_ns
 
 
 def program_hash(files: Mapping[str, str]) -> str:

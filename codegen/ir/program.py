@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from codegen.ir.places import Core, Rectangle, Tensor
-from codegen.ir.steps import Condition, Read, Repeat, Step, Steps, When, Write
+from codegen.ir.steps import Condition, Read, Repeat, Request, Step, Steps, When, Write
 from codegen.ir.tiling import Tiling
 from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
@@ -242,6 +242,7 @@ class Program:
             edges += [Edge(name, link.upstream, site.core) for name, link in site.links.items() if link.upstream]
             steps = {step for stage in site.stages[:2] for step in stage.steps if isinstance(step, Read | Write)}
             edges += [Edge(step.tensor, None, site.core) for step in steps if isinstance(step, Read)]
+            edges += [Edge("b", None, site.core)] * (Request() in site.stages[1].steps)
             edges += [Edge("out", site.core, None) for step in steps if isinstance(step, Write)]
         return edges
 

@@ -35,6 +35,18 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Request:
+    """Start to fetch B's block for this K block or, `ahead`, that for the next one into the slot after."""
+
+    ahead: bool = False
+
+
+@dataclass(frozen=True)
+class Land:
+    """Wait until this K block's request has landed, while the next stays in flight."""
+
+
+@dataclass(frozen=True)
 class Adopt:
     """Take this core's shard of a tensor, which is the memory of its buffer, as if it had been read."""
 
@@ -167,6 +179,8 @@ class When:
 Step: TypeAlias = (
     BufferStep
     | Read
+    | Request
+    | Land
     | Adopt
     | Gather
     | ClearPadding

@@ -1,6 +1,6 @@
 """The stages of the two movement engines. Each brings one operand, and one also passes sums on or stores them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codegen.ir.program import SUMS, Engine, Link, Program, Stage, flat, semaphores
 from codegen.ir.steps import (
@@ -11,10 +11,12 @@ from codegen.ir.steps import (
     Drain,
     Flush,
     Gather,
+    Land,
     Pop,
     Push,
     Read,
     Repeat,
+    Request,
     Reserve,
     Reset,
     Send,
@@ -55,6 +57,15 @@ class Mover:
     in_turn: bool  # the owners of A's shards send its blocks
 
     def stage(self, role: Role, sums: Role) -> Stage:
+        stage, tiling = self._plain_stage(role, sums), self.program.tiling
+        if not (self.feed.prefetches and role == Role() and tiling.k_blocks > 1):
+            return stage
+        tiles = tiling.tiles_of("b")
+        land = (Land(), Push("b", tiles))
+        middle = (Reserve("b", 2 * tiles), Request(ahead=True), *land)
+        return replace(stage, first_k=(Reserve("b", tiles), Request(), *middle), middle_k=middle, last_k=land)
+
+    def _plain_stage(self, role: Role, sums: Role) -> Stage:
         operand, shard = self.operand, self.program.shards.get(self.operand)
         name = _ROLES[role.receives, role.sends]
         start: Steps

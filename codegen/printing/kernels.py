@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from codegen.ir.places import Core
 from codegen.ir.program import SUMS, Engine, Program, Stage, semaphores
-from codegen.ir.steps import Adopt, ClearPadding, Gather, Math, Prepare, Read, Send, SignalReady, Wait, Write
+from codegen.ir.steps import Adopt, ClearPadding, Gather, Math, Prepare, Read, Request, Send, SignalReady, Wait, Write
 from codegen.lowering.compute import transpose_run_tiles
 from codegen.lowering.cores import rectangles
 from codegen.printing.rendering import render
@@ -94,10 +94,11 @@ def _movement_values(program: Program, stage: Stage, layout: RuntimeArgLayout) -
         return {astuple(step)[0] for step in stage.steps if isinstance(step, kind)}
 
     operand, gathers, writes = str(stage.operand), Gather() in stage.steps, Write() in stage.steps
-    reads = named(Read) | ({"a"} if gathers else set())
+    prefetches = Request() in stage.steps
+    reads = named(Read) | ({"a"} if gathers else set()) | ({"b"} if prefetches else set())
     adopts, sends, receives = named(Adopt), named(Send), named(SignalReady)
     addressed = reads | {"out"} if writes else reads
-    used = addressed | adopts | sends | ({"a"} if stage.takes_turns else set())
+    used = addressed | adopts | sends | (receives & program.shards.keys()) | ({"a"} if stage.takes_turns else set())
     tensors = [tensor for tensor in program.tensors if tensor.name in used]
     site = next(site for site in program.all_sites if stage in site.stages)
     downstream, multicasts = site.links[operand].downstream, stage.sharing is Sharing.BROADCAST
@@ -113,7 +114,8 @@ def _movement_values(program: Program, stage: Stage, layout: RuntimeArgLayout) -
         "bias" in reads and "reads the bias",
         writes and "stores the output",
     )
-    purpose = ", and ".join(duty for duty in duties if duty)
+    *others, last = (duty for duty in duties if duty)
+    purpose = f"{', '.join(others)}, and {last}" if others else last
     return {
         "purpose": purpose[0].upper() + purpose[1:],
         "operand": operand,
@@ -129,6 +131,7 @@ def _movement_values(program: Program, stage: Stage, layout: RuntimeArgLayout) -
         "writes": writes,
         "in_turn": stage.takes_turns,
         "gathers": gathers,
+        "prefetches": prefetches,
         "clears": ClearPadding() in stage.steps,
         "multicasts": multicasts,
         "destinations": _destinations(downstream.cores, site.core, loops_back=stage.takes_turns) if downstream else 0,

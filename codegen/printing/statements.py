@@ -30,12 +30,17 @@ _UNPACKED = {  # into SrcA and SrcB
     Math.TRANSPOSE: "cb_a, cb_left",
 }
 _PLAIN = {
+    steps.Land: "noc_async_read_barrier_with_trid(transaction_of(k_block));",
     steps.Gather: "read_a(args, block, k_block);",
     steps.ClearPadding: "clear_k_padding(args, block, k_block);",
     steps.Write: "write_subblock(args, block, subblock);",
     steps.Flush: "noc_async_writes_flushed();",
     steps.Drain: "noc_async_write_barrier();\nnoc_async_atomic_barrier();",
 }
+_REMARKS = (  # on the first and the last K block, in compute and in a mover
+    ("// The first K block starts the sums.", "// The last one completes them."),
+    ("// Each K block is asked for while the one before it is on its way.", "// The last one has none after it."),
+)
 _PASSES = {
     Math.LOAD_INCOMING: "// The packer adds the sums of the later slices of K to this core's.",
     **dict.fromkeys((Math.RELOAD, Math.ADD_BIAS), "// The finishing pass, from the sums to the output."),
@@ -72,7 +77,7 @@ class _Printer:
         return {
             **dict.fromkeys(("a", "a_transposed"), a),
             **dict.fromkeys(("out", "partials", "incoming"), out),
-            "b": {tiling.tiles_of("b"): "b_block_tiles"},
+            "b": {tiling.tiles_of("b"): "b_block_tiles", 2 * tiling.tiles_of("b"): "2 * b_block_tiles"},
             "bias": {tiling.tiles_of("bias"): "block_columns"},
             "subblock": {tiling.subblocks: "subblocks"},
             "run": {tiling.tiles_of("a") // self.run_tiles: "a_block_tiles / run_tiles"},
@@ -86,11 +91,11 @@ class _Printer:
             return
         yield "uint32_t k_block = 0;"
         if self.tiling.k_blocks > 1:
-            yield from ("", "// The first K block starts the sums.", *first)
+            yield from ("", _REMARKS[bool(stage.operand)][0], *first)
         if self.tiling.k_blocks > 2:
             yield from ("", *_scope("for (k_block = 1; k_block < k_blocks - 1; ++k_block)", middle))
         if self.tiling.k_blocks > 1:
-            yield from ("", "// The last one completes them.", "k_block = k_blocks - 1;")
+            yield from ("", _REMARKS[bool(stage.operand)][1], "k_block = k_blocks - 1;")
         yield from last
 
     def lines(self, sequence: steps.Steps) -> Iterator[str]:
@@ -118,6 +123,8 @@ class _Printer:
                 return f"{_BUFFER_CALLS[type(step)]}(cb_{buffer}, {self._size(buffer, tiles)});"
             case steps.Read(tensor):
                 return "read_bias(args, block);" if tensor == "bias" else f"read_{tensor}(args, block, k_block);"
+            case steps.Request(ahead):
+                return f"request_b(args, block, k_block{' + 1' * ahead}, index);"
             case steps.Adopt(tensor):
                 return f"adopt_{tensor}();"
             case steps.Send(operand):

@@ -16,7 +16,13 @@ from codegen.verifier.machine import Machine, Thread
 
 
 def check_execution(program: Program) -> None:
-    machine = Machine(program)
+    _run_program(Machine(program, {}))
+    if program.is_beside_banks and program.owners:  # at launch, a working core may turn out to be an owner too
+        _run_program(Machine(program, {program.owners[0].core: program.sites[0].core}))
+
+
+def _run_program(machine: Machine) -> None:
+    program = machine.program
     _run(machine, "start")
     _run_out_block(machine)
     steady = machine.counters()
@@ -62,7 +68,7 @@ def _middle_k_blocks(program: Program) -> list[int]:
 
 def _check_balanced(machine: Machine, what: str, *, held: tuple[str, ...]) -> None:
     for core in machine.cores.values():
-        left = [name for name, fifo in core.fifos.items() if fifo.filled and name not in held]
+        left = [name for name, fifo in core.fifos.items() if fifo.requested or (fifo.filled and name not in held)]
         left += [name for name, semaphore in core.semaphores.items() if semaphore.value]
         require(not left, f"{core.site.core} ends {what} with {left} unbalanced")
 

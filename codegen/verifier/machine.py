@@ -4,12 +4,13 @@ Races are found by causality, not by luck of the schedule. An event is one bit, 
 that must have happened before its next step: its own, and those behind each signal that it has waited for.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from codegen.ir import steps
+from codegen.ir.places import Core
 from codegen.ir.program import SUMS, Program, Site, Stage, semaphores
 from codegen.ir.steps import Condition, Math
 from codegen.verifier.errors import ProgramError
@@ -21,6 +22,7 @@ class Fifo:
     filled: int = 0
     reserved: int = 0
     awaited: int = 0
+    requested: int = 0  # slots at the back that reads are on their way to
     reserving: int = 0  # the event that opened the slot at the back
     loading: int = 0  # the event that filled it
 
@@ -41,9 +43,10 @@ class CoreState:
 
 
 class Machine:
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.cores = {site.core: CoreState(program, site) for site in program.all_sites}
+    def __init__(self, program: Program, taken_over: Mapping[Core, Core]) -> None:
+        """`taken_over` maps an owner's core to the working core that is launched on it."""
+        self.program, self.taken_over = program, taken_over
+        self.cores = {site.core: CoreState(program, site) for site in program.all_sites if site.core not in taken_over}
         self.k_block, self.needs_new_a = 0, True  # where all threads are in their loops
         self.shards = program.shards
         self.threads = [Thread(self, core, stage) for core in self.cores.values() for stage in core.site.stages]
@@ -61,9 +64,15 @@ class Machine:
             Math.ACTIVATE: (),
         }
 
+    def owner(self, site: Site) -> Core:
+        core = self.program.owner(site, self.k_block)
+        return self.taken_over.get(core, core)
+
     def counters(self) -> list[object]:
         cores = self.cores.values()
-        fifos = [(fifo.filled, fifo.reserved, fifo.awaited) for core in cores for fifo in core.fifos.values()]
+        fifos = [
+            (fifo.filled, fifo.reserved, fifo.awaited, fifo.requested) for core in cores for fifo in core.fifos.values()
+        ]
         return [fifos, [semaphore.value for core in cores for semaphore in core.semaphores.values()]]
 
 
@@ -83,7 +92,7 @@ class Thread:
         machine, site = self.machine, self.core.site
         if condition is Condition.NEEDS_NEW_A:
             return machine.needs_new_a
-        return machine.program.owner(site, machine.k_block) == site.core
+        return machine.owner(site) == site.core
 
     def take(self, step: steps.Step, times: int) -> bool:
         try:
@@ -128,6 +137,19 @@ class Thread:
         if step.tensor in self.machine.shards:
             raise ProgramError("would overwrite the tensor's own shard")
         self._load(self.fifos[step.tensor], self._block_tiles(step.tensor), self._event())
+
+    def request(self, step: steps.Request, times: int) -> None:
+        fifo = self.fifos["b"]
+        if fifo.requested != step.ahead or fifo.reserved < (fifo.requested + 1) * self._block_tiles("b"):
+            raise ProgramError("fills a slot that is not reserved, or is not the next")
+        fifo.requested += 1
+
+    def land(self, step: steps.Land, times: int) -> None:
+        fifo = self.fifos["b"]
+        if not fifo.requested:
+            raise ProgramError("waits for a block that was not requested")
+        fifo.requested -= 1
+        self._load(fifo, self._block_tiles("b"), self._event())
 
     def adopt(self, step: steps.Adopt, times: int) -> None:
         if step.tensor not in self.machine.shards or not self.machine.program.holds(self.core.site, step.tensor):
@@ -185,7 +207,7 @@ class Thread:
     def signal_ready(self, step: steps.SignalReady, times: int) -> None:
         machine, site = self.machine, self.core.site
         in_turn = step.operand == "a" and self.stage.takes_turns
-        upstream = machine.program.owner(site, machine.k_block) if in_turn else site.links[step.operand].upstream
+        upstream = machine.owner(site) if in_turn else site.links[step.operand].upstream
         if upstream not in machine.cores:
             raise ProgramError("has no core to signal")
         self._signal([machine.cores[upstream]], semaphores(step.operand)[0])
@@ -259,6 +281,8 @@ _METHODS: dict[type, Callable[[Thread, Any, int], bool | None]] = {
     steps.Wait: Thread.wait,
     steps.Pop: Thread.pop,
     steps.Read: Thread.read,
+    steps.Request: Thread.request,
+    steps.Land: Thread.land,
     steps.Adopt: Thread.adopt,
     steps.Gather: Thread.gather,
     steps.ClearPadding: Thread.clear_padding,

@@ -1,7 +1,7 @@
 """The program fits the device, and uses buffers, semaphores and NoCs as the hardware allows."""
 
 from codegen.ir.program import Program, Stage
-from codegen.ir.steps import Await, BufferStep, Pop, Push, Reserve, Reset, Wait
+from codegen.ir.steps import Await, BufferStep, Pop, Push, Request, Reserve, Reset, Wait
 from codegen.verifier.errors import require
 from cost_models.legality.residency import room_for_buffers
 
@@ -53,6 +53,7 @@ def _check_names_and_sizes(program: Program, stage: Stage) -> None:
         if isinstance(step, BufferStep):
             require(step.buffer in capacity, f"{stage.name}: {step} names no buffer")
             whole = step.tiles > 0 and capacity[step.buffer] % step.tiles == 0
+            whole |= isinstance(step, Reserve) and Request(ahead=True) in stage.steps  # it finds each slot by itself
             require(whole, f"{stage.name}: {step} would run past the end of {capacity[step.buffer]} tiles")
         elif isinstance(step, Await | Reset):
             require(step.semaphore in program.semaphores, f"{stage.name}: {step} names no semaphore")

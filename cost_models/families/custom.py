@@ -31,6 +31,7 @@ _KNOBS = [
 def dataflow(case: Case) -> Dataflow:
     workload, plans, arrangement = case.workload, case.plans, _arrangement(case)
     b_in_place = b_is_in_place(workload) and plans.k_splits == 1 and plans.b_sharing is Sharing.PARTITIONED
+    b_in_place &= not (plans.transpose_mcast and arrangement is Arrangement.GRID)  # its shards lie along a row
     flow = tiled.dataflow(
         workload,
         plans,
@@ -47,7 +48,6 @@ def dataflow(case: Case) -> Dataflow:
         flow = replace(flow, slices_across=beside if np.ndim(beside) else int(beside))
     if (plans.k_splits > 1 or arrangement is Arrangement.BANKS) and not flow.a.in_place:
         flow = replace(flow, a=replace(flow.a, is_held=True))
-        flow = replace(flow, a=replace(flow.a, copies=flow.a.copies // flow.a_uses(workload)))
     if plans.k_splits > 1 or arrangement is not Arrangement.GRID:
         flow = _larger_on_noc0(workload, flow)
     return flow.as_generated(workload)

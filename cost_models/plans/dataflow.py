@@ -119,7 +119,11 @@ class Dataflow:
         # Transposing needs DST between K blocks. Reloading fp32 sums would cut them to 19 bits.
         stay_in_dst = self.sums_stay_in_dst and not workload.transpose_a
         packer_adds = self.l1_accumulation | (not stay_in_dst and (workload.fp32_acc or self.sums_stay_in_dst))
-        b = replace(self.b, prefetches=False) if self.b.prefetches else self.b
+        a, b = self.a, self.b
+        if a.is_held and not a.in_place:
+            readers = a.consumers if a.sharing is Sharing.REPLICATED else 1
+            uses = readers * self.out_blocks_across * (1 if workload.a_batched else self.batch_loops)
+            a = replace(a, copies=uses // self.a_uses(workload))
         return replace(
             self,
             l1_accumulation=self.k_splits > 1 or packer_adds & (self.k_blocks > 1),
@@ -130,7 +134,8 @@ class Dataflow:
             zeroes_k_padding=True,
             fuses_bias=workload.bias,
             fuses_activation=workload.activation is not Activation.NONE,
-            b=b if self.a.writes_output or b.writes_output else replace(b, noc=1 - self.a.noc, writes_output=True),
+            a=a,
+            b=b if a.writes_output or b.writes_output else replace(b, noc=1 - a.noc, writes_output=True),
         )
 
 

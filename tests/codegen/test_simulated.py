@@ -6,8 +6,9 @@ import pytest
 
 from autotune.api.verify import verify
 from autotune.support.files import write_text
+from codegen.bundle import standalone_launcher
 from cost_models.problem.workload import Workload
-from tests.codegen.native import bundle_of
+from tests.codegen.native import bundle_of, case_for
 
 pytestmark = pytest.mark.usefixtures("toolchain")
 
@@ -85,9 +86,9 @@ EXECUTED = {
         ),
         plan("mcast_2d", (3, 2), 1),
     ),
-    "dram_sharded with a K block that is gathered from two shards, and a bias in the banks": (
+    "dram_sharded with a K block that is gathered from two shards, prefetches, and a bias in the banks": (
         *("p150", TTNN),
-        Workload(m=20, k=120, n=96, a_memory=WIDTH, a_shard_cores=4, b_memory=BANKS, out_memory=WIDTH, bias=True),
+        Workload(m=20, k=250, n=64, a_memory=WIDTH, a_shard_cores=8, b_memory=BANKS, out_memory=WIDTH, bias=True),
         {"family": "dram_sharded", "in0_block_w": 2},
     ),
     "all three tensors used where their height shards lie": (
@@ -101,6 +102,11 @@ COMPILED = [
     ("p150", HOST, Workload(**LAYER, a_dtype="bfp4", b_dtype="bfp8", out_dtype="bfp4", transpose_a=True), {}),
     ("n150", TTNN, Workload(**LAYER, a_dtype="bfp4", b_dtype="bfp8", out_dtype="bfp4", transpose_a=True), {}),
     ("p150", TTNN, Workload(**LAYER, a_dtype="bfp8", b_dtype="bfp4", bias_dtype="bfp8"), {"family": "minimal"}),
+    (
+        *("p150", TTNN),
+        Workload(m=64, k=6100, n=4608, b_dtype="bfp8", a_memory=WIDTH, b_memory=BANKS, out_memory=WIDTH, fp32_acc=True),
+        {"family": "custom", "k_splits": 12, "in0_block_w": 2},
+    ),
 ]
 
 
@@ -146,6 +152,27 @@ def test_padding_that_is_not_cleared_fails(tmp_path):
     folder = written(tmp_path, Workload(m=32, k=31, n=32), {})
     edit(folder / "kernels/a_reader.cpp", "k_left = 31", "k_left = 32")
     assert simulate(folder, TTNN).outcome == "failed"
+
+
+def test_the_standalone_launcher_follows_its_tensors_to_new_addresses(tmp_path):
+    """The first launch's tensors are kept alive, so those of the second lie elsewhere."""
+    workload = Workload(m=32, k=64, n=64, a_memory=WIDTH, a_shard_cores=2, out_memory=WIDTH, bias=True)
+    case = case_for(workload, plan("mcast_1d_in0", (2, 1), 1))
+    folder = written(tmp_path, workload, plan("mcast_1d_in0", (2, 1), 1))
+    write_text(folder / "standalone.py", standalone_launcher(case))
+    keeping = """
+import standalone
+KEPT, builds, build = [], [], standalone.make_program
+standalone.make_program = lambda *arguments: builds.append(1) or build(*arguments)
+def matmul(out, **inputs):
+    KEPT.append([*inputs.values(), standalone.matmul(**inputs)])
+    print("BUILDS", len(builds), "ADDRESSES", *(len({each.buffer_address() for each in same}) for same in zip(*KEPT)))
+    return KEPT[-1][-1]
+"""
+    edit(folder / "run_ttnn.py", "# ---- How it is checked ----", keeping)
+    result = simulate(folder, TTNN)
+    assert result.outcome == "passed", result.log
+    assert "BUILDS 1 ADDRESSES 2 2 2 2" in result.log
 
 
 def test_the_hosts_timing_loop_runs(tmp_path):

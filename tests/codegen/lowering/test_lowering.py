@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from codegen.bundle import generate, why_no_bundle
 from codegen.ir.places import Core
-from codegen.ir.steps import Read
+from codegen.ir.steps import Read, Request
 from codegen.lowering.cores import rectangles
 from codegen.lowering.lower import lower
 from codegen.verifier import verified
@@ -33,6 +33,7 @@ def tiles_read(program):
     tiling, read = program.tiling, Counter()
     for site in program.sites:
         reads = {step.tensor for stage in site.stages for step in stage.steps if isinstance(step, Read)}
+        reads |= {"b" for step in site.stages[1].steps if step == Request()}
         for turn in range(site.core_blocks):
             rows, columns = tiling.span_of(site.first_core_block + turn * tiling.core_block_stride)
             read["a"] += ("a" in reads) * len(rows) * len(site.k_slice) * tiling.out_blocks_across
@@ -42,13 +43,12 @@ def tiles_read(program):
 
 def assert_agrees_with_the_model(case):
     assert why_no_bundle(case) is None
-    program, workload, flow = verified(lower(case, name="test")), case.workload, case.flow
+    program, workload, flow = verified(lower(case, name="test")), case.workload, case.flow.as_generated(case.workload)
     for feed, dtype, tiles in zip(
         (flow.a, flow.b), (workload.a_dtype, workload.b_dtype), tiles_read(program), strict=True
     ):
-        is_reread = feed.is_held and not workload.a_batched and flow.out_blocks_down > 1  # ttnn keeps all its rows
         is_fetched_from_shards = feed.in_place and not feed.is_passed_on  # by the one core that needs them
-        if not (is_reread or is_fetched_from_shards):
+        if not is_fetched_from_shards:
             assert tiles * dtype.tile_bytes == feed.copies * feed.bytes_per_copy
     if not (case.second_ops or flow.arrangement is Arrangement.SPREAD):
         assert program.buffer_bytes <= case.buffer_bytes + flow.scratch_bytes
@@ -93,6 +93,23 @@ def test_equal_kernels_have_one_price():
     cases = [case_for(Workload(m=2048, k=4096, n=2048, fp32_acc=True, packer_l1_acc=on), given) for on in (0, 1)]
     assert generate(cases[0], name="off").artifact.kernels == generate(cases[1], name="on").artifact.kernels
     assert len({evaluate(case, SHIPPED).predicted_ns for case in cases}) == 1
+
+
+@pytest.mark.parametrize(("grid", "span"), [((8, 1), (8, 1)), ((4, 2), (4, 2)), ((8, 8), None)])
+def test_reuse_is_generated_on_the_cores_that_are_priced(grid, span):
+    workload = Workload(m=64, k=64, n=64, batch=8, b_batched=True)
+    case = case_for(workload, {"family": "reuse", "grid_x": grid[0], "grid_y": grid[1]})
+    program = lower(case, name="test")
+    assert [site.core for site in program.sites] == [case.flow.place(index) for index in range(8)]
+    assert program.extent == case.flow.span == (span or (1, 8))
+
+
+def test_a_bundle_that_lacks_one_of_ttnns_tricks_is_priced_as_slower():
+    """ttnn's `minimal` puts off an out block's writes, which a short K leaves little time for."""
+    workload = Workload(m=8192, k=1024, n=4096)
+    cases = [case_for(workload, {"family": family}, "p150") for family in ("minimal", "mcast_2d", "custom")]
+    slower, *same = (generate(case, name="test").time_ratio for case in cases)
+    assert slower > 1 and same == [1, 1]
 
 
 def test_the_census_of_a_2d_multicast():

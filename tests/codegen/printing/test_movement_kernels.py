@@ -1,9 +1,12 @@
 """The printed movement kernels, run natively on a NoC that only counts, at sizes and in formats past the simulator."""
 
+import subprocess
 from collections import Counter
+from random import Random
 
 import pytest
 
+from codegen.bundle import generate
 from codegen.lowering.lower import lower
 from codegen.printing.runtime_args import share
 from codegen.records import MovementRole
@@ -12,6 +15,7 @@ from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat
+from experiments.random_plans import KINDS, random_case
 from tests.codegen.native import bundle_of, host_section, run_cpp
 
 pytestmark = pytest.mark.usefixtures("toolchain")
@@ -43,6 +47,41 @@ uint32_t get_write_ptr(int) { return (uintptr_t)l1; }
         *(f"noc_async_{verb}" for verb in ("read_barrier", "write_barrier", "atomic_barrier", "writes_flushed")),
     )
 )
+DECLARED_API = """
+#include <cstdint>
+#define tt_l1_ptr
+#define get_compile_time_arg_val(index) index
+extern int noc_index, read_cmd_buf;
+template <typename T> T get_arg_val(int);
+template <typename T> T get_common_arg_val(int);
+template <bool> struct InterleavedAddrGen {
+    uint32_t bank_base_address, page_size;
+    uint64_t get_noc_addr(uint32_t) const;
+};
+""" + "".join(
+    f"template <int = 0> uint32_t {name}(...);\n"
+    for name in (
+        *("get_read_ptr", "get_write_ptr", "get_semaphore", "noc_cmd_buf_ready", "ncrisc_noc_set_transaction_id"),
+        *(f"get_noc_{what}" for what in ("addr", "multicast_addr", "addr_from_bank_id")),
+        *(f"cb_{verb}" for verb in ("reserve_back", "push_back", "wait_front", "pop_front")),
+        *(f"noc_semaphore_{verb}" for verb in ("wait", "set", "inc", "set_multicast", "set_multicast_loopback_src")),
+        *(f"noc_async_read{kind}" for kind in ("", "_barrier", "_barrier_with_trid")),
+        *(f"noc_async_write{kind}" for kind in ("", "_barrier", "s_flushed", "_multicast", "_multicast_loopback_src")),
+        "noc_async_atomic_barrier",
+    )
+)
+
+
+def test_the_kernels_of_random_plans_compile_without_a_warning(tmp_path):
+    """The real compiler takes seconds for a bundle, so it sees few of the ways in which the templates combine."""
+    random, sources = Random(0), [DECLARED_API]
+    for index, kind in enumerate(KINDS * 5):
+        bundle = generate(random_case(random, kind, most_tiles=6, most_side=4, formats=("bf16",)), name="test")
+        movers = (kernel for kernel in bundle.artifact.kernels if isinstance(kernel.role, MovementRole))
+        sources += [f"namespace plan_{index} {{", *map(in_namespace, movers), "}"]
+    (tmp_path / "all.cpp").write_text("\n".join(sources))
+    flags = ["-std=c++20", "-fsyntax-only", "-Wall", "-Werror", "-Wno-int-to-pointer-cast"]
+    subprocess.run(["c++", *flags, "all.cpp"], cwd=tmp_path, check=True)
 
 
 def in_namespace(kernel):

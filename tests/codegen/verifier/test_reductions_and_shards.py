@@ -18,6 +18,8 @@ SPLIT |= {"in0_block_w": 1, "b_sharing": "partitioned"}
 IN_TURN = {"family": "mcast_1d_in0", "grid_x": 3, "grid_y": 1, "per_core_n": 2, "in0_block_w": 1}
 IN_TURN |= {"b_sharing": "partitioned"}
 WIDTH_SHARDED = {"m": 64, "k": 192, "n": 128, "a_memory": "l1_width_sharded", "a_shard_cores": 3}
+GATHERING = {"family": "dram_sharded", "in0_block_w": 2, "b_sharing": "partitioned"}
+DECODE = {"m": 32, "a_shard_cores": 6, "b_memory": "dram_width_sharded", "out_memory": "l1_width_sharded"}
 
 
 def split(**workload):
@@ -50,8 +52,9 @@ def test_slices_differ_by_at_most_one_tile():
     [
         lambda: split(bias=True, activation="gelu", fp32_acc=True),
         lambda: placed(IN_TURN, **WIDTH_SHARDED, b_memory="l1_width_sharded", out_memory="l1_width_sharded"),
+        lambda: placed(GATHERING, **WIDTH_SHARDED | DECODE),
     ],
-    ids=["split", "sharded"],
+    ids=["split", "sharded", "gathered and prefetched"],
 )
 def test_dropping_any_step_is_caught(program):
     """Bar the packer's settings, and reserves of tiles that lie within a block which is reserved already."""

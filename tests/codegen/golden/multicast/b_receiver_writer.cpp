@@ -1,4 +1,4 @@
-// Receives the blocks of B, and reads the bias, and stores the output.
+// Receives the blocks of B, reads the bias, and stores the output.
 // The kernel compiler includes the dataflow API before this file.
 #include <cstdint>
 

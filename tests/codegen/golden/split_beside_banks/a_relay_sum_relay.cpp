@@ -1,5 +1,4 @@
-// Receives the blocks of A, and passes them on, and takes in the sums of the later slices of K, and passes this core's
-// sums on.
+// Receives the blocks of A, passes them on, takes in the sums of the later slices of K, and passes this core's sums on.
 // The kernel compiler includes the dataflow API before this file.
 #include <cstdint>
 

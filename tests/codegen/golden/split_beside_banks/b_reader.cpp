@@ -107,21 +107,23 @@ inline void fetch_b(const Arguments& args, uint32_t row, uint32_t column, uint32
     }
 }
 
-// Rows of block.columns tiles, with no gaps.
-inline void read_b(const Arguments& args, const Block& block, uint32_t k_block) {
+// Starts to read rows of block.columns tiles, with no gaps.
+inline void fetch_b_block(const Arguments& args, const Block& block, uint32_t k_block, uint32_t place) {
     const Depth depth = depth_of(args, k_block);
     const uint32_t batch = 0;
-    uint32_t place = get_write_ptr(cb_b);
     if (block.columns == b_shard_columns && block.column % b_shard_columns == 0 && depth.tiles) {
         // Whole rows of a shard follow one another, so the block is one burst.
         const uint64_t first = b_tile(args, batch * k_tiles + depth.first, block.column);
         noc_async_read(first, place, depth.tiles * b_shard_columns * b_tile_bytes);
-        noc_async_read_barrier();
         return;
     }
     for (uint32_t k = depth.first; k < depth.first + depth.tiles; ++k, place += block.columns * b_tile_bytes) {
         fetch_b(args, batch * k_tiles + k, block.column, block.columns, place);
     }
+}
+
+inline void read_b(const Arguments& args, const Block& block, uint32_t k_block) {
+    fetch_b_block(args, block, k_block, get_write_ptr(cb_b));
     noc_async_read_barrier();
 }
 
