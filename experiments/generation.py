@@ -1,23 +1,43 @@
-"""The time to generate and verify a bundle on a full grid, which must not grow with K."""
+"""The time to generate and verify a bundle, which must not grow with K, and the host time of a bundle's matmul().
+
+usage: python -m experiments.generation     (needs `autotune toolchain install`; rewrites docs/generated-code.md)
+"""
 
 import sys
 import time
+from typing import Any
 
+from autotune.support.files import write_text
+from autotune.support.processes import workspace
+from autotune.toolchain.locations import find_toolchain
 from codegen.bundle import generate
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
+from experiments.pages import rewrite, table
 
 BOARD = BOARDS["p150"]
 SHORT_K, LONG_K = 2**10, 2**24
 MOST_RATIO = 1.5
+PLANS = {"`mcast_2d`": {"family": "mcast_2d"}, "`custom`, 10 slices of K": {"family": "custom", "k_splits": 10}}
+CALLS = """
+import time, ttnn, run_ttnn
+device = ttnn.open_device(device_id=0)
+tensors = run_ttnn.allocate(device)
+for call in (lambda: run_ttnn.matmul(**tensors), lambda: ttnn.matmul(tensors["a"], tensors["b"])):
+    call()
+    start = time.thread_time_ns()
+    for _ in range(500):
+        call()
+    print("MICROSECONDS", (time.thread_time_ns() - start) / 500_000)
+"""
 
 
-def cpu_seconds(family: str, k: int) -> float:
+def cpu_seconds(given: dict[str, Any], k: int) -> float:
     """The least of five runs."""
-    workload = Workload(m=4096, k=k, n=4096, bias=True)
-    plan = complete_plan(workload, BOARD, {"family": family})
+    workload = Workload(m=320, k=k, n=352, bias=True)
+    plan = complete_plan(workload, BOARD, given | {"in0_block_w": 1})
     times = []
     for _ in range(5):
         start = time.process_time()
@@ -26,13 +46,33 @@ def cpu_seconds(family: str, k: int) -> float:
     return min(times)
 
 
+def host_microseconds() -> list[str]:
+    """Of a call of the bundle's matmul(), and of ttnn's."""
+    workload, toolchain = Workload(m=1024, k=1024, n=1024), find_toolchain()
+    if toolchain is None:
+        sys.exit("run `autotune toolchain install` first")
+    bundle = generate(case_of(workload, BOARD, complete_plan(workload, BOARD, {})), name="benchmark")
+    with workspace() as space:
+        for name, text in (bundle.files | {"calls.py": CALLS}).items():
+            write_text(space.folder / name, text)
+        environment = toolchain.mock_environment(BOARD, space.folder)
+        ran = space.run([toolchain.ttnn_python, space.folder / "calls.py"], environment=environment, timeout_s=600)
+    if not ran.succeeded:
+        sys.exit(ran.output)
+    return [f"{float(line.split()[1]):.0f}" for line in ran.output.splitlines() if line.startswith("MICROSECONDS")]
+
+
 def main() -> int:
-    ratios = []
-    for family in ("mcast_2d", "minimal"):
-        short, long = cpu_seconds(family, SHORT_K), cpu_seconds(family, LONG_K)
-        ratios.append(long / short)
-        print(f"{family:9} K={SHORT_K}: {short * 1000:.0f} ms   K={LONG_K}: {long * 1000:.0f} ms   {ratios[-1]:.2f}x")
-    return int(max(ratios) > MOST_RATIO)
+    seconds = {name: [cpu_seconds(given, k) for k in (SHORT_K, LONG_K)] for name, given in PLANS.items()}
+    rows = ([name, *(f"{each * 1000:.0f} ms" for each in pair)] for name, pair in seconds.items())
+    rewrite("generated-code.md", "generation", table(["Plan", f"K = {SHORT_K:,}", f"K = {LONG_K:,}"], rows))
+    ours, theirs = host_microseconds()
+    text = (
+        f"On ttnn's mock device, a call of `matmul` for 1024x1024x1024 takes {ours} µs of the host's time, and one of\n"
+        f"`ttnn.matmul` takes {theirs} µs (`python -m experiments.generation`)."
+    )
+    rewrite("generated-code.md", "host time", text)
+    return int(any(long > MOST_RATIO * short for short, long in seconds.values()))
 
 
 if __name__ == "__main__":

@@ -122,7 +122,7 @@ class Dataflow:
         a, b = self.a, self.b
         if a.is_held and not a.in_place:
             readers = a.consumers if a.sharing is Sharing.REPLICATED else 1
-            uses = readers * self.out_blocks_across * (1 if workload.a_batched else self.batch_loops)
+            uses: Any = readers * self.out_blocks_across * (1 if workload.a_batched else self.batch_loops)
             a = replace(a, copies=uses // self.a_uses(workload))
         return replace(
             self,
