@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -77,7 +77,7 @@ def assemble(
         paths[LOOKUP_FILE].write_bytes(module)
         if (old := folder / LOOKUP_FILE).is_file() and old.read_bytes() != module:
             notify(f"The earlier {LOOKUP_FILE} differs, and is kept in {keep_earlier(folder, [LOOKUP_FILE])}.")
-    return [
+    return [*_on_generated_picks(results, ordered)] + [
         f"{len(each):,} of the picks could be up to {max(each):.2f}x faster {_ADVICE[role]}."
         for role, each in gains.items()
     ]
@@ -118,6 +118,15 @@ def _add_gains(gains: dict[str, list[float]], parts: Iterable[Part]) -> None:
         for role in _ADVICE:
             if whole_ns.get(role, whole_ns["best"]) < whole_ns["best"]:
                 gains[role].append(whole_ns["best"] / whole_ns[role])
+
+
+def _on_generated_picks(results: Results, picks: Iterable[Pick]) -> Iterator[str]:
+    generated = [pick for pick in picks if results.figures(*pick).get("is_generated")]
+    if left_out := sum(not any(entry.program for entry in results.entries(*pick)) for pick in generated):
+        yield (
+            f"{left_out:,} of the picks are generated kernels that cannot be built, or whose gain over ttnn's best "
+            f"plan may be nothing. {LOOKUP_FILE} runs ttnn's plan there, and so saves less than is shown."
+        )
 
 
 class _File(io.FileIO):

@@ -95,14 +95,14 @@ class Joint:
     def notes(self) -> Iterable[str]:
         if yielding := {self.calls[row].twins for row in shared_rows(self.work.ops, self.calls) if self._yields(row)}:
             yield (
-                f"{len(yielding):,} layers would be faster with their weight stored otherwise, but share it with calls "
-                "that would lose more. Every call counts as often as the input has it; to favour one phase, sweep it "
-                "alone or give it more calls."
+                f"{len(yielding):,} of the layers would be faster with the weight stored otherwise, but calls that "
+                "share it would lose more. Every call counts as often as the input has it; to favour one phase, sweep "
+                "it alone or give it more calls."
             )
         if twice := stored_twice(self.work.ops, self.routes):
             yield (
-                f"{len(twice):,} weights, such as {twice[0]}, stay in two layouts or formats, as the input has them; "
-                "both copies are counted."
+                f"The input stores {len(twice):,} of the weights, such as {twice[0]}, in two layouts or formats. "
+                "That is kept, and both copies are counted."
             )
         for chip, (before, after) in weight_bytes(self.work.ops, self.calls, self.routes, self.store).items():
             if after > (capacity := self.store.capacity_bytes(chip)):

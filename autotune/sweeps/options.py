@@ -8,6 +8,7 @@ from autotune.graph.calls import Option, Options
 from autotune.search.ranking import Contender, first_of_each
 from autotune.search.tuning import Tuning
 from autotune.tables.rows import case_cells
+from codegen.bundle import why_no_bundle
 from cost_models.cycles import move_ns
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation
@@ -25,7 +26,8 @@ Saved = dict[str, Any]
 def is_worth_generating(each: Evaluation, tuning: Tuning) -> bool:
     """A generated kernel must beat ttnn's by more than the model's uncertainty."""
     rival = tuning.best_for_ttnn
-    return each.plan.family is Family.CUSTOM and not (rival and each.speedup_over(rival).may_be_nothing)
+    is_clear_gain = each.plan.family is Family.CUSTOM and not (rival and each.speedup_over(rival).may_be_nothing)
+    return is_clear_gain and not why_no_bundle(each.case)
 
 
 def saved_options(tuning: Tuning, as_it_was: Evaluation) -> list[Saved]:

@@ -15,6 +15,7 @@ from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
+from cost_models.vocabulary import Family
 
 
 def tuned_part(job: Job, settings: SearchSettings, calibration: Calibration, timed: Sequence[TimedPlan] = ()) -> bytes:
@@ -70,6 +71,7 @@ def pick_figures(pick: Evaluation, baselines: Sequence[Evaluation | None]) -> di
     ]
     return {
         "against": [each and _against(pick, each) for each in baselines],
+        "is_generated": pick.plan.family is Family.CUSTOM,
         "a_layout": str(case.layouts.a),
         "b_layout": str(case.layouts.b),
         "out_layout": str(case.layouts.out),

@@ -93,7 +93,7 @@ def command(
     `autotune capture`, a Hugging Face config.json or a TOML grid.
 
     Results are saved as they finish, and the same command resumes, whatever --jobs or --scheduler. Device and workload
-    flags fill the cells that INPUT leaves empty. Exits with 1 if some workloads failed.
+    flags fill the cells that INPUT leaves empty. Exits with 1 if some workloads failed, or the replay did.
     """
     from autotune.api.sweep import sweep
     from autotune.cli.output import console, print_json
@@ -122,5 +122,5 @@ def command(
         print_json(result.to_json())
     else:
         show(console(), result)
-    if result.failed.height:
+    if result.failed.height or (result.replay and result.replay.status == "failed"):
         raise click.exceptions.Exit(1)

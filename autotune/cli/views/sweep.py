@@ -164,9 +164,9 @@ def _numerics(row: Row) -> str:
 def _pick_lines(sweep: Sweep) -> Iterator[str]:
     best = sweep.best
     if converted := sum(any(name.startswith("b_") for name in _changed(row)) for row in best.iter_rows(named=True)):
-        yield f"{converted:,} of the picks store B otherwise. The module converts each weight once, at its first use."
+        yield f"B is stored otherwise in {converted:,} of the picks. Each weight is converted once, at its first use."
     if handing := sweep.layers.filter(hands_on=1)["workload_id"].n_unique():
-        yield f"{handing:,} of the picks hand their output on to the next matmul, without moving it back."
+        yield f"In {handing:,} of the picks the output is handed on to the next matmul, and not moved back."
     releases = [each and Release.parse(each, "ttnn_version") for each in dict.fromkeys(best["ttnn_version"])]
     if releases:
         yield f"The picks are for {' or '.join(map(release_scope, releases))}."

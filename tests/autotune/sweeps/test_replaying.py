@@ -87,7 +87,9 @@ def test_a_call_that_keeps_failing_is_left_as_it_was(swept, replays):
     assert "it is left as it was: no room" in result.lookup_module.read_text()
 
 
-def test_a_script_that_fails_whatever_is_tuned_saves_nothing_and_says_so(swept, replays):
+def test_a_script_that_fails_whatever_is_tuned_saves_nothing_and_says_so(swept, replays, captured, cli):
     replays(*[Failure(None, "it crashed")] * 20)
     result = swept()
     assert result.replay.status == "failed" and result.layers["saved_ns"].to_list() == [0, 0]
+    shown = cli("sweep", captured[0], "--budget", SEARCH.budget, "--out", result.folder)
+    assert shown.exit_code == 1 and "Replay on the mock device failed" in shown.stdout

@@ -7,6 +7,7 @@ import pytest
 
 import autotune
 from autotune.search.settings import SearchSettings
+from autotune.sweeps import picks
 from cost_models import Workload
 from tests.profiles import REAL_PROFILES, op, write_profile
 
@@ -90,3 +91,10 @@ def test_an_edited_module_is_kept(cli):
     module.write_text(f"{original}# mine\n")
     assert "out/earlier/1" in cli(*arguments).stderr
     assert Path("out/earlier/1/tuned_matmuls.py").read_text().endswith("# mine\n") and module.read_text() == original
+
+
+def test_a_generated_pick_that_the_module_leaves_out_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(picks, "why_no_bundle", lambda case: "it is too large")
+    search = SearchSettings(budget=8, target="metalium", families=("custom",))
+    result = autotune.sweep(pl.DataFrame({"m": 64, "k": 256, "n": 64}), search=search, out=tmp_path)
+    assert any("1 of the picks are generated kernels" in note for note in result.notes)
