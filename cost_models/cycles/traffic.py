@@ -146,7 +146,8 @@ def _kept_share(case: Case) -> Floats:
         return (1 - 1 / flow.out_blocks_across) / flow.k_blocks
     if not flow.a.is_held:
         return 0.0
-    return 1 - flow.a.copies / (flow.out_blocks_across * workload.batch / workload.a_batches)
+    readers = flow.a.consumers if flow.a.sharing is Sharing.REPLICATED else 1
+    return 1 - flow.a.copies / (readers * flow.out_blocks_across * workload.batch / workload.a_batches)
 
 
 def _bank_readers(case: Case, readers: Ints) -> Sum:
