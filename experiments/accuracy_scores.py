@@ -5,7 +5,7 @@ import io
 import itertools
 import runpy
 import statistics
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,9 @@ from cost_models.fitting.samples import Sample, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Anchor, Array
 from cost_models.fitting.validation import calibration_of, held_out_fits
 from cost_models.vocabulary import ChipName
+from experiments.pages import ROOT
 
+SILICON = ROOT.parent / "shared/silicon"
 FILES = ("timings.csv", "more_timings.csv")
 NEAR_BEST = 1.5  # a speed-up is of a plan that might be picked, so one of each pair is within this of the best
 
@@ -82,10 +84,9 @@ class HeldOut:
         timings: Timings,
         folds: Sequence[Hashable],
         anchor: Anchor = DOCUMENTED,
-        near: Mapping[ChipName, Constants] | None = None,
         residuals_ns: Array | None = None,
     ) -> "HeldOut":
-        return cls(timings, list(held_out_fits(timings.samples, folds, anchor, near)), residuals_ns)
+        return cls(timings, list(held_out_fits(timings.samples, folds, anchor)), residuals_ns)
 
     @cached_property
     def times_ns(self) -> Array:

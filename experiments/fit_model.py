@@ -1,108 +1,102 @@
-"""Regenerates the shipped constants, docs/accuracy.md and its plot: `python experiments/fit_model.py [FOLDER]`.
+"""Regenerates the shipped constants, and the figures of docs/accuracy.md: `python -m experiments.fit_model [FOLDER]`.
 
-FOLDER holds the public timings, timings.csv, and their scorer, score.py. Needs the `experiments` extra.
+FOLDER holds the public timings and their scorer. It needs the `experiments` extra, and takes about five minutes.
 """
 
-import contextlib
-import io
-import runpy
 import statistics
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 import polars as pl
-from jinja2 import StrictUndefined, Template
 
-from autotune.api.calibrate import read_samples
-from autotune.readers.inputs import load_listing
 from autotune.store.calibration_files import save_calibration
-from autotune.support.files import write_text
+from autotune.tables.moves import read_move
 from cost_models.cycles import estimate, roofline_ns
-from cost_models.cycles.calibration import ENOUGH_SHAPES, SHIPPED_PATH, Calibration
-from cost_models.cycles.constants import ABOUT, PRIORS, TIMINGS
+from cost_models.cycles.calibration import SHIPPED_PATH, Calibration
+from cost_models.cycles.constants import ABOUT, OF_PASSES, OF_REDUCTIONS, PRIORS, TIMINGS, About, Constants
+from cost_models.cycles.evidence import MOVE_WIDTH, RISK_MARGIN
 from cost_models.evaluation import score
 from cost_models.families import case_of
-from cost_models.fitting.samples import Sample, predicted_ns
-from cost_models.fitting.solver import DOCUMENTED, Array
-from cost_models.fitting.validation import Fit, fit_calibration, held_out_fits
+from cost_models.fitting.samples import OpSample, Sample, Samples, predicted_ns
+from cost_models.fitting.solver import DOCUMENTED, Array, fit_constants
+from cost_models.fitting.validation import calibration_of, shape_folds
 from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
 from cost_models.vocabulary import ChipName
+from experiments.accuracy_scores import SILICON, HeldOut, Timings
+from experiments.pages import ROOT, rewrite, table
+from experiments.split_k import nearest_plan, read_kernels
 
-ROOT = Path(__file__).resolve().parents[1]
-SEEDS = range(5)  # the first deals the folds that the shipped intervals come from
+SEEDS = range(3)  # the first deals the folds that the shipped intervals come from
 BLIND_PULL = 0.05  # half the usual, as such priors say less
+MARGINS = (0, 0.125, 0.25, 0.5, 1, 2)
+MOST_CORES_RATIO = 1.5
 CHIP_COLOURS = {ChipName.WORMHOLE: "#d95f02", ChipName.BLACKHOLE: "#1f6fb2"}
+SCORES = {
+    "median_error": "Median error",
+    "p90_error": "90th percentile",
+    "first_pick": "First pick",
+    "worst_first_pick": "Worst first pick",
+    "best_of_3": "Best of three",
+    "coverage": "Inside the interval",
+}
+ByChip = Mapping[ChipName, Constants]
+percent = "{:.1%}".format
 
 
-class Timings:
-    """The public timings, and their own scorer."""
+class Extra:
+    """Timings with constants of their own, which are fitted after the matmuls'."""
 
-    def __init__(self, folder: Path) -> None:
-        listing = load_listing(folder / "timings.csv")
-        self.table = listing.table
-        self.samples, unusable = read_samples(listing, {})
-        if unusable:
-            raise click.ClickException(f"{unusable[0].place} of the timings: {unusable[0].reason}")
-        self.measured_ns = np.array([sample.duration_ns for sample in self.samples])
-        self._scorer = runpy.run_path(str(folder / "score.py"))
+    def __init__(self, samples: Samples, start: ByChip, free: tuple[str, ...], fitted: Sequence[bool]) -> None:
+        self.samples, self.fitted = samples, fitted
+        self.anchor = DOCUMENTED._replace(constants=start, free=free)
 
-    def scores(self, times_ns: Sequence[float] | Array, where: pl.Expr | None = None) -> dict[str, float]:
-        table = self.table.select(
-            "suite", "group_id", pl.col("family") != "auto", measured=self.measured_ns, predicted=np.array(times_ns)
-        ).filter(True if where is None else self.table.select(where).to_series())
-        with contextlib.redirect_stdout(io.StringIO()):
-            return self._scorer["score"]([self._scorer["Row"](*row) for row in table.iter_rows()])
+    def fit(self, allowed: Sequence[bool] | Array | bool = True) -> dict[ChipName, Constants]:
+        return fit_constants(
+            [self.samples[i] for i in np.flatnonzero(np.logical_and(self.fitted, allowed))], self.anchor
+        )
 
-    def suites(self, times_ns: Array) -> list[dict[str, Any]]:
-        errors = self.table.select("suite", error=np.abs(times_ns / self.measured_ns - 1))
-        p90 = pl.col("error").quantile(0.9, "higher")
-        return errors.group_by("suite").agg(rows=pl.len(), median=pl.median("error"), p90=p90).sort("suite").to_dicts()
-
-    def ranked_groups(self, chip: ChipName) -> int:
-        configs = self.table.filter(pl.col("family") != "auto", chip=str(chip))["group_id"].value_counts()
-        return int((configs["count"] >= self._scorer["MIN_GROUP"]).sum())
-
-    def sweep_winners(self) -> list[Sample]:
-        """The rows that were the fastest of a sweep on a card."""
-        won = (self.table["source_id"] == "llama_sweep_bh") & self.table["note"].str.contains("fastest")
-        return [self.samples[place] for place in won.arg_true()]
+    def held_out_ratios(self, folds: Sequence[Hashable]) -> Array:
+        """Predicted over measured."""
+        times_ns = np.empty(len(self.samples))
+        for fold in dict.fromkeys(folds):
+            own = np.array([each == fold for each in folds])
+            times_ns[own] = predicted_ns(self.samples, self.fit(~own))[own]
+        return times_ns / [sample.duration_ns for sample in self.samples]
 
 
-def blind_held_out_ns(samples: Sequence[Sample]) -> Array:
-    """Cross-validated times when each prior that was read off the timings is only the middle of its bounds."""
-    middles = {
-        name: statistics.geometric_mean(about.bounds) for name, about in ABOUT.items() if about.source == TIMINGS
-    }
+def read_moves(folder: Path, start: ByChip) -> tuple[Extra, list[str]]:
+    """The tiled ones, and their sources.
+
+    Some rows leave out the grid or the input's shards. Where the cores that ran show that we guess those wrongly,
+    the row is scored but not fitted to.
+    """
+    rows = pl.read_csv(folder / "moves.csv").filter(layout="tile").to_dicts()
+    samples = [OpSample(**read_move(row)._asdict()) for row in rows]
+    shares = [each.work.cores / (row["cores_used"] or each.work.cores) for each, row in zip(samples, rows, strict=True)]
+    fitted = [1 / MOST_CORES_RATIO < share < MOST_CORES_RATIO for share in shares]
+    return Extra(samples, start, OF_PASSES, fitted), [row["source_id"] for row in rows]
+
+
+def blind(timings: Timings) -> HeldOut:
+    """With each prior that was read off the timings at only the middle of its bounds."""
+    middles = {name: statistics.geometric_mean(each.bounds) for name, each in ABOUT.items() if each.source == TIMINGS}
     priors = {chip: replace(constants, **middles) for chip, constants in PRIORS.items()}
-    times_ns = np.empty(len(samples))
-    for places, constants in held_out_fits(samples, DOCUMENTED._replace(constants=priors, pull=BLIND_PULL)):
-        times_ns[places] = predicted_ns([samples[place] for place in places], constants)
-    return times_ns
+    anchor = DOCUMENTED._replace(constants=priors, pull=BLIND_PULL)
+    return HeldOut.of(timings, shape_folds(timings.samples, SEEDS[0]), anchor)
 
 
 def claimed_gain(winner: Sample, calibration: Calibration) -> float:
     """How much faster than a real sweep's winner our best plan of its family, within its grid, is predicted to be."""
-    workload, board = winner.workload, winner.board.with_overrides(device_grid=(winner.plan.grid_x, winner.plan.grid_y))
-    space = choices(workload, board, Limits(families=(winner.plan.family,)))
-    ours_ns = min(
-        score(case_of(workload, board, plans), calibration).min() for choice in space for plans in choice.plans()
-    )
-    return estimate(case_of(workload, board, winner.plan), calibration).predicted_ns / float(ours_ns) - 1
-
-
-def coverage(timings: Timings, calibration: Calibration, times_ns: Array) -> float:
-    """The share of rows that lie within their interval, with every shape weighing the same."""
-    inside = defaultdict(list)
-    for sample, time_ns in zip(timings.samples, times_ns, strict=True):
-        low, high, _ = calibration.interval(*sample.pair, frozenset())
-        inside[sample.shape].append(low <= sample.duration_ns / time_ns <= high)
-    return statistics.fmean(map(statistics.fmean, inside.values()))
+    workload, plan = winner.case.workload, winner.case.plan
+    board = winner.board.with_overrides(device_grid=f"{plan.grid_x}x{plan.grid_y}")
+    space = choices(workload, board, Limits(families=(plan.family,)))
+    ours_ns = min(score(choice.case(plans), calibration).min() for choice in space for plans in choice.plans())
+    return estimate(case_of(workload, board, plan), calibration).predicted_ns / float(ours_ns) - 1
 
 
 def plot(timings: Timings, times_ns: Array, path: Path) -> None:
@@ -121,46 +115,114 @@ def plot(timings: Timings, times_ns: Array, path: Path) -> None:
     times.legend(frameon=False, markerscale=2)
     errors.axhspan(-10, 10, color="0.92", zorder=0)
     errors.set(xscale="log", xlabel="measured (µs)", ylabel="error of the prediction (%); the band is ±10%")
-    figure.suptitle("Each timing, predicted by constants fitted without its shape")
+    figure.suptitle("Each timing, predicted by constants fitted without its source")
     figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
-def page(timings: Timings, fits: Sequence[Fit]) -> str:
-    calibration, held_out_ns = fits[0].calibration, fits[0].held_out_ns
+def write(marker: str, text: str) -> None:
+    rewrite("accuracy.md", marker, text)
+
+
+def write_scores(timings: Timings, calibration: Calibration, by_shape: Sequence[HeldOut], by_source: HeldOut) -> None:
+    deals = [each.scores() for each in by_shape]
+    rows = {
+        "**Each whole source left out**": by_source.scores(),
+        f"Shapes left out: the mean of {len(deals)} deals": {n: statistics.fmean(d[n] for d in deals) for n in SCORES},
+        "Shapes left out, with no prior read off the timings": blind(timings).scores(),
+        "Nothing left out: the shipped constants": timings.scores(predicted_ns(timings.samples, calibration.constants)),
+        "A roofline": timings.scores([roofline_ns(each.case.workload, each.board) for each in timings.samples]),
+    }
+    cells = [(name, *(percent(own[n]) if n in own else "" for n in SCORES)) for name, own in rows.items()]
+    sizes = len(timings.samples), len({each.shape for each in timings.samples}), len(by_source.fits)
+    counts = "That is over {:,} timings of {} shapes from {} sources".format(*sizes)
+    write("scores", f"{table(('', *SCORES.values()), cells)}\n\n{counts}, for calibration `{calibration.identity}`.")
+    suites = zip(timings.suites(by_source.times_ns), timings.suites(by_shape[0].times_ns), strict=True)
+    cells = [(f"`{a['suite']}`", a["rows"], *map(percent, (a["median"], a["p90"], b["median"]))) for a, b in suites]
+    write("suites", table(("Suite", "Rows", "Median error", "90th percentile", "Median, shapes left out"), cells))
+
+
+def write_evidence(timings: Timings, calibration: Calibration, by_shape: HeldOut, by_source: HeldOut) -> None:
+    cells = [
+        (e["evidence"], e["rows"], *map(percent, (e["median"], e["p90"], e["coverage"])))
+        for e in by_source.by_evidence()
+    ]
+    write("evidence", table(("Evidence", "Rows", "Median error", "90th percentile", "Inside the interval"), cells))
+    cells = [
+        (f"`{family}` on {chip.title()}", each.rows, each.shapes, percent(each.median_error), percent(each.p90_error))
+        for (chip, family), each in sorted(calibration.evidence.items())
+    ]
+    write("families", table(("Family", "Rows", "Shapes", "Median error", "90th percentile"), cells))
+    cells = [
+        (
+            f"**{margin}**" if margin == RISK_MARGIN else margin,
+            *(
+                f"{each.picks(margin)[name]:.2%}"
+                for each in (by_source, by_shape)
+                for name in ("first_pick", "worst_first_pick")
+            ),
+        )
+        for margin in MARGINS
+    ]
+    write(
+        "margins",
+        table(("Margin", "First pick, sources left out", "Worst", "First pick, shapes left out", "Worst"), cells),
+    )
+    alike, unlike = (percent(by_source.speedup_coverage(same_family=same)) for same in (True, False))
+    write(
+        "ranges", f"The range held {alike} of the measured ratios within one family, and {unlike} of those between two."
+    )
     gains = [claimed_gain(winner, calibration) for winner in timings.sweep_winners()]
-    text = Path(__file__).with_name("accuracy.md.j2").read_text(encoding="utf-8")
-    template = Template(text, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    return template.render(
-        percent="{:.1%}".format,
-        rows=len(timings.samples),
-        shapes=len({sample.shape for sample in timings.samples}),
-        calibration=calibration,
-        about=ABOUT,
-        enough_shapes=ENOUGH_SHAPES,
-        roofline=timings.scores([roofline_ns(sample.workload, sample.board) for sample in timings.samples]),
-        folds=[timings.scores(fit.held_out_ns) for fit in fits],
-        blind=timings.scores(blind_held_out_ns(timings.samples)),
-        in_sample=timings.scores(predicted_ns(timings.samples, calibration.constants)),
-        chips={
-            chip: timings.scores(held_out_ns, pl.col("chip") == str(chip)) | {"groups": timings.ranked_groups(chip)}
-            for chip in ChipName
-        },
-        suites=timings.suites(held_out_ns),
-        coverage=coverage(timings, calibration, fits[1].held_out_ns),
-        gains={"rows": len(gains), "median": statistics.median(gains), "most": max(gains)},
+    write(
+        "gains",
+        f"On those {len(gains)} rows, our best plan is predicted {percent(statistics.median(gains))} faster in the "
+        f"median, and {percent(max(gains))} at most.",
     )
 
 
+def write_extras(moves: Extra, sources: Sequence[str], splits: Extra) -> None:
+    def cells(name: str, extra: Extra, ratios: Array) -> tuple[object, ...]:
+        return name, len(extra.samples), *map(percent, np.quantile(np.abs(ratios - 1), (0.5, 0.9)))
+
+    def by_shape(extra: Extra) -> Array:
+        return np.concatenate([extra.held_out_ratios(shape_folds(extra.samples, seed)) for seed in SEEDS])
+
+    titles, ratios = ("", "Rows", "Median error", "90th percentile"), by_shape(moves)
+    rows = cells("Shapes left out", moves, ratios), cells("Sources left out", moves, moves.held_out_ratios(sources))
+    inside = percent(np.mean(np.abs(np.log(ratios)) <= MOVE_WIDTH))
+    write("moves", f"{table(titles, rows)}\n\nWith shapes left out, {inside} of the times lay inside their interval.")
+    write("reduction", table(titles, [cells("Shapes left out", splits, by_shape(splits))]))
+
+
+def write_constants(constants: ByChip) -> None:
+    def cells(name: str, about: About) -> tuple[str, ...]:
+        fitted = ", ".join(f"{getattr(own, name):g}" for own in constants.values())
+        priors, bounds = "{:g}, {:g}".format(*about.priors), "{:g} to {:g}".format(*about.bounds)
+        return f"`{name}`: {about.meaning}", about.unit, fitted, priors, bounds, about.source
+
+    titles = "Constant", "Unit", "Fitted", "Prior", "Bounds", "The prior is from"
+    write("constants", table(titles, starmap(cells, ABOUT.items())))
+
+
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, path_type=Path), default=ROOT.parent / "shared/silicon")
+@click.argument("folder", type=click.Path(exists=True, path_type=Path), default=SILICON)
 def main(folder: Path) -> None:
     timings = Timings(folder)
-    fits = [fit_calibration(timings.samples, None, seed=seed) for seed in SEEDS]
-    save_calibration(fits[0].calibration, SHIPPED_PATH, seed=SEEDS[0])
-    write_text(ROOT / "docs/accuracy.md", page(timings, fits))
-    plot(timings, fits[0].held_out_ns, ROOT / "docs/images/accuracy.png")
-    for seed, fit in zip(SEEDS, fits, strict=True):
-        print(f"folds {seed}:", *(f"{name} {value:.1%}" for name, value in timings.scores(fit.held_out_ns).items()))
+    samples = timings.samples
+    first = HeldOut.of(timings, shape_folds(samples, SEEDS[0]))
+    calibration = calibration_of(samples, fit_constants(samples, DOCUMENTED), first.times_ns)
+    moves, sources = read_moves(folder, calibration.constants)
+    kernels = [nearest_plan(kernel, calibration) for kernel in read_kernels(folder)]
+    splits = Extra(kernels, moves.fit(), OF_REDUCTIONS, [True] * len(kernels))
+    calibration = replace(calibration, constants=splits.fit())
+    save_calibration(calibration, SHIPPED_PATH, seed=SEEDS[0])
+    write_constants(calibration.constants)
+    write_extras(moves, sources, splits)
+
+    by_shape = [first, *(HeldOut.of(timings, shape_folds(samples, seed)) for seed in SEEDS[1:])]
+    by_source = HeldOut.of(timings, timings.table["source_id"].to_list(), residuals_ns=first.times_ns)
+    write_scores(timings, calibration, by_shape, by_source)
+    write_evidence(timings, calibration, first, by_source)
+    plot(timings, by_source.times_ns, ROOT / "docs/images/accuracy.png")
 
 
 if __name__ == "__main__":

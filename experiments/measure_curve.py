@@ -1,10 +1,9 @@
-"""How close `autotune measure` comes to the measured best, trial by trial: `python experiments/measure_curve.py`.
+"""How close `autotune measure` comes to the measured best, trial by trial: `python -m experiments.measure_curve`.
 
 Replays the public timings in ../shared/silicon, and rewrites the figure and the numbers of docs/measuring.md. It needs
 the `experiments` extra, and takes under a minute.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -13,7 +12,6 @@ import numpy as np
 import optuna
 import polars as pl
 
-from autotune.api.calibrate import read_samples
 from autotune.api.measure import measure
 from autotune.measurement.replay import Recording, read_groups
 from autotune.measurement.strategy import Strategy
@@ -21,12 +19,12 @@ from autotune.measurement.surrogate import DOUBTS, Doubts
 from autotune.measurement.trials import DeviceTrial
 from autotune.readers.inputs import load_listing
 from cost_models.cycles.calibration import SHIPPED, Calibration
-from cost_models.fitting.validation import held_out_fits
+from cost_models.fitting.validation import shape_folds
 from cost_models.plans.plan import SIZE_COLUMNS
+from experiments.accuracy_scores import SILICON, HeldOut, Timings
+from experiments.pages import ROOT, rewrite
 
-ROOT = Path(__file__).resolve().parents[1]
-TIMINGS = ROOT.parent / "shared/silicon/timings.csv"
-PAGE, FIGURE = ROOT / "docs/measuring.md", ROOT / "docs/images/measure-curve.png"
+FIGURE = ROOT / "docs/images/measure-curve.png"
 MIN_CONFIGS = 20
 TRIALS = 16
 TABULATED = (1, 2, 3, 4, 8, 16)
@@ -47,13 +45,11 @@ class Case:
         return min(self.group.durations_ns) / np.minimum.accumulate(durations_ns)
 
 
-def cases(timings: Path) -> Iterator[Case]:
-    listing = load_listing(timings)
-    samples, unusable = read_samples(listing, {})
-    assert not unusable, "the folds index the table's rows"
-    for places, constants in held_out_fits(samples):
+def cases(folder: Path) -> Iterator[Case]:
+    timings = Timings(folder)
+    for places, constants in HeldOut.of(timings, shape_folds(timings.samples, 0)).fits:
         calibration = replace(SHIPPED, constants=constants)
-        large = listing.table[places].filter(pl.len().over("group_id") >= MIN_CONFIGS)
+        large = timings.table[places].filter(pl.len().over("group_id") >= MIN_CONFIGS)
         for table in large.partition_by("group_id"):
             yield Case(table, calibration, *read_groups(load_listing(table), calibration, {}))
 
@@ -137,7 +133,7 @@ def plot(curves: dict[str, np.ndarray], groups: int) -> None:
 
 def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    all_cases = list(cases(TIMINGS))
+    all_cases = list(cases(SILICON))
     methods = {
         "autotune measure": ours,
         "The model's fixed top k": fixed_top,
@@ -156,10 +152,8 @@ def main() -> None:
         f"That is over {len(sizes)} workloads, with {min(sizes)} to {max(sizes)} timed configs each.",
         sensitivity(all_cases),
     ]
-    text = "\n".join(lines)
-    print(text)
     plot(curves, len(all_cases))
-    PAGE.write_text(re.sub(r"(?s)(<!-- curve -->\n).*(<!-- /curve -->)", rf"\g<1>{text}\n\g<2>", PAGE.read_text()))
+    rewrite("measuring.md", "curve", "\n".join(lines))
 
 
 if __name__ == "__main__":

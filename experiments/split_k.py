@@ -1,7 +1,6 @@
-"""Our split-K plans against Tenstorrent's measured kernels: `python experiments/split_k.py [FOLDER]`.
+"""Our split-K plans against Tenstorrent's measured kernels: `python -m experiments.split_k [FOLDER]`.
 
-FOLDER holds split_k.csv. Prints the error of the price of each kernel's nearest plan, and how our best plan for the
-same placement compares on the Blackhole shapes that take over 20 µs.
+FOLDER holds split_k.csv. Tunes the Blackhole shapes that take over 20 µs, and rewrites the figures in docs/accuracy.md.
 """
 
 import statistics
@@ -17,14 +16,15 @@ from autotune.search.tuning import tune
 from autotune.tables.rows import read_row
 from cost_models.cycles.calibration import SHIPPED, Calibration
 from cost_models.evaluation import score
-from cost_models.fitting.samples import Sample, predicted_ns
+from cost_models.fitting.samples import Sample
 from cost_models.plans.arrays import ceil_div
 from cost_models.space.choice import Choice
 from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
 from cost_models.vocabulary import ChipName, Family, Target, Timing
+from experiments.accuracy_scores import SILICON
+from experiments.pages import rewrite
 
-SILICON = Path(__file__).resolve().parents[2] / "shared/silicon"
 LONG_NS = 20_000
 
 
@@ -58,22 +58,20 @@ def nearest_plan(kernel: Mapping[str, Any], calibration: Calibration) -> Sample:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, path_type=Path), default=SILICON)
 def main(folder: Path) -> None:
-    samples = [nearest_plan(kernel, SHIPPED) for kernel in read_kernels(folder)]
-    times_ns = predicted_ns(samples, SHIPPED.constants)
-    errors = [abs(time_ns / sample.duration_ns - 1) for sample, time_ns in zip(samples, times_ns, strict=True)]
-    print(f"nearest plans: median error {statistics.median(errors):.1%} on {len(errors)} rows")
     ratios = []
-    for sample in samples:
-        workload, board = sample.case.workload, sample.board
-        if board.chip.name is ChipName.BLACKHOLE and sample.duration_ns > LONG_NS:
-            best = tune(workload, board, SearchSettings(target=Target.METALIUM, risk=0), SHIPPED).best
-            ratios.append(best.predicted_ns / sample.duration_ns)
+    for row in map(read_row, read_kernels(folder)):
+        workload = row.workload
+        if row.board.chip.name is ChipName.BLACKHOLE and row.duration_ns and row.duration_ns > LONG_NS:
+            best = tune(workload, row.board, SearchSettings(target=Target.METALIUM), SHIPPED).best
+            ratios.append(best.predicted_ns / row.duration_ns)
             shape = f"{workload.m}x{workload.k}x{workload.n}"
             print(f"{shape:>16} {workload.b_memory:18} {best.plan.family} / {best.plan.k_splits:<2} {ratios[-1]:.2f}")
-    print(
-        f"our best over the vendor's time, on {len(ratios)} shapes: geometric mean "
-        f"{statistics.geometric_mean(ratios):.3f}, least {min(ratios):.2f}, most {max(ratios):.2f}"
+    text = (
+        f"On the {len(ratios)} Blackhole shapes that take over 20 µs, the pick of `--target metalium` is predicted to "
+        f"take\n{statistics.geometric_mean(ratios):.2f} times as long as Tenstorrent's kernel did, as a geometric "
+        f"mean. The best has {min(ratios):.2f} and the worst {max(ratios):.2f}."
     )
+    rewrite("accuracy.md", "split-k", text)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,13 @@ import polars as pl
 
 from autotune.readers.inputs import load_listing, naming_cells
 from autotune.readers.listing import Listing, Unusable
+from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.store.calibration_files import load_calibration, save_calibration
 from autotune.support.units import duration
+from autotune.tables.cells import parse_cell
 from autotune.tables.moves import is_move
 from autotune.tables.rows import read_row, with_defaults
+from cost_models.columns import Column
 from cost_models.cycles import roofline_ns
 from cost_models.cycles.calibration import Calibration, Evidence
 from cost_models.errors import InputError
@@ -25,6 +28,7 @@ from cost_models.vocabulary import ChipName, Family, Provenance, whole_number
 MAX_TIMINGS = 20_000
 MAX_SEED = 2**32 - 1
 FROM_A_CARD = (Provenance.MEASURED, Provenance.PUBLISHED)
+_CONTRADICTED = Column("guess_contradicted", bool, "Set by the reader of profiles.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,19 +70,22 @@ def calibrate(
     *,
     out: Path | str | None = None,
     board: Board | Path | str | None = None,
+    defaults: Mapping[str, object] | None = None,
+    window: Window = AFTER_LAST_SIGNPOST,
     calibration: Calibration | Path | str | None = None,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Calibrated:
     """Refit `calibration`, by default the shipped one, to the rows' `duration_ns`, and save it as `out`.
 
-    `table` may be a profiler's CSV. `board` serves the rows that name none.
+    `table` may be a profiler's CSV, of which `window` chooses a part. `board` serves the rows that name none, and
+    `defaults` fill other empty cells.
     """
     start, seed = load_calibration(calibration), whole_number(seed, "seed", 0, MAX_SEED)
     if out is not None:
         _check_out(Path(out), table)
-    device = naming_cells(board)
-    listing = load_listing(table, cells=device)
+    device = {**(defaults or {}), **naming_cells(board)}
+    listing = load_listing(table, cells=device, window=window)
     samples, unusable = read_samples(listing, device)
     if not samples:
         cause = f"{unusable[0].place}: {unusable[0].reason}" if unusable else "it has no rows"
@@ -127,6 +134,8 @@ def _sample(cells: Mapping[str, object]) -> Sample:
     label = str(cells.get("provenance") or "").strip()
     if label and label.lower() not in FROM_A_CARD:
         raise InputError(f"its provenance is {label[:40]}, and only a measured or published time is from a card")
+    if parse_cell(_CONTRADICTED, cells.get(_CONTRADICTED.name)):
+        raise InputError("its config was not recorded, and ttnn's default would use another number of cores")
     row = read_row(cells)
     if row.duration_ns is None:
         raise InputError("it has no duration_ns")

@@ -9,6 +9,7 @@ import polars as pl
 
 from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.readers.listing import Listing
+from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.search.tuning import Progress, evaluate_default
 from autotune.store.calibration_files import load_calibration
 from autotune.store.result_tables import result_cells
@@ -32,16 +33,18 @@ def predict(
     table: Source | Listing,
     *,
     board: Board | Path | str | None = None,
+    defaults: Mapping[str, object] | None = None,
+    window: Window = AFTER_LAST_SIGNPOST,
     calibration: Calibration | Path | str | None = None,
     progress: Progress | None = None,
 ) -> pl.DataFrame:
     """The table's rows, in order, with their plans completed and the result columns added.
 
-    `table` may be a profiler's CSV. `board` serves the rows that name none. A row with an `op`, and no m, k or n, is
-    a move or an element-wise op.
+    `table` may be a profiler's CSV, of which `window` chooses a part. `board` serves the rows that name none, and
+    `defaults` fill other empty cells. A row with an `op`, and no m, k or n, is a move or an element-wise op.
     """
-    calibration, defaults = load_calibration(calibration), naming_cells(board)
-    listing = table if isinstance(table, Listing) else load_listing(table, cells=defaults)
+    calibration, defaults = load_calibration(calibration), {**(defaults or {}), **naming_cells(board)}
+    listing = table if isinstance(table, Listing) else load_listing(table, cells=defaults, window=window)
     given = [column for column in columns.INPUT if column.name in (*listing.table.columns, *defaults)]
     rows, inputs = [], []
     for place, cells in zip(listing.places, listing.table.iter_rows(named=True), strict=True):
@@ -55,10 +58,8 @@ def predict(
     default_of = cache(partial(evaluate_default, calibration=calibration))
     predicted = []
     for row, typed in zip(rows, inputs, strict=True):
-        predicted.append(
-            typed
-            | (_matmul_cells(row, calibration, default_of) if isinstance(row, Row) else _move_cells(row, calibration))
-        )
+        found = _matmul_cells(row, calibration, default_of) if isinstance(row, Row) else _move_cells(row, calibration)
+        predicted.append(typed | found)
         if progress:
             progress(len(predicted), len(rows))
     return listing.table.with_columns(
@@ -98,4 +99,4 @@ def _matmul_cells(row: Row, calibration: Calibration, default_of: Callable[..., 
         evaluation = evaluate(case, calibration, **timed)
     except InputError as error:
         return {"legal": 0, "reason": str(error)}
-    return cells_of(case.plan) | result_cells(evaluation, default_of(row.workload, row.board, **timed))
+    return cells_of(case.plan) | result_cells(evaluation, default_of(row.given, row.board, **timed))

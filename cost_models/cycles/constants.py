@@ -65,6 +65,10 @@ class Constants:
     lone_tile_copy_cycles: Annotated[
         Floats, About("Copying out one tile at a time, beyond its pack", "cycles", (20, 20), (2, 200), KERNELS)
     ]
+    out_block_cycles: Annotated[
+        Floats, About("Setting the engines up for an out block", "cycles", (150, 150), (10, 1000), KERNELS)
+    ]
+    bias_block_cycles: Annotated[Floats, About("And again for its bias", "cycles", (200, 200), (10, 1500), KERNELS)]
     sfpu_step_cycles: Annotated[Floats, About("An activation's step on 32 values", "cycles", (1, 1), (0.5, 3), TIMINGS)]
 
     # One core's transfers
@@ -112,6 +116,19 @@ class Constants:
     chain_link_share: Annotated[
         Floats, About("Link rate that forwarding reaches", "share", (0.7, 0.7), (0.2, 1), TIMINGS)
     ]
+    stream_multicast_drag: Annotated[
+        Floats,
+        About(
+            "Slowing of a multicast by bank bursts on its links, for each core that it spans",
+            "share",
+            (0.015, 0.015),
+            (0.001, 0.1),
+            TIMINGS,
+        ),
+    ]
+    second_chain_share: Annotated[
+        Floats, About("The shorter chain's lag that adds to the longer's", "share", (0.3, 0.3), (0.02, 1), KERNELS)
+    ]
     sender_lockstep_share: Annotated[
         Floats,
         About(
@@ -130,6 +147,7 @@ class Constants:
     dram_burst_loss: Annotated[
         Floats, About("Extra time of very long bursts of interleaved reads", "share", (0.45, 0.45), (0.02, 2), ISA)
     ]
+    write_burst_loss: Annotated[Floats, About("The same for writes", "share", (0.2, 0.2), (0.02, 2), TIMINGS)]
     dram_burst_cycles: Annotated[
         Floats, About("The burst that loses half of that", "cycles", (10_000, 10_000), (1000, 100_000), TIMINGS)
     ]
@@ -200,13 +218,16 @@ class Constants:
     last_subblock_share: Annotated[
         Floats, About("The last subblock's write that nothing overlaps", "share", (0.7, 0.7), (0.01, 1), KERNELS)
     ]
+    write_read_contention_share: Annotated[
+        Floats, About("Writing that delays the other engine's reads", "share", (0.2, 0.2), (0.01, 1), TIMINGS)
+    ]
     deferred_write_share: Annotated[
         Floats, About("A deferred write that still stalls its core", "share", (0.5, 0.5), (0.05, 1), KERNELS)
     ]
 
     # Adding the slices of K, which is fitted to timings of its own
     reduce_hop_cycles: Annotated[
-        Floats, About("Handshakes that pass a block of sums on", "cycles", (400, 450), (150, 2000), NOC)
+        Floats, About("Handshakes that pass a subblock of sums on", "cycles", (400, 450), (150, 2000), NOC)
     ]
     reduce_link_share: Annotated[Floats, About("Link rate that those sums reach", "share", (0.7, 0.7), (0.2, 1), NOC)]
     reduce_add_bytes_per_cycle: Annotated[

@@ -45,22 +45,18 @@ def compute_cycles(work: Work, constants: Constants) -> ComputeCycles:
         k_block = k_block + transpose
     epilogue = compute.has_epilogue * compute.partial_tile_bytes / constants.epilogue_bytes_per_cycle
     into_dst = either(compute.has_epilogue, 0.0, multiply) + larger(compute.reloads_at_end * reload, epilogue)
+    if occurs(is_split := work.k_splits > 1):
+        into_dst = into_dst + is_split * (compute.partial_tile_bytes / constants.reduce_add_bytes_per_cycle)
     finishing = pack_cycles(compute.out_tile_bytes, constants) + compute.sfpu_steps * constants.sfpu_step_cycles
     copying: Sum = compute.copied_tiles * (finishing + constants.lone_tile_copy_cycles)
+    set_up = constants.out_block_cycles + work.fuses_bias * constants.bias_block_cycles
+    last_pass = either(compute.copies_out, copying, compute.tiles * larger(into_dst, finishing + handover))
     return ComputeCycles(
         product=product,
         k_block=k_block,
         before_output=either(compute.has_epilogue, k_block, transpose),
-        beside_output=either(compute.copies_out, copying, compute.tiles * larger(into_dst, finishing + handover)),
+        beside_output=set_up + last_pass,
     )
-
-
-def hop_cycles(work: Work, constants: Constants) -> Floats:
-    """An out block of partial sums goes to the core of the next slice of K, which adds it to its own."""
-    compute, link_rate = work.compute, work.machine.link_bytes_per_cycle * constants.reduce_link_share
-    tile_cycles = compute.partial_tile_bytes * (1 / link_rate + 1 / constants.reduce_add_bytes_per_cycle)
-    cycles: Floats = constants.reduce_hop_cycles + compute.tiles * tile_cycles
-    return cycles
 
 
 def pack_cycles(tile_bytes: Ints, constants: Constants) -> Floats:

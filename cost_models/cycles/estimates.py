@@ -77,9 +77,8 @@ def estimate(
     cycles, ns_per_cycle = sum(terms.values()), 1000 / board.clock_mhz
     predicted_ns = float(timed_ns(cycles * ns_per_cycle, Timer.of(timing, calls_per_sync), constants))
     floor_ns = roofline_ns(workload, board)
-    trusted = trust(
-        case, calibration, overhead_share=1 - (cycles - terms.get("launch", 0)) * ns_per_cycle / predicted_ns
-    )
+    overhead_share = 1 - (cycles - terms.get("launch", 0)) * ns_per_cycle / predicted_ns
+    trusted = trust(case, calibration, overhead_share=overhead_share, slack_share=1 - floor_ns / predicted_ns)
     low_ratio, high_ratio = trusted.ratios
     return Estimate(
         predicted_ns=predicted_ns,
@@ -153,7 +152,7 @@ def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> 
     computing = _compute_terms(work, stages, constants)
     before = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
     second_op = second_op_cycles(work, constants)
-    reduction = reduction_cycles(work, constants)
+    reduction = reduction_cycles(work, stages.compute, constants)
     waiting = without_writes - sum(before.values()) - sum(computing.values()) - second_op - reduction
     terms = {
         **before,

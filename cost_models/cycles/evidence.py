@@ -25,9 +25,10 @@ UNTIMED_FORMAT = 0.1
 PER_DOUBLING = 0.05  # of a size, beyond the timed ones
 MOST_FOR_A_SIZE = 0.4
 OVERHEAD_WIDTH = 0.25  # of the launch and the host's share of a time, which differ between releases and hosts
-MOVE_WIDTH = 0.5  # of a move or an element-wise op on tiles
-ROW_MAJOR_WIDTH = 1.0  # of one on rows
-USUAL_SHARE = 0.95  # of a family's held-out width, which already holds some of the above
+MOVE_WIDTH = 0.6  # of a move or an element-wise op on tiles
+ROW_MAJOR_WIDTH = 2.3  # of one on rows
+DEFAULT_WIDTH = 0.08  # of a call with no config, for which releases choose differently
+AT_ROOFLINE, PER_SLACK = 0.5, 0.96  # times a family's width: the hardware's limits are known better than its stalls
 
 WEAK_FROM, FAIR_FROM = 0.13, 0.05  # widths of all doubts together
 RISK_MARGIN = 0.5  # the share of its doubts by which a plan must win; see experiments/fit_model.py
@@ -52,7 +53,7 @@ class Doubt(NamedTuple):
 class Trust:
     """How far one prediction can be trusted."""
 
-    plan: Plan | None  # None for a move
+    plan: Plan
     below: float  # the widths of well-backed predictions of its kind
     above: float
     doubts: tuple[Doubt, ...] = ()
@@ -89,15 +90,14 @@ class Trust:
         return {"": usual} | {each.cause: float(each.width) for each in self.doubts}
 
 
-def trust(case: Case, calibration: Calibration, *, overhead_share: float = 0) -> Trust:
-    below, above = calibration.usual_widths(case.board.chip.name, case.plan.family)
-    return Trust(
-        plan=case.plan,
-        below=USUAL_SHARE * below,
-        above=USUAL_SHARE * above,
-        doubts=tuple(_doubts(case, calibration)),
-        overhead_share=overhead_share,
+def trust(case: Case, calibration: Calibration, *, overhead_share: float, slack_share: float) -> Trust:
+    """The shares are of the predicted time: that of the launch and the host, and all that is above the roofline."""
+    below, above = (
+        math.hypot(width * (AT_ROOFLINE + PER_SLACK * slack_share), DEFAULT_WIDTH * case.is_default)
+        for width in calibration.usual_widths(case.board.chip.name, case.plan.family)
     )
+    doubts = tuple(_doubts(case, calibration))
+    return Trust(plan=case.plan, below=below, above=above, doubts=doubts, overhead_share=overhead_share)
 
 
 def risk(case: Case, calibration: Calibration) -> Floats:
@@ -110,7 +110,7 @@ def ratio_width(first: Trust, second: Trust) -> float:
     """Of the ratio of two plans' times for one workload. What both are unsure of makes them err together."""
     if first == second:
         return 0.0
-    alike = first.plan and second.plan and first.plan.family is second.plan.family
+    alike = first.plan.family is second.plan.family
     correlation = SAME_FAMILY_CORRELATION if alike else OTHER_CORRELATION
     shared = sum(width * second.widths.get(cause, 0) for cause, width in first.widths.items())
     return math.sqrt(math.hypot(*first.widths.values(), *second.widths.values()) ** 2 - 2 * correlation * shared)

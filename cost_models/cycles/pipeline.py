@@ -4,13 +4,14 @@ from typing import NamedTuple, Self
 
 from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, smaller, taking_turns
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.engines import ComputeCycles, compute_cycles, hop_cycles
+from cost_models.cycles.engines import ComputeCycles, compute_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
 from cost_models.cycles.transfers import (
     FeedCycles,
     WriteCycles,
     feed_cycles,
     handshake_cycles,
+    passing_cycles,
     write_cycles,
 )
 from cost_models.cycles.work import Work
@@ -84,8 +85,7 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
         stalled = larger(write.total * stalling_share - compute.beside_output, 0)
         stalled = stalled + (1 - output.is_deferred) * (1 - work.one_reader) * tail
         gained = (k_blocks > 1) * (step - _overlapped(writing.total, compute.k_block, stall, serial=unbuffered))
-        if occurs(is_split := work.k_splits > 1):  # a core starts on the next block once it has passed this one on
-            stalled = stalled + is_split * hop_cycles(work, constants)
+        stalled = stalled + constants.write_read_contention_share * smaller(write.total, k_blocks * other.total)
         later = larger(writing.total + streaming - gained + stalled, busiest)
         if occurs(work.other.single_buffered):
             later = larger(later, work.other.single_buffered * (other.total + streaming))
@@ -96,14 +96,19 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
                 fetching = work.out_blocks * (1 - operand.kept_share) * k_blocks
                 blocks = blocks + fetching * larger(cycles.unheld - step, 0)
         blocks = blocks + (work.out_blocks - 1) * later
-    lag = larger(writing.chain_lag, other.chain_lag) + constants.straggler_share * smaller(feed, compute.k_block)
+    lag = constants.straggler_share * smaller(feed, compute.k_block)
+    if occurs(work.writing.is_chained) or occurs(work.other.is_chained):
+        chains = writing.chain_lag, other.chain_lag
+        lag = lag + larger(*chains) + constants.second_chain_share * smaller(*chains)
     around = constants.launch_cycles + write.gathering + second_op_cycles(work, constants)
-    return Schedule(total=around + reduction_cycles(work, constants) + lag + blocks, fill=feed + lag)
+    return Schedule(total=around + reduction_cycles(work, compute, constants) + lag + blocks, fill=feed + lag)
 
 
-def reduction_cycles(work: Work, constants: Constants) -> Sum:
-    """The last out block's way along the chain of slices. Earlier ones travel while later ones are computed."""
-    return hop_cycles(work, constants) * (work.k_splits - 1.0) if occurs(work.k_splits > 1) else 0.0
+def reduction_cycles(work: Work, compute: ComputeCycles, constants: Constants) -> Sum:
+    """Subblocks follow one another along the chain of slices, so each further slice delays the end by one."""
+    if not occurs(work.k_splits > 1):
+        return 0.0
+    return (work.k_splits - 1) * (passing_cycles(work, constants) + compute.beside_output / work.compute.handovers)
 
 
 def _overlapped(first: Floats, second: Floats, stall_share: Floats, *, serial: Bools) -> Floats:

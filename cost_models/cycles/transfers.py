@@ -105,8 +105,15 @@ def handshake_cycles(operand: Operand, constants: Constants) -> Floats:
 
 def _passing_slowdown(operand: Operand, constants: Constants) -> Floats:
     """Against one link at its full rate."""
-    multicast = (1 + operand.span * constants.multicast_receiver_drag) / constants.multicast_link_share
+    drag = constants.multicast_receiver_drag + operand.streams * constants.stream_multicast_drag
+    multicast = (1 + operand.span * drag) / constants.multicast_link_share
     return operand.is_broadcast * multicast + operand.is_chained / constants.chain_link_share
+
+
+def passing_cycles(work: Work, constants: Constants) -> Floats:
+    """One subblock of partial sums goes to the core of the next slice of K."""
+    link_cycles = work.compute.subblock_tiles * work.compute.partial_tile_bytes / work.machine.link_bytes_per_cycle
+    return constants.reduce_hop_cycles + link_cycles / constants.reduce_link_share
 
 
 def write_cycles(work: Work, constants: Constants) -> WriteCycles:
@@ -118,6 +125,7 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     own = output.core_tiles * (larger(constants.tile_issue_cycles, link_cycles) + barriers)
     queued_bytes = output.in_dram * is_prompt * output.writers * output.tile_bytes * constants.write_drain_tiles
     dram = output.chip_bytes * (output.in_dram / (constants.dram_write_share * machine.dram_bytes_per_cycle))
+    dram = dram * (1 + constants.write_burst_loss * saturating(dram, constants.dram_burst_cycles))
     on_one_link = output.chip_bytes / machine.link_bytes_per_cycle
     noc0_share = output.crowding * output.on_noc0 * either(output.on_both_nocs, constants.split_write_share, 1.0)
     slowdown = (
@@ -131,9 +139,12 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     shared = larger(into_dram + into_l1, lane)
     out_of_step = contending(own, shared)
     total = out_of_step + constants.writer_lockstep_share * (own + shared - out_of_step)
+    total = total + queued_bytes / machine.dram_bytes_per_cycle
+    if occurs(is_split := work.k_splits > 1):  # the writers of the other slices pass their sums on
+        total = larger(total, is_split * work.compute.handovers * passing_cycles(work, constants))
     gathering: Sum = link_cycles * output.gathered_tiles
     return WriteCycles(
-        total=total + queued_bytes / machine.dram_bytes_per_cycle,
+        total=total,
         dram=dram,
         gathering=gathering,
     )

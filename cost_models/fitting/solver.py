@@ -17,7 +17,7 @@ Array: TypeAlias = NDArray[np.float64]
 
 NOISE = 0.05  # a miss counts by its square up to about this share, and beyond it only in proportion
 RANKING_NOISE = 0.03  # the same, between configs of one workload
-CROWDING = 0.6  # n timings of one shape weigh as much as n ** (1 - CROWDING) lone ones
+CROWDING = 0.45  # n timings of one shape weigh as much as n ** (1 - CROWDING) lone ones
 DIFFERENCE_STEP = 1e-5
 CACHED_VALUES = 30_000  # trial constants are priced in batches whose columns stay in a core's cache
 SIGNIFICANT_DIGITS = 4
@@ -32,21 +32,17 @@ class Anchor(NamedTuple):
     free: tuple[str, ...] = OF_MATMULS  # the constants that may move
 
 
-DOCUMENTED = Anchor(PRIORS, pull=0.1, tie=0.1)
+DOCUMENTED = Anchor(PRIORS, pull=0.1, tie=0.04)
 
 
-def fit_constants(
-    samples: Samples, anchor: Anchor, near: Mapping[ChipName, Constants] | None = None
-) -> dict[ChipName, Constants]:
-    """The constants that best explain the samples. A chip without samples keeps the anchor's.
-
-    The solver sets out from `near`, if that is given, which only saves it steps.
-    """
+def fit_constants(samples: Samples, anchor: Anchor) -> dict[ChipName, Constants]:
+    """The constants that best explain the samples. A chip without samples keeps the anchor's."""
     problem = _Problem(samples, anchor)
     bounds = np.array([ABOUT[name].bounds for name in problem.names]).T
     low, high = (np.log(bound / problem.start).ravel() for bound in bounds)
-    first = np.clip(np.log(problem.table(near or anchor.constants) / problem.start).ravel(), low, high)
-    moves = least_squares(problem.residuals, first, problem.jacobian, (low, high), ftol=1e-4, max_nfev=60).x
+    moves = least_squares(
+        problem.residuals, np.zeros(low.size), problem.jacobian, (low, high), ftol=1e-4, max_nfev=60
+    ).x
     values = np.clip(problem.values(moves), *bounds)
     fitted = {
         chip: problem.constants(chip, map(_rounded, row)) for chip, row in zip(problem.stacks, values, strict=True)
@@ -63,7 +59,9 @@ class _Problem:
     def __init__(self, samples: Samples, anchor: Anchor) -> None:
         self.stacks = ChipSamples.by_chip(samples)
         self.anchor, self.names = anchor, anchor.free
-        self.start = self.table(anchor.constants)
+        self.start = np.array(
+            [[getattr(anchor.constants[chip], name) for name in self.names] for chip in self.stacks], dtype=np.float64
+        )
         durations_ns = np.array([sample.duration_ns for sample in samples])
         self.measured = np.log(durations_ns)
 
@@ -82,9 +80,6 @@ class _Problem:
         chips, each_constant = len(self.stacks), np.eye(len(self.names))
         holds = np.vstack((anchor.pull * np.eye(chips), anchor.tie * np.diff(np.eye(chips), axis=0)))
         self.holds = np.kron(holds, each_constant)
-
-    def table(self, constants: Mapping[ChipName, Constants]) -> Array:
-        return np.array([[getattr(constants[chip], name) for name in self.names] for chip in self.stacks], dtype=float)
 
     def values(self, moves: Array) -> Array:
         return self.start * np.exp(moves.reshape(self.start.shape))

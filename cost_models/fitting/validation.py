@@ -97,13 +97,13 @@ def shape_folds(samples: Samples, seed: int) -> list[int]:
 
 
 def held_out_fits(
-    samples: Samples, folds: Sequence[Hashable], anchor: Anchor, near: Mapping[ChipName, Constants] | None = None
+    samples: Samples, folds: Sequence[Hashable], anchor: Anchor
 ) -> Iterator[tuple[list[int], dict[ChipName, Constants]]]:
     """For each fold: the places of its samples, and constants fitted to all the others."""
     for fold in dict.fromkeys(folds):
         others = [sample for sample, own in zip(samples, folds, strict=True) if own != fold]
         places = [place for place, own in enumerate(folds) if own == fold]
-        yield places, fit_constants(others, anchor, near) if others else dict(anchor.constants)
+        yield places, fit_constants(others, anchor) if others else dict(anchor.constants)
 
 
 def evidence_by_pair(samples: Sequence[Sample], times_ns: Array) -> dict[tuple[ChipName, Family], Evidence]:

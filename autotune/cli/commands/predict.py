@@ -1,21 +1,28 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from autotune.cli.options import calibration_option, json_option
+from autotune.cli.options import calibration_option, column_options, json_option
+from autotune.cli.window_options import window_options
+from autotune.tables import columns
 
 
 @click.command(short_help="Add legality and a predicted time to every row of a table.")
 @click.argument("table", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), required=True, metavar="FILE", help="A .csv or .parquet file.")
-@click.option("--board", metavar="TEXT", help="The board of the rows that name none.")
+@column_options(columns.DEVICE)
+@window_options
 @calibration_option
 @json_option
-def command(table: Path, out: Path, board: str | None, calibration: Path | None, as_json: bool) -> None:
+def command(
+    table: Path, out: Path, cells: dict[str, Any], window: Any, calibration: Path | None, as_json: bool
+) -> None:
     """Add the result columns to every row of TABLE (CSV, Parquet or a profiler's CSV), in order.
 
     A row with family auto, or with no plan, gets ttnn's default in its plan columns. A row with an op, a height and a
-    width, and no m, k or n, is a move or an element-wise op, and gets its time.
+    width, and no m, k or n, is a move or an element-wise op, and gets its time. The device's flags serve the rows
+    that leave those cells empty.
     """
     from autotune.api.predict import predict
     from autotune.cli.output import console, print_json
@@ -28,11 +35,12 @@ def command(table: Path, out: Path, board: str | None, calibration: Path | None,
     check_table_suffix(out)
     if out.exists() and table.exists() and out.samefile(table):
         raise InputError(f"--out would overwrite the input {table}; name another file")
-    listing = load_listing(table, cells=naming_cells(board))
+    cells |= naming_cells(cells.get("board"))
+    listing = load_listing(table, cells=cells, window=window)
     for note in (*listing.notes, *(f"Left out {each.place}, {each.name}: {each.reason}" for each in listing.unusable)):
         console(stderr=True).print(printable(note))
     with progress_bar("Predicting") as progress:
-        frame = predict(listing, board=board, calibration=calibration, progress=progress)
+        frame = predict(listing, defaults=cells, calibration=calibration, progress=progress)
     write_table(frame, out)
     counts = {
         "rows": frame.height,

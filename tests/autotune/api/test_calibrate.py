@@ -69,7 +69,7 @@ def test_a_mistyped_time_does_little_harm():
 
 
 def test_timings_of_a_thin_family_stop_it_being_extrapolated():
-    table = layers(30).filter(pl.col("m") > 32).with_columns(family=pl.lit("minimal"))
+    table = layers(30).filter(pl.col("m") > 32).with_columns(family=pl.lit("custom"))
     done = calibrate(timed(table, factor=1.1))
     assert set(predict(table)["extrapolated"]) == {1}
     assert set(predict(table, calibration=done.calibration)["extrapolated"]) == {0}
@@ -103,6 +103,8 @@ def test_the_command_shows_the_errors_and_writes_a_file_that_other_commands_take
         ({"duration_ns": "85.2"}, "check the unit"),
         ({"duration_ns": "fast"}, "duration_ns is 'fast'"),
         ({"m": "0"}, "m is 0"),
+        ({"guess_contradicted": "1"}, "config was not recorded"),
+        ({"op": "copy", "m": None, "k": None, "n": None}, "it is a move"),
         ({"family": "cannon"}, "family is 'cannon'"),
     ],
 )
@@ -166,6 +168,16 @@ def test_the_first_format_still_opens_whole():
     opened = calibration.to_json()
     assert all(stored["constants"][chip].items() <= opened["constants"][chip].items() for chip in ChipName)
     assert (opened["evidence"], opened["timed_options"]) == (stored["evidence"], stored["timed_options"])
+
+
+def test_a_slow_card_of_the_first_format_is_still_that_much_slower(tmp_path):
+    stored = json.loads(SAMPLE.read_text())
+    stored["constants"]["blackhole"]["clock_stretch"] *= 1.5
+    (tmp_path / "slow.json").write_text(json.dumps(stored))
+    assert (times(layers(10), tmp_path / "slow.json") / times(layers(10), SAMPLE)).to_list() == pytest.approx(
+        [1.5] * 10
+    )
+    assert (times(layers(10), SAMPLE) / times(layers(10)) - 1).abs().median() < 0.1
 
 
 def damaged(path, keys, value):

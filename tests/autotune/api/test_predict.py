@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import autotune
+from autotune.tables.columns import RESULT
 
 TABLE = """name,m,k,n,family,grid_x,grid_y,in0_block_w,per_core_m,per_core_n,subblock_h,subblock_w,timing,my_note
 default,4096,4096,4096,auto,,,,,,,,,007
@@ -68,3 +69,51 @@ def test_the_input_is_never_overwritten(cli):
     Path("table.csv").write_text(TABLE)
     assert cli("predict", "table.csv", "--out", "./table.csv").exit_code == 2
     assert Path("table.csv").read_text() == TABLE
+
+
+MIXED = """name,op,m,k,n,height,width,in_dtype,out_dtype,in_memory,out_memory,layout,timing
+matmul,linear,512,512,512,,,,bfp8,,,,
+shard,interleaved_to_sharded,,,,512,512,,,,l1_block_sharded,,
+from the host,interleaved_to_sharded,,,,512,512,,,,l1_block_sharded,,host
+indices,typecast,,,,512,512,bf16,uint32,,,,
+by rows,copy,,,,512,512,,,,l1_interleaved,row_major,
+"""
+
+
+def test_moves_get_a_time_beside_matmuls_and_keep_their_cells(cli):
+    Path("mixed.csv").write_text(MIXED)
+    assert "5 rows predicted: 0 illegal" in cli("predict", "mixed.csv", "--out", "out.csv").stdout
+    table = pl.read_csv("out.csv")
+    matmul, shard, from_host, indices, by_rows = rows = table.to_dicts()
+    assert all(row["predicted_low_ns"] < row["predicted_ns"] < row["predicted_high_ns"] for row in rows)
+    assert shard["predicted_ns"] < min(from_host["predicted_ns"], indices["predicted_ns"])
+    assert (matmul["family"], shard["family"], indices["out_dtype"]) == ("mcast_2d", None, "uint32")
+    assert (shard["evidence"], by_rows["evidence"]) == ("fair", "weak")
+    assert autotune.predict("out.csv")["predicted_ns"].to_list() == table["predicted_ns"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"op": "shuffle"}, "reshard"),
+        ({"height": None}, "no value for height"),
+        ({"op": "reshard"}, "check in_memory and out_memory"),
+        ({"out_dtype": "fp64"}, "out_dtype is 'fp64'"),
+    ],
+)
+def test_a_bad_move_names_its_row_and_the_cause(cells, message):
+    with pytest.raises(autotune.InputError, match=f"row 1 .*{message}"):
+        autotune.predict(pl.DataFrame([{"op": "copy", "height": 64, "width": 64} | cells]))
+
+
+def test_the_flags_of_the_device_serve_rows_that_leave_those_cells_empty(cli):
+    Path("table.csv").write_text("m,k,n,device_grid\n2048,2048,2048,\n2048,2048,2048,8x8\n")
+    cli("predict", "table.csv", "--board", "p150", "--device-grid", "4x4", "--out", "out.csv")
+    assert pl.read_csv("out.csv")["cores"].to_list() == [16, 64]
+
+
+def test_a_pick_of_run_is_predicted_as_run_predicted_it():
+    search = autotune.SearchSettings(explore=("placement",), budget=40)
+    best = autotune.run(autotune.Workload(m=32, k=2048, n=2048), search=search).best
+    results = [column.name for column in RESULT]
+    assert autotune.predict(best).select(results).to_dicts() == best.select(results).to_dicts()

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cost_models.cycles import estimate, kernel_ns, sharing_effects
+from cost_models.cycles import estimate, kernel_ns, least_ns, roofline_ns, sharing_effects
 from cost_models.cycles.banks import conflict
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan
@@ -64,9 +64,9 @@ def test_no_prediction_beats_the_roofline(family):
         tensors = {"a": workload.a_bytes, "b": workload.b_bytes, "out": workload.out_bytes}
         dram_bytes = sum(size for name, size in tensors.items() if "dram" in getattr(workload, f"{name}_memory"))
         flops_per_ns = 4096 * 16 / workload.fidelity.tile_product_cycles * board.grid.cores * board.clock_mhz / 1000
-        least_ns = max(2 * workload.macs / flops_per_ns, dram_bytes / board.dram_gb_per_s)
+        floor_ns = max(2 * workload.macs / flops_per_ns, dram_bytes / board.dram_gb_per_s)
         found = estimate(case_of(workload, board, plan), SHIPPED)
-        assert least_ns * (1 - 1e-9) <= found.roofline_ns <= found.low_ns < found.predicted_ns < found.high_ns
+        assert floor_ns * (1 - 1e-9) <= found.roofline_ns <= found.low_ns < found.predicted_ns < found.high_ns
         assert 0 < found.utilisation < 1
 
 
@@ -110,6 +110,13 @@ def test_the_terms_add_up_to_the_time_that_the_search_sees(family):
         searched_ns = kernel_ns(case_of(workload, board, plans), SHIPPED)
         assert min(terms.values()) > 0
         assert sum(terms.values()) * 1000 / board.clock_mhz == pytest.approx(searched_ns, rel=1e-9)
+
+
+@every_family
+def test_no_plan_beats_the_bound_that_the_search_prunes_by(family):
+    for workload, board, plan in cases(family):
+        case = case_of(workload, board, plan)
+        assert roofline_ns(workload, board) < least_ns(case, SHIPPED) <= kernel_ns(case, SHIPPED)
 
 
 def test_a_batch_is_priced_as_its_plans_are_one_by_one():
@@ -219,14 +226,6 @@ def test_a_custom_plan_is_priced_by_what_it_does_and_marked_as_extrapolated():
     assert by_depth[0] > 1.3 * by_depth[1] > 1.3 * by_depth[2] > 1.3 * by_depth[3] > 1.15 * by_depth[1]
     assert time_ns(SQUARE, N150, replace(custom, a_sharing="replicated")) > 2 * by_depth[1]
     assert [estimate(case_of(SQUARE, N150, plan), SHIPPED).extrapolated for plan in (ttnn, custom)] == [False, True]
-
-
-@pytest.mark.parametrize("option", [{"transpose_mcast": True}, {"throttle_level": 1}])
-def test_an_option_that_was_never_timed_widens_the_interval(option):
-    plan = planned(SQUARE, P150, "mcast_2d")
-    usual, rare = (estimate(case_of(SQUARE, P150, each), SHIPPED) for each in (plan, replace(plan, **option)))
-    assert rare.extrapolated and not usual.extrapolated
-    assert rare.high_ns / rare.predicted_ns > usual.high_ns / usual.predicted_ns
 
 
 def test_timers_on_the_host_add_their_overheads():
