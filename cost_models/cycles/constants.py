@@ -143,6 +143,10 @@ class Constants:
     dram_read_share: Annotated[
         Floats, About("Peak DRAM rate that reads reach at best", "share", (0.92, 0.96), (0.2, 1), ISA)
     ]
+    distant_read_share: Annotated[
+        Floats,
+        About("Of that, for cores away from the banks", "share", (0.8, 0.8), (0.3, 0.82), "at most 419 GB/s on a p150"),
+    ]
     dram_write_share: Annotated[Floats, About("Peak DRAM rate that writes reach", "share", (0.5, 0.52), (0.15, 1), ISA)]
     dram_burst_loss: Annotated[
         Floats, About("Extra time of very long bursts of interleaved reads", "share", (0.45, 0.45), (0.02, 2), ISA)
@@ -227,9 +231,9 @@ class Constants:
 
     # Adding the slices of K, which is fitted to timings of its own
     reduce_hop_cycles: Annotated[
-        Floats, About("Handshakes that pass a subblock of sums on", "cycles", (400, 450), (150, 2000), NOC)
+        Floats, About("Handshakes that pass a subblock of sums on", "cycles", (400, 450), (250, 2000), NOC)
     ]
-    reduce_link_share: Annotated[Floats, About("Link rate that those sums reach", "share", (0.7, 0.7), (0.2, 1), NOC)]
+    reduce_link_share: Annotated[Floats, About("Link rate that those sums reach", "share", (0.7, 0.7), (0.2, 0.9), NOC)]
     reduce_add_bytes_per_cycle: Annotated[
         Floats, About("Adding them to a core's own", "bytes/cycle", (40, 40), (8, 128), KERNELS)
     ]

@@ -30,6 +30,7 @@ class Operand:
     prefetches: Bools  # the next block's reads are issued before this one's have landed
     on_noc1: Bools
     crowding: Floats
+    beside_banks: Bools  # its readers lie beside the banks that they stream from
     bank_readers: Floats  # that stream from one bank
     link_streams: Floats  # bank-side readers whose data shares one link
     lane_mates: Floats  # the other readers in a reader's lane
@@ -94,6 +95,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
         crowding=crowding(board, _busy(crowd, chip_bytes, core_tiles * tile_bytes), noc=feed.noc, writes=False)
         if by_tile and not memory.in_l1
         else 0.0,
+        beside_banks=streams and beside_banks,
         bank_readers=bank_readers,
         link_streams=_link_streams(case) if streams and beside_banks else 0.0,
         lane_mates=_lane_cores(crowd, along_rows=feed.noc == 1) - 1 if by_tile else 0.0,

@@ -47,6 +47,8 @@ def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[
         )
         burst_loss = (1 - operand.streams) * constants.dram_burst_loss
         dram = at_peak * slowdown * (1 + burst_loss * saturating(at_peak, constants.dram_burst_cycles))
+        best_share = constants.dram_read_share * either(operand.beside_banks, 1.0, constants.distant_read_share)
+        dram = larger(dram, at_peak / best_share)
         on_noc1 = (1 + operand.conflict.column * constants.read_column_conflict) / constants.noc1_read_links
         beside_banks = operand.chip_bytes * operand.crowding
         streamed = operand.core_tiles * (operand.link_streams * operand.tile_bytes / constants.stream_link_share)

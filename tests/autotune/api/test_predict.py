@@ -5,6 +5,7 @@ import pytest
 
 import autotune
 from autotune.tables.columns import RESULT
+from cost_models import InputError, Workload
 
 TABLE = """name,m,k,n,family,grid_x,grid_y,in0_block_w,per_core_m,per_core_n,subblock_h,subblock_w,timing,my_note
 default,4096,4096,4096,auto,,,,,,,,,007
@@ -102,7 +103,7 @@ def test_moves_get_a_time_beside_matmuls_and_keep_their_cells(cli):
     ],
 )
 def test_a_bad_move_names_its_row_and_the_cause(cells, message):
-    with pytest.raises(autotune.InputError, match=f"row 1 .*{message}"):
+    with pytest.raises(InputError, match=f"row 1 .*{message}"):
         autotune.predict(pl.DataFrame([{"op": "copy", "height": 64, "width": 64} | cells]))
 
 
@@ -114,6 +115,6 @@ def test_the_flags_of_the_device_serve_rows_that_leave_those_cells_empty(cli):
 
 def test_a_pick_of_run_is_predicted_as_run_predicted_it():
     search = autotune.SearchSettings(explore=("placement",), budget=40)
-    best = autotune.run(autotune.Workload(m=32, k=2048, n=2048), search=search).best
+    best = autotune.run(Workload(m=32, k=2048, n=2048), search=search).best
     results = [column.name for column in RESULT]
     assert autotune.predict(best).select(results).to_dicts() == best.select(results).to_dicts()

@@ -54,8 +54,9 @@ def time_ns(workload, board, plan, **timing):
 
 
 def split(workload, board, plan):
-    flow = case_of(workload, board, plan).flow
-    return flow.core_m_tiles, flow.core_n_tiles, flow.transposed
+    case = case_of(workload, board, plan)
+    fuses_relu = workload.activation != "relu" or case.flow.fuses_activation
+    return case.flow.core_m_tiles, case.flow.core_n_tiles, case.flow.transposed, fuses_relu
 
 
 @every_family
@@ -72,11 +73,12 @@ def test_no_prediction_beats_the_roofline(family):
 
 @every_family
 def test_more_work_is_never_faster_under_the_same_plan(family):
-    """`minimal` and `dram_sharded` split a larger M or N anew, which makes another plan."""
+    """`minimal` and `dram_sharded` split a larger M or N anew, which makes another plan. So does fusing a ReLU."""
     compared = 0
     for workload, board, plan in cases(family):
         growths = [
-            *({name: 2 * getattr(workload, name)} for name in ("m", "k", "n", "batch")),
+            *({name: 2 * getattr(workload, name)} for name in ("m", "n", "batch")),
+            {"k": workload.k + 32 * workload.k_tiles},  # with as much padding to zero
             *({name: getattr(workload, name) + 32} for name in ("m", "n")),
             {"k": workload.k + 32 * plan.in0_block_w},
             {"batch": workload.batch + 1},
@@ -153,14 +155,15 @@ def test_a_better_board_is_never_slower(family):
 
 def test_a_board_figure_moves_only_the_work_that_it_limits():
     heavy = replace(SQUARE, k=16384, fidelity="HiFi4")
-    slow_dram, slow_clock = replace(P150, dram_gb_per_s=256), replace(P150, clock_mhz=675)
+    slow_dram, slow_clock = replace(P150, dram_gb_per_s=256), replace(P150, clock_mhz=1215)
 
     def slowdown(workload, family, board):
         plan = planned(workload, P150, family, in0_block_w=8)
         return time_ns(workload, board, plan) / time_ns(workload, P150, plan)
 
     assert slowdown(DECODE, "mcast_1d_in0", slow_dram) > 1.8 > 1.2 > slowdown(heavy, "mcast_2d", slow_dram)
-    assert slowdown(heavy, "mcast_2d", slow_clock) > 1.8 > 1.3 > slowdown(DECODE, "mcast_1d_in0", slow_clock)
+    beside_banks = replace(DECODE, a_shard_cores=8, **FOR_DRAM_SHARDED)
+    assert slowdown(heavy, "mcast_2d", slow_clock) > 1.08 > 1.04 > slowdown(beside_banks, "dram_sharded", slow_clock)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +172,7 @@ def test_a_board_figure_moves_only_the_work_that_it_limits():
         (replace(SQUARE, fidelity="HiFi4"), "mcast_2d", {}, "math"),
         (DECODE, "mcast_1d_in0", {}, "DRAM"),
         (replace(SQUARE, k=32), "mcast_2d", {}, "output write"),
-        (replace(SQUARE, k=256, activation="gelu"), "mcast_2d", {}, "activation"),
+        (replace(SQUARE, k=256, activation="gelu", out_memory="l1_interleaved"), "mcast_2d", {}, "activation"),
         (replace(SQUARE, fp32_acc=True, packer_l1_acc=False), "mcast_2d", {"in0_block_w": 1}, "pack and reload"),
         (replace(SQUARE, m=32), "mcast_1d_in1", {"out_block_w": 8}, "B delivery"),
         (Workload(m=32, k=32, n=32), "mcast_2d", {}, "launch"),

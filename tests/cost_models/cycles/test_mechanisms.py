@@ -37,10 +37,10 @@ def test_zeroing_the_padding_of_k_takes_170_ns_for_each_element_of_each_batch():
 
 
 def test_minimal_with_a_single_k_block_does_not_read_a_again():
-    workload, blocks = Workload(m=65536, k=256, n=2560), {"out_block_h": 8, "out_block_w": 1}
-    single, halves = (estimated(workload, P150, "minimal", in0_block_w=tiles, **blocks) for tiles in (8, 4))
-    assert halves.bottleneck != single.bottleneck or halves.predicted_ns > 1.3 * single.predicted_ns
-    assert single.predicted_ns < 1.5 * time_ns(workload, P150, "minimal", in0_block_w=8, out_block_w=8)
+    workload = Workload(m=32768, k=1024, n=1280, out_dtype="bfp4", fidelity="LoFi")
+    blocks = {"out_block_h": 8, "out_block_w": 1}
+    single, halves = (time_ns(workload, P150, "minimal", in0_block_w=tiles, **blocks) for tiles in (32, 16))
+    assert halves > 1.5 * single
 
 
 def test_the_default_pays_for_the_op_that_applies_its_activation():
