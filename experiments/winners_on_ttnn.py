@@ -26,10 +26,10 @@ from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
 from cost_models.legality.verdict import judge
-from cost_models.plans.sharding import declared_layout
+from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import BOARDS
 from cost_models.space.why_empty import has_plan
-from cost_models.vocabulary import Family, Memory
+from cost_models.vocabulary import TILE_SIDE, Family, Grid, Memory
 from tests.mock_ttnn import call_on, run_calls, without_config
 from tests.random_cases import COMBINATIONS, TTNN_FAMILIES, is_transposed_in_shards, with_any_shards, with_one_a
 from tests.random_plans import random_workload
@@ -42,6 +42,15 @@ UNLISTED = "NOT A KNOWN LIMIT"
 def draw(seed):
     """(workload, board, whether to explore placement, families to keep to if they have a plan)."""
     random = Random(seed)
+    while True:
+        workload, board, *search = any_draw(random)
+        tensors = workload.tensors.values()
+        if sum(declared_layout(each, board).l1_bytes(each, board) for each in tensors) < board.l1_free_bytes:
+            return workload, board, *search
+
+
+def any_draw(random):
+    """Its tensors may be too large to exist."""
     board = random.choice(list(BOARDS.values())).with_overrides(l1_reserved_bytes=random.choice(RESERVED_BYTES))
     family = random.choice((*TTNN_FAMILIES, Family.MCAST_2D))
     placement = random.choice([placement for each, placement in COMBINATIONS if each is family])
@@ -54,10 +63,16 @@ def draw(seed):
         workload = with_any_shards(random, workload, board)
     if workload.is_interleaved and random.random() < 0.15:
         workload = with_one_a(random, workload)
-    if workload.out_memory is Memory.L1_HEIGHT_SHARDED and random.random() < 0.3:
-        workload = replace(workload, out_shard_cores=random.randint(1, board.grid.cores))
-    if workload.b_memory is Memory.L1_WIDTH_SHARDED and random.random() < 0.3:
-        workload = replace(workload, b_shard_cores=random.randint(1, board.grid.cores))
+    if a_is_sharded(workload) and workload.tensors["a"].is_pinned and random.random() < 0.15:
+        least, wider = declared_layout(workload.tensors["a"], board), workload.a_memory is Memory.L1_WIDTH_SHARDED
+        shape = f"{TILE_SIDE * (least.height + (not wider))}x{TILE_SIDE * (least.width + wider)}"
+        workload = replace(workload, a_shard_shape=shape)
+    for name in ("b", "out"):
+        memory = workload.tensors[name].memory
+        if memory.is_sharded and memory.in_l1 and random.random() < 0.25:
+            grid = Grid(random.randint(1, board.grid.x), random.randint(1, board.grid.y))
+            cores = None if memory is Memory.L1_BLOCK_SHARDED else random.randint(1, grid.cores)
+            workload = replace(workload, **{f"{name}_shard_grid": grid, f"{name}_shard_cores": cores})
     return workload, board, random.random() < 0.3, (family,) * (random.random() < 0.5)
 
 
