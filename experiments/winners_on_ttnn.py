@@ -3,7 +3,7 @@
 usage: python -m experiments.winners_on_ttnn FOLDER [--workloads 3000] [--budget 10] [--python PYTHON[:WORKLOADS]]...
 
 The snippet runs exactly as printed, from the tensors as declared, with the reserved L1 really held. A workload that has
-no winner goes to the newest ttnn with no config. If ttnn runs it, it must fall under a limit that the docs list.
+no winner goes to the newest ttnn with and without a config. If ttnn runs it, a limit in the docs must say why.
 The toolchain's ttnn always takes part. FOLDER keeps all that is done, so the same command resumes; use a new one
 after a change to the code. The exit code is 0 only if ttnn refuses no winner and every limit is a known one.
 """
@@ -12,6 +12,7 @@ import argparse
 import json
 import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -23,8 +24,9 @@ from autotune.toolchain.mock.environment import find_ttnn
 from codegen.ttnn_calls.config import ttnn_snippet
 from cost_models.columns import cells_of
 from cost_models.cycles.calibration import SHIPPED
-from cost_models.defaults.completion import default_case
+from cost_models.defaults.completion import completed_case, default_case
 from cost_models.errors import InputError
+from cost_models.legality.residency import LATER_OPS_FIT_L1
 from cost_models.legality.verdict import judge
 from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import BOARDS
@@ -36,6 +38,15 @@ from tests.random_plans import random_workload
 
 RESERVED_BYTES = (0, 0, 0, 32_768, 262_144, 786_432, 1_179_648)
 CALLS_AT_ONCE = 250
+CONFIGS_TRIED = 2
+LIMITS = TRANSPOSED, IN_DRAM, BLOCKS_AS_ROWS, UNSAFE, NO_MARGIN, UNFUSED = (  # in the words of docs/legality.md
+    "A sharded input is transposed",
+    "A or the output is sharded in DRAM",
+    "A is block-sharded, and B is batched",
+    "Every config that ttnn accepts is unsafe",
+    "L1 is too full for a second op",
+    "No config can fuse the activation, and an input is sharded",
+)
 UNLISTED = "NOT A KNOWN LIMIT"
 
 
@@ -76,48 +87,64 @@ def any_draw(random):
     return workload, board, random.random() < 0.3, (family,) * (random.random() < 0.5)
 
 
-def limit_of(workload, board):
-    """The limit, of those in docs/legality.md, that explains why a workload has no winner."""
-    if is_transposed_in_shards(workload):
-        return "a sharded input that is transposed"
-    if Memory.DRAM_WIDTH_SHARDED in (workload.a_memory, workload.out_memory):
-        return "an A or an output sharded in DRAM"
-    if workload.b_batched and workload.a_memory is Memory.L1_BLOCK_SHARDED:
-        return "a block-sharded A on one column of cores, with a batched B"
-    try:
+def limit_of(workload, case):
+    """The limit that explains why this call, which ttnn may accept, is no winner. Not every call has a case."""
+    verdict = case and judge(case)
+    broken = verdict and list(dict(verdict.broken))
+    holds = {
+        TRANSPOSED: is_transposed_in_shards(workload),
+        IN_DRAM: Memory.DRAM_WIDTH_SHARDED in (workload.a_memory, workload.out_memory),
+        BLOCKS_AS_ROWS: workload.b_batched and workload.a_memory is Memory.L1_BLOCK_SHARDED,
+        UNSAFE: verdict and verdict.hazards,
+        NO_MARGIN: broken == [LATER_OPS_FIT_L1.name],
+        UNFUSED: broken == ["sharded_activation"],
+    }
+    return next((limit for limit in LIMITS if holds[limit]), UNLISTED)
+
+
+def call_from_declared(case, source):
+    workload, moved = case.given, {move.tensor.name for move in case.moves}
+    layouts = {name: declared_layout(tensor, case.board) for name, tensor in workload.tensors.items()}
+    for name, tensor in workload.tensors.items():
+        if tensor.memory.is_sharded and not tensor.is_pinned and name not in moved:
+            layouts[name] = getattr(case.layouts, name)  # left open, so the plan says how it is to lie
+    return call_on(workload, case.board, layouts, source, traced=False)
+
+
+def attempts(workload, board):
+    """For a workload with no winner: the call with no config, and the usual configs that break the fewest rules."""
+    default, cases = None, []
+    with suppress(InputError):
         default = default_case(workload, board)
-    except InputError:
-        return UNLISTED
-    verdict = judge(default)
-    if verdict.hazards:
-        return "a call that ttnn accepts, but that hangs or miscomputes on some release"
-    return UNLISTED
+    declared = {name: declared_layout(tensor, board) for name, tensor in workload.tensors.items()}
+    unconfigured = call_on(workload, board, declared, without_config(workload), traced=False)
+    yield {"call": unconfigured, "limit": limit_of(workload, default)}
+    for family in TTNN_FAMILIES:
+        with suppress(InputError):
+            cases.append(completed_case(workload, board, {"family": family}))
+    for case in sorted(cases, key=lambda case: len(judge(case).broken))[:CONFIGS_TRIED]:
+        yield {"call": call_from_declared(case, ttnn_snippet(case)), "limit": limit_of(workload, case)}
 
 
 def tuned(seed, budget):
+    """An entry for each call that ttnn is to be given."""
     workload, board, explore, families = draw(seed)
-    entry = {"seed": seed, "board": board.name, "workload": cells_of(workload), "explore": explore}
-    declared = {name: declared_layout(tensor, board) for name, tensor in workload.tensors.items()}
     settings = SearchSettings(budget=budget, seed=seed, explore="placement" * explore)
     default = evaluate_default(workload, board, SHIPPED)
     if families and has_plan(workload, board, replace(settings, families=families).limits()):
         settings = replace(settings, families=families)
-    elif not (default and default.usable) and not has_plan(workload, board, settings.limits()):
-        call = call_on(workload, board, declared, without_config(workload), traced=False)
-        return entry | {"call": call, "limit": limit_of(workload, board)}
-    case = tune(workload, board, settings, SHIPPED).best.case
-    for name, tensor in workload.tensors.items():
-        if tensor.memory.is_sharded and not tensor.is_pinned and all(move.tensor.name != name for move in case.moves):
-            declared[name] = getattr(case.layouts, name)  # left open, so the winner says how it is to lie
-    return entry | {
-        "call": call_on(workload, board, declared, ttnn_snippet(case), traced=False),
-        "family": case.plan.family,
-    }
+    if (default and default.usable) or has_plan(workload, board, settings.limits()):
+        case = tune(workload, board, settings, SHIPPED).best.case
+        calls = [{"call": call_from_declared(case, ttnn_snippet(case)), "family": case.plan.family}]
+    else:
+        calls = attempts(workload, board)
+    about = {"seed": seed, "board": board.name, "workload": cells_of(workload), "explore": explore}
+    return [{"id": f"{seed}.{place}", **about, **call} for place, call in enumerate(calls)]
 
 
 def stored(path):
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return {entry["seed"]: entry for entry in map(json.loads, lines)}
+    return {entry["id"]: entry for entry in map(json.loads, lines)}
 
 
 def append(path, entries):
@@ -129,36 +156,29 @@ def answers(python, entries, path):
     """What that Python's ttnn makes of each entry's call."""
     done = stored(path)
     for name, board in BOARDS.items():
-        waiting = [entry for entry in entries if entry["board"] == name and entry["seed"] not in done]
+        waiting = [entry for entry in entries if entry["board"] == name and entry["id"] not in done]
         for start in range(0, len(waiting), CALLS_AT_ONCE):
             some = waiting[start : start + CALLS_AT_ONCE]
             outcomes = run_calls(python, board, [entry["call"] for entry in some])
-            append(
-                path, ({"seed": entry["seed"], **each._asdict()} for entry, each in zip(some, outcomes, strict=True))
-            )
+            append(path, ({"id": entry["id"], **each._asdict()} for entry, each in zip(some, outcomes, strict=True)))
     return stored(path)
 
 
 def report(version, entries, answered):
     """Prints the counts and every failure, and returns how many failures there are."""
-    failures, limits = [], Counter()
+    failures, limits = [], {}
     for entry in entries:
-        answer = answered[entry["seed"]]
+        answer = answered[entry["id"]]
         if "family" in entry and (answer["refusal"] or not answer["out_is_placed"]):
-            failures.append(
-                f"seed {entry['seed']}, {entry['family']}: {answer['refusal'] or 'the output lies elsewhere'}"
-            )
-        elif "family" not in entry and not answer["refusal"]:
-            limits[entry["limit"]] += 1
-            failures += [f"seed {entry['seed']}, has no winner, but ttnn runs it"] * (entry["limit"] == UNLISTED)
-    winners = sum("family" in entry for entry in entries)
-    print(f"ttnn {version}: {winners} winners; it runs {limits.total()} of the {len(entries) - winners} without one")
-    print(
-        *(f"  {count:4} {limit}" for limit, count in limits.most_common()),
-        f"  {len(failures):4} failures",
-        *failures,
-        sep="\n",
-    )
+            failures.append(f"{entry['id']}, {entry['family']}: {answer['refusal'] or 'the output lies elsewhere'}")
+        elif "limit" in entry and not answer["refusal"]:
+            limits[entry["seed"]] = entry["limit"]
+            failures += [f"{entry['id']} has no winner, but ttnn runs it"] * (entry["limit"] == UNLISTED)
+    winners, others = ({entry["seed"] for entry in entries if key in entry} for key in ("family", "limit"))
+    print(f"ttnn {version}: {len(winners)} winners, {len(failures)} failures", *failures, sep="\n  ")
+    if others:
+        counts = [f"{count:4} {limit}" for limit, count in Counter(limits.values()).most_common()]
+        print(f"It accepts a call for {len(limits)} of the {len(others)} workloads with no winner", *counts, sep="\n  ")
     return len(failures)
 
 
@@ -174,10 +194,10 @@ def main():
     options.folder.mkdir(parents=True, exist_ok=True)
     winners = options.folder / "winners.jsonl"
     seeds = range(options.first, options.workloads)
-    for seed in sorted(set(seeds) - set(stored(winners))):
-        append(winners, [tuned(seed, options.budget)])
-    entries = [entry for seed, entry in sorted(stored(winners).items()) if seed in seeds]
-    print("winners by family:", dict(Counter(entry.get("family", "none") for entry in entries).most_common()))
+    for seed in sorted(set(seeds) - {entry["seed"] for entry in stored(winners).values()}):
+        append(winners, tuned(seed, options.budget))
+    entries = [entry for entry in stored(winners).values() if entry["seed"] in seeds]
+    print("Winners:", dict(Counter(entry["family"] for entry in entries if "family" in entry).most_common()))
     failures = 0
     for named in (str(toolchain.ttnn_python), *options.python):
         python, _, count = named.partition(":")

@@ -86,7 +86,7 @@ for line in Path(sys.argv[1]).read_text(encoding="utf-8").splitlines()[int(sys.a
     print("STARTED", flush=True)
     try:
         outcome = attempt(json.loads(line))
-    except (RuntimeError, TypeError) as error:
+    except (RuntimeError, TypeError, LookupError, ValueError) as error:
         outcome = [" ".join(str(error).split("backtrace")[0].split())[:600]]
     print("OUTCOME", json.dumps(outcome), flush=True)
 ttnn.close_device(device)

@@ -19,6 +19,7 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, Activation, Grid, Memory, Sharing
 
 DEFAULT_BLOCK = 8
+_L1_SHARDED = (Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHARDED)
 
 
 def _is_tall(workload: Workload) -> bool:
@@ -110,8 +111,8 @@ RULES = (
         "minimal cannot transpose A or B",
         when=lambda workload: workload.transpose_a or workload.transpose_b,
     ),
-    placed("a_memory", Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHARDED),
-    placed("b_memory", Memory.DRAM_WIDTH_SHARDED),
+    placed("a_memory", *_L1_SHARDED),
+    placed("b_memory", *_L1_SHARDED, Memory.DRAM_WIDTH_SHARDED),
     placed("out_memory"),
 )
 HAZARDS = (
@@ -170,5 +171,11 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
 
 
 DEFINITION = Definition(
-    dataflow=dataflow, buffers=buffers, rules=RULES, hazards=HAZARDS, complete=complete, splits=splits
+    dataflow=dataflow,
+    buffers=buffers,
+    rules=RULES,
+    hazards=HAZARDS,
+    complete=complete,
+    splits=splits,
+    takes_b_as_it_lies=True,
 )

@@ -40,7 +40,8 @@ def dataflow(case: Case) -> Dataflow:
     b_copies = workload.m_tiles * (1 if workload.b_batched else workload.batch)
     return Dataflow(
         arrangement=Arrangement.SPREAD,
-        transposed=False,
+        transposed=True,
+        line_cores=plans.grid_y,
         m_tiles=workload.m_tiles,
         blocks_down=workload.m_tiles,
         blocks_across=workload.n_tiles,

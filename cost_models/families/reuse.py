@@ -54,7 +54,8 @@ def dataflow(case: Case) -> Dataflow:
     b_consumers = least(down, cores)
     return Dataflow(
         arrangement=Arrangement.SPREAD,
-        transposed=False,
+        transposed=True,
+        line_cores=plans.grid_y,
         m_tiles=workload.m_tiles,
         blocks_down=down,
         blocks_across=across,

@@ -4,7 +4,6 @@ from cost_models.families.common import changes
 from cost_models.families.common.case import Case
 from cost_models.families.common.rules import Rule
 from cost_models.plans.arrays import Bools, Ints
-from cost_models.plans.dataflow import Buffer
 from cost_models.vocabulary import DataFormat, Family
 
 SECOND_OP_BUFFER_BYTES = 32_768  # at most: an elementwise op double-buffers four tiles
@@ -13,21 +12,6 @@ SECOND_OP_BUFFER_BYTES = 32_768  # at most: an elementwise op double-buffers fou
 def room_for_buffers(case: Case) -> Ints:
     """The bytes of each core's L1 that the firmware and all tensors leave."""
     return case.board.l1_free_bytes - case.tensor_bytes - case.copy_bytes
-
-
-def second_op_buffers(case: Case) -> tuple[Buffer, ...]:
-    """What a generated program needs besides, to do the work that ttnn leaves to another op."""
-    workload, plan, flow = case.workload, case.plan, case.flow
-    sums_leave_dst = flow.sums_stay_in_dst and (workload.bias or workload.transpose_a)
-    sums_format = DataFormat.FP32 if workload.fp32_acc else DataFormat.BF16
-    needs = {
-        Buffer("bias", plan.out_block_w, workload.bias_dtype.tile_bytes): workload.bias and not flow.fuses_bias,
-        Buffer("partials", plan.out_block_h * plan.out_block_w, sums_format.tile_bytes): sums_leave_dst,
-        Buffer("in0_transposed", plan.out_block_h * plan.in0_block_w, workload.a_dtype.tile_bytes): (
-            flow.sums_stay_in_dst and workload.transpose_a
-        ),
-    }
-    return tuple(buffer for buffer, is_needed in needs.items() if is_needed)
 
 
 def _fits_l1(case: Case) -> Bools:

@@ -62,6 +62,9 @@ def shardings(workload: Workload, board: Board) -> Iterator[Workload]:
         yield workload
     elif a.memory is Memory.L1_HEIGHT_SHARDED:
         yield from (replace(workload, a_shard_cores=cores) for cores in _counts(a.rows, board.grid.cores))
+        if not workload.b_batched and (workload.b_memory.is_sharded or workload.out_memory is Memory.L1_BLOCK_SHARDED):
+            # Of the multicast families only 2D takes those, and it wants A on one column
+            yield from (replace(workload, a_shard_grid=Grid(1, cores)) for cores in _counts(a.rows, board.grid.y)[1:])
     elif a.memory is Memory.L1_WIDTH_SHARDED:
         yield from (
             replace(workload, a_shard_cores=cores) for cores in divisors(a.columns) if cores <= board.grid.cores

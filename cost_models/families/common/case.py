@@ -37,6 +37,7 @@ class Definition:
     complete: Callable[[Workload, Board, Columns], Columns]  # some of a plan's columns -> all but the family
     splits: Callable[[Workload, Board], Iterator[Split]]  # the outer choices; A's shards, if any, are pinned
     reads_bias_as_b: bool = False  # a kernel that reads B bank by bank takes the bias to lie in the same way
+    takes_b_as_it_lies: bool = False  # it reads a sharded B tile by tile, so any shards will do
     shard_row_cores: int | None = None  # A's shards lie in rows of this length, if the workload leaves that open
 
 

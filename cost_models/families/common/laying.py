@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.dataflow import Arrangement
 from cost_models.plans.layouts import INTERLEAVED, Layout
+from cost_models.plans.sharding import declared_layout
 from cost_models.vocabulary import Memory, Orientation
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ def b_layout(case: "Case") -> Layout:
     workload, plans, memory = case.workload, case.plans, case.workload.b_memory
     if not memory.is_sharded:
         return INTERLEAVED[memory]
+    if case.definition.takes_b_as_it_lies:
+        return declared_layout(workload.tensors["b"], case.board)
     if not memory.in_l1:
         banks = case.board.dram_banks
         width = plans.workers_per_bank * ceil_div(workload.n_tiles, banks * plans.workers_per_bank)

@@ -1,6 +1,6 @@
 """The model against the real ttnn on its mock device.
 
-FUZZ_ROUNDS=20 repeats each random test with 20 seeds. TTNN_PYTHON names a Python with another release.
+FUZZ_ROUNDS=20 repeats each random test with 20 seeds, on more boards. TTNN_PYTHON names a Python with another release.
 """
 
 import os
@@ -18,11 +18,12 @@ from cost_models.families import case_of
 from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
+from experiments import winners_on_ttnn
 from tests.mock_ttnn import expected_summaries, mock_call, run_calls
 from tests.random_cases import COMBINATIONS, good_case, neighbour, unconfigured_case
 
 every_round = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1"))))
-RESERVED_BYTES = {"n150": 0, "p150": 0, "galaxy": 65_536, "p100a": 600_000}
+RESERVED_BYTES = {"n150": 0, "p100a": 600_000} | ({"p150": 0, "galaxy": 65_536} if "FUZZ_ROUNDS" in os.environ else {})
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +68,14 @@ def test_our_default_is_the_program_that_ttnn_picks(ttnn, board, seed):
     assert sum(outcome.new_kernels > 0 for outcome in outcomes) >= 10
     for case, ours in zip(fused, outcomes[len(defaults) :], strict=True):
         assert ours == outcomes[defaults.index(case)]._replace(new_kernels=0), case
+
+
+def test_ttnn_runs_the_winners_of_the_seeded_experiment_and_no_workload_beyond_the_known_limits(ttnn, tmp_path):
+    drawn = [seed for seed in range(200) if winners_on_ttnn.draw(seed)[1].name == "p150"][:25]
+    entries = [entry for seed in drawn for entry in winners_on_ttnn.tuned(seed, budget=10)]
+    assert {"family" in entry for entry in entries} == {True, False}
+    answers = winners_on_ttnn.answers(ttnn.python, entries, tmp_path / "answers.jsonl")
+    assert winners_on_ttnn.report(ttnn.version, entries, answers) == 0
 
 
 def test_readers_run_out_of_cores_exactly_where_ttnn_says(ttnn):

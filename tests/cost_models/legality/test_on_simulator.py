@@ -55,6 +55,7 @@ SAFE = [
         ("reuse", (1, 1, 1), (HEIGHT, DRAM, DRAM), (2, 3), BY_COLUMNS | BATCHED),
         ("reuse", (1, 1, 1), (HEIGHT, DRAM, HEIGHT), (2, 2), {"a_shard_grid": "2x2"} | COLUMNS | BATCHED),
         ("minimal", (2, 2, 5), (BLOCK, BANKS, DRAM), (2, 2, 1, 1, 1, 2, 2), {"a_shard_grid": "2x2"}),
+        ("minimal", (2, 3, 2), (DRAM, HEIGHT, DRAM), (2, 2, 1, 1, 1, 1, 1), {"b_shard_cores": 3}),
         ("dram_sharded", (1, 2, 2), (WIDTH, BANKS, WIDTH), (1, 1, 1), {"a_shard_cores": 2, "k": 40}),
         ("mcast_1d_in0", (1, 2, 2), (WIDTH, DRAM, DRAM), (2, 1, 1, 1, 1), {"a_shard_cores": 2, "k": 40}),
         ("reuse", (1, 2, 1), (DRAM, DRAM, DRAM), (2, 2), BATCHED | {"k": 40}),

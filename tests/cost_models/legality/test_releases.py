@@ -11,7 +11,7 @@ from cost_models.legality.verdict import judge, unsafe_releases, usable
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST, OLDEST, SUPPORTED, Release
 from cost_models.problem.workload import Workload
-from experiments import legality_tables, pages
+from experiments import legality_tables, pages, winners_on_ttnn
 from tests.mock_ttnn import RECORD, expected_summaries, recorded_case
 from tests.random_cases import COMBINATIONS, good_case
 
@@ -116,3 +116,4 @@ def test_the_docs_tables_are_those_of_the_code():
     page = (pages.ROOT / "docs/legality.md").read_text(encoding="utf-8")
     for marker, text in legality_tables.tables().items():
         assert f"{text}\n<!-- /{marker} -->" in page, "run python -m experiments.legality_tables"
+    assert [limit for limit in winners_on_ttnn.LIMITS if f"| {limit} |" not in page] == []
