@@ -1,6 +1,6 @@
 """Record what each release of ttnn makes of the same seeded calls, for the tests to hold the model to.
 
-usage: python -m experiments.older_releases PYTHON...     (each a Python with another release of ttnn; 20 s for each)
+usage: python -m experiments.older_releases PYTHON...     (each a Python with another release of ttnn; 30 s for each)
 
 The calls are good plans, their neighbours and calls with no config. The record keeps those on which the releases
 differ, and a few of the others.

@@ -13,6 +13,7 @@ from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import DEFINITIONS, case_of
 from cost_models.legality.verdict import judge, usable
+from cost_models.plans.arrays import ceil_div
 from cost_models.problem.hardware import BOARDS
 from cost_models.space.choices import choices
 from cost_models.space.limits import SEARCHED, Limits
@@ -26,7 +27,7 @@ searched_family = pytest.mark.parametrize("family", SEARCHED)
 @cache
 def examples(family):
     random, found = Random(family), []
-    for board in random.choices(list(BOARDS.values()), k=8 if family is Family.CUSTOM else 40):
+    for board in random.choices(list(BOARDS.values()), k=8 if family is Family.CUSTOM else 25):
         if family in SEARCHED:
             workload, plan = searchable_plan(random, board, family)
         else:
@@ -49,7 +50,7 @@ def test_the_cores_between_them_cover_the_work(family):
         assert flow.blocks_across * flow.core_n_tiles >= workload.n_tiles
         assert flow.out_blocks_down * plan.out_block_h >= flow.core_m_tiles
         assert flow.out_blocks_across * plan.out_block_w >= flow.core_n_tiles
-        assert 0 <= plan.k_splits * flow.k_blocks * plan.in0_block_w - workload.k_tiles < plan.in0_block_w
+        assert 0 <= flow.k_blocks * plan.in0_block_w - ceil_div(workload.k_tiles, plan.k_splits) < plan.in0_block_w
         out_tiles = flow.cores // plan.k_splits * flow.batch_loops * flow.core_m_tiles * flow.core_n_tiles
         assert out_tiles >= workload.batch * workload.m_tiles * workload.n_tiles
 

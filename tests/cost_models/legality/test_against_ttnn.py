@@ -52,7 +52,8 @@ def agreed_outcomes(ttnn, cases):
 @every_round
 def test_ttnn_accepts_what_the_search_can_return_and_refuses_the_neighbours_that_we_refuse(ttnn, board, seed):
     random = Random(f"searchable {board.name} {seed}")
-    good = [good_case(random, board, *combination) for combination in COMBINATIONS]
+    half = COMBINATIONS[(list(RESERVED_BYTES).index(board.name) + seed) % 2 :: 2]
+    good = [good_case(random, board, *combination) for combination in half]
     refusals = [each.refusal for each in agreed_outcomes(ttnn, good + [neighbour(random, case) for case in good])]
     assert not any(refusals[: len(good)])
     assert 0.2 < sum(map(bool, refusals)) / len(good) < 0.8

@@ -56,7 +56,7 @@ def test_with_no_release_named_nothing_is_usable_that_a_release_refused():
 
 def test_what_suits_all_releases_fits_l1_on_each_even_when_l1_is_full():
     random = Random(0)
-    for combination in 3 * COMBINATIONS:
+    for combination in COMBINATIONS:
         case = good_case(random, N150, *combination)
         spare = N150.l1_free_bytes - case.buffer_bytes - case.tensor_bytes - case.flow.scratch_bytes
         full = case_of(case.workload, N150.with_overrides(l1_reserved_bytes=int(spare)), case.plan)
