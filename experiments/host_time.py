@@ -1,6 +1,6 @@
 """Measure the host time that tuned_matmuls.py adds to a warm call, on ttnn's mock device.
 
-usage: python experiments/host_time.py [PYTHON]     (the toolchain's; needs `autotune toolchain install`)
+usage: python -m experiments.host_time [PYTHON]     (the toolchain's; needs `autotune toolchain install`)
 
 Each call is made through `install()`, and also directly, as a model edited by hand would make it. The difference is
 what routing costs. The exit code is 0 only if no call of ttnn's kernels adds more than the limit.

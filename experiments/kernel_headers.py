@@ -1,10 +1,10 @@
 """Compile generated kernels against the headers of each ttnn release, on both chips.
 
-usage: python experiments/kernel_headers.py [PYTHON...]     (the toolchain's; needs `autotune toolchain install`)
+usage: python -m experiments.kernel_headers [PYTHON...]     (the toolchain's; needs `autotune toolchain install`)
 
 Each PYTHON has a ttnn wheel. Its mock device launches a bundle's run_ttnn.py, so ttnn itself chooses the flags,
 defines and include paths. The toolchain's compiler then checks every kernel: it instantiates all templates, and makes
-no code. The mock of a release before 0.75 builds no kernels, so the toolchain's ttnn launches in its place, with the
+no code. The mock of a release before 0.75 builds no kernels, so the toolchain's ttnn launches it again, with the
 older wheel's sources and headers. This compiler is older than the wheels' own and rejects a few lines of the vendor's
 SFPU headers, so errors within those do not count. The exit code is 0 only if all compile.
 """
@@ -72,14 +72,14 @@ def compile_errors(toolchain: Toolchain, python: Path, board_name: str, example:
         for name, text in bundle.files.items():
             write_text(space.folder / "bundle" / name, text)
         wheel = find_ttnn(python)
-        launching = find_ttnn(toolchain.ttnn_python) if wheel.needs_slow_dispatch else wheel
-        environment = mock_environment(launching, board, space.folder)
-        checked = _check_syntax(space.folder / "mock", wheel.root, toolchain.repairs / "ttnn/runtime/sfpi")
-        command = [launching.python, space.folder / "bundle/run_ttnn.py", "--compile-only"]
-        finished = space.run(command, environment=environment, timeout_s=600)  # type: ignore[arg-type]
-        if not finished.succeeded:
-            errors = dict.fromkeys(line for line in finished.output.splitlines() if "error: " in line)
-            return "\n".join(errors) or finished.last_lines()
+        for launching in [wheel, find_ttnn(toolchain.ttnn_python)] if wheel.needs_slow_dispatch else [wheel]:
+            environment = mock_environment(launching, board, space.folder)
+            checked = _check_syntax(space.folder / "mock", wheel.root, toolchain.repairs / "ttnn/runtime/sfpi")
+            command = [launching.python, space.folder / "bundle/run_ttnn.py", "--compile-only"]
+            finished = space.run(command, environment=environment, timeout_s=600)  # type: ignore[arg-type]
+            if not finished.succeeded:
+                errors = dict.fromkeys(line for line in finished.output.splitlines() if "error: " in line)
+                return "\n".join(errors) or finished.last_lines()
         builds = checked.read_text().splitlines() if checked.exists() else []
     unchecked = [
         kernel.name for kernel in bundle.artifact.kernels if not any(f"/{kernel.name}/" in at for at in builds)
