@@ -3,7 +3,8 @@
 usage: python -m experiments.host_time [PYTHON]     (the toolchain's; needs `autotune toolchain install`)
 
 Each call is made through `install()`, and also directly, as a model edited by hand would make it. The difference is
-what routing costs. The exit code is 0 only if no call of ttnn's kernels adds more than the limit.
+what routing costs, and goes into docs/applying.md.
+The exit code is 0 only if no call of ttnn's kernels adds more than the limit.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
+from experiments.pages import rewrite, table
 
 LIMIT_US = 20
 OTHER_LAYERS = 200  # so that a search through all entries would show
@@ -125,9 +127,13 @@ def main() -> int:
     if not finished.succeeded:
         sys.exit(finished.last_lines())
     times = json.loads(finished.output.partition("TIMES ")[2].splitlines()[0])
-    print(f"{f'ttnn {ttnn.version}, microseconds a call':<40} by hand  routed   added")
-    for call, (direct, routed) in times.items():
-        print(f"{call:<40}{direct:8.1f}{routed:8.1f}{routed - direct:8.1f}")
+    rows = [
+        (call, *(f"{each:.0f}" for each in (direct, routed, routed - direct)))
+        for call, (direct, routed) in times.items()
+    ]
+    rewrite(
+        "applying.md", "host time", table([f"µs a call, on ttnn {ttnn.version}", "By hand", "Routed", "Added"], rows)
+    )
     return int(max(routed - direct for call, (direct, routed) in times.items() if "generated" not in call) > LIMIT_US)
 
 

@@ -16,7 +16,7 @@ from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
-from tests.mock_ttnn import mock_case, run_cases
+from tests.mock_ttnn import mock_call, run_calls
 from tests.random_plans import PLACEMENTS, searchable_plan
 
 N150 = BOARDS["n150"]
@@ -25,6 +25,11 @@ SQUARE = Workload(m=1024, k=1024, n=1024)
 
 def plan_for(workload, family, **given):
     return complete_plan(workload, N150, {"family": family, **given})
+
+
+def mock_case(workload, plan, source=None):
+    call = mock_call(case_of(workload, N150, plan))
+    return call | {"source": source or call["source"]}
 
 
 def test_tensors_are_described_as_they_are_stored():
@@ -48,7 +53,7 @@ print(config.throttle_level, {keywords["dtype"]})"""
     ]
 
 
-def test_each_activation_is_the_one_that_ttnn_knows_by_that_name(run_on_mock):
+def test_each_activation_is_the_one_that_ttnn_knows_by_that_name(toolchain):
     """With a core_grid, ttnn fuses an activation that it is given by name. The same one needs no new kernel."""
     cases = []
     for name in ("relu", "gelu", "gelu_approx", "silu"):
@@ -57,21 +62,21 @@ def test_each_activation_is_the_one_that_ttnn_knows_by_that_name(run_on_mock):
         numerics = ttnn_call(case_of(workload, N150, plan)).keywords["compute_kernel_config"]
         keywords = f"activation={name!r}, core_grid=ttnn.CoreGrid(x=2, y=2), compute_kernel_config={numerics}"
         cases += [
-            mock_case(workload, N150, plan, f"out = ttnn.matmul(a, b, {keywords})"),
-            mock_case(workload, N150, plan),
+            mock_case(workload, plan, f"out = ttnn.matmul(a, b, {keywords})"),
+            mock_case(workload, plan),
         ]
-    outcomes = run_cases(run_on_mock, N150, cases)
+    outcomes = run_calls(toolchain.ttnn_python, N150, cases)
     assert [(outcome.refusal, outcome.new_kernels > 0) for outcome in outcomes] == [("", True), ("", False)] * 4
 
 
-def test_the_module_makes_the_same_call_as_the_snippet(run_on_mock):
+def test_the_module_makes_the_same_call_as_the_snippet(toolchain):
     random, cases = Random(0), []
     for family in PLACEMENTS:
         workload, plan = searchable_plan(random, N150, family)
         module = ttnn_module(case_of(workload, N150, plan), name="layer")
         source = f"{module}\nassert a.memory_config() == A_MEMORY_CONFIG\nout = matmul(a, b{', bias' * workload.bias})"
-        cases += [mock_case(workload, N150, plan), mock_case(workload, N150, plan, source)]
-    outcomes = run_cases(run_on_mock, N150, cases)
+        cases += [mock_case(workload, plan), mock_case(workload, plan, source)]
+    outcomes = run_calls(toolchain.ttnn_python, N150, cases)
     assert not any(outcome.refusal for outcome in outcomes)
     assert [outcome._replace(new_kernels=0) for outcome in outcomes[::2]] == outcomes[1::2]
 
