@@ -6,10 +6,13 @@ from typing import NamedTuple
 from codegen.ttnn_calls.call import DTYPES as DTYPES
 from codegen.ttnn_calls.call import TtnnCall
 from codegen.ttnn_calls.call import ttnn_call as ttnn_call
-from codegen.ttnn_calls.memory import memory_config
+from codegen.ttnn_calls.memory import DRAM_CONFIG, memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
 from cost_models.families.common.case import Case
+from cost_models.plans.arrays import ceil_div
 from cost_models.plans.layouts import Layout, Move
+from cost_models.problem.hardware import Board
+from cost_models.problem.releases import before
 from cost_models.vocabulary import DataFormat, Family, Memory
 
 _TITLES = {"a": "A", "b": "B", "bias": "the bias"}
@@ -69,15 +72,15 @@ def _steps(case: Case, described: TtnnCall) -> _Steps:
     for name, move in moves.items():
         steps.configs[_constant(name)] = memory_config(move.target)
         if move.once:
-            steps.once.extend(_converted(move))
+            steps.once.extend(_converted(move, case.board))
         elif name != "out":
             operands[name] = f"{name}_moved"
-            steps.each_call.extend(_moved(move, operands[name]))
+            steps.each_call.extend(_moved(move, case.board, operands[name]))
     steps.each_call.extend(_product(case, described, operands))
     copies = [operand for name, operand in operands.items() if operand != name]
     steps.each_call.extend(f"ttnn.deallocate({copy}, force=False)  # unless it is the original" for copy in copies)
     if "out" in moves:
-        steps.each_call.extend(_moved(moves["out"], "out"))
+        steps.each_call.extend(_moved(moves["out"], case.board, "out"))
     used = "\n".join([*steps.once, *steps.each_call])
     return steps._replace(configs={name: config for name, config in steps.configs.items() if name in used})
 
@@ -105,11 +108,11 @@ def _conversions(case: Case) -> str:
     return ", and ".join(changes) or "B takes the shards that the plan needs"
 
 
-def _converted(move: Move) -> list[str]:
+def _converted(move: Move, board: Board) -> list[str]:
     """A weight's format changes on the host, which rounds where the device would truncate."""
     name = move.tensor.name
     if move.dtype is move.tensor.dtype:
-        return [f"if {name}.memory_config() != {_constant(name)}:", f"{INDENT}{name} = {_placed(move, name)}"]
+        return [f"if {name}.memory_config() != {_constant(name)}:", f"{INDENT}{name} = {_placed(move, board, name)}"]
     dtype = DTYPES[move.dtype]
     return [
         f"if {name}.dtype != {dtype} or {name}.memory_config() != {_constant(name)}:",
@@ -118,20 +121,29 @@ def _converted(move: Move) -> list[str]:
     ]
 
 
-def _moved(move: Move, result: str) -> list[str]:
+def _moved(move: Move, board: Board, result: str) -> list[str]:
     name = move.tensor.name
     if move.dtype is move.tensor.dtype:
-        return [f"{result} = {_placed(move, name)}"]
+        return [f"{result} = {_placed(move, board, name)}"]
     cast = [f"{result} = ttnn.typecast({name}, {DTYPES[move.dtype]})"]
-    return cast + [f"{result} = {_placed(move, result)}"] * bool(move.source.differs_from(move.target))
+    return cast + [f"{result} = {_placed(move, board, result)}"] * bool(move.source.differs_from(move.target))
 
 
-def _placed(move: Move, tensor: str) -> str:
+def _placed(move: Move, board: Board, tensor: str) -> str:
     """Older releases cannot move DRAM shards on the device, and newer ones need room in L1 for it."""
     config = _constant(move.tensor.name)
     if Memory.DRAM_WIDTH_SHARDED in (move.source.memory, move.target.memory):
         return f"ttnn.to_device(ttnn.from_device({tensor}), {tensor}.device(), memory_config={config})"
+    if board.may_run(before("0.69.0")) and _reshards_to_spare_cores(move):  # those releases cannot in one step
+        tensor = f"ttnn.to_memory_config({tensor}, {DRAM_CONFIG})"
     return f"ttnn.to_memory_config({tensor}, {config})"
+
+
+def _reshards_to_spare_cores(move: Move) -> bool:
+    target, tensor = move.target, move.tensor
+    if target.memory is not Memory.L1_BLOCK_SHARDED or not move.source.memory.is_sharded or move.source == target:
+        return False
+    return bool(ceil_div(tensor.rows, target.height) * ceil_div(tensor.columns, target.width) < target.cores)
 
 
 def _product(case: Case, described: TtnnCall, operands: dict[str, str]) -> list[str]:

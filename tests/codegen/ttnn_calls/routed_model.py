@@ -204,6 +204,16 @@ def check_moves_are_undone_and_their_copies_freed():
     assert hits() == {"moved": 2}, reasons()
 
 
+def check_a_copy_can_go_to_blocks_that_leave_cores_spare():
+    def blocks(side, shard):
+        cores = ttnn.num_cores_to_corerangeset(side * side, ttnn.CoreCoord(side, side), True)
+        shards = ttnn.ShardSpec(cores, shard, ttnn.ShardOrientation.ROW_MAJOR)
+        return ttnn.MemoryConfig(ttnn.TensorMemoryLayout.BLOCK_SHARDED, ttnn.BufferType.L1, shards)
+
+    copy = tuned._copy_as(tensor(64, 128, memory=blocks(2, [32, 64])), BF16, blocks(8, [32, 32]))
+    assert list(copy.memory_config().shard_spec.shape) == [32, 32]
+
+
 def check_a_weight_is_converted_once_and_the_report_says_so():
     a, before = tensor(64, 1024), held(ttnn.BufferType.DRAM)
     weights = [tensor(1024, 1024) for _ in range(3)]

@@ -156,6 +156,15 @@ def test_a_bfp4_bias_is_widened_for_the_add_that_the_oldest_releases_refuse():
     )
 
 
+@pytest.mark.parametrize(("release", "moves"), [(None, 2), ("0.68.0", 2), ("0.77.0", 1)])
+def test_blocks_that_leave_cores_spare_are_reached_through_dram_on_the_oldest_release(release, moves):
+    workload = Workload(m=64, k=64, n=128, out_memory="l1_block_sharded")
+    declared = replace(workload, out_shard_grid="8x8")
+    plan = plan_for(workload, "mcast_2d", grid_x=2, grid_y=2)
+    snippet = ttnn_snippet(case_of(workload, N150.with_overrides(ttnn_version=release), plan, declared))
+    assert snippet.count("to_memory_config") == moves
+
+
 def test_a_snippet_is_short_and_narrow():
     random = Random(1)
     for family in 10 * list(PLACEMENTS):
