@@ -15,6 +15,13 @@ from cost_models.vocabulary import Grid
 
 DEFAULT_TIMEOUT_S = 3600
 ETHERNET_DISPATCH = ("n300", Grid(8, 8))  # the one board whose grid needs it; with worker dispatch it has a row less
+# Lines as they are printed, and after a crash the script's own stack in place of those of ttnn's C++ and of MPI.
+PLAIN_OUTPUT = {
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONFAULTHANDLER": "1",
+    "TT_METAL_DISABLE_BACKTRACE": "1",
+    "OMPI_MCA_opal_signal": "",
+}
 # Imports the runner under a name of its own, and leaves nothing of autotune on the script's path.
 BOOT = """
 import sys
@@ -77,7 +84,7 @@ def launch(
         machine = {"chips": chips, "assumes_ethernet_dispatch": (board.name, board.grid) == ETHERNET_DISPATCH}
         job_file.write_text(json.dumps({"command": script.command, "events": str(events_file), **machine, **job}))
         environment = mock_environment(ttnn, board, space.folder, chips=chips)
-        environment |= {"PYTHONPATH": script.python_path, "PYTHONUNBUFFERED": "1", "TT_METAL_DISABLE_BACKTRACE": "1"}
+        environment |= {"PYTHONPATH": script.python_path, **PLAIN_OUTPUT}
         command: Command = [ttnn.python, "-c", BOOT, Path(__file__).with_name("runner") / "__init__.py", job_file]
         try:
             finished = space.run(

@@ -44,13 +44,16 @@ def replay(recording: Recording, module: Path, *, notify: Callable[[str], None] 
     if notify:
         notify(f"Replaying on the mock, in {script.folder}: {shlex.join((script.python, *script.command))}")
     calls = sum(op.multiplies for op in recording.ops)
-    job = {"tuned_matmuls": str(module.absolute()), "stop_after_calls": calls if recording.was_stopped else None}
+    job = {"tuned_matmuls": str(module.absolute()), "calls": calls, "stops": recording.was_stopped}
+    job["may_crash"] = recording.problem.startswith("crashed")
     run = launch(script, ttnn, captured_board(recording), chips=recording.chips, job=job, timeout_s=DEFAULT_TIMEOUT_S)
     if run.finished is None:
         raise KeyboardInterrupt
     tried = run.last("tried") or {"calls": 0, "hits": {}, "misses": [], "failures": {}}
     failures = [Failure(int(entry), message) for entry, message in tried["failures"].items()]
     notes = _changes(recording, ttnn.version)
+    if tried["misses"]:
+        notes.append("The most frequent miss is at {name}: {reason}.".format(**tried["misses"][0]))
     if problem := _new_problem(run, recording, got_as_far=tried["calls"] >= calls):
         if run.last("tried") and not tried["calls"]:  # so no tuned call is to blame
             return Replay(ran=False, note=" ".join([f"The replay ended before its first matmul. {problem}", *notes]))
@@ -78,8 +81,6 @@ def _new_problem(run: Launch, recording: Recording, *, got_as_far: bool) -> str:
     refused = [value for kind, value in run.events if kind == "op_failed"]
     if len(refused) > sum(bool(op.error) for op in recording.ops):
         return "The script's {} failed: {}".format(*refused[-1])
-    if recording.problem.startswith("crashed") and run.problem == recording.problem:
-        return "The script crashed as it did when it was captured, so the tuned calls cannot be judged."
     return "" if recording.problem and got_as_far else f"The script {run.problem}."
 
 

@@ -51,3 +51,10 @@ def stub_traces(events: Events) -> None:
     for name, stub in stubs.items():
         for module in (ttnn, ttnn._ttnn.operations.trace):
             setattr(module, name, stub)
+
+
+def stub_queue_events() -> None:
+    """Recording an event crashes the mock, which has nothing to wait for."""
+    for name in ("record_event", "wait_for_event", "event_synchronize"):
+        for module in (ttnn, ttnn._ttnn.events):
+            setattr(module, name, lambda *_arguments, **_keywords: object())

@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from .devices import stub_traces, watch_openings
+from .devices import stub_queue_events, stub_traces, watch_openings
 from .events import Events, message_of
 from .hooks import Observer, observe
 from .recorder import Recorder
@@ -20,6 +20,7 @@ def main(job_file: str) -> None:
     events = Events(job["events"])
     watch_openings(events, job)
     stub_traces(events)
+    stub_queue_events()
     observer: Observer = Trial(events, job) if "tuned_matmuls" in job else Recorder(events, job["max_ops"])
     observe(observer)
     exit_code, message = _run(job["command"])

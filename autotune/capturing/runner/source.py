@@ -67,14 +67,19 @@ def _calls_by_line(file: str) -> dict[int, list[Found]]:
 def _subject(call: Any, statement: ast.AST) -> str:
     """`q` for `q = linear(x, wq)`, `w2` for `x = linear(x, self.w2)`, and `fc1` for `x = self.fc1(x)`."""
     arguments = call.args if isinstance(call, ast.Call) else [call.left, call.right]
-    is_assigned = isinstance(statement, ast.Assign) and statement.value is call
-    assigned = _last_name(statement.targets[0]) if is_assigned else ""  # type: ignore[attr-defined]
+    assigned = _assigned(call, statement.targets[0], statement.value) if isinstance(statement, ast.Assign) else ""
     if assigned and assigned not in map(_last_name, arguments):
         return assigned
     called = getattr(call, "func", None)
     if len(arguments) < 2 and isinstance(called, ast.Attribute):
         return called.attr
     return next(filter(None, map(_last_name, arguments[1:2])), assigned)
+
+
+def _assigned(call: ast.AST, target: ast.AST, value: ast.AST) -> str:
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        return "".join(_assigned(call, *pair) for pair in zip(target.elts, value.elts, strict=False))
+    return _last_name(target) if value is call else ""
 
 
 def _last_name(node: ast.AST) -> str:

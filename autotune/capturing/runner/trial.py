@@ -13,7 +13,7 @@ class Trial:
     """Counts the calls that multiply, which tell how far the script has come."""
 
     def __init__(self, events: Events, job: dict[str, Any]) -> None:
-        self._events, self._stop_after, self._calls = events, job["stop_after_calls"], 0
+        self._events, self._job, self._calls = events, job, 0
         spec: Any = importlib.util.spec_from_file_location("tuned_matmuls", job["tuned_matmuls"])
         self._module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(self._module)
@@ -21,7 +21,7 @@ class Trial:
 
     def run(self, call: Call) -> Any:
         if MULTIPLIES.search(call.name):
-            if self._calls == self._stop_after:
+            if self._job["stops"] and self._calls == self._job["calls"]:
                 self._events.stop("tried", self._outcome())
             self._calls += 1
         try:
@@ -29,6 +29,9 @@ class Trial:
         except Exception as error:
             self._events.write("op_failed", [call.name, message_of(error)])
             raise
+        finally:
+            if self._job["may_crash"] and self._calls >= self._job["calls"]:
+                self.finish()  # while it can; a later report replaces this one
 
     def finish(self) -> None:
         self._events.write("tried", self._outcome())

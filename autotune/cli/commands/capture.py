@@ -16,7 +16,10 @@ class CaptureCommand(click.Command):
             while length := _length_of_last_flag(theirs, takes_value):
                 ours, theirs = [*ours, *theirs[-length:]], theirs[:-length]
         ctx.ignore_unknown_options = "-m" in ours  # pytest refuses those that it does not know either
-        return super().parse_args(ctx, [*ours, *theirs])
+        try:
+            return super().parse_args(ctx, [*ours, *theirs])
+        except click.NoSuchOption as error:
+            raise click.UsageError(f"{error.format_message()} The script's own arguments go after --", ctx) from None
 
 
 def _length_of_last_flag(words: list[str], takes_value: dict[str, bool]) -> int:

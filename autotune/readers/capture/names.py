@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,22 +17,34 @@ class Named(NamedTuple):
 
 
 def call_names(stacks: Iterable[Stack], frames: Sequence[Frame]) -> dict[Stack, Named]:
-    """Such as `Model.decode/Attention.q`. A helper is left out where its callers' words name all of its calls."""
-    parts = _name_parts(stacks, frames)
-    uses = Counter(labels[:end] for labels in parts.values() for end in (None, -1))
-    callers = defaultdict(set)
-    for stack in filter(None, parts):
-        callers[stack[0]].add(stack[1:2])
-    needed = {
-        stack[:1]
-        for stack, labels in parts.items()
-        if len(labels) < 2 or uses[labels[:-1]] > 1 or not frames[stack[1]].subject or len(callers[stack[0]]) < 2
-    }
+    """Such as `Model.decode/Attention.q`."""
+    short = {stack: stack for stack in stacks}
+    while helpers := _helpers(set(short.values()) - {()}, frames):
+        short = {stack: rest and rest[helpers.get(rest[0], 0) :] for stack, rest in short.items()}
+    parts = _name_parts(short.values(), frames)
     return {
-        stack: Named("/".join(labels), frames[stack[0]].place if stack else "an unknown line")
-        if stack[:1] in needed
-        else Named("/".join(labels[:-1]), frames[stack[1]].place)
-        for stack, labels in parts.items()
+        stack: Named("/".join(parts[rest]), frames[rest[0]].place if rest else "an unknown line")
+        for stack, rest in short.items()
+    }
+
+
+def shared_frames(stacks: Iterable[Stack]) -> Stack:
+    """The innermost ones, as far as all the stacks agree."""
+    return tuple(same[0] for same in takewhile(lambda level: len(set(level)) == 1, zip(*stacks, strict=False)))
+
+
+def _helpers(stacks: set[Stack], frames: Sequence[Frame]) -> dict[int, int]:
+    """How many frames to leave out, by the innermost: those of a helper whose callers each name their one call."""
+    groups, leads_to = defaultdict(list), defaultdict(set)
+    for stack in stacks:
+        groups[stack[0]].append(stack)
+        for depth, number in enumerate(stack):
+            leads_to[number].add(stack[:depth])
+    depths = {first: len(shared_frames(group)) for first, group in groups.items()}
+    return {
+        first: depth
+        for first, depth in depths.items()
+        if all(s[depth:] and frames[s[depth]].subject and len(leads_to[s[depth]]) == 1 for s in groups[first])
     }
 
 
@@ -47,7 +60,8 @@ def _name_parts(stacks: Iterable[Stack], frames: Sequence[Frame]) -> dict[Stack,
                 callers[stack[depth]].append(stack)
             else:
                 names[stack] = labels or ("matmul",)
-        needs_subject = depth < 2 and (not has_subject or len(callers) > 1)
+        can_name = not has_subject and any(frames[number].subject for number in callers)
+        needs_subject = depth == 0 or (depth == 1 and (can_name or len(callers) > 1))
         for number, label in _labels(list(callers), frames, needs_subject=needs_subject).items():
             is_told = needs_subject or len(callers[number]) < len(group)
             is_named = has_subject or bool(frames[number].subject)
@@ -71,6 +85,7 @@ def _choices(frame: Frame, needs_subject: bool) -> Iterator[str]:
     if frame.scope and not needs_subject:
         yield frame.scope
     if named := ".".join(filter(None, (frame.scope, frame.subject))):
-        yield named
+        if frame.subject:
+            yield named
         yield f"{named}:{frame.line}"
     yield f"{Path(frame.file).stem}.{named}:{frame.line}" if named else frame.place

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import takewhile
 from typing import NamedTuple
 
-from autotune.readers.capture.names import Stack
+from autotune.readers.capture.names import Stack, shared_frames
 from autotune.readers.capture.recording import Op, Recording
 
 
@@ -26,11 +25,11 @@ def origins(calls: Mapping[int, Op], recording: Recording) -> dict[int, Origin]:
             earlier[kind][op.stack] |= reads
         elif earlier[kind] and (kind, op.stack) not in warm_ups:
             merits = {
-                stack: (len(_common(stack, op.stack)), len(reads & read), order)
+                stack: (len(shared_frames((stack, op.stack))), len(reads & read), order)
                 for order, (stack, read) in enumerate(earlier[kind].items())
             }
             warm_up = warm_ups[kind, op.stack] = max(merits, key=merits.__getitem__)
-            shared[kind, warm_up] = _common(shared.get((kind, warm_up), warm_up), op.stack)
+            shared[kind, warm_up] = shared_frames((shared.get((kind, warm_up), warm_up), op.stack))
     named_by = {place: warm_ups.get((kinds[place], op.stack), op.stack) for place, op in calls.items()}
     return {place: Origin(stack, shared.get((kinds[place], stack), stack)) for place, stack in named_by.items()}
 
@@ -39,7 +38,3 @@ def _kind(op: Op, recording: Recording) -> object:
     tensors = map(recording.tensors.__getitem__, (*op.reads, *op.makes))
     numerics = op.matmul and (op.matmul.numerics, *op.matmul.settings.items())
     return op.name, numerics, *((tensor.shape, tensor.dtype, tensor.memory, tensor.shards) for tensor in tensors)
-
-
-def _common(first: Stack, second: Stack) -> Stack:
-    return tuple(frame for frame, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))

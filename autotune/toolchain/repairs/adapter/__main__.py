@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from . import drivers, launches, noc, packer
+from . import drivers, launches, noc, packer, riscv
 
 BANK_TABLE_SHIFT = {"wormhole": 4, "blackhole": 0}
 DEADLOCK_CYCLES = 10_000  # in which no core reaches new code or values, and no packet moves
@@ -37,6 +37,7 @@ def main(chip: str) -> None:
     noc.share_coordinates_between_nocs(workers, table_shift=BANK_TABLE_SHIFT[chip])
     noc.multicast_as_a_card_does(workers)
     packer.rectify_and_accumulate()
+    riscv.divide_by_zero()
     launches.run_launches_whole()
     options = ["--cycles-per-poll", str(POLL_CYCLES)] if is_metalium else []
     importlib.import_module(f"framework.sim.{chip}.__main__").main(options)

@@ -9,8 +9,8 @@ for argument; do
         *) arguments+=("$argument") ;;
     esac
 done
-# ttnn's own matmul kernels reach static_assert(false) in templates that are never used, which needs GCC 13.
-case $PWD in
-    */kernels/*bmm* | */kernels/*_metal2/*) arguments+=(-w '-Dstatic_assert(...)=static_assert(true)') ;;
-esac
+# ttnn's own kernels reach static_assert(false) in templates that are never used, which needs GCC 13.
+if grep -qs '^#include ".*/ttnn/cpp/ttnn/' ../kernel_includes.hpp ../chlkc_*.cpp; then
+    arguments+=(-w '-Dstatic_assert(...)=static_assert(true)')
+fi
 exec "${0%/*}/older-g++" "${arguments[@]}"

@@ -1,0 +1,55 @@
+"""Random scripts through the three commands. Exits with 1 if tuning changes what one sees, or a replay fails."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import autotune
+from autotune.readers.capture.listing import captured_board
+from autotune.readers.capture.recording import load_recording
+from autotune.support.processes import workspace
+from autotune.toolchain.mock.environment import find_ttnn, mock_environment
+
+SCRIPTS = Path(__file__).resolve().parent / "examples/scripts"
+
+
+def on_mock(capture: Path, tuned: Path | None = None) -> str:
+    """What `python tuned/tuned_matmuls.py SCRIPT` prints, or the script alone, with the mock in place of a card."""
+    recording = load_recording(capture)
+    script, module = recording.script, [tuned.absolute() / "tuned_matmuls.py"] if tuned else []
+    ttnn = find_ttnn(Path(script.python))
+    with workspace() as space:
+        environment = mock_environment(ttnn, captured_board(recording), space.folder, chips=recording.chips)
+        command = [ttnn.python, *module, *script.command]
+        finished = space.run(command, environment=environment, timeout_s=3600, cwd=Path(script.folder))
+    if not finished.succeeded:
+        raise RuntimeError(finished.output[-4000:])
+    return finished.output
+
+
+def check(seed: int, folder: Path, python: str | None) -> bool:
+    board = ("n150", "p150", "p100a")[seed % 3]
+    file, tuned = folder / f"{seed}.json", folder / str(seed)
+    capture = autotune.capture(SCRIPTS / "random_model.py", [str(seed), "16"], board=board, python=python, out=file)
+    sweep = autotune.sweep(file, search=autotune.SearchSettings(explore="placement" if seed % 4 else ()), out=tuned)
+    before, after = on_mock(file).splitlines(), on_mock(file, tuned).splitlines()
+    changed = [(was, now) for was, now in zip(before, after, strict=False) if was != now]
+    print(
+        f"seed {seed} on {board}: {capture.calls.height} calls, {sweep.totals['speedup'].item():.2f}x, {sweep.replay}"
+    )
+    details = [*changed, *sweep.layers["fallback"].drop_nulls().unique(), *(each.reason for each in capture.unusable)]
+    for detail in (*details, *(line for line in after if " x " in line)):
+        print("   ", str(detail)[:400], flush=True)
+    return sweep.replay.status == "passed" and not changed
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 20), metavar=("FIRST", "END"))
+    parser.add_argument("--python", help="one with another release of ttnn")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for the captures and their results")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        passed = [check(seed, options.keep or Path(scratch), options.python) for seed in range(*options.seeds)]
+    sys.exit(not all(passed))
