@@ -12,5 +12,6 @@ TERMS = {
     "launch": "starting and ending the kernels",
     "clock droop": "math lost to a clock that sags under load",
     "activation": "computing the fused activation",
+    "reduction": "adding up the sums of K's slices, from core to core",
     "second op": "a bias or an activation that ttnn runs as an op of its own",
 }

@@ -30,7 +30,6 @@ from cost_models.vocabulary import Family, Timing, whole_number
 MAX_JOBS = 256
 FRONT_CHOICES = 2  # the front of time against L1 is drawn from the plans under this many leading choices
 FRONT_STEP = 1.3
-OPTION_REACH = 1.25  # no neighbour can make up for a plan that, without its moves, is this much slower than the best
 NOTABLE_GAIN = 1.03  # a plan that the user has ruled out is mentioned if it is this much faster
 NEWEST_BUDGET, NEWEST_ROUNDS = 40, 2  # trials that look for such a plan on the newest release
 
@@ -91,33 +90,6 @@ class Tuning:
         """Time against error, fastest first, beyond the bound too."""
         owners = {each.pick: each for each in reversed(self.contenders)}
         return tuple(owners[pick].evaluation for pick in undominated(owners))
-
-    @cached_property
-    def options(self) -> tuple[Evaluation, ...]:
-        """For choosing layouts across layers: the best for each way of taking the inputs and leaving the output."""
-
-        def ends(each: Contender) -> tuple[object, ...]:
-            workload = each.workload
-            output = each.pick.sizes if workload.out_memory.is_sharded else None
-            return *workload.tensors.values(), each.family is Family.CUSTOM, output
-
-        by_own_time = sorted(self._allowed, key=lambda each: each.pick.charged_ns)
-        for_each_weight = first_of_each(self._allowed, lambda each: (each.workload.tensors["b"], each.family))
-        best_ns = {each.workload.tensors["b"]: each.pick.ranked_ns for each in reversed(for_each_weight)}
-        hopeful = [
-            each
-            for each in by_own_time
-            if each.pick.charged_ns < OPTION_REACH * best_ns[each.workload.tensors["b"]] or each in for_each_weight
-        ]
-        distinct = first_of_each(
-            first_of_each(hopeful, ends),
-            lambda each: (
-                each.evaluation.case.layouts,
-                *(tensor.dtype for tensor in each.workload.tensors.values()),
-                each.family is Family.CUSTOM,
-            ),
-        )
-        return tuple(each.evaluation for each in distinct)
 
     @property
     def worth_measuring(self) -> Evaluation | None:

@@ -29,7 +29,7 @@ def test_moves_are_paid_for_and_the_plan_without_them_is_shown():
     assert freed.best.speedup_over(freed.default).ratio == pytest.approx(
         freed.default.predicted_ns / freed.best.whole_ns
     )
-    for option in freed.options:
+    for option in (each.evaluation for each in freed.contenders[::10]):
         is_moved = (option.workload.a_memory, option.workload.out_memory) != (DECODE.a_memory, DECODE.out_memory)
         assert (option.move_ns > 0) == is_moved
     small = tuned(Workload(m=1024, k=256, n=256), "p150", explore="placement")
@@ -39,7 +39,7 @@ def test_moves_are_paid_for_and_the_plan_without_them_is_shown():
 
 def test_a_b_that_changes_at_every_call_is_never_converted():
     tuning = tuned(DECODE, "p150", explore="placement,numerics", b_is_weight=False, budget=60)
-    assert {each.workload.tensors["b"] for each in tuning.options} == {DECODE.tensors["b"]}
+    assert {each.workload.tensors["b"] for each in tuning.contenders} == {DECODE.tensors["b"]}
 
 
 def test_a_near_tie_goes_to_less_l1():
