@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 RUNNERS_UP = 7  # no choice that could be one of these is pruned
 ROUNDS = 12  # results steer the search this often, however many jobs score them: so jobs cannot change the answer
 TASK_CHOICES = 128  # scored in one joblib task, where their small batches share calls of the model
-SAMPLED_SHARE = 0.4  # of every other round lies near TPE's proposal, and the rest near the regions' leaders
+OPENING_SHARE = 0.55  # of the budget surveys the regions, which gives TPE something to learn from
+SAMPLED_SHARE = 0.2  # of each later round lies near TPE's proposal, and the rest near the regions' leaders
 EMPTY_CHOICES_PER_TRIAL = 4  # a choice that holds no usable plan costs no budget, up to this many
 
 Scorer = Callable[[Iterable[Choice]], Iterator[Trial]]
@@ -109,7 +110,7 @@ class Search:
         size, fewest_choices = math.ceil(self.budget / rounds), self.choices - EMPTY_CHOICES_PER_TRIAL * self.budget
         while (count := min(size, self.budget - self._trials)) and (self.choices > fewest_choices or not self._trials):
             batch: Batch = []
-            if sampler and self._trials // size % 2 and (proposal := sampler.propose()):
+            if sampler and self._trials >= OPENING_SHARE * self.budget and (proposal := sampler.propose()):
                 territory, point = proposal
                 batch = [
                     (territory, number) for number in territory.take_near([point], math.ceil(count * SAMPLED_SHARE))
