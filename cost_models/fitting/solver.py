@@ -40,6 +40,8 @@ def fit_constants(samples: Samples, anchor: Anchor) -> dict[ChipName, Constants]
     problem = _Problem(samples, anchor)
     bounds = np.array([ABOUT[name].bounds for name in problem.names]).T
     low, high = (np.log(bound / problem.start).ravel() for bound in bounds)
+    # scipy nudges a start that lies on a bound, and then takes the size of that nudge as its longest step
+    low, high = np.minimum(low, -DIFFERENCE_STEP), np.maximum(high, DIFFERENCE_STEP)
     moves = least_squares(
         problem.residuals, np.zeros(low.size), problem.jacobian, (low, high), ftol=1e-4, max_nfev=60
     ).x

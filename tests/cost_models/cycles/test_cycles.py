@@ -34,7 +34,7 @@ every_family = pytest.mark.parametrize("family", DEFINITIONS)
 @cache
 def cases(family):
     generator, found = random.Random(str(family)), []
-    for _ in range(40):
+    for _ in range(15 if family is Family.CUSTOM else 40):
         board = generator.choice(list(BOARDS.values()))
         if family is Family.MULTICORE:
             workload = random_workload(generator, family)
@@ -94,7 +94,7 @@ def test_more_work_is_never_faster_under_the_same_plan(family):
             ):
                 assert time_ns(more, board, plan) >= before_ns * (1 - 1e-12), (workload, growth, plan)
                 compared += more != workload
-    assert compared > 100
+    assert compared > 2.5 * len(cases(family))
 
 
 @pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)

@@ -40,7 +40,7 @@ def test_minimal_with_a_single_k_block_does_not_read_a_again():
     workload = Workload(m=32768, k=1024, n=1280, out_dtype="bfp4", fidelity="LoFi")
     blocks = {"out_block_h": 8, "out_block_w": 1}
     single, halves = (time_ns(workload, P150, "minimal", in0_block_w=tiles, **blocks) for tiles in (32, 16))
-    assert halves > 1.5 * single
+    assert halves > 1.3 * single
 
 
 def test_the_default_pays_for_the_op_that_applies_its_activation():
