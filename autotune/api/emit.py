@@ -43,6 +43,7 @@ class Emission:
             "program": asdict(bundle.summary) if bundle else None,
             "artifact": {field: getattr(bundle.artifact, field) for field in named} if bundle else None,
             "no_artifact_reason": self.no_artifact_reason,
+            "bundle_time_ratio": bundle.time_ratio if bundle else None,
         }
 
 

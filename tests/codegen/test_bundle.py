@@ -134,3 +134,12 @@ def test_a_bias_that_ttnn_leaves_to_a_second_op_gets_room():
 def test_an_n300_is_opened_with_ethernet_dispatch():
     hosts = {name: bundle_of(WORKLOAD, board=name).files["host.cpp"] for name in ("n150", "n300")}
     assert [name for name, host in hosts.items() if "DispatchCoreType::ETH" in host] == ["n300"]
+
+
+def test_the_screen_says_when_a_bundle_is_slower_than_its_ttnn_config(cli, tmp_path):
+    shape = ("--m", 8192, "--k", 1024, "--n", 4096, "--board", "p150")
+    said = {
+        family: "times as long as ttnn's" in cli("emit", *shape, "--family", family, "--out", tmp_path / family).stdout
+        for family in ("minimal", "mcast_2d")
+    }
+    assert said == {"minimal": True, "mcast_2d": False}

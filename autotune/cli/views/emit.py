@@ -9,6 +9,8 @@ from autotune.api.emit import Emission
 from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE
 from autotune.support.text import printable
 
+NOTABLY_SLOWER = 1.03
+
 
 def print_files(console: Console, emission: Emission, out: Path, *, tables: bool = False) -> None:
     written = [RESULT_FILE, "*.parquet"] * tables + [TTNN_FILE] * bool(emission.ttnn_config)
@@ -19,6 +21,8 @@ def print_files(console: Console, emission: Emission, out: Path, *, tables: bool
     if emission.bundle:
         command = f"autotune verify {shlex.quote(str(out / BUNDLE_FOLDER))}"
         lines.append(f"The bundle passed its static checks. To build and run it: {command}")
+        if (ratio := emission.bundle.time_ratio) > NOTABLY_SLOWER:
+            lines.append(f"Its kernels are predicted to take {ratio:.2f} times as long as ttnn's.")
     else:
         lines.append(f"There is no bundle: {emission.no_artifact_reason}")
     if not emission.ttnn_config:
