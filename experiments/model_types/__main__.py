@@ -8,6 +8,7 @@ It fails if the shipped table differs from what it finds; `--write` stores the t
 """
 
 import argparse
+import gc
 import json
 import sys
 import warnings
@@ -18,6 +19,7 @@ from pathlib import Path
 
 import diffusers
 import transformers
+from transformers.initialization import no_init_weights
 
 from autotune.readers.huggingface import facts
 from experiments.model_types.catalogue import Wrapper, all_types, is_wrapper, reference_of
@@ -42,7 +44,7 @@ class Survey:
             try:
                 self.rows[name] = json.loads(json.dumps(find_row()))
                 print(f"{name}: {self.rows[name].get('pattern', 'multimodal')}", flush=True)
-            except UnsupportedError as reason:
+            except Exception as reason:  # also whatever the library raises for a type that fits no pattern
                 print(f"{name}: refused, {reason!s:.300}", flush=True)
 
     def _tower(self, name: str, inside: Reference | None = None) -> facts.ModelType:
@@ -72,20 +74,20 @@ def main() -> int:
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
 
-    survey = Survey()
-    for name in sorted(arguments.types or all_types(), key=lambda name: not is_wrapper(name)):  # they bring towers
-        survey.add(name)
+    survey, shipped = Survey(), json.loads(TABLE.read_text("utf-8"))
+    with no_init_weights():
+        for name in sorted(arguments.types or all_types(), key=lambda name: not is_wrapper(name)):  # they bring towers
+            gc.freeze()  # or else most of the time goes in walking through the imported modules
+            survey.add(name)
+            table = {name: row for name, row in shipped.items() if name not in survey.tried} | survey.rows
+            if arguments.write:
+                lines = (f"{json.dumps(name)}: {json.dumps(table[name], sort_keys=True)}" for name in sorted(table))
+                TABLE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     patterns = Counter(row.get("pattern", "multimodal") for row in survey.rows.values())
     print(f"transformers {transformers.__version__}, diffusers {diffusers.__version__}")
     print(f"{len(survey.rows)} of {len(survey.tried)} types agree, on {survey.configs:,} configs: {dict(patterns)}")
-
-    shipped = json.loads(TABLE.read_text("utf-8"))
-    kept = {name: row for name, row in shipped.items() if arguments.types and name not in survey.tried}
-    table = dict(sorted((kept | survey.rows).items()))
-    if arguments.write:
-        lines = (f"{json.dumps(name)}: {json.dumps(row, sort_keys=True)}" for name, row in table.items())
-        TABLE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
-    elif stale := sorted(name for name in table | shipped if table.get(name) != shipped.get(name)):
+    stale = sorted(name for name in table | shipped if table.get(name) != shipped.get(name))
+    if stale and not arguments.write:
         print(f"The shipped table differs for {', '.join(stale)}.")
         return 1
     return 0

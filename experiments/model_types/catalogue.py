@@ -1,5 +1,6 @@
 """Every model type of transformers, with the class that builds it, and the types that join several towers."""
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from transformers.models.auto.configuration_auto import CONFIG_MAPPING
 from autotune.readers.huggingface.architectures import TEXT, VISION, architecture_of
 from autotune.readers.huggingface.facts import ModelType, Part
 from experiments.model_types.fitting import UnsupportedError, our_weights
+from experiments.model_types.keys import LAYERS
 from experiments.model_types.reference import Reference, fused, weights_of
 
 DIFFUSION = {"FluxTransformer2DModel": "joint_diffusion", "WanTransformer3DModel": "cross_diffusion"}
@@ -44,6 +46,8 @@ def reference_of(name: str) -> Reference:
             return Reference(
                 _model_class(name, auto.MODEL_MAPPING_NAMES if pattern == "encoder" else table), config, pattern
             )
+    if decoder := getattr(transformers, f"{config.__name__.removesuffix('Config')}ForCausalLM", None):
+        return Reference(decoder, config, "decoder")
     if hasattr(config, "patch_size") and name in auto.MODEL_MAPPING_NAMES:
         return Reference(_model_class(name, auto.MODEL_MAPPING_NAMES), config, "vision")
     raise UnsupportedError("it is no language model and no vision transformer")
@@ -58,14 +62,18 @@ def _model_class(name: str, *tables: Mapping[str, Any]) -> type:
 
 
 class Wrapper:
-    """A multimodal type, built whole at its default sizes."""
+    """A multimodal type, built whole at its default sizes but with few layers."""
 
     def __init__(self, name: str) -> None:
         self.name, model_class = name, _model_class(name, *_WRAPPERS)
         try:
             self.config = CONFIG_MAPPING[name]()
+            self.shallow = copy.deepcopy(self.config)
+            for section in (getattr(self.shallow, key) for key in (TEXT, VISION)):
+                if hasattr(section, "num_hidden_layers"):
+                    section.num_hidden_layers = min(section.num_hidden_layers, LAYERS)
             with torch.device("meta"):
-                model = model_class(self.config)
+                model = model_class(copy.deepcopy(self.shallow))
             self.weights = list(fused(weights_of(_with_text_sizes(model))))
             self.towers = {key: _tower(model, getattr(self.config, key)) for key in (TEXT, VISION)}
         except Exception as error:
@@ -88,8 +96,7 @@ class Wrapper:
         entry = ModelType(parts={key: self._part(key, types) for key in (TEXT, VISION)})
         if self._is_flat():
             entry["is_flat"] = True
-        left_out = self._beyond(entry, types, self.config.to_dict())
-        self._beyond(entry, types, {"model_type": self.name})
+        left_out = self._beyond(entry, types, self.shallow.to_dict())
         self._check_bare_sections(entry, types)
         return entry | ({"left_out": left_out} if left_out else {})
 
@@ -104,12 +111,15 @@ class Wrapper:
         return Part(type=section["model_type"], is_open=is_open, absent=absent)
 
     def _check_bare_sections(self, entry: ModelType, types: Mapping[str, ModelType]) -> None:
-        """A section that names only its type takes that type's defaults, and none of the wrapper's."""
+        """An absent section has the wrapper's defaults. One that names only its type has that type's."""
         for key, part in entry["parts"].items():
-            if (own := types.get(part["type"])) and "required" not in own:
-                filled = getattr(type(self.config)(**{key: {"model_type": part["type"]}}), key).to_dict()
-                if our_weights(own, filled) != our_weights(own, {}):
-                    raise UnsupportedError(f"it has defaults of its own for {key}")
+            if not (own := types.get(part["type"])):
+                continue
+            pairs = [(part["absent"], self.config)]
+            if "required" not in own:
+                pairs.append(({}, type(self.config)(**{key: {"model_type": part["type"]}})))
+            if any(our_weights(own, ours) != our_weights(own, getattr(full, key).to_dict()) for ours, full in pairs):
+                raise UnsupportedError(f"it has defaults of its own for {key}")
 
     def _is_flat(self) -> bool:
         try:
@@ -133,7 +143,7 @@ class Wrapper:
             }
             named = re.compile(rf"\.({'|'.join(own.get('left_out', ['$']))})(\.|$)")
             theirs = Counter(weight for name, weight in map(rest.pop, inside) if not named.search(name))
-            if our_weights(own, config.get(key) or entry["parts"][key]["absent"]) != theirs:
+            if our_weights(own, config[key]) != theirs:
                 raise UnsupportedError(f"its {key} is built otherwise than {tower.model_type} alone")
         paths = [[step for step in name.split(".") if step != "model"] for name, _ in rest.values()]
         unread = () if len(towers) > 1 else (f"{self.towers[VISION][0]}.",)

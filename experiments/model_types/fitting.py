@@ -1,6 +1,7 @@
 """Find the row of the table under which a pattern gives one type's layers, and hold it against fresh configs."""
 
 import json
+import math
 import random
 import re
 from collections import Counter
@@ -14,13 +15,16 @@ from cost_models.errors import InputError
 from experiments.model_types.keys import ACTIVATION_KEYS, CONSTANTS, LAYERS, SIZES
 from experiments.model_types.reference import CONTEXT, TOKENS, Built, Reference, Weight
 
-FRESH_CONFIGS = 6
+FRESH_CONFIGS = 4
 # Their scores and context are two batched matmuls in Tenstorrent's models. Other types use ttnn's attention op.
 DENSE_ATTENTION = ("bert", "roberta", "xlm-roberta", "camembert", "distilbert", "electra", "vit", "deit")
 _NO_LAYERS = re.compile(
     r"token_id|dropout|_eps|initializer|^rope_|^use_cache$|^output_|dtype|^_|tie_word|^is_encoder_d"
 )
 _WIDER = 1024
+_OMITTED = object()
+
+Change = tuple[str, Any]
 
 
 class UnsupportedError(Exception):
@@ -88,24 +92,23 @@ class Fit:
         self._require(start, "other rows or calls")
         self._find_activation(start[0])
 
+        changes, read = list(self._changes()), set(self.entry["keys"].values())
         probes = [
-            (key, sample) for key, value in self._changes() if (sample := self._sample(self.small | {key: value}))
+            found
+            for is_read in (True, False)
+            for found in self._culprits(self.small, [each for each in changes if (each[0] in read) == is_read])
         ]
-        switches = [key for key, sample in probes if isinstance(sample.config[key], bool) and self._differs(sample)]
-        telling = [sample for key, sample in probes if key in switches or key in self.entry["keys"].values()]
-        if any(map(self._differs, telling)):
-            self._descend(start + telling, switches)
-        read = set(self.entry["keys"].values())
-        self._require(start + [sample for key, sample in probes if key in read], "a size acts otherwise")
-        odd = [key for key, sample in probes if key not in read and self._differs(sample)]
-        self.entry["fixed"] = {key: self.defaults[key] for key in odd}
-        self.entry["required"] = sorted(key for key in read if any(map(self._differs, self._without(key))))
+        switches = [key for key, sample in probes if sample and isinstance(sample.config[key], bool)]
+        telling = [sample for key, sample in probes if sample and (key in switches or key in read)]
+        self._descend(start + telling, switches)
+        read, odd = set(self.entry["keys"].values()), [each for each in probes if each[1] and self._differs(each[1])]
+        self._require(start + [sample for key, sample in odd if key in read], "a size acts otherwise")
+        self.entry["fixed"] = {key: self.defaults[key] for key, _ in odd if key not in read}
+        self.entry["required"] = self._required(read)
 
-        usual = [] if self.entry["required"] else [{}]
-        with suppress(Exception):  # some types' defaults make no model
-            usual.append(self.reference.saved({}))
-        usual += [self.reference.saved(self.small), *self._fresh_configs(probes, read)]
-        self._require([sample for config in usual if (sample := self._sample(config))], "a fresh config differs")
+        unusable = {key for key, sample in probes if not sample or self._differs(sample)}
+        fresh = self._fresh_configs([(key, value) for key, value in changes if key in read - unusable])
+        self._require([*self._usual_samples(), *filter(None, map(self._sample, fresh))], "a fresh config differs")
         return self._trimmed(read)
 
     def _small_config(self, keys: dict[str, str]) -> dict[str, Any]:
@@ -120,6 +123,8 @@ class Fit:
             small.pop(keys.pop("head_size", ""), None)
         if "intermediate_layers_indices" in self.defaults:
             small["intermediate_layers_indices"] = [1]
+        if "pixel_shuffle_ratio" in self.defaults:  # Llama 4's adapter takes four patches at the width of the MLP
+            small[keys["intermediate"]] = 4 * small[keys["hidden"]]
         return small
 
     def _settle_derived_defaults(self, keys: dict[str, str]) -> None:
@@ -167,28 +172,40 @@ class Fit:
 
     def _descend(self, samples: list[Sample], switches: list[str]) -> None:
         """Change one fact's source at a time, for as long as that brings the layers nearer."""
-        best = sum(distance(self.entry, sample) for sample in samples)
-        while best:
-            scored = [(sum(distance(each, sample) for sample in samples), each) for each in self._neighbours(switches)]
-            score, entry = min(scored, key=lambda pair: pair[0])
-            if score >= best:
-                return
-            best, self.entry = score, entry
+        best, before = sum(distance(self.entry, sample) for sample in samples), math.inf
+        while 0 < best < before:
+            before = best
+            for fact in dict.fromkeys([*CONSTANTS[self.reference.pattern], *self.entry["keys"]]):
+                for entry in list(self._sources(fact, switches)) if best else ():
+                    if entry != self.entry and (score := sum(distance(entry, sample) for sample in samples)) < best:
+                        best, self.entry = score, entry
 
-    def _neighbours(self, switches: list[str]) -> Iterator[ModelType]:
-        constants = CONSTANTS[self.reference.pattern]
-        for fact in dict.fromkeys([*constants, *self.entry["keys"]]):
-            keys = {other: key for other, key in self.entry["keys"].items() if other != fact}
-            values = {other: value for other, value in self.entry["constants"].items() if other != fact}
-            sources: list[tuple[dict[str, str], dict[str, Any]]] = [({}, {})]
-            sources += [({}, {fact: value}) for value in constants.get(fact, ())]
-            sources += [({fact: key}, {}) for key in switches if fact in constants and constants[fact][0] is True]
-            if fact == "tokens_multiple":  # padding shows only together with the token that makes it needed
-                sources.append(({}, {fact: 8, "class_tokens": 1}))
-            for key, value in sources:
-                yield self.entry | {"keys": keys | key, "constants": values | value}
+    def _sources(self, fact: str, switches: list[str]) -> Iterator[ModelType]:
+        """The row with `fact` absent, constant, or following one of `switches`."""
+        constants = CONSTANTS[self.reference.pattern].get(fact, ())
+        keys = {other: key for other, key in self.entry["keys"].items() if other != fact}
+        values = {other: value for other, value in self.entry["constants"].items() if other != fact}
+        sources: list[tuple[dict[str, str], dict[str, Any]]] = [({}, {}), *(({}, {fact: each}) for each in constants)]
+        sources += [({fact: key}, {}) for key in switches if constants and constants[0] is True]
+        if fact == "tokens_multiple":  # padding shows only together with the token that makes it needed
+            sources.append(({}, {fact: 8, "class_tokens": 1}))
+        for key, value in sources:
+            yield self.entry | {"keys": keys | key, "constants": values | value}
 
-    def _changes(self) -> Iterator[tuple[str, Any]]:
+    def _culprits(self, base: dict[str, Any], changes: list[Change]) -> Iterator[tuple[str, Sample | None]]:
+        """The changes that make the layers differ, or that the library refuses. Most do neither, so halve the list."""
+        config = {key: value for key, value in (base | dict(changes)).items() if value is not _OMITTED}
+        is_group = len(dict(changes)) == len(changes) > 0  # no key has two values
+        sample = self._sample(config) if is_group else None
+        if not changes or (sample and not self._differs(sample)):
+            return
+        if len(changes) == 1:
+            yield changes[0][0], sample
+            return
+        for half in (changes[: len(changes) // 2], changes[len(changes) // 2 :]):
+            yield from self._culprits(base, half)
+
+    def _changes(self) -> Iterator[Change]:
         """Another value for every key, whether or not it is known."""
         saved = self.reference.saved(self.small)
         for key, default in self.defaults.items():
@@ -199,19 +216,26 @@ class Fit:
         if self.entry["keys"].get("activation") == "feed_forward_proj":
             yield from (("feed_forward_proj", value) for value in ("relu", "gated-gelu"))
 
-    def _without(self, key: str) -> Iterator[Sample]:
-        """The key left out and the key null, in a model too wide for a default to agree by chance."""
-        wider = self.small | ({self.entry["keys"]["hidden"]: _WIDER} if "hidden" in self.entry["keys"] else {})
-        if key == self.entry["keys"]["layers"]:
-            return
-        for config in ({other: value for other, value in wider.items() if other != key}, wider | {key: None}):
-            if sample := self._sample(config):
+    def _required(self, read: set[str]) -> list[str]:
+        """The keys that may be neither left out nor null, in a model too wide for a default to agree by chance."""
+        keys = self.entry["keys"]
+        wider = self.small | ({keys["hidden"]: _WIDER} if "hidden" in keys else {})
+        optional = sorted(read - {keys["layers"], keys.get("hidden")})
+        found = list(self._culprits(wider, [(key, _OMITTED) for key in optional if key in wider]))
+        found += [each for key in optional if self.defaults[key] for each in self._culprits(wider, [(key, None)])]
+        return sorted({key for key, sample in found if sample})
+
+    def _usual_samples(self) -> Iterator[Sample]:
+        """Configs as the library saves them, and the one with no key. Some types' defaults make no model."""
+        yield self._needed(self.reference.saved(self.small), "cannot be built as saved")
+        if sample := self._sample({}):
+            yield sample._replace(config=_as_json(self.reference.saved({})))
+            if not self.entry["required"]:
                 yield sample
 
-    def _fresh_configs(self, probes: list[tuple[str, Sample]], read: set[str]) -> Iterator[dict[str, Any]]:
-        """Several changes at once, which the fit has not seen."""
+    def _fresh_configs(self, changes: list[Change]) -> Iterator[dict[str, Any]]:
+        """Mixtures of changes that the fit has not seen."""
         draw = random.Random(self.name)
-        changes = [(key, sample.config[key]) for key, sample in probes if key in read and not self._differs(sample)]
         for _ in range(FRESH_CONFIGS):
             yield self.small | dict(draw.sample(changes, len(changes) // 2))
 

@@ -11,7 +11,7 @@ class Size(NamedTuple):
 
 LAYERS = 4
 _SIZES = {
-    "hidden": Size("embed_dim hidden_size d_model n_embd dim emb_dim", 512, 768),
+    "hidden": Size("embed_dim hidden_size d_model n_embd dim emb_dim", 512, 704),
     "layers": Size("num_hidden_layers n_layer n_layers num_layers encoder_layers depth", LAYERS, LAYERS - 1),
     "heads": Size(
         "num_attention_heads n_head n_heads num_heads attention_heads encoder_attention_heads",
@@ -112,7 +112,7 @@ CONSTANTS: dict[str, dict[str, tuple[Any, ...]]] = {
     "decoder": _BLOCK | _MIXTURE | dict.fromkeys(("head_bias", "query_gate", "fused_linear_attention"), _ON),
     "encoder": _BLOCK,
     "encoder_decoder": _BLOCK | {"head_bias": _ON},
-    "vision": _BLOCK | {"patch_bias": _ON, "class_tokens": (1, 2), "tokens_multiple": (8,)},
+    "vision": _BLOCK | {"patch_bias": _ON, "class_tokens": (1, 2), "tokens_multiple": (8,), "channels": (3,)},
     "joint_diffusion": _BLOCK,
     "cross_diffusion": _BLOCK,
 }

@@ -5,9 +5,11 @@ import copy
 import dataclasses
 import inspect
 import math
+import multiprocessing
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -15,11 +17,12 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 TOKENS, CONTEXT = 24, 10  # of the run that counts each layer's rows and calls
+MAX_RUN_VALUES = 10**8
 
 # Modules outside the stacks of layers that the reader leaves out, and names.
 _LEFT_OUT = re.compile(
     r"(?:^|\.)(pooler|conv[12]|project_in|project_out|embeddings_project|vision_adapter|embedding_projection"
-    r"|(?<=^)head(?=\.(?:attention|mlp|probe))|dense(?=\.weight$)(?<=^dense))\."
+    r"|(?<=^)head)\."
 )
 _NO_WEIGHT = re.compile(r"bias|scale_shift_table|position|pos_emb|_token|norm|class_emb|cls_|relative")
 _PROJECTION = re.compile(r"(?:to_|(add_))?([qkv])(?:_proj|_lin|uery|ey|alue)?(?:_proj)?")
@@ -54,8 +57,7 @@ class Reference:
         owner = self.config_class or self.model_class
         sources = "".join(inspect.getsource(inspect.getmodule(each)) for each in (owner, self.model_class))
         found = {key: _literal(default) for key, default in _OPTIONAL_KEY.findall(sources)}
-        for alias in self.aliases():
-            found.pop(alias, None)
+        found = {key: value for key, value in found.items() if key not in self.aliases() and not hasattr(owner, key)}
         if not self.config_class:
             return {key: each.default for key, each in list(inspect.signature(owner.__init__).parameters.items())[1:]}
         own = {key for base in owner.__mro__ if base.__name__ != "PreTrainedConfig" for key in _annotations(base)}
@@ -82,7 +84,7 @@ class Reference:
 
     def build(self, config: dict[str, Any], *, run: bool = False) -> Built:
         model = self.model(config)
-        rows = self._rows(model) if run else None
+        rows = _in_a_child(partial(self._rows, model)) if run else None
         weights: Counter[Weight] = Counter()
         left_out = set()
         for name, weight in fused(weights_of(model)):
@@ -98,6 +100,8 @@ class Reference:
 
     def _rows(self, model: nn.Module) -> dict[str, list[int]]:
         """The rows of each call of each linear layer, in a run on zeros."""
+        if sum(tensor.numel() for tensor in (*model.parameters(), *model.buffers())) > MAX_RUN_VALUES:
+            raise MemoryError("some of its sizes are not made small")
         rows: dict[str, list[int]] = {}
         for name, module in model.to_empty(device="cpu").eval().named_modules():
             if isinstance(module, nn.Linear | Conv1D):
@@ -137,9 +141,33 @@ class Reference:
         return {"input_ids": ids} | {key: value for key, value in extra.items() if key in takes}
 
 
+def _in_a_child(work: Callable[[], Any]) -> Any:
+    """Some models crash torch when they run on zeros."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def answer() -> None:
+        try:
+            sender.send(work())
+        except Exception as error:
+            sender.send(RuntimeError(str(error)))
+
+    child = context.Process(target=answer)
+    child.start()
+    sender.close()
+    try:
+        result = receiver.recv()
+    finally:
+        child.join()
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
 def _image_inputs(config: Any, takes: Any) -> dict[str, Any]:
     """Every small vision tower is given four patches by four."""
-    side, channels = 4 * config.patch_size, getattr(config, "num_channels", None) or config.in_channels
+    side = 4 * (config.patch_size if isinstance(config.patch_size, int) else config.patch_size[0])
+    channels = getattr(config, "num_channels", None) or getattr(config, "in_channels", 3)
     if "grid_thw" in takes:
         values = channels * config.temporal_patch_size * config.patch_size**2
         return {"hidden_states": torch.zeros(16, values), "grid_thw": torch.tensor([[1, 4, 4]])}

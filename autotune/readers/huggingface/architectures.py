@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ TEXT, VISION = "text_config", "vision_config"
 
 _NOT_TOWERS = ("quantization_config", "per_layer_config", "generation_config")
 _DRAFT_LAYERS = ("num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_layers")  # transformers builds none
+_TASK_HEAD = re.compile(r"\b\w{1,60}For(?:Masked\w+|PreTraining|\w+Classification|QuestionAnswering|MultipleChoice)\b")
 _ANY_TEXT = Part(type="", is_open=True, absent={})
 
 
@@ -64,12 +66,15 @@ def architecture_of(config: object, types: Mapping[str, ModelType], *, model_typ
         towers.append(Tower(name, types[name]["pattern"], facts))
         left_out += [f"{key.removesuffix('_config')} {part}".strip() for part in types[name].get("left_out", ())]
         left_out += ["the layers that predict further tokens" for key in _DRAFT_LAYERS if section.get(key)][:1]
-        if assumed:
+        if key and config.get(key) is None and section is not config:
+            notes.append(f"The config has no {key}, so that of transformers' own example model stands in.")
+        elif assumed:
             sizes = ", ".join(f"{key} {value}" for key, value in assumed.items())
             notes.append(f"The config leaves out what transformers defaults to for {name}: {sizes}.")
         if model_type and key != VISION:
             notes.append(_read_as(name, section, types))
     left_out += [key for key in config if _is_tower(key, config[key]) and key not in sections]
+    left_out += [f"the head of {name}" for name in _TASK_HEAD.findall(str(config.get("architectures")))[:1]]
     if left_out:
         notes.append(f"Left out, where the model has them: {', '.join(left_out)}.")
     if config.get("quantization_config"):

@@ -19,6 +19,8 @@ def model_notes(phases: Sequence[Phase], flags: Mapping[str, Any]) -> Iterator[s
         facts = phase.tower.facts
         if phase.assumption:
             yield phase.assumption
+        if not facts.dense_attention:
+            yield "Attention's scores and context are left out: ttnn runs them inside its own attention op."
         if facts.fused_gate_up and not facts.experts:
             yield "Gate and up are one matmul, so their activation is not fused: apply it after the matmul."
         elif activation_of(facts) is Activation.NONE and "diffusion" not in phase.tower.pattern:
