@@ -11,8 +11,9 @@ import argparse
 import gc
 import json
 import sys
+import textwrap
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ import transformers
 from transformers.initialization import no_init_weights
 
 from autotune.readers.huggingface import facts
+from experiments import pages
 from experiments.model_types.catalogue import Wrapper, all_types, is_wrapper, reference_of
 from experiments.model_types.fitting import Fit, UnsupportedError
 from experiments.model_types.reference import Reference
@@ -66,6 +68,18 @@ class Survey:
         return wrapper.row(self.rows)
 
 
+def summary(table: dict[str, facts.ModelType]) -> str:
+    names = defaultdict(list)
+    for name in sorted(table):
+        names[table[name].get("pattern", "multimodal").replace("_", " ")].append(name)
+    versions = f"transformers {transformers.__version__} and diffusers {diffusers.__version__}"
+    lines = [f"- **{pattern}** ({len(each)}): {', '.join(each)}" for pattern, each in sorted(names.items())]
+    wrapped = (textwrap.fill(line, 120, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
+    return "\n".join(
+        [f"With {versions}, {len(table)} types pass, counting the towers of multimodal ones.", "", *wrapped]
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("types", nargs="*", metavar="TYPE", help="only these (all)")
@@ -83,9 +97,9 @@ def main() -> int:
             if arguments.write:
                 lines = (f"{json.dumps(name)}: {json.dumps(table[name], sort_keys=True)}" for name in sorted(table))
                 TABLE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
-    patterns = Counter(row.get("pattern", "multimodal") for row in survey.rows.values())
-    print(f"transformers {transformers.__version__}, diffusers {diffusers.__version__}")
-    print(f"{len(survey.rows)} of {len(survey.tried)} types agree, on {survey.configs:,} configs: {dict(patterns)}")
+    print(f"{len(survey.rows)} of {len(survey.tried)} types agree, on {survey.configs:,} configs.")
+    if arguments.write:
+        pages.rewrite("models.md", "types", summary(table))
     stale = sorted(name for name in table | shipped if table.get(name) != shipped.get(name))
     if stale and not arguments.write:
         print(f"The shipped table differs for {', '.join(stale)}.")

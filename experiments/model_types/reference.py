@@ -17,7 +17,7 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 TOKENS, CONTEXT = 24, 10  # of the run that counts each layer's rows and calls
-MAX_RUN_VALUES = 10**8
+MAX_RUN_VALUES = 3 * 10**8
 
 # Modules outside the stacks of layers that the reader leaves out, and names.
 _LEFT_OUT = re.compile(
@@ -70,6 +70,8 @@ class Reference:
         """Other names of the config's fields. transformers lists such a pair either way round."""
         fields = getattr(self.config_class, "__dataclass_fields__", {})
         pairs = getattr(self.config_class, "attribute_map", {}).items()
+        if getattr(self.config_class, "model_type", "") == "bloom":  # its code reads this older name
+            pairs = [*pairs, ("n_embed", "hidden_size")]
         return dict(pair[::-1] if pair[0] in fields and pair[1] not in fields else pair for pair in pairs)
 
     def saved(self, config: dict[str, Any]) -> dict[str, Any]:

@@ -151,7 +151,9 @@ def read_facts(model_type: ModelType, config: Mapping[str, Any]) -> tuple[Facts,
     for fact, key in model_type["keys"].items():
         if config.get(key) is not None:
             values[fact] = _parsed(fact, key, config[key])
-        elif defaults.get(key) is not None and not (key in config and fact in _NULL_MEANS_NONE):
+        elif key in config and (fact in _NULL_MEANS_NONE or _KINDS[fact] is bool):
+            continue
+        elif defaults.get(key) is not None:
             values[fact] = _parsed(fact, key, defaults[key])
             if _KINDS[fact] is int and values[fact] > 1:
                 assumed[key] = defaults[key]

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autotune.readers.huggingface.architectures import read_architecture
-from autotune.readers.huggingface.deployment import Deployment as Deployment
-from autotune.readers.huggingface.deployment import Stage
+from autotune.readers.huggingface.deployment import Deployment, Stage
 from autotune.readers.huggingface.layer_rules import read_rules
 from autotune.readers.huggingface.mesh import Call, Mesh, backward, call_of
 from autotune.readers.huggingface.notes import collective_notes, model_notes, rule_notes

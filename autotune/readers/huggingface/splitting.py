@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import candidates
 from cost_models.space.limits import Limits
+from cost_models.space.why_empty import has_plan
 from cost_models.vocabulary import TILE_SIDE, Memory
 
 PIECES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
@@ -34,4 +34,4 @@ def _is_in_dram(workload: Workload) -> bool:
 
 def _has_plan(workload: Workload, board: Board, pieces: int) -> bool:
     piece = replace(workload, n=piece_width(workload.n, pieces))
-    return pieces <= workload.n_tiles and any(choice.holds_a_plan() for choice in candidates(piece, board, Limits()))
+    return pieces <= workload.n_tiles and has_plan(piece, board, Limits())

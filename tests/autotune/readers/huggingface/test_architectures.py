@@ -23,7 +23,13 @@ QWEN_2_5_VL_7B = QWEN_2_5_7B | {
 PHI_4 = sized("phi3", 5120, 17920, 40, 40, 10, 100352)
 STARCODER_2_7B = sized("starcoder2", 4608, 18432, 32, 36, 4, 49152)
 LLAMA_3_2_VISION = {"model_type": "mllama", "text_config": {}, "vision_config": {"image_size": 560}}
-FLAN_T5_BASE = {"model_type": "t5", "d_model": 768, "num_layers": 12, "num_heads": 12, "feed_forward_proj": "gated-gelu"}
+FLAN_T5_BASE = {
+    "model_type": "t5",
+    "d_model": 768,
+    "num_layers": 12,
+    "num_heads": 12,
+    "feed_forward_proj": "gated-gelu",
+}
 
 
 def test_llama(expand):
@@ -67,7 +73,7 @@ def test_llama(expand):
         (FLAN_T5_BASE, 32128 * 768, 0.2476),
         ("whisper-large-v3", (1500 + 448 + 3 * (128 + 1280)) * 1280, 1.543),
         ("flux.1-dev", 0, 11.9),
-        ({"_class_name": "WanTransformer3DModel"}, 0, 14.29),
+        ({"_class_name": "WanTransformer3DModel", "ffn_dim": 13824, "out_channels": 16}, 0, 14.29),
     ],
 )
 def test_the_weights_add_up_to_the_models_known_size(expand, config, embedding, published_billions):

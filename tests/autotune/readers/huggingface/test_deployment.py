@@ -3,7 +3,8 @@ import pytest
 
 from autotune import Deployment, read_sweep, sweep
 from cost_models.errors import InputError
-from cost_models.space.choices import Limits, candidates
+from cost_models.space.limits import Limits
+from cost_models.space.why_empty import has_plan
 
 LLAMA = "llama-3.1-8b"
 LLAMA_70B = {"hidden_size": 8192, "intermediate_size": 28672, "num_attention_heads": 64, "num_hidden_layers": 80}
@@ -119,7 +120,7 @@ def test_a_layer_too_wide_for_its_placement_is_split_alike_in_every_phase(expand
     assert decode.count > 1
     assert 0 <= decode.count * decode.workload.n - 128256 < 32 * decode.count
     assert (prefill.count, prefill.workload.n) == (decode.count, decode.workload.n)
-    assert any(choice.holds_a_plan() for choice in candidates(decode.workload, decode.board, Limits()))
+    assert has_plan(decode.workload, decode.board, Limits())
     assert f"split into {decode.count} matmuls" in model.notes
 
 
@@ -145,7 +146,9 @@ def test_phases_share_weights_and_only_the_product_passes_a_layout(expand):
     assert prefill == decode
     passing = {(link.reads, link.makes) for link in listing.links.ops if link.passes_layout}
     assert passing == {(("mlp.gate.out", "mlp.up.out"), ("mlp.down.in",))}
-    encoder, decoder = (set(part["b_tensor"]) for part in expand("whisper-large-v3").listing.table.partition_by("scenario"))
+    encoder, decoder = (
+        set(part["b_tensor"]) for part in expand("whisper-large-v3").listing.table.partition_by("scenario")
+    )
     assert not encoder & decoder
 
 
@@ -200,4 +203,4 @@ def test_tenstorrents_llama_is_tuned_one_phase_at_a_time(cli, examples, tmp_path
 def test_the_examples_are_tuned(examples, tmp_path, example, deployment):
     result = sweep(examples / example, out=tmp_path, defaults={"b_dtype": "bfp8"}, deployment=deployment)
     assert result.failed.is_empty()
-    assert result.best["legal"].all()
+    assert set(result.best["legal"]) == {1}
