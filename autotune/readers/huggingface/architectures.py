@@ -36,6 +36,8 @@ def read_architecture(path: Path, *, model_type: str | None = None) -> Architect
     text = read_text(path, max_bytes=MAX_CONFIG_BYTES)
     try:
         return architecture_of(json.loads(text), model_types(), model_type=model_type)
+    except json.JSONDecodeError as error:
+        raise InputError(f"model config {path} is not plain JSON ({error}); give the file as it is published") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"model config {path}: {error}") from None
 

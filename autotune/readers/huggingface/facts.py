@@ -168,7 +168,7 @@ def _parsed(fact: str, key: str, value: Any) -> Any:
     if kind is bool:
         return switch(value, key)
     if kind is str:
-        return str(value).lower()
+        return str(value).strip().lower()
     if kind is float:
         if not isinstance(value, int | float) or not 0 < value < MAX_DIMENSION:
             raise InputError(f"{key} is {reprlib.repr(value)}; use a number above 0")

@@ -51,6 +51,8 @@ def read_rules(path: Path) -> list[Rule]:
             raise InputError('it is empty; add a rule, such as [[layers]] with match = "mlp" and b_dtype = "bfp8"')
         if sum(len(rule.layers) + len(rule.phases) for rule in rules) > MAX_PATTERNS:
             raise InputError(f"it has more than the limit of {MAX_PATTERNS:,} patterns")
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"deployment file {path} is not valid TOML: {error}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"deployment file {path}: {error}") from None
     return rules
