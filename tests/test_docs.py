@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,8 @@ def test_commands_that_need_a_device_use_flags_that_exist(page):
         command = main.get_command(None, arguments[0])
         command = getattr(command, "commands", {}).get(arguments[1], command) if arguments[1:] else command
         flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
-        assert {word.split("=")[0] for word in arguments if word.startswith("--")} <= flags | {"--help"}
+        own = takewhile("--".__ne__, arguments)  # the rest are a captured script's
+        assert {word.split("=")[0] for word in own if word.startswith("--")} <= flags | {"--help"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -68,8 +68,9 @@ def share_out(territories: Sequence[Territory], count: int, budget: int, numeric
     batch: Batch = []
     for each, share in shares.items():
         kin = [each, *(leaders[likeness] for likeness in _likenesses(each.region.kind) if likeness in leaders)]
-        points = [one.leader_point for one in kin if one.leader_point is not None] or [each.region.usual_point]
-        batch += [(each, number) for number in each.take_near(points, share)]
+        points = [one.leader_point for one in kin if one.leader_point is not None]
+        points += each.usual_points_left() if is_explored[each] else []
+        batch += [(each, number) for number in each.take_near(points or each.region.usual_points, share)]
     return batch
 
 

@@ -47,13 +47,16 @@ class Territory:
         """The untried choices that could still beat the leader."""
         return np.flatnonzero(self.untried & (self.floors_ns < self.ceiling_ns))
 
+    def usual_points_left(self) -> list[Point]:
+        return [point for point in self.region.usual_points if point.tobytes() not in self._visited]
+
     def take(self, count: int) -> list[int]:
         """The promising choices with the most cores."""
         numbers = self.promising()
         return self._taken(numbers[np.argsort(self.region.math_ns[numbers], kind="stable")[:count]].tolist())
 
     def take_near(self, points: Sequence[Point], count: int) -> list[int]:
-        """Promising choices, each near one of the points, and half of them near the first.
+        """Promising choices, each near one of the points: once near each new one, and then mostly near the first.
 
         The nearest are much alike, so most differ from the point in one coordinate by design. Each brings
         its nearest mates, which have its settings on other grids, and so are scored with it for next to nothing.
@@ -68,11 +71,12 @@ class Territory:
             return parts, sum(parts[1:], parts[0]), [axis for axis, part in enumerate(parts) if part.any()]
 
         while len(taken) < (wanted := min(count, len(numbers))):
-            at = self._random.randrange(len(points)) * self._random.randrange(2)
-            (parts, keys, axes), is_known = around(at), points[at].tobytes() in self._visited
+            new = [at for at, point in enumerate(points) if point.tobytes() not in self._visited]
+            at = new[0] if new else self._random.randrange(len(points)) * self._random.randrange(2)
+            parts, keys, axes = around(at)
             self._visited.add(points[at].tobytes())
             keys = keys.copy()
-            if is_known and axes and self._random.random() < STEP_SHARE:
+            if not new and axes and self._random.random() < STEP_SHARE:
                 axis = self._random.choice(axes)
                 others = np.flatnonzero(parts[axis])
                 target = own[others[self._random.randrange(len(others))], axis]

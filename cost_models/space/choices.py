@@ -114,13 +114,14 @@ class Region:
         """A number for each choice, which is equal for those that differ only in their grids."""
         return self.shelf.settings
 
-    @property
-    def usual_point(self) -> NDArray[np.int64]:
-        """Where to look first: the whole grid, and the most common settings."""
-        grid = self.board.grid
+    @cached_property
+    def usual_points(self) -> list[NDArray[np.int64]]:
+        """Where to look first: the whole grid with common settings. Our own family can cut the output in three ways."""
+        grid, shared, own = self.board.grid, _CODES[Sharing.BROADCAST], _CODES[Sharing.PARTITIONED]
         usual = {"a_cores": grid.cores // 2, "grid_x": grid.x, "grid_y": grid.y, "cores": grid.cores}
-        usual |= {"a_sharing": _CODES[Sharing.BROADCAST], "b_sharing": _CODES[Sharing.BROADCAST]}
-        return np.array([max(usual.get(each.name) or each.default, each.kind is int) for each in COORDINATES])
+        cuts = [(shared, shared), (own, shared), (shared, own)][: 3 if self.kind.family is Family.CUSTOM else 1]
+        points = (usual | {"a_sharing": a, "b_sharing": b} for a, b in cuts)
+        return [np.array([max(at.get(c.name) or c.default, c.kind is int) for c in COORDINATES]) for at in points]
 
     @property
     def math_ns(self) -> NDArray[np.float64]:

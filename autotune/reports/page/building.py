@@ -158,7 +158,7 @@ def _layer(row: Record) -> dict[str, Any]:
 
 
 def _flow(row: Record) -> dict[str, Any]:
-    chip = BOARD_OF_CHIP[ChipName(row["chip"])].chip
+    chip = BOARD_OF_CHIP[ChipName.parse(row["chip"], "chip")].chip
     return {
         "layouts": [f"{label}: {row[f'{name}_layout']}" for name, label in (("a", "A"), ("b", "B"), ("out", "Out"))],
         "moves": row["moves"],

@@ -56,13 +56,11 @@ def test_the_records_keep_their_fields_and_add_up(cli):
     assert all(row["bytes_moved"] == row["bytes_per_copy"] * row["copies"] > 0 for row in result["operands"])
 
 
-def test_a_sharded_workload_gets_a_config_and_the_reason_for_no_bundle(cli):
+def test_a_sharded_workload_gets_a_config_and_a_bundle(cli):
     flags = ["--m", 2048, "--k", 128, "--n", 128, "--a-memory", "l1_height_sharded", "--a-shard-cores", 32]
     result = json.loads(cli("run", *flags, "--json", "--out", "out").stdout)
-    assert result["program"] is result["artifact"] is None
-    assert "sharded" in result["no_artifact_reason"]
-    assert Path("out/ttnn_config.py").exists()
-    assert not Path("out/bundle").exists()
+    assert result["artifact"]["cfg_line"] == result["best"]["cfg_line"]
+    assert Path("out/ttnn_config.py").exists() and Path("out/bundle/host.cpp").exists()
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_a_long_lived_process_answers_until_it_is_ended_and_other_workspaces_go_
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_outlives_an_owner_that_is_signalled(signal_number):
     script = (
-        "import signal, sys; from autotune.devices.processes import workspace\n"
+        "import signal, sys; from autotune.support.processes import workspace\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "with workspace() as space:\n"
         f"    child = space.start([sys.executable, '-c', {DETACHES + SLEEPS!r}], log=sys.stderr, piped=True)\n"
