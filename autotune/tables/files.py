@@ -3,12 +3,14 @@
 import gzip
 import io
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from autotune.support.files import read_text, replacing
 from autotune.tables.columns import COLUMNS
+from autotune.tables.moves import MOVE
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import MAX_ROWS, TOTALS_LABELS, Sheet, canonical_names, fold, open_sheet
 from cost_models.errors import InputError
@@ -22,6 +24,7 @@ KNOWN_NAMES = frozenset(  # read in any spelling
     {*COLUMNS, "format_version", "group_id", "provenance", "scenario", "a_tensor", "b_tensor", "out_tensor"}
 )
 
+_OF_MOVES = frozenset(column.name for column in MOVE)
 _FORMULA = r"^(\s*)('*[=+\-@])"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
@@ -33,18 +36,25 @@ def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
     text = _unpacked(path) if path.suffix.lower() == ".gz" else read_text(path, max_bytes=MAX_TABLE_BYTES)
-    return open_sheet(text, source=str(path), known=KNOWN_NAMES | other_columns)
+    return open_sheet(text, source=str(path), known=KNOWN_NAMES | _OF_MOVES | other_columns)
+
+
+def _known(header: Iterable[str]) -> frozenset[str]:
+    """A table of matmuls may use the words of a table of moves for things of its own."""
+    return KNOWN_NAMES | _OF_MOVES if {"op", "height", "width"} <= set(map(fold, header)) else KNOWN_NAMES
 
 
 def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
     return frame.rename(
-        dict(zip(frame.columns, canonical_names(frame.columns, source=source, known=KNOWN_NAMES), strict=True))
+        dict(
+            zip(frame.columns, canonical_names(frame.columns, source=source, known=_known(frame.columns)), strict=True)
+        )
     )
 
 
 def sheet_frame(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
     """The sheet's cells with numbers in plain digits, and the line that each row starts on."""
-    names = canonical_names(sheet.header, source=sheet.source, known=KNOWN_NAMES)
+    names = canonical_names(sheet.header, source=sheet.source, known=_known(sheet.header))
     lines: list[int] = []
     columns: dict[str, list[str]] = {name: [] for name in names}
     for line, cells in sheet.rows():

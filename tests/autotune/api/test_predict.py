@@ -118,3 +118,14 @@ def test_a_pick_of_run_is_predicted_as_run_predicted_it():
     best = autotune.run(Workload(m=32, k=2048, n=2048), search=search).best
     results = [column.name for column in RESULT]
     assert autotune.predict(best).select(results).to_dicts() == best.select(results).to_dicts()
+
+
+def test_the_columns_of_moves_are_read_in_any_spelling(tmp_path):
+    for name, header in (("plain", "op,height,width,in_dtype"), ("typed", "Op;Height;Width;In Dtype")):
+        (tmp_path / f"{name}.csv").write_text(f"{header}\n{header[2].join(['copy', '2048', '2048', 'bfp4'])}\n")
+    plain, typed = (autotune.predict(tmp_path / f"{name}.csv")["predicted_ns"].item() for name in ("plain", "typed"))
+    assert (
+        plain
+        == typed
+        < autotune.predict(pl.DataFrame({"op": "copy", "height": 2048, "width": 2048}))["predicted_ns"].item()
+    )
