@@ -14,14 +14,14 @@ from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 SCRIPTS = Path(__file__).resolve().parent / "examples/scripts"
 
 
-def on_mock(capture: Path, tuned: Path | None = None) -> str:
+def on_mock(capture: Path, tuned: Path | None = None, *more_arguments: str) -> str:
     """What `python tuned/tuned_matmuls.py SCRIPT` prints, or the script alone, with the mock in place of a card."""
     recording = load_recording(capture)
     script, module = recording.script, [tuned.absolute() / "tuned_matmuls.py"] if tuned else []
     ttnn = find_ttnn(Path(script.python))
     with workspace() as space:
         environment = mock_environment(ttnn, captured_board(recording), space.folder, chips=recording.chips)
-        command = [ttnn.python, *module, *script.command]
+        command = [ttnn.python, *module, *script.command, *more_arguments]
         finished = space.run(command, environment=environment, timeout_s=3600, cwd=Path(script.folder))
     if not finished.succeeded:
         raise RuntimeError(finished.output[-4000:])

@@ -100,6 +100,7 @@ def main():
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--prompt", type=int, default=128, help="tokens")
     parser.add_argument("--steps", type=int, default=16, help="tokens to decode")
+    parser.add_argument("--no-trace", action="store_true", help="dispatch each step from the host")
     options = parser.parse_args()
 
     device = ttnn.open_device(device_id=0, trace_region_size=16 * 2**20)
@@ -114,13 +115,17 @@ def main():
         return model.decode(tokens, positions)
 
     step()  # compiles the kernels, which a trace may not do
-    trace = ttnn.begin_trace_capture(device, cq_id=0)
-    decoded = step()
-    ttnn.end_trace_capture(device, trace, cq_id=0)
-    for _ in range(options.steps):
-        ttnn.execute_trace(device, trace, cq_id=0, blocking=True)
+    if options.no_trace:
+        for _ in range(options.steps):
+            decoded = step()
+    else:
+        trace = ttnn.begin_trace_capture(device, cq_id=0)
+        decoded = step()
+        ttnn.end_trace_capture(device, trace, cq_id=0)
+        for _ in range(options.steps):
+            ttnn.execute_trace(device, trace, cq_id=0, blocking=True)
+        ttnn.release_trace(device, trace)
     print("prefill", ttnn.to_torch(prefilled).shape, "decode", ttnn.to_torch(decoded).shape)
-    ttnn.release_trace(device, trace)
     ttnn.close_device(device)
 
 

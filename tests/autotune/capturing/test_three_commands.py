@@ -40,7 +40,8 @@ def test_an_example_is_tuned_without_a_miss(toolchain, cli, name, board, argumen
     sweep = capture_and_sweep(cli, SCRIPTS / f"{name}.py", f"--board {board}", *arguments.split())
     assert (sweep.replay.hits, sweep.replay.misses, sweep.replay.rounds) == (calls, 0, 1)
     assert sweep.totals["speedup"].item() > 1
-    output = on_mock(Path("model.json"), Path("tuned"))
+    untraced = ["--no-trace", "--steps", "1"] * (name == "llama_decoder")  # only capture and the replay stub traces
+    output = on_mock(Path("model.json"), Path("tuned"), *untraced)
     assert printed in output and f"tuned_matmuls: {calls} hits, 0 misses" in output
 
 
