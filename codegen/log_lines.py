@@ -15,6 +15,7 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Grid, Sharing
 
 MAX_TEXT_CHARS = 2**24
+PASS_MARKER = "LOGOS_MM_PASS"
 
 _STRATEGIES = ("streamed", "blocked", "multicast", "chained", "dram-sharded", "vendor")
 _NUMBER = "[0-9]{1,10}"
@@ -62,6 +63,11 @@ def plan_line(plan: Plan) -> str:
 def workload_line(workload: Workload) -> str:
     """Every workload column that has a value, so that a log says what was multiplied."""
     return _line("AUTOTUNE_WORKLOAD", workload)
+
+
+def pass_line(workload: Workload) -> str:
+    """The start of a pass's last line. Its correlation and floor follow."""
+    return f"{PASS_MARKER} fidelity={workload.fidelity} fp32={workload.fp32_acc:d} l1acc={workload.packer_l1_acc:d}"
 
 
 def _line(marker: str, value: Plan | Workload) -> str:

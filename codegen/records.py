@@ -6,10 +6,9 @@ from typing import Self
 
 from codegen.ir.places import Rectangle
 from codegen.ir.program import Engine, Phase, Program
+from codegen.log_lines import PASS_MARKER
 from cost_models.records import Census
 from cost_models.vocabulary import Fidelity, Grid, Provenance
-
-PASS_MARKER = "LOGOS_MM_PASS"
 
 
 @dataclass(frozen=True, kw_only=True)

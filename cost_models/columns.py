@@ -64,6 +64,11 @@ def names_of(owner: type, *roles: Role) -> tuple[str, ...]:
     return tuple(column.name for column in columns_of(owner, *roles))
 
 
+def flag_of(name: str) -> str:
+    """A column as the command line spells it."""
+    return f"--{name.replace('_', '-')}"
+
+
 def settle(value: Any) -> None:
     """Check the columns of a frozen dataclass, and turn any that were given as text into their kind."""
     for column in columns_of(type(value)):

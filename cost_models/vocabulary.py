@@ -64,6 +64,10 @@ class DataFormat(Word):
         """Bytes in a 32x32 tile. Block-float tiles carry 64 shared exponents."""
         return {"fp32": 4096, "bf16": 2048, "bfp8": 1088, "bfp4": 576}[self]
 
+    @classmethod
+    def with_tile_bytes(cls, tile_bytes: int) -> Self:
+        return next(each for each in cls if each.tile_bytes == tile_bytes)
+
     @property
     def is_block_float(self) -> bool:
         return self in (DataFormat.BFP8, DataFormat.BFP4)
@@ -178,7 +182,7 @@ class Grid(NamedTuple):
     @classmethod
     def parse(cls, value: object, what: str) -> Self:
         """Read `8x7`, or take a pair."""
-        return cls(*_pair(value, what, "XxY, such as 8x7", range(1, MAX_GRID_SIDE + 1)))
+        return cls(*parse_pair(value, what, "XxY, such as 8x7", range(1, MAX_GRID_SIDE + 1)))
 
 
 class ShardShape(NamedTuple):
@@ -194,15 +198,20 @@ class ShardShape(NamedTuple):
     def parse(cls, value: object, what: str) -> Self:
         """Read `32x512`, or take a pair."""
         form = f"HxW in elements, such as 32x512, in steps of {TILE_SIDE}"
-        return cls(*_pair(value, what, form, range(TILE_SIDE, MAX_DIMENSION + 1, TILE_SIDE)))
+        return cls(*parse_pair(value, what, form, range(TILE_SIDE, MAX_DIMENSION + 1, TILE_SIDE)))
 
 
-def _pair(value: object, what: str, form: str, sides: range) -> tuple[int, int]:
+def parse_pair(value: object, what: str, form: str, sides: range) -> tuple[int, int]:
     text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
     match = re.fullmatch(r"\s*([0-9]{1,9})\s*[xX\u00d7]\s*([0-9]{1,9})\s*", text)
     if not match or not all(int(side) in sides for side in match.groups()):
         raise InputError(f"{what} is {reprlib.repr(text)}; write {form}, with sides of {sides[0]} to {sides[-1]:,}")
     return int(match[1]), int(match[2])
+
+
+def tiles_of(elements: int) -> int:
+    """How many tiles cover a side."""
+    return -(-elements // TILE_SIDE)
 
 
 def whole_number(value: Any, what: str, low: int, high: int) -> int:

@@ -10,7 +10,9 @@ import polars as pl
 from autotune.readers.inputs import load_listing, naming_cells
 from autotune.readers.listing import Listing, Unusable
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
+from autotune.search.settings import MAX_SEED
 from autotune.store.calibration_files import load_calibration, save_calibration
+from autotune.support.files import refuse_overwriting
 from autotune.support.units import duration
 from autotune.tables.cells import parse_cell
 from autotune.tables.moves import is_move
@@ -26,7 +28,6 @@ from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import ChipName, Family, Provenance, whole_number
 
 MAX_TIMINGS = 20_000
-MAX_SEED = 2**32 - 1
 FROM_A_CARD = (Provenance.MEASURED, Provenance.PUBLISHED)
 _CONTRADICTED = Column("guess_contradicted", bool, "Set by the reader of profiles.")
 
@@ -109,8 +110,7 @@ def calibrate(
 def _check_out(out: Path, table: pl.DataFrame | Path | str) -> None:
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the file to write, such as {out / 'calibration.json'}")
-    if not isinstance(table, pl.DataFrame) and out.resolve() == Path(table).resolve():
-        raise InputError(f"--out would overwrite the timings in {table}; name another file")
+    refuse_overwriting(out, table)
 
 
 def read_samples(listing: Listing, device: Mapping[str, object]) -> tuple[list[Sample], tuple[Unusable, ...]]:

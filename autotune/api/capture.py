@@ -15,6 +15,7 @@ from autotune.readers.capture.recording import Script, is_capture, save_recordin
 from autotune.readers.listing import Unusable
 from autotune.support.processes import find_program
 from autotune.tables.boards import load_board
+from autotune.tables.columns import TENSOR_COLUMNS
 from autotune.toolchain.locations import Toolchain, toolchain_folder
 from autotune.toolchain.mock.environment import find_ttnn
 from autotune.toolchain.repairs.pins import TTNN
@@ -43,7 +44,7 @@ class Capture:
         """The calls by name, with their number in `count`."""
         if not self.calls.height:
             return self.calls
-        others = pl.exclude("name", "count", "l1_reserved_bytes", "a_tensor", "b_tensor", "out_tensor")
+        others = pl.exclude("name", "count", "l1_reserved_bytes", *TENSOR_COLUMNS)
         return self.calls.group_by("name", maintain_order=True).agg(
             pl.col("count").cast(int).sum(), pl.col("l1_reserved_bytes").cast(int).max(), others.first()
         )

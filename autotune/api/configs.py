@@ -22,7 +22,7 @@ from autotune.tables.idle import filled_notes, idle_notes
 from autotune.tables.rows import board_cells, overlay, read_board, read_row
 from codegen.log_lines import parse_cfg
 from codegen.ttnn_calls.spellings import SPELLINGS
-from cost_models.columns import cells_of, stored
+from cost_models.columns import cells_of, flag_of, stored
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
@@ -118,7 +118,7 @@ def _text_notes(reading: Reading, flags: Cells, has_default: Collection[str]) ->
     if needed := {column: written for column, written in unknown.items() if column not in has_default}:
         raise InputError(
             f"pasted text is never run, and this one gives no value for {listed(dict.fromkeys(needed.values()))}; "
-            f"paste the values too, or give {listed('--' + column.replace('_', '-') for column in needed)}"
+            f"paste the values too, or give {listed(map(flag_of, needed))}"
         )
     for column, written in unknown.items():
         yield f"The text gives no value for {written}, so {column} is the workload's."

@@ -23,14 +23,14 @@ from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.search.settings import MAX_BUDGET, SearchSettings
 from autotune.search.tuning import Progress
 from autotune.store.calibration_files import load_calibration
-from autotune.support.files import locked
+from autotune.store.result_tables import origin_of
+from autotune.support.files import locked, refuse_overwriting
 from autotune.tables.files import check_table_suffix, write_table
 from cost_models.columns import stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import whole_number
 
 
@@ -95,7 +95,7 @@ def measure(
     if budget is not None:
         whole_number(budget, "budget", 1, MAX_BUDGET)
     settings, constants = search or SearchSettings(), load_calibration(calibration)
-    stamp = {"format_version": FORMAT_VERSION, "calibration": constants.identity, "seed": settings.seed}
+    stamp = origin_of(constants, settings.seed)
     out = None if out is None else Path(out)
     if replay is not None:
         if (source, device) != (None, None) or settings.limits() != SearchSettings().limits():
@@ -189,8 +189,7 @@ def _replay(
 ) -> Measurement:
     if out:
         check_table_suffix(out)
-        if out.exists() and not isinstance(table, pl.DataFrame) and Path(table).exists() and out.samefile(table):
-            raise InputError(f"--out would overwrite the input {table}; name another file")
+        refuse_overwriting(out, table)
     listing = load_listing(table, cells=naming_cells(board))
     groups = read_groups(listing, calibration, naming_cells(board))
     with open_storage(storage) as opened:

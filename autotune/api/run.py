@@ -1,6 +1,5 @@
 """`run`: tune one matmul, and store the answer with its code."""
 
-import io
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -20,7 +19,7 @@ from autotune.store.calibration_files import load_calibration
 from autotune.store.run_folder import RESULT_FILE, check_folder, publish
 from autotune.support.units import duration
 from autotune.tables.boards import load_board
-from autotune.tables.frames import frame_of
+from autotune.tables.frames import frame_of, parquet_bytes
 from autotune.tables.idle import idle_notes
 from autotune.tables.timed import TimedPlan
 from codegen.ttnn_calls.config import ttnn_module, ttnn_snippet
@@ -179,13 +178,7 @@ def _emission(tuning: Tuning, name: str | None) -> Emission:
 def _files(result: Result) -> dict[str, bytes]:
     return result.emission.files | {
         RESULT_FILE: f"{json.dumps(result.to_json(), indent=2, allow_nan=False)}\n".encode(),
-        result_tables.BEST_FILE: _parquet(result.best),
-        result_tables.CANDIDATES_FILE: _parquet(result.candidates),
-        result_tables.TRIALS_FILE: _parquet(result.trials),
+        result_tables.BEST_FILE: parquet_bytes(result.best),
+        result_tables.CANDIDATES_FILE: parquet_bytes(result.candidates),
+        result_tables.TRIALS_FILE: parquet_bytes(result.trials),
     }
-
-
-def _parquet(frame: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    frame.write_parquet(buffer)
-    return buffer.getvalue()

@@ -20,6 +20,7 @@ from autotune.search.settings import SearchSettings
 from autotune.search.tuning import MAX_JOBS, Progress
 from autotune.store.calibration_files import load_calibration
 from autotune.store.parts import save_part, saved_part
+from autotune.store.result_tables import origin_of
 from autotune.store.sweep_folder import claimed, write_manifest
 from autotune.store.sweeps import Sweep, read_sweep
 from autotune.sweeps.assembly import assemble
@@ -32,7 +33,7 @@ from autotune.sweeps.replaying import NOT_ASKED_FOR, replayed
 from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
-from cost_models.versions import FORMAT_VERSION, digest
+from cost_models.versions import digest
 from cost_models.vocabulary import Provenance, whole_number
 
 
@@ -65,7 +66,7 @@ def sweep(
     constants, say = load_calibration(calibration), notify or (lambda text: None)
     listing = load_listing(source, cells=defaults, deployment=deployment, window=window)
     work, timed = work_of(listing, defaults), timed_plans(measured, constants, notify)
-    stamp = {"format_version": FORMAT_VERSION, "calibration": constants.identity, "seed": settings.seed}
+    stamp = origin_of(constants, settings.seed)
     origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
     notes = [*listing.notes, *work.notes]
     manifest: dict[str, Any] = stamp | {

@@ -15,6 +15,7 @@ from autotune.ledger import DEFAULT_LEDGER
 from autotune.ledger.logs import Run, program_line, read_run
 from autotune.ledger.records import append_run
 from autotune.ledger.store import check_ledger_place
+from autotune.search.settings import MAX_SEED
 from autotune.support.files import write_text
 from autotune.support.processes import workspace
 from autotune.toolchain.repairs.pins import ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE
@@ -89,7 +90,7 @@ def verify(
         compile_only=compile_only,
         scaled_down=scaled_down,
         timeout_s=timeout_s,
-        seed=whole_number(seed, "seed", 0, 2**32 - 1),
+        seed=whole_number(seed, "seed", 0, MAX_SEED),
     )
     ledger = None if ledger is None or compile_only else Path(ledger)
     if ledger:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from cost_models.columns import Column
+from cost_models.columns import Column, flag_of
 from cost_models.problem.releases import Release
 from cost_models.vocabulary import Family, Freedom, Grid, ShardShape, Target, Word
 
@@ -35,19 +35,19 @@ def sample_options(command: Command) -> Command:
 
 
 def _flag(column: Column) -> Decorator:
-    flag = column.name.replace("_", "-")
+    flag = flag_of(column.name)
     if column.kind is bool:
-        return click.option(f"--{flag}/--no-{flag}", default=None, help=column.meaning)
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=column.meaning)
     if issubclass(column.kind, Word):
-        return click.option(f"--{flag}", metavar="WORD", help=f"{column.meaning} One of: {', '.join(column.kind)}.")
+        return click.option(flag, metavar="WORD", help=f"{column.meaning} One of: {', '.join(column.kind)}.")
     return click.option(
-        f"--{flag}",
+        flag,
         metavar={Grid: "XxY", ShardShape: "HxW", Release: "X.Y.Z", str: "TEXT"}.get(column.kind, "N"),
         help=column.meaning,
     )
 
 
-def _gathered(options: list[Decorator], into: str, build: Callable[[dict[str, Any]], Any]) -> Decorator:
+def gathered(options: list[Decorator], into: str, build: Callable[[dict[str, Any]], Any]) -> Decorator:
     """Add `options` to a command, which receives those that were given as the one argument `into`."""
 
     def decorate(command: Command) -> Command:
@@ -70,7 +70,7 @@ def _gathered(options: list[Decorator], into: str, build: Callable[[dict[str, An
 
 def column_options(*groups: Iterable[Column]) -> Decorator:
     """A flag for each column. The command receives `cells`: the flags that were given, as a table row."""
-    return _gathered([_flag(column) for group in groups for column in group], "cells", dict)
+    return gathered([_flag(column) for group in groups for column in group], "cells", dict)
 
 
 def _search_settings(flags: dict[str, Any]) -> Any:
@@ -80,7 +80,7 @@ def _search_settings(flags: dict[str, Any]) -> Any:
 
 
 _SEARCHED = ", ".join(family for family in Family if family not in (Family.AUTO, Family.MULTICORE))
-search_options = _gathered(
+search_options = gathered(
     [
         click.option("--budget", type=int, metavar="N", help="Trials; each scores every blocking of one choice (500)."),
         click.option("--exhaustive", is_flag=True, help="Try every choice, whatever the budget."),

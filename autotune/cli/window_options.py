@@ -2,10 +2,10 @@
 
 import click
 
-from autotune.cli.options import _gathered
+from autotune.cli.options import gathered
 from autotune.readers.profiler.window import Window
 
-window_options = _gathered(
+window_options = gathered(
     [
         click.option("--start-signpost", metavar="NAME", help="Of a profile, count the ops after this (its last one)."),
         click.option("--end-signpost", metavar="NAME", help="Of a profile, count the ops before this."),

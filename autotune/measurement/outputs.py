@@ -1,6 +1,5 @@
 """Where the winners go: the `--out` folder, and the ledger."""
 
-import io
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,8 +16,9 @@ from autotune.store.result_tables import BEST_FILE
 from autotune.store.run_folder import RESULT_FILE, TTNN_FILE, check_folder, publish
 from autotune.store.sweep_folder import LOOKUP_FILE
 from autotune.support.files import write_text
-from autotune.tables.rows import board_cells
-from codegen.log_lines import cfg_line, plan_line, workload_line
+from autotune.tables.frames import parquet_bytes
+from autotune.tables.rows import as_flags, board_cells
+from codegen.log_lines import cfg_line, pass_line, plan_line, workload_line
 from codegen.ttnn_calls.config import ttnn_module
 from codegen.ttnn_calls.lookup_module import lookup_module
 from cost_models.columns import cells_of
@@ -46,9 +46,7 @@ def write_winners(
     out: Path, tasks: Sequence[Task], findings: Sequence[Standing], stamp: Mapping[str, object]
 ) -> Path | None:
     """Returns the emitted config: one workload's, or the sweep's lookup module with the winners put in."""
-    table = io.BytesIO()
-    best_frame(findings).write_parquet(table)
-    files, emitted = {BEST_FILE: table.getvalue()}, None
+    files, emitted = {BEST_FILE: parquet_bytes(best_frame(findings))}, None
     if len(tasks) > 1 and any(each.winner for each in findings):
         emitted = out / LOOKUP_FILE
         write_text(emitted, _lookup_module(tasks, findings, stamp))
@@ -85,7 +83,6 @@ def _log(finding: Standing, trial: DeviceTrial) -> str:
     workload, board, plan = finding.task.entry.workload, finding.task.entry.board, Plan(**trial.cells)
     assert trial.outcome
     time = f"duration_ns={trial.duration_ns or 0:.0f} timing={Timing.HOST_TRACE}"
-    knobs = f"fidelity={workload.fidelity} fp32={workload.fp32_acc:d} l1acc={workload.packer_l1_acc:d}"
     device = f"device={finding.study.cells['device']} chip={board.chip.name}"
     named = f" board={board.name}" * (board.name in BOARDS)
     release = f" ttnn_version={version}" if (version := trial.notes.get("ttnn_version")) else ""
@@ -96,7 +93,7 @@ def _log(finding: Standing, trial: DeviceTrial) -> str:
         cfg_line(case_of(workload, board, plan), strategy="vendor"),
         plan_line(plan),
         f"AUTOTUNE_TIME {time} calls_per_sync={trial.notes['calls_per_sync']}" if trial.duration_ns else "",
-        f"LOGOS_MM_PASS {knobs} pcc={trial.outcome.pcc:.6g} floor={floor}",
+        f"{pass_line(workload)} pcc={trial.outcome.pcc:.6g} floor={floor}",
     ]
     return "\n".join(lines)
 
@@ -116,11 +113,4 @@ def _command(finding: Standing, settings: DeviceSettings) -> str:
         "device": settings.kind,
         "budget": len(finding.trials),
     }
-    words = ["autotune", "measure"]
-    for name, cell in flags.items():
-        flag = name.replace("_", "-")
-        if isinstance(getattr(entry.workload, name, None), bool):
-            words.append(f"--{flag}" if cell else f"--no-{flag}")
-        elif cell is not None:
-            words += [f"--{flag}", str(cell)]
-    return shlex.join(words)
+    return shlex.join(["autotune", "measure", *as_flags(flags)])

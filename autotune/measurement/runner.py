@@ -16,6 +16,7 @@ from autotune.measurement.trials import Status
 from autotune.support.loopback import require_own_simulator_on_loopback
 from autotune.support.processes import POLL_S, Command, find_program, workspace
 from autotune.toolchain.locations import find_toolchain
+from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.toolchain.repairs.health import simulator_fault
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
@@ -153,13 +154,15 @@ class Runner(ExitStack):
         if not settings.uses_toolchain:
             require_own_simulator_on_loopback(environment)
             return find_program(str(settings.python), "--python"), environment
+        python = settings.python and find_program(settings.python, "--python")
+        if python and settings.kind is DeviceKind.MOCK:
+            return python, mock_environment(find_ttnn(python), self._board, scratch)
         toolchain = find_toolchain()
         if toolchain is None:
             raise InputError(f"--device {settings.kind} needs the toolchain; run `autotune toolchain install`")
-        python = find_program(settings.python or toolchain.ttnn_python, "--python")
         if settings.kind is DeviceKind.MOCK:
-            return python, toolchain.mock_environment(self._board, scratch)
-        return python, toolchain.ttnn_simulator_environment(self._board.chip.name, scratch)
+            return toolchain.ttnn_python, toolchain.mock_environment(self._board, scratch)
+        return python or toolchain.ttnn_python, toolchain.ttnn_simulator_environment(self._board.chip.name, scratch)
 
     def _reply(self, process: subprocess.Popen[bytes], timeout_s: float) -> dict[str, Any]:
         reply, deadline = self._folder / "reply.json", time.monotonic() + timeout_s

@@ -1,5 +1,6 @@
 """One workload's trials as an Optuna study, which any number of tuners may share."""
 
+import os
 import socket
 import time
 from collections.abc import Mapping
@@ -9,13 +10,13 @@ from datetime import datetime
 from typing import Any, Self
 
 import optuna
-import psutil
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.exceptions import UpdateFinishedTrialError
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from autotune.measurement.trials import PLAN_DEFAULTS, Candidate, DeviceTrial, Status, TrialOutcome, config_key
+from autotune.support.processes import is_alive
 from autotune.tables.columns import COLUMNS
 from cost_models.columns import stored
 from cost_models.problem.workload import Workload
@@ -135,16 +136,9 @@ def _outcome(frozen: FrozenTrial) -> TrialOutcome | None:
 
 
 def _this_tuner(patience_s: float) -> dict[str, Any]:
-    return {"host": socket.gethostname(), "pid": psutil.Process().pid, "expires": time.time() + patience_s}
+    return {"host": socket.gethostname(), "pid": os.getpid(), "expires": time.time() + patience_s}
 
 
 def _is_alive(tuner: Mapping[str, Any]) -> bool:
     """A tuner on another machine counts as alive until its trial is well past its time limit."""
-    if time.time() > tuner["expires"]:
-        return False
-    try:
-        return bool(
-            tuner["host"] != socket.gethostname() or psutil.Process(tuner["pid"]).status() != psutil.STATUS_ZOMBIE
-        )
-    except psutil.NoSuchProcess:
-        return False
+    return time.time() <= tuner["expires"] and (tuner["host"] != socket.gethostname() or is_alive(tuner["pid"]))

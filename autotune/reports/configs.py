@@ -12,6 +12,7 @@ from autotune.reports.layers import BASELINE_ROLES
 from autotune.support.text import printable
 from autotune.support.units import duration
 from autotune.tables import columns
+from autotune.tables.frames import per_call
 
 BLOCKING = {
     "family": ("family",),
@@ -50,12 +51,9 @@ def with_measurements(candidates: pl.DataFrame, layers: pl.DataFrame) -> pl.Data
 
     A config that no layer is known to have run has the role `guessed`.
     """
-    calls = pl.col("count").clip(lower_bound=1).filter(pl.col("measured_ns").is_not_null()).sum()
     is_default, keys = pl.col("baseline") == "default", ["workload_id", "is_default", "predicted_ns"]
     used = layers.group_by("workload_id", is_default=is_default, predicted_ns="baseline_ns").agg(
-        measured_ns=pl.when(calls > 0).then(
-            (pl.col("measured_ns") * pl.col("count").clip(lower_bound=1)).sum() / calls
-        ),
+        measured_ns=per_call("measured_ns"),
         users=pl.coalesce("name", "place").drop_nulls().unique(maintain_order=True),
         is_guess=(pl.col("baseline") == "guessed").all(),
     )

@@ -4,6 +4,7 @@ import polars as pl
 
 from autotune.reports.blocks import Record
 from autotune.store.folders import Folder
+from autotune.tables import frames
 
 MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
 BASELINE_ROLES = ("ran", "guessed", "default")
@@ -56,14 +57,12 @@ def layers(folder: Folder) -> pl.DataFrame:
 def _repeats_joined(uses: pl.DataFrame) -> pl.DataFrame:
     """A capture has a row for each call. Those from one line that were tuned alike are one layer."""
     same = ("workload_id", "name", "scenario", "place", "before_ns", "after_ns", "moves", "hands_on", "fallback")
-    sums = {name: _sum(name) for name in ("count", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")}
+    sums = {
+        name: frames.total(name)
+        for name in ("count", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
+    }
     others = pl.exclude(*same, *sums, "l1_used_bytes").first()
     return uses.group_by(same, maintain_order=True).agg(others, pl.max("l1_used_bytes"), **sums).select(uses.columns)
-
-
-def _sum(name: str) -> pl.Expr:
-    """Empty where all its cells are."""
-    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
 
 
 def _speedups(before_ns: pl.Expr) -> dict[str, pl.Expr]:
@@ -98,9 +97,9 @@ def totals(layers: pl.DataFrame) -> pl.DataFrame:
             after_ns=pl.col("after_total_ns").sum(),
             move_ns=(count * pl.col("move_ns")).sum(),
             saved_ns=pl.col("saved_ns").sum(),
-            saved_low_ns=_sum("saved_low_ns"),
-            saved_high_ns=_sum("saved_high_ns"),
-            measured_ns=_sum("measured_total_ns"),
+            saved_low_ns=frames.total("saved_low_ns"),
+            saved_high_ns=frames.total("saved_high_ns"),
+            measured_ns=frames.total("measured_total_ns"),
             layers_measured=measured.count(),
         )
         .with_columns(

@@ -10,7 +10,6 @@ from autotune.search.scoring import Trial, l1_front, undominated
 from autotune.search.settings import SearchSettings
 from autotune.search.study import RUNNERS_UP, Search, scoring
 from autotune.tables.timed import TimedPlan
-from cost_models.columns import Role, columns_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
@@ -25,7 +24,7 @@ from cost_models.problem.workload import Workload
 from cost_models.space.choices import regions
 from cost_models.space.limits import Limits
 from cost_models.space.why_empty import why_no_choices
-from cost_models.vocabulary import Family, Timing, whole_number
+from cost_models.vocabulary import Family, Memory, Timing, whole_number
 
 MAX_JOBS = 256
 FRONT_CHOICES = 2  # the front of time against L1 is drawn from the plans under this many leading choices
@@ -254,5 +253,5 @@ def _present_error(workload: Workload, board: Board, running: Sequence[Evaluatio
     """With nothing to replace, that of ttnn's default for the same tensors in DRAM."""
     if running:
         return min(each.predicted_error for each in running)
-    in_dram = replace(workload, **{column.name: column.default for column in columns_of(Workload, Role.PLACEMENT)})
+    in_dram = workload.placed(dict.fromkeys(("a", "b", "out"), Memory.DRAM_INTERLEAVED))
     return float(predicted_error(default_case(in_dram, board)))

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from autotune.tables.columns import TENSOR_COLUMNS
+
 LAYERS_FILE = "layers.parquet"
-TENSOR_COLUMNS = ("a_tensor", "b_tensor", "out_tensor")
 
 LAYER_SCHEMA = {
     "workload_id": pl.Int64,  # its row of best.parquet; empty where the row gave no workload

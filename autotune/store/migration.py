@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from autotune.store.layer_table import LAYER_SCHEMA, LAYERS_FILE, TENSOR_COLUMNS
+from autotune.store.layer_table import LAYER_SCHEMA, LAYERS_FILE
 from autotune.store.result_tables import TRIALS_FILE
 from autotune.tables import columns
 from autotune.tables.frames import schema_of
@@ -56,5 +56,5 @@ def _with_input_set_aside(table: pl.LazyFrame) -> pl.LazyFrame:
     """Format 1 passed the input's unknown columns through, after its own. Some of their names are ours by now."""
     names = table.collect_schema().names()
     passed = names[names.index("measured_ns") + 1 :] if "measured_ns" in names else []
-    ours = {*LAYER_SCHEMA, *columns.COLUMNS} - {"scenario", "baseline", *TENSOR_COLUMNS}
+    ours = {*LAYER_SCHEMA, *columns.COLUMNS} - {"scenario", "baseline", *columns.TENSOR_COLUMNS}
     return table.rename({name: f"input_{name}" for name in passed if name in ours})

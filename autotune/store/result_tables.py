@@ -12,6 +12,7 @@ from autotune.tables.frames import frame_of, schema_of
 from autotune.tables.rows import case_cells
 from codegen.log_lines import cfg_line
 from cost_models.columns import cells_of
+from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation
 from cost_models.families.common.rules import Finding
 from cost_models.versions import FORMAT_VERSION
@@ -62,14 +63,13 @@ def result_row(evaluation: Evaluation, default: Evaluation | None) -> dict[str, 
     return case_cells(evaluation.case) | result_cells(evaluation, default)
 
 
-def stamp(tuning: Tuning) -> dict[str, Any]:
+def origin_of(calibration: Calibration, seed: int) -> dict[str, Any]:
     """What everything stored says of its origin."""
-    return {
-        "provenance": str(Provenance.MODELED),
-        "format_version": FORMAT_VERSION,
-        "calibration": tuning.calibration.identity,
-        "seed": tuning.settings.seed,
-    }
+    return {"format_version": FORMAT_VERSION, "calibration": calibration.identity, "seed": seed}
+
+
+def stamp(tuning: Tuning) -> dict[str, Any]:
+    return {"provenance": str(Provenance.MODELED)} | origin_of(tuning.calibration, tuning.settings.seed)
 
 
 def best_row(tuning: Tuning, *, name: str | None, count: int = 1, workload_id: int = 0) -> dict[str, Any]:

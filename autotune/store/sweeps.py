@@ -13,6 +13,7 @@ from autotune.store.layer_table import LAYER_SCHEMA, LAYERS_FILE
 from autotune.store.migration import scan_stored
 from autotune.store.result_tables import BEST_FILE
 from autotune.store.sweep_folder import LOOKUP_FILE, read_manifest
+from autotune.tables.frames import total
 from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION
 
@@ -64,9 +65,6 @@ class Sweep:
         way. `alone_ns` is what tuning each matmul by itself would reach.
         """
         device, count = ["board", "device_grid", "clock_mhz"], pl.col("count")
-
-        def total(name: str) -> pl.Expr:
-            return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
 
         before_ns, after_ns = pl.col("baseline_ns"), pl.col("predicted_ns")
         return (

@@ -34,6 +34,12 @@ def read_text(path: Path, *, max_bytes: int) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it again as UTF-8") from None
 
 
+def refuse_overwriting(out: Path, source: object) -> None:
+    """`source` is what a command reads, which need not be a file."""
+    if isinstance(source, Path | str) and out.exists() and Path(source).exists() and out.samefile(source):
+        raise InputError(f"--out would overwrite the input {source}; name another file")
+
+
 def read_stored(path: Path, *, remedy: str, max_bytes: int = MAX_STORED_BYTES) -> dict[str, Any]:
     """A JSON file that this or an earlier release wrote. `remedy` says how to make it again."""
     return parse_stored(read_text(path, max_bytes=max_bytes), path, remedy=remedy)
@@ -102,7 +108,7 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(target)
 
 
-def write_bytes(path: Path, content: bytes | memoryview) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 

@@ -13,6 +13,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from autotune.support import reaper
 from cost_models.errors import InputError
 
@@ -128,6 +130,13 @@ def _wait(
             return Ending.ABANDONED
         if time.monotonic() > deadline:
             return Ending.TIMED_OUT
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def find_program(name: Path | str, flag: str) -> Path:

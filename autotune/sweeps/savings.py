@@ -11,7 +11,7 @@ from autotune.store.layer_table import LAYER_SCHEMA
 from autotune.sweeps.picks import Decision, Results
 from autotune.sweeps.uses import Use
 from autotune.tables import columns
-from autotune.tables.frames import schema_of
+from autotune.tables.frames import per_call, schema_of, total
 
 DOUBTFUL_RATIO = 1.5  # between the measured and the predicted time of the config that ran
 _OF_ONE_LAYER = {*LAYER_SCHEMA} - {"scenario", "baseline"}
@@ -113,11 +113,11 @@ def best_table(winners: pl.DataFrame | None, layers: pl.DataFrame) -> pl.DataFra
         "name": pl.col("name").drop_nulls().first(),
         "count": pl.col("count").sum(),
         "names": pl.col("name").drop_nulls().unique(maintain_order=True),
-        "baseline_ns": _per_call("baseline_ns"),
-        "saved_ns": _total("saved_ns"),
-        "measured_ns": _per_call("measured_ns"),
-        **{name: _per_call(name) for name in ("before_ns", "after_ns")},
-        **{name: _total(name) for name in ("saved_low_ns", "saved_high_ns")},
+        "baseline_ns": per_call("baseline_ns"),
+        "saved_ns": total("saved_ns"),
+        "measured_ns": per_call("measured_ns"),
+        **{name: per_call(name) for name in ("before_ns", "after_ns")},
+        **{name: total(name) for name in ("saved_low_ns", "saved_high_ns")},
         "doubt": pl.col("doubt").drop_nulls().first(),
         **{name: pl.col(name).first() for name in ("a_layout", "b_layout", "out_layout")},
     }
@@ -125,7 +125,7 @@ def best_table(winners: pl.DataFrame | None, layers: pl.DataFrame) -> pl.DataFra
     firsts = [pl.nth(layers.get_column_index(name)).first() for name in others]  # pl.col reads ^...$ as a pattern
     tuned = layers.filter(pl.col("status") == "tuned").group_by("workload_id")
     table = _with_moves_in_place(
-        winners.join(tuned.agg(*firsts, **merged, placed_ns=_per_call("move_ns")), on="workload_id")
+        winners.join(tuned.agg(*firsts, **merged, placed_ns=per_call("move_ns")), on="workload_id")
     )
     table = table.sort("saved_ns", "workload_id", descending=[True, False], nulls_last=True)
     return table[["workload_id", "name", "count", *winners.columns[1:], *list(merged)[2:], *others]]
@@ -136,13 +136,3 @@ def _with_moves_in_place(table: pl.DataFrame) -> pl.DataFrame:
     predicted_ns, placed_ns = pl.col("predicted_ns"), pl.col("placed_ns")
     factor = (predicted_ns + pl.col("move_ns")) / (predicted_ns + placed_ns)
     return table.with_columns(pl.col("speedup", "speedup_low", "speedup_high") * factor, move_ns=placed_ns)
-
-
-def _total(name: str) -> pl.Expr:
-    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
-
-
-def _per_call(name: str) -> pl.Expr:
-    """The mean over the calls that have the figure."""
-    calls = pl.col("count").clip(lower_bound=1).filter(pl.col(name).is_not_null()).sum()
-    return pl.when(calls > 0).then((pl.col(name) * pl.col("count").clip(lower_bound=1)).sum() / calls)

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 from autotune.graph.wiring import Matmul
 from autotune.readers.links import Site
 from autotune.readers.listing import Listing
-from autotune.store.layer_table import TENSOR_COLUMNS
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.rows import Row, read_board, read_row, with_defaults
-from cost_models.columns import Column
+from cost_models.columns import Column, flag_of
 from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
 from cost_models.families import case_of
@@ -25,7 +24,7 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Grid, Timing
 
 MAX_SWEEP_ROWS = 100_000
-_NAMES = tuple(Column(name, str, "") for name in ("scenario", *TENSOR_COLUMNS))
+_NAMES = tuple(Column(name, str, "") for name in ("scenario", *columns.TENSOR_COLUMNS))
 
 
 class Config(NamedTuple):
@@ -111,14 +110,14 @@ def _overrules(name: str, cell: object, flags: Mapping[str, object]) -> bool:
 
 
 def _overruled(name: str, rows: int, total: int) -> str:
-    flag = f"--{name.replace('_', '-')}"
+    flag = flag_of(name)
     if rows == total:
         return f"{flag} changed nothing: every row has a value of its own."
     return f"{flag} was not used for {rows:,} of {total:,} rows, which have a value of their own."
 
 
 def _matmul(at: int, row: Row, names: Mapping[str, str], site: Site) -> Matmul:
-    a, b, out = map(names.get, TENSOR_COLUMNS)
+    a, b, out = map(names.get, columns.TENSOR_COLUMNS)
     if a or b or out:  # their layouts are needed before any search
         for tensor in row.workload.tensors.values():
             declared_layout(tensor, row.board)

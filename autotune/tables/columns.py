@@ -14,6 +14,7 @@ LABEL = (
     Column("name", str, "A label, such as the layer's name."),
     Column("count", int, "Calls per model run (1)."),
 )
+TENSOR_COLUMNS = ("a_tensor", "b_tensor", "out_tensor")  # names that join rows into a model
 DEVICE = (
     Column("board", str, "n150 (the default), n300, galaxy, p100a, p150, p300, or a .toml file."),
     Column("chip", ChipName, "In place of a board: wormhole means n150, blackhole p150."),

@@ -1,15 +1,15 @@
 """Tables on disk: CSV as people really save it, and Parquet."""
 
 import gzip
-import io
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
-from autotune.support.files import read_text, replacing
-from autotune.tables.columns import COLUMNS
+from autotune.support.files import read_text, write_bytes, write_text
+from autotune.tables.columns import COLUMNS, TENSOR_COLUMNS
+from autotune.tables.frames import parquet_bytes
 from autotune.tables.moves import MOVE
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import MAX_ROWS, TOTALS_LABELS, Sheet, canonical_names, fold, open_sheet
@@ -21,7 +21,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 KNOWN_NAMES = frozenset(  # read in any spelling
-    {*COLUMNS, "format_version", "group_id", "provenance", "scenario", "a_tensor", "b_tensor", "out_tensor"}
+    {*COLUMNS, *TENSOR_COLUMNS, "format_version", "group_id", "provenance", "scenario"}
 )
 
 _OF_MOVES = frozenset(column.name for column in MOVE)
@@ -77,13 +77,10 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
     """Write CSV, TSV or Parquet, by the suffix, in one step. In text, switches are 0 or 1 and no cell is a formula."""
     path = Path(path)
     check_table_suffix(path)
-    content = io.BytesIO()  # Python, unlike polars, reports a full disk as an OSError
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        frame.write_parquet(content)
+    if path.suffix.lower() in PARQUET_SUFFIXES:  # Python, unlike polars, reports a full disk as an OSError
+        write_bytes(path, parquet_bytes(frame))
     else:
-        _as_inert_text(frame).write_csv(content, separator=TEXT_SEPARATORS[path.suffix.lower()])
-    with replacing(path) as scratch:
-        scratch.write_bytes(content.getbuffer())
+        write_text(path, _as_inert_text(frame).write_csv(separator=TEXT_SEPARATORS[path.suffix.lower()]))
 
 
 def check_table_suffix(path: Path) -> None:

@@ -24,6 +24,7 @@ from cost_models.vocabulary import (
     Memory,
     Timing,
     Word,
+    tiles_of,
     whole_number,
 )
 
@@ -89,11 +90,11 @@ def _read_op(cells: Mapping[str, object], board: Board) -> Op:
     if missing := [name for name in ("op", "height", "width") if name not in given]:
         raise InputError(f"no value for {', '.join(missing)}; a move needs an op, and its height and width in elements")
     is_row_major, batch = given.get("layout") is PageLayout.ROW_MAJOR, given.get("batch", 1)
-    rows = ceil_div(batch * given["height"], TILE_SIDE) if is_row_major else batch * _tiles(given["height"])
+    rows = ceil_div(batch * given["height"], TILE_SIDE) if is_row_major else batch * tiles_of(given["height"])
     source = TensorSpec(
         name="in",
         rows=rows,
-        columns=_tiles(given["width"]),
+        columns=tiles_of(given["width"]),
         dtype=_dtype(given, "in_dtype", DataFormat.BF16),
         memory=given.get("in_memory", Memory.DRAM_INTERLEAVED),
         shard_cores=given.get("in_shard_cores"),
@@ -126,7 +127,7 @@ def _out_layout(target: TensorSpec, given: Mapping[str, Any], board: Board) -> L
     """A profile records the shard's shape, which says more than the count of cores: some of those may be idle."""
     if not (target.memory.is_sharded and {"out_shard_height", "out_shard_width"} <= given.keys()):
         return declared_layout(target, board)
-    height, width = _tiles(given["out_shard_height"]), _tiles(given["out_shard_width"])
+    height, width = tiles_of(given["out_shard_height"]), tiles_of(given["out_shard_width"])
     across, down = ceil_div(target.columns, width), ceil_div(target.rows, height)
     if across * down > board.grid.cores:
         raise InputError(
@@ -141,7 +142,3 @@ def _dtype(given: Mapping[str, Any], name: str, default: DataFormat) -> DataForm
     text = given.get(name, default)
     dtype: DataFormat = parse_cell(Column(name, DataFormat, ""), _AS_WIDE_AS.get(text.lower(), text)) or default
     return dtype
-
-
-def _tiles(elements: int) -> int:
-    return -(-elements // TILE_SIDE)

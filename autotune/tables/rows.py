@@ -9,7 +9,7 @@ from typing import Any
 from autotune.tables import columns
 from autotune.tables.boards import board_figures, board_from_figures, load_board, require_chip
 from autotune.tables.cells import parse_cell, parse_cells
-from cost_models.columns import Role, cells_of, names_of, stored
+from cost_models.columns import Role, cells_of, flag_of, names_of, stored
 from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
 from cost_models.families.common.case import Case
@@ -116,6 +116,17 @@ def board_cells(board: Board) -> dict[str, Any]:
     is_shipped = shipped and board.l1_bytes == shipped.l1_bytes and board == shipped.with_overrides(**overrides)
     definition = None if is_shipped else json.dumps(board_figures(board))
     return {"board": board.name, "chip": str(board.chip.name), **overrides, "board_definition": definition}
+
+
+def as_flags(cells: Mapping[str, object]) -> list[str]:
+    """The words of a command line that gives those cells. An empty one has none."""
+    words = []
+    for name, cell in cells.items():
+        if cell is not None and name in columns.COLUMNS and columns.COLUMNS[name].kind is bool:
+            words.append(flag_of(name if cell else f"no_{name}"))
+        elif cell is not None:
+            words += [flag_of(name), str(cell)]
+    return words
 
 
 def overlay(*layers: Mapping[str, object]) -> dict[str, object]:

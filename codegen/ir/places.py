@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.layouts import Layout
-from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory, Orientation
+from cost_models.vocabulary import DataFormat, Memory, Orientation, tiles_of
 
 
 class Core(NamedTuple):
@@ -60,11 +60,11 @@ class Tensor:
 
     @property
     def rows(self) -> int:
-        return self.shape[0] * int(ceil_div(self.shape[1], TILE_SIDE))
+        return self.shape[0] * tiles_of(self.shape[1])
 
     @property
     def columns(self) -> int:
-        return int(ceil_div(self.shape[2], TILE_SIDE))
+        return tiles_of(self.shape[2])
 
     @property
     def shards_down(self) -> int:

@@ -9,7 +9,6 @@ from cost_models.vocabulary import DataFormat
 
 NAMES = ("a", "b", "bias", "a_transposed", "out", "partials", "incoming", "a_gathered")  # in the order of indices
 _MODEL_NAMES = {"in0": "a", "in1": "b", "in0_transposed": "a_transposed"}
-_FORMATS = {data_format.tile_bytes: data_format for data_format in DataFormat}
 
 
 def buffers_of(program: Program, flow: Dataflow, *, in_turn: bool) -> tuple[CircularBuffer, ...]:
@@ -27,7 +26,7 @@ def buffers_of(program: Program, flow: Dataflow, *, in_turn: bool) -> tuple[Circ
         "incoming": (flow.k_splits > 1) * tiling.block_tiles,
         "a_gathered": a_tiles if in_turn and program.tensor("a").layout.width % tiling.block_depth else 0,
     }
-    sums = _FORMATS[int(flow.partial_tile_bytes)]
+    sums = DataFormat.with_tile_bytes(int(flow.partial_tile_bytes))
     if has_no_sums := program.case.flow.sums_stay_in_dst:  # ttnn has no buffer for them
         sums = DataFormat.FP32 if workload.fp32_acc else DataFormat.BF16
     formats |= {"a_transposed": formats["a"], "a_gathered": formats["a"], "partials": sums, "incoming": sums}

@@ -4,10 +4,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from codegen.ir.program import CircularBuffer, Engine, Program
-from codegen.log_lines import cfg_line, plan_line, workload_line
+from codegen.log_lines import cfg_line, pass_line, plan_line, workload_line
 from codegen.printing.runtime_args import neighbour, neighbour_names, share, share_names
 from codegen.printing.self_check import FORMULAS, Check
-from codegen.records import PASS_MARKER, Kernel, MovementRole, RuntimeArgLayout, Slot
+from codegen.records import Kernel, MovementRole, RuntimeArgLayout, Slot
 from codegen.ttnn_calls.config import DTYPES
 from codegen.ttnn_calls.memory import memory_config
 from cost_models.vocabulary import DataFormat
@@ -42,7 +42,6 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
     kinds = [tuple(zip((stage.name for stage in site.stages), site.nocs, strict=True)) for site in program.all_sites]
     roles = list(dict.fromkeys(kinds))
     banks = Counter(site.core.x for site in program.sites if site.core.rank is not None)
-    knobs = f"fidelity={workload.fidelity} fp32={workload.fp32_acc:d} l1acc={workload.packer_l1_acc:d}"
     return {
         "program": program,
         "workload": workload,
@@ -81,7 +80,7 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
         "workload_line": workload_line(workload),
         "cfg_line": cfg_line(program.case),
         "plan_line": plan_line(program.plan),
-        "pass_line": f"{PASS_MARKER} {knobs}",
+        "pass_line": pass_line(workload),
     }
 
 

@@ -93,22 +93,27 @@ def _compute_config(workload: Workload, plan: Plan) -> str:
 def _program_keywords(case: Case, spelling: Spelling) -> dict[str, str]:
     """The config, and the activation where that is not the config's to apply."""
     activation, operation = case.workload.activation, spelling.operation
-    in_config = case.flow.fuses_activation and ACTIVATION in spelling.columns.values()
-    fields = config_fields(case, spelling, activation if in_config else Activation.NONE)
+    fields = config_fields(case, spelling)
     for keyword, value in fields.items():
         if isinstance(value, Grid):  # only matmul's own configs take a pair for a CoreCoord
             fields[keyword] = tuple(value) if operation is MATMUL else f"ttnn.CoreCoord{tuple(value)}"
         elif isinstance(value, Activation):
             fields[keyword] = ACTIVATIONS[value]
     keywords = {operation.config: call(f"ttnn.{spelling.config_class}", [], fields)} if fields else {}
-    is_left = activation is not Activation.NONE and not in_config
+    is_left = config_activation(case, spelling) is not activation
     return keywords | ({operation.activation: ACTIVATIONS[activation]} if is_left else {})
 
 
-def config_fields(case: Case, spelling: Spelling, activation: Activation) -> dict[str, object]:
+def config_activation(case: Case, spelling: Spelling) -> Activation:
+    """The one that the config applies. Any other is the op's."""
+    is_fused = case.flow.fuses_activation and ACTIVATION in spelling.columns.values()
+    return case.workload.activation if is_fused else Activation.NONE
+
+
+def config_fields(case: Case, spelling: Spelling) -> dict[str, object]:
     """The values of the config's keywords."""
     plan = case.plan
-    values = vars(plan) | {GRID: Grid(plan.grid_x, plan.grid_y), ACTIVATION: activation}
+    values = vars(plan) | {GRID: Grid(plan.grid_x, plan.grid_y), ACTIVATION: config_activation(case, spelling)}
     fields = {keyword: values[column] for keyword, column in spelling.columns.items()} | dict(spelling.marks)
     return {
         keyword: value

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from codegen.ttnn_calls.call import config_fields
-from codegen.ttnn_calls.spellings import ACTIVATION, COMPUTE_SWITCHES, SPELLINGS
+from codegen.ttnn_calls.call import config_activation, config_fields
+from codegen.ttnn_calls.spellings import COMPUTE_SWITCHES, SPELLINGS
 from cost_models.families.common.case import Case
 from cost_models.vocabulary import Activation, Grid
 
@@ -59,15 +59,14 @@ def mlir_attributes(case: Case) -> str:
     if reason := why_no_mlir(case):
         return f"// {reason}\n"
     workload, spelling = case.workload, SPELLINGS[case.plan.family]
-    in_config = case.flow.fuses_activation and ACTIVATION in spelling.columns.values()
-    fields = config_fields(case, spelling, workload.activation if in_config else Activation.NONE)
+    fields = config_fields(case, spelling)
     fields = {name: fields[name] for name in _ORDER if name in fields} | fields | (_NO_GATHER if spelling.marks else {})
     numerics = {keyword: getattr(workload, column) for keyword, (column, _) in COMPUTE_SWITCHES.items()}
     lines = [
         _alias("program_config", spelling.config_class, fields),
         _alias("compute_kernel_config", "DeviceComputeKernelConfig", {"math_fidelity": workload.fidelity} | numerics),
     ]
-    if workload.activation is not Activation.NONE and not in_config:
+    if config_activation(case, spelling) is not workload.activation:
         lines.append(f'// This config applies no activation: give the op activation = "{workload.activation}".')
     if case.moves:
         lines.append("// The plan also moves or converts tensors, as its ttnn call shows.")

@@ -21,13 +21,6 @@ def taking_turns(first: Floats, second: Floats) -> Floats:
     return cycles
 
 
-def either(condition: Bools, if_true: Floats, if_false: Floats) -> Floats:
-    """`np.where`, but as cheap as an `if` where all plans agree."""
-    if isinstance(condition, np.ndarray):
-        return np.where(condition, if_true, if_false)
-    return if_true if condition else if_false
-
-
 def larger(first: Sum, second: Sum) -> Sum:
     """`np.maximum` that leaves numbers as Python's own, which are quicker than numpy's."""
     is_column = isinstance(first, np.ndarray) or isinstance(second, np.ndarray)

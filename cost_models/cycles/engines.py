@@ -6,10 +6,10 @@ Factors that vary with one level of a batch are multiplied together first.
 
 from typing import NamedTuple
 
-from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs
+from cost_models.cycles.arithmetic import Sum, contending, larger, occurs
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.work import Work
-from cost_models.plans.arrays import Floats, Ints
+from cost_models.plans.arrays import Floats, Ints, select
 from cost_models.vocabulary import DataFormat
 
 DST_TILES_FOR_COPIES = 4
@@ -44,17 +44,17 @@ def compute_cycles(work: Work, constants: Constants) -> ComputeCycles:
         transpose = work.k_block_tiles * (compute.transposed_tiles * copy_cycles(compute.a_tile_bytes, constants))
         k_block = k_block + transpose
     epilogue = compute.has_epilogue * compute.partial_tile_bytes / constants.epilogue_bytes_per_cycle
-    into_dst = either(compute.has_epilogue, 0.0, multiply) + larger(compute.reloads_at_end * reload, epilogue)
+    into_dst = select(compute.has_epilogue, 0.0, multiply) + larger(compute.reloads_at_end * reload, epilogue)
     if occurs(is_split := work.k_splits > 1):
         into_dst = into_dst + is_split * (compute.partial_tile_bytes / constants.reduce_add_bytes_per_cycle)
     finishing = pack_cycles(compute.out_tile_bytes, constants) + compute.sfpu_steps * constants.sfpu_step_cycles
     copying: Sum = compute.copied_tiles * (finishing + constants.lone_tile_copy_cycles)
     set_up = constants.out_block_cycles + work.fuses_bias * constants.bias_block_cycles
-    last_pass = either(compute.copies_out, copying, compute.tiles * larger(into_dst, finishing + handover))
+    last_pass = select(compute.copies_out, copying, compute.tiles * larger(into_dst, finishing + handover))
     return ComputeCycles(
         product=product,
         k_block=k_block,
-        before_output=either(compute.has_epilogue, k_block, transpose),
+        before_output=select(compute.has_epilogue, k_block, transpose),
         beside_output=set_up + last_pass,
     )
 
@@ -75,6 +75,6 @@ def copy_cycles(tile_bytes: Ints, constants: Constants) -> Floats:
 def _reload_cycles(work: Work, constants: Constants) -> Floats:
     """One tile of partial sums. fp32 bypasses the source registers, which would round it, by a slower way."""
     tile_bytes = work.compute.partial_tile_bytes
-    share = either(tile_bytes < DataFormat.FP32.tile_bytes, constants.narrow_reload_share, 1.0)
+    share = select(tile_bytes < DataFormat.FP32.tile_bytes, constants.narrow_reload_share, 1.0)
     switching = constants.reload_subblock_cycles / work.compute.subblock_tiles
     return tile_bytes * share / constants.reload_bytes_per_cycle + switching

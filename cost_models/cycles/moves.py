@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cost_models.cycles.arithmetic import either
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.evidence import MOVE_WIDTH, ROW_MAJOR_WIDTH
 from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, Side, pass_cycles, pass_of
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
-from cost_models.plans.arrays import Bools, Floats
+from cost_models.plans.arrays import Bools, Floats, select
 from cost_models.plans.layouts import Layout, Move
 from cost_models.problem.hardware import Board
 from cost_models.problem.tensors import TensorSpec
@@ -23,7 +22,7 @@ def move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:
     total_ns: Floats = 0.0
     for is_needed, kind, source, target in _steps(move):
         op = Op(kind=kind, rows=tensor.rows, columns=tensor.columns, source=source, target=target)
-        total_ns = total_ns + either(is_needed, op_ns(op, board, calibration), 0.0)
+        total_ns = total_ns + select(is_needed, op_ns(op, board, calibration), 0.0)
     return total_ns
 
 

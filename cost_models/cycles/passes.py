@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import contending, either, taking_turns
+from cost_models.cycles.arithmetic import contending, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.routes import Crowd, Rates, crowding
 from cost_models.errors import InputError
-from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
+from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div, select
 from cost_models.plans.layouts import Layout
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Word
@@ -171,11 +171,11 @@ def pass_cycles(work: Pass, constants: Constants) -> PassCycles:
     dram = dram_bytes / (machine.dram_bytes_per_cycle * constants.pass_dram_share)
     shared = np.maximum(taking_turns(reading, _link_cycles(work, work.write, *write_links)), dram)
 
-    latency = either(
+    latency = select(
         np.logical_or(first.in_dram, second.in_dram), constants.read_latency_cycles, constants.l1_latency_cycles
     )
     pages = np.maximum(first.core_pages, second.core_pages)
-    waits = either(work.waits_for_each_page, pages * constants.pass_page_wait_ratio, np.minimum(pages, 1))
+    waits = select(work.waits_for_each_page, pages * constants.pass_page_wait_ratio, np.minimum(pages, 1))
     reader = _own_cycles(work, first, constants) + _own_cycles(work, second, constants) + waits * latency
     writer = _own_cycles(work, work.write, constants) + (work.write.core_pages > 0) * constants.write_latency_cycles
     own = np.maximum(reader + work.broadcast_tiles * constants.pass_broadcast_cycles, writer)
@@ -183,10 +183,10 @@ def pass_cycles(work: Pass, constants: Constants) -> PassCycles:
 
     through_dst = constants.pass_tile_cycles + work.tile_bytes / constants.pass_dst_bytes_per_cycle
     compute = work.computed_tiles * (through_dst + work.sfpu_steps * constants.pass_sfpu_step_cycles)
-    launch = either(
-        work.runs, constants.pass_launch_cycles + either(work.computes, constants.pass_compute_launch_cycles, 0.0), 0.0
+    launch = select(
+        work.runs, constants.pass_launch_cycles + select(work.computes, constants.pass_compute_launch_cycles, 0.0), 0.0
     )
-    busy = either(work.waits_for_each_page, contending(movement, compute), movement + compute)
+    busy = select(work.waits_for_each_page, contending(movement, compute), movement + compute)
     last_write = (pages > 0) * (work.write.core_pages > 0) * constants.write_latency_cycles
     return PassCycles(launch, movement, compute, launch + busy + last_write)
 
@@ -200,7 +200,7 @@ def _own_cycles(work: Pass, stream: Stream, constants: Constants) -> Floats:
 def _link_cycles(work: Pass, stream: Stream, dram_links: Floats, fabric_links: Floats, lane_links: Floats) -> Floats:
     """Reads come on NoC 0 and writes leave on NoC 1, so both share the links of a column of cores."""
     link_rate = work.machine.link_bytes_per_cycle
-    rate = either(stream.in_dram, dram_links, fabric_links * work.machine.grid_side) * link_rate
+    rate = select(stream.in_dram, dram_links, fabric_links * work.machine.grid_side) * link_rate
     lane = stream.core_pages * stream.page_bytes * work.lane_cores / (lane_links * link_rate)
     cycles: Floats = np.maximum(stream.chip_bytes * stream.crowding / rate, lane)
     return cycles

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, smaller, taking_turns
+from cost_models.cycles.arithmetic import Sum, contending, larger, occurs, smaller, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import ComputeCycles, compute_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
@@ -15,7 +15,7 @@ from cost_models.cycles.transfers import (
     write_cycles,
 )
 from cost_models.cycles.work import Work
-from cost_models.plans.arrays import Bools, Floats
+from cost_models.plans.arrays import Bools, Floats, select
 from cost_models.vocabulary import Timing
 
 
@@ -81,7 +81,7 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     exposed_write = larger(write.total - compute.beside_output, 0) + tail
     blocks = larger(feed + streaming + exposed_write - _early_write(work, stages, exposed_write, constants), busiest)
     if occurs(work.out_blocks > 1):
-        stalling_share = (1 - work.one_reader) * either(output.is_deferred, constants.deferred_write_share, 1.0)
+        stalling_share = (1 - work.one_reader) * select(output.is_deferred, constants.deferred_write_share, 1.0)
         stalled = larger(write.total * stalling_share - compute.beside_output, 0)
         stalled = stalled + (1 - output.is_deferred) * (1 - work.one_reader) * tail
         gained = (k_blocks > 1) * (step - _overlapped(writing.total, compute.k_block, stall, serial=unbuffered))
@@ -123,7 +123,7 @@ def _before_output(work: Work, compute: ComputeCycles, constants: Constants) -> 
     """The bias follows the last K block of B, while that block is multiplied."""
     if not occurs(work.fuses_bias):
         return compute.before_output
-    bias = either(work.fuses_bias, constants.read_latency_cycles + handshake_cycles(work.writing, constants), 0.0)
+    bias = select(work.fuses_bias, constants.read_latency_cycles + handshake_cycles(work.writing, constants), 0.0)
     return contending(compute.before_output, bias)
 
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from cost_models.cycles.arithmetic import Sum, contending, either, larger, occurs, saturating, taking_turns
+from cost_models.cycles.arithmetic import Sum, contending, larger, occurs, saturating, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.work import Work
-from cost_models.plans.arrays import Floats
+from cost_models.plans.arrays import Floats, select
 
 
 class FeedCycles(NamedTuple):
@@ -47,19 +47,19 @@ def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[
         )
         burst_loss = (1 - operand.streams) * constants.dram_burst_loss
         dram = at_peak * slowdown * (1 + burst_loss * saturating(at_peak, constants.dram_burst_cycles))
-        best_share = constants.dram_read_share * either(operand.beside_banks, 1.0, constants.distant_read_share)
+        best_share = constants.dram_read_share * select(operand.beside_banks, 1.0, constants.distant_read_share)
         dram = larger(dram, at_peak / best_share)
         on_noc1 = (1 + operand.conflict.column * constants.read_column_conflict) / constants.noc1_read_links
         beside_banks = operand.chip_bytes * operand.crowding
         streamed = operand.core_tiles * (operand.link_streams * operand.tile_bytes / constants.stream_link_share)
-        link_bytes = beside_banks * either(operand.on_noc1, on_noc1, 1 / constants.noc0_read_links) + streamed
+        link_bytes = beside_banks * select(operand.on_noc1, on_noc1, 1 / constants.noc0_read_links) + streamed
         links = larger(dram, byte_cycles * link_bytes)
     if occurs(in_l1 := 1 - operand.in_dram):
         fabric = byte_cycles * (operand.chip_bytes * (in_l1 / (constants.l1_fabric_links * machine.grid_side)))
         links = links + fabric * (1 + constants.l1_burst_loss * saturating(fabric, constants.l1_burst_cycles))
     if occurs(operand.lane_mates):
-        from_dram = either(operand.on_noc1, constants.noc1_lane_links, constants.noc0_lane_links)
-        lane_links = either(operand.in_dram, from_dram, constants.l1_lane_links)
+        from_dram = select(operand.on_noc1, constants.noc1_lane_links, constants.noc0_lane_links)
+        lane_links = select(operand.in_dram, from_dram, constants.l1_lane_links)
         lane_bytes = operand.core_tiles * (operand.tile_bytes * operand.lane_mates / lane_links)
         links = contending(links, byte_cycles * lane_bytes)
     return dram, links
@@ -79,7 +79,7 @@ def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycle
     if occurs(operand.is_broadcast) or occurs(operand.is_chained):
         sending = (operand.core_tiles * (link_cycles * _passing_slowdown(operand, constants))) * work.k_block_tiles
     passing_on = sending + handshake_cycles(operand, constants)
-    latency = waits * either(operand.in_dram, constants.read_latency_cycles, constants.l1_latency_cycles)
+    latency = waits * select(operand.in_dram, constants.read_latency_cycles, constants.l1_latency_cycles)
     serial = passing_on + latency
     if occurs(operand.zeroed_columns):  # the reader waits for each padded tile, and then stores zeros one by one
         zeroing = operand.zeroed_columns * constants.zeroing_cycles + (operand.zeroed_columns > 0) * latency
@@ -88,12 +88,12 @@ def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycle
     in_lockstep, out_of_step = serial + contending(own, memory), contending(serial + own, memory)
     total = out_of_step + constants.sender_lockstep_share * (in_lockstep - out_of_step)
     if occurs(share_a_bank := waits * operand.bank_readers >= 2):  # while one waits, the others keep the bank busy
-        total = either(share_a_bank, taking_turns(serial + memory / larger(operand.bank_readers, 1), memory), total)
+        total = select(share_a_bank, taking_turns(serial + memory / larger(operand.bank_readers, 1), memory), total)
     lag: Floats = 0.0
     if occurs(hops := operand.is_chained * (operand.span - 2)):
         total = larger(total, (hops > 0) * (2 * sending + constants.relay_cycles))
         lag = work.k_block_tiles * (operand.core_tiles * (hops * link_cycles)) + hops * constants.chain_hop_cycles
-    unheld = either(operand.is_held, total, 0.0)
+    unheld = select(operand.is_held, total, 0.0)
     if occurs(operand.kept_share):
         total, dram = total * (1 - operand.kept_share), dram * (1 - operand.kept_share)
     return FeedCycles(total=total, dram=dram, passing_on=passing_on, chain_lag=lag, unheld=unheld)
@@ -129,7 +129,7 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     dram = output.chip_bytes * (output.in_dram / (constants.dram_write_share * machine.dram_bytes_per_cycle))
     dram = dram * (1 + constants.write_burst_loss * saturating(dram, constants.dram_burst_cycles))
     on_one_link = output.chip_bytes / machine.link_bytes_per_cycle
-    noc0_share = output.crowding * output.on_noc0 * either(output.on_both_nocs, constants.split_write_share, 1.0)
+    noc0_share = output.crowding * output.on_noc0 * select(output.on_both_nocs, constants.split_write_share, 1.0)
     slowdown = (
         1
         + output.conflict.bank * constants.write_bank_conflict

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from cost_models.columns import flag_of
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.families.common.rules import Finding
@@ -68,4 +69,4 @@ def _changes(case: Case) -> Iterator[tuple[str, Case]]:
         yield f"--fidelity {Fidelity.HIFI2}", setting(fidelity=Fidelity.HIFI2)
     for name in _TENSOR_FORMATS:
         if wider := _WIDER.get(getattr(workload, name)):
-            yield f"--{name.replace('_', '-')} {wider}", setting(**{name: wider})
+            yield f"{flag_of(name)} {wider}", setting(**{name: wider})

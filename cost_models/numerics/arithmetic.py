@@ -11,7 +11,6 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Fidelity
 
 WHOLE_FP32_RELOADS_SINCE = Release(0, 77, 0)  # tt-metal #50250, which 0.68.0's kernel lacks and 0.77.0's has
-_FORMAT_OF_TILE_BYTES = {data_format.tile_bytes: data_format for data_format in DataFormat}
 
 
 class Operand(NamedTuple):
@@ -67,7 +66,7 @@ class Arithmetic(NamedTuple):
 
     def blocked(self, k_block: int, packer_adds: int, partial_tile_bytes: int) -> "Arithmetic":
         """With one plan's cells of `blocking_columns`."""
-        partials = _FORMAT_OF_TILE_BYTES[partial_tile_bytes]
+        partials = DataFormat.with_tile_bytes(partial_tile_bytes)
         return self._replace(k_block=int(k_block), packer_adds=bool(packer_adds), partials=partials)
 
 
@@ -87,7 +86,7 @@ def unblocked_arithmetic(case: Case) -> Arithmetic:
     """What all of a batch's plans have in common."""
     release = case.board.ttnn_version
     return plain_arithmetic(case.workload, case.given)._replace(
-        k_splits=getattr(case.plans, "k_splits", 1),
+        k_splits=case.plans.k_splits,
         cuts_reloads=case.workload.fp32_acc and release is not None and release < WHOLE_FP32_RELOADS_SINCE,
         has_last_pass=case.flow.fuses_bias or case.flow.copies_out,
     )

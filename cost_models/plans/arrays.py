@@ -1,6 +1,6 @@
 """Column types. A column is a scalar or an array, and the columns of one batch of plans broadcast together."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 Ints: TypeAlias = NDArray[np.int64] | int
 Floats: TypeAlias = NDArray[np.float64] | float
 Bools: TypeAlias = NDArray[np.bool_] | bool
+Amount = TypeVar("Amount", Ints, Floats)
 
 
-def select(condition: Bools, if_true: Ints, if_false: Ints) -> Ints:
-    """`np.where` that leaves scalars as they are."""
+def select(condition: Bools, if_true: Amount, if_false: Amount) -> Amount:
+    """`np.where` that leaves scalars as they are, and is then as cheap as an `if`."""
     if isinstance(condition, np.ndarray):
         return np.where(condition, if_true, if_false)
     return if_true if condition else if_false

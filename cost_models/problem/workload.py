@@ -1,16 +1,16 @@
 """A matmul to be tuned: its shape, numerics and placement. Field names are the table's columns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from cost_models.columns import Cell, Role, settle
+from cost_models.columns import Cell, Role, columns_of, settle
 from cost_models.errors import InputError
 from cost_models.problem.tensors import TensorSpec
 from cost_models.vocabulary import (
     MAX_DIMENSION,
     MAX_GRID_SIDE,
-    TILE_SIDE,
     Activation,
     DataFormat,
     Fidelity,
@@ -18,6 +18,7 @@ from cost_models.vocabulary import (
     Memory,
     Orientation,
     ShardShape,
+    tiles_of,
 )
 
 MAX_BATCH = 2**20
@@ -99,15 +100,15 @@ class Workload:
     @property
     def m_tiles(self) -> int:
         """Tile rows of one batch."""
-        return -(-self.m // TILE_SIDE)
+        return tiles_of(self.m)
 
     @property
     def k_tiles(self) -> int:
-        return -(-self.k // TILE_SIDE)
+        return tiles_of(self.k)
 
     @property
     def n_tiles(self) -> int:
-        return -(-self.n // TILE_SIDE)
+        return tiles_of(self.n)
 
     @property
     def macs(self) -> int:
@@ -138,6 +139,13 @@ class Workload:
         if self.bias:
             found["bias"] = TensorSpec(name="bias", rows=1, columns=self.n_tiles, dtype=self.bias_dtype)
         return found
+
+    def placed(self, memories: Mapping[str, Memory]) -> Self:
+        """With the named tensors in those memories, and their shards left open."""
+        own = (each for each in columns_of(Workload, PLACEMENT) if each.name.partition("_")[0] in memories)
+        cells: dict[str, Any] = {each.name: each.default for each in own}
+        cells |= {f"{name}_memory": memory for name, memory in memories.items()}
+        return replace(self, **cells)
 
     @property
     def a_bytes(self) -> int:

@@ -1,10 +1,7 @@
 """The places that a search may move a workload's tensors to."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
-from cost_models.columns import Role, columns_of
 from cost_models.plans.sharding import a_is_sharded, declared_layout, shardings
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -40,13 +37,7 @@ def placements(workload: Workload, board: Board, limits: Limits) -> list[Workloa
 
 
 def _moved(workload: Workload, board: Board, memories: dict[str, Memory | None]) -> Iterator[Workload]:
-    changes: dict[str, Any] = {
-        column.name: column.default
-        for column in columns_of(Workload, Role.PLACEMENT)
-        if memories[column.name.partition("_")[0]]
-    }
-    changes |= {f"{name}_memory": memory for name, memory in memories.items() if memory}
-    moved = replace(workload, **changes)
+    moved = workload.placed({name: memory for name, memory in memories.items() if memory})
     if (
         sum(each.bytes for each in moved.tensors.values() if each.memory.in_l1)
         >= board.l1_free_bytes * board.grid.cores

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, product
-from typing import Any
 
-from cost_models.columns import Role, columns_of
+from cost_models.columns import Role, columns_of, flag_of
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of, dram_sharded
 from cost_models.families.common.case import Case
@@ -42,7 +41,7 @@ def remedies(workload: Workload, board: Board, limits: Limits) -> list[str]:
 
 def nearest_placement(workload: Workload, board: Board, limits: Limits) -> Workload | None:
     """The workload that has a plan with the fewest tensors placed otherwise, and those as nearly as can be."""
-    if not has_plan(_placed(workload, dict.fromkeys(_TENSORS, Memory.DRAM_INTERLEAVED)), board, Limits()):
+    if not has_plan(workload.placed(dict.fromkeys(_TENSORS, Memory.DRAM_INTERLEAVED)), board, Limits()):
         return None  # L1 is too full for any
     others = (placed for placed in _placements(workload) if placed != workload)
     return next((placed for placed in others if has_plan(placed, board, limits)), None)
@@ -53,27 +52,20 @@ def _placements(workload: Workload) -> Iterator[Workload]:
     tensors = workload.tensors
     sharded = [name for name in _TENSORS if tensors[name].memory.is_sharded]
     for name in sharded:
-        yield _placed(workload, {name: tensors[name].memory})
+        yield workload.placed({name: tensors[name].memory})
     for name, memory in product(sharded, Memory):
         if memory.is_sharded and (memory.in_l1 or name == "b"):
-            yield _placed(workload, {name: memory})
+            yield workload.placed({name: memory})
     for count in range(1, len(_TENSORS) + 1):
         for names in combinations(_TENSORS, count):
             for memories in product(*(_INTERLEAVED[not tensors[name].memory.in_l1 :] for name in names)):
-                yield _placed(workload, dict(zip(names, memories, strict=True)))
-    yield _placed(workload, dict(zip(("a", "b", "out"), dram_sharded.PLACEMENT, strict=True)))
-
-
-def _placed(workload: Workload, memories: dict[str, Memory]) -> Workload:
-    """With those tensors in those memories, and their shards left open."""
-    cells: dict[str, Any] = {each.name: each.default for each in _PLACEMENT if each.name.split("_")[0] in memories}
-    cells |= {f"{name}_memory": memory for name, memory in memories.items()}
-    return replace(workload, **cells)
+                yield workload.placed(dict(zip(names, memories, strict=True)))
+    yield workload.placed(dict(zip(("a", "b", "out"), dram_sharded.PLACEMENT, strict=True)))
 
 
 def _as_flags(workload: Workload, placed: Workload) -> str:
     changed = [each for each in _PLACEMENT if getattr(workload, each.name) != getattr(placed, each.name)]
-    flags = {f"--{each.name.replace('_', '-')}": getattr(placed, each.name) for each in changed}
+    flags = {flag_of(each.name): getattr(placed, each.name) for each in changed}
     return ", ".join(f"no {flag}" if value is None else f"{flag} {value}" for flag, value in flags.items())
 
 

@@ -8,6 +8,7 @@ from autotune.cli.options import calibration_option, column_options, json_option
 from autotune.cli.signals import treat_sigterm_as_interrupt
 from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
 from autotune.tables import columns
+from cost_models.columns import flag_of
 from cost_models.errors import InputError
 
 _BUDGET_HELP = (
@@ -93,5 +94,5 @@ def _source(result: Path | None, replay: Path | None, cells: dict[str, Any]) -> 
         row = read_row(cells)
         return {"source": row.workload, "board": row.board, "name": row.name}
     if extra := [name for name in cells if name != "board"]:
-        raise InputError(f"{result or replay} already says what to measure; drop --{extra[0].replace('_', '-')}")
+        raise InputError(f"{result or replay} already says what to measure; drop {flag_of(extra[0])}")
     return {"source": result, "board": cells.get("board")}

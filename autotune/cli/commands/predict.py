@@ -28,13 +28,12 @@ def command(
     from autotune.cli.output import console, print_json
     from autotune.cli.progress import progress_bar
     from autotune.readers.inputs import load_listing, naming_cells
+    from autotune.support.files import refuse_overwriting
     from autotune.support.text import printable
     from autotune.tables.files import check_table_suffix, write_table
-    from cost_models.errors import InputError
 
     check_table_suffix(out)
-    if out.exists() and table.exists() and out.samefile(table):
-        raise InputError(f"--out would overwrite the input {table}; name another file")
+    refuse_overwriting(out, table)
     cells |= naming_cells(cells.get("board"))
     listing = load_listing(table, cells=cells, window=window)
     for note in (*listing.notes, *(f"Left out {each.place}, {each.name}: {each.reason}" for each in listing.unusable)):

@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 from autotune.cli.options import (
-    _gathered,
     calibration_option,
     column_options,
+    gathered,
     json_option,
     measured_option,
     search_options,
@@ -36,7 +36,7 @@ def _model_option(*names: str, meaning: str, **details: Any) -> Any:
 
 _LIST: dict[str, Any] = {"multiple": True, "callback": _sizes, "metavar": "N,N"}
 _NUMBER: dict[str, Any] = {"type": int, "metavar": "N"}
-_deployment_options = _gathered(
+_deployment_options = gathered(
     [
         _model_option("--seq-len", "seq_lens", meaning="prompt lengths (2048).", **_LIST),
         _model_option("--decode-batch", "decode_batches", meaning="users (32).", **_LIST),

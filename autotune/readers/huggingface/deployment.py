@@ -1,12 +1,11 @@
 """How a model is run: its phases and their sizes, and the chips that share it."""
 
-import re
-import reprlib
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from cost_models.columns import flag_of
 from cost_models.errors import InputError
-from cost_models.vocabulary import MAX_DIMENSION, Word, switch, whole_number
+from cost_models.vocabulary import MAX_DIMENSION, Word, parse_pair, switch, whole_number
 
 MAX_PHASES = 1000
 MAX_CHIPS = 4096
@@ -41,36 +40,30 @@ class Deployment:
 
     def __post_init__(self) -> None:
         for name in ("tensor_parallel", "expert_parallel"):
-            whole_number(getattr(self, name), flag_of(name), 1, MAX_CHIPS)
+            whole_number(getattr(self, name), deployment_flag(name), 1, MAX_CHIPS)
         for name in ("seq_lens", "decode_batches"):
-            whole_number(len(getattr(self, name)), f"the number of values of {flag_of(name)}", 0, MAX_PHASES)
+            whole_number(len(getattr(self, name)), f"the number of values of {deployment_flag(name)}", 0, MAX_PHASES)
             for size in getattr(self, name):
-                whole_number(size, flag_of(name), 1, MAX_DIMENSION)
+                whole_number(size, deployment_flag(name), 1, MAX_DIMENSION)
         if self.text_len is not None:
             whole_number(self.text_len, "--text-len", 1, MAX_DIMENSION)
         switch(self.training, "--training")
         stages = [self.phases] if isinstance(self.phases, str) else self.phases
         object.__setattr__(self, "phases", tuple(Stage.parse(stage, "--phase") for stage in stages))
-        object.__setattr__(self, "mesh", _pair(self.mesh, "--mesh", "8x4", MAX_CHIPS))
-        object.__setattr__(self, "image_size", _pair(self.image_size, "--image-size", "448x448", MAX_DIMENSION))
+        object.__setattr__(self, "mesh", _sides(self.mesh, "--mesh", "8x4", MAX_CHIPS))
+        object.__setattr__(self, "image_size", _sides(self.image_size, "--image-size", "448x448", MAX_DIMENSION))
         if self.mesh and self.tensor_parallel > 1:
             raise InputError("--mesh and --tensor-parallel both say how the model is split; keep one")
 
     @property
     def flags(self) -> list[str]:
         """Those that were given."""
-        return [flag_of(field.name) for field in fields(self) if getattr(self, field.name) != field.default]
+        return [deployment_flag(field.name) for field in fields(self) if getattr(self, field.name) != field.default]
 
 
-def flag_of(name: str) -> str:
-    return _FLAGS.get(name, f"--{name.replace('_', '-')}")
+def deployment_flag(name: str) -> str:
+    return _FLAGS.get(name, flag_of(name))
 
 
-def _pair(value: object, flag: str, example: str, limit: int) -> tuple[int, int] | None:
-    if value is None:
-        return None
-    text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-    if not (match := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX\u00d7]\s*([0-9]{1,9})\s*", text)):
-        raise InputError(f"{flag} is {reprlib.repr(text)}; write two sides, such as {example}")
-    first, second = (whole_number(int(side), f"a side of {flag}", 1, limit) for side in match.groups())
-    return first, second
+def _sides(value: object, flag: str, example: str, limit: int) -> tuple[int, int] | None:
+    return None if value is None else parse_pair(value, flag, f"a pair such as {example}", range(1, limit + 1))

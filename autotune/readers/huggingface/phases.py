@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from autotune.readers.huggingface.architectures import Tower
-from autotune.readers.huggingface.deployment import Deployment, Stage, flag_of
+from autotune.readers.huggingface.deployment import Deployment, Stage, deployment_flag
 from autotune.readers.huggingface.facts import Facts
 from autotune.readers.huggingface.layers import Layer
 from autotune.readers.huggingface.patterns import PATTERNS, Run, image_tokens
@@ -62,7 +62,7 @@ def phases_of(towers: tuple[Tower, ...], deployment: Deployment, batch: int) -> 
     wanted = deployment.phases or stages
     for name, sized in _SIZED_BY.items():
         if getattr(deployment, name) and not sized.intersection(wanted):
-            raise InputError(f"{flag_of(name)} sizes none of the phases to tune ({', '.join(wanted)}); drop it")
+            raise InputError(f"{deployment_flag(name)} sizes none of the phases to tune ({', '.join(wanted)}); drop it")
     return list({phase.name: phase for phase in every if phase.stage in wanted}.values())
 
 

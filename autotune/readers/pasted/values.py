@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autotune.readers.pasted.syntax import is_unreadable
+from cost_models.plans.arrays import ceil_div
 from cost_models.vocabulary import TILE_SIDE, Grid
 
 MAX_NUMBER = 2**63
@@ -38,10 +39,6 @@ class Call:
         return ast.unparse(self.node)
 
 
-def _ceil_div(top: int, bottom: int) -> int:
-    return -(-top // bottom)
-
-
 _CONSTANTS: dict[str, Any] = {"true": True, "false": False, "nullopt": None, "std.nullopt": None} | {
     f"{module}.TILE_{side}": TILE_SIDE
     for module in ("ttnn", "constants", "tt.constants")
@@ -69,7 +66,7 @@ _ARITHMETIC: dict[type | str, Callable[..., Any]] = {
     ast.Pow: lambda base, power: base ** min(power, 64),  # any more is past MAX_NUMBER too
     ast.LShift: lambda number, bits: number << min(bits, 64),
     **{function.__name__: function for function in (min, max, int, bool, abs, math.ceil, math.floor, math.gcd)},
-    **dict.fromkeys(("div_up", "divup", "ceil_div", "cdiv"), _ceil_div),
+    **dict.fromkeys(("div_up", "divup", "ceil_div", "cdiv"), ceil_div),
     "round": lambda number: round(number),
     "static_cast": int,
 }

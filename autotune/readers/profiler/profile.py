@@ -24,7 +24,7 @@ from cost_models.errors import InputError
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import TILE_SIDE, DataFormat, Family, Memory, Timing
+from cost_models.vocabulary import DataFormat, Family, Memory, Timing, tiles_of
 
 _PLAIN_MATMUL = re.compile(r"(Minimal)?Matmul(1D)?(Op|DeviceOperation)?", re.IGNORECASE)
 _EXTENT = re.compile(r"([0-9]{1,12})(?:[.,]00?)?(?:\[([0-9]{1,12})\])?")
@@ -147,7 +147,11 @@ def _tensor_cells(cells: Mapping[str, str], *, transpose_a: bool, transpose_b: b
         raise InputError(f"{a.batches} batches of A against {b.batches} of B are not modelled")
     for flip_a, flip_b in ((transpose_a, transpose_b), (False, False)):  # older releases transposed in an op before
         (m, k), (k_of_b, n) = a.sides(flip_a), b.sides(flip_b)
-        if _tiles(k) == _tiles(k_of_b) and _tiles(n) <= _tiles(out.columns) and _tiles(m) <= _tiles(out.rows):
+        if (
+            tiles_of(k) == tiles_of(k_of_b)
+            and tiles_of(n) <= tiles_of(out.columns)
+            and tiles_of(m) <= tiles_of(out.rows)
+        ):
             break
     else:
         raise InputError(f"its shapes do not multiply: {a.rows}x{a.columns} by {b.rows}x{b.columns}")
@@ -186,8 +190,4 @@ def _extent(cell: str, what: str) -> int:
     if not match:
         raise InputError(f"{what} is {reprlib.repr(cell)}, not a size")
     padded, logical = int(match[1]), int(match[2] or match[1])
-    return logical if _tiles(logical) == _tiles(padded) else padded
-
-
-def _tiles(elements: int) -> int:
-    return -(-elements // TILE_SIDE)
+    return logical if tiles_of(logical) == tiles_of(padded) else padded

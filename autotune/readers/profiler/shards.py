@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cost_models.plans.blocking import largest_divisor
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Grid, Memory, Orientation
 
@@ -46,10 +47,10 @@ def _from_config(workload: Workload, plan: Mapping[str, Any], cores: int, device
     if workload.a_memory is Memory.L1_HEIGHT_SHARDED:
         return Grid(1, rows) if plan["family"] is Family.MCAST_2D else _laid_on(given, rows, device)
     if workload.a_memory is Memory.L1_BLOCK_SHARDED:
-        across = _largest_divisor(k_blocks, at_most=max(columns, cores // rows))
+        across = largest_divisor(k_blocks, max(columns, cores // rows))
         return Grid(rows, across) if plan.get("transpose_mcast") else Grid(across, rows)
     holders = columns if plan["family"] is Family.DRAM_SHARDED else min(cores, given.cores)
-    return _laid_on(given, _largest_divisor(k_blocks, at_most=min(holders, device.cores)), device)
+    return _laid_on(given, largest_divisor(k_blocks, min(holders, device.cores)), device)
 
 
 def _from_core_count(workload: Workload, plan: Mapping[str, Any], cores: int, device: Grid) -> Grid | int:
@@ -67,7 +68,3 @@ def _from_core_count(workload: Workload, plan: Mapping[str, Any], cores: int, de
 def _laid_on(grid: Grid, cores: int, device: Grid) -> Grid | int:
     """Whole rows of `grid`, or else a count of cores, which fill the device's rows."""
     return Grid(grid.x, cores // grid.x) if cores % grid.x == 0 and cores <= grid.cores <= device.cores else cores
-
-
-def _largest_divisor(value: int, *, at_most: int) -> int:
-    return max(divisor for divisor in range(1, min(value, max(at_most, 1)) + 1) if value % divisor == 0)

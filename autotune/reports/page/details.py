@@ -17,7 +17,7 @@ from autotune.store.folders import Folder
 from autotune.support.units import duration
 from autotune.support.wording import error_share, release_scope
 from autotune.tables import columns
-from autotune.tables.rows import case_cells, read_board, read_row, read_workload
+from autotune.tables.rows import as_flags, case_cells, read_board, read_row, read_workload
 from codegen.log_lines import plan_line
 from codegen.ttnn_calls.config import ttnn_snippet
 from cost_models.columns import stored
@@ -103,11 +103,9 @@ def _drawn(cells: tuple[object, ...]) -> _Drawn:
 
 
 def _emit_command(case: Case) -> str:
-    cells, words = case_cells(case), ["autotune", "emit", plan_line(case.plan)]
-    for column in (*columns.DEVICE, *columns.WORKLOAD):
-        cell, flag = cells[column.name], column.name.replace("_", "-")
-        if cell is not None and cell != stored(column.default):
-            words += [f"--{'no-' * (not cell)}{flag}"] if column.kind is bool else [f"--{flag}", str(cell)]
+    cells, usual = case_cells(case), {each.name: stored(each.default) for each in (*columns.DEVICE, *columns.WORKLOAD)}
+    flags = as_flags({name: cells[name] for name in usual if cells[name] != usual[name]})
+    words = ["autotune", "emit", plan_line(case.plan), *flags]
     return f"# ttnn has no config for this plan. This command writes its program:\n{shlex.join(words)}\n"
 
 

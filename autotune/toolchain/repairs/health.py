@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
+from autotune.support.processes import is_alive
 
 SIMULATOR_LOG = "simulator.log"  # in the run's scratch folder
 MAX_LOG_CHARS = 20_000
@@ -21,7 +21,7 @@ def simulator_fault(scratch: Path) -> Fault | None:
     """None before the simulator starts, while it runs, and after its host has dismissed it."""
     path = scratch / SIMULATOR_LOG
     started = path.exists() and re.match(r"pid ([0-9]+)\n", path.read_text(errors="replace"))
-    if not started or _is_alive(int(started[1])):
+    if not started or is_alive(int(started[1])):
         return None
     log = path.read_text(errors="replace")[-MAX_LOG_CHARS:]  # again: its last words may be new
     if "[server] shutdown after" in log:
@@ -33,10 +33,3 @@ def simulator_fault(scratch: Path) -> Fault | None:
     if kind == "Deadlock":
         return Fault(is_deadlock=True, summary=message, log=log.partition("Traceback (most")[0])
     return Fault(is_deadlock=False, summary=f"{kind}: {message[:500]}", log=log)
-
-
-def _is_alive(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

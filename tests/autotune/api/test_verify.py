@@ -113,7 +113,7 @@ def test_the_winner_of_a_run_passes_through_host_cpp_and_is_recorded(toolchain, 
 
 
 def test_a_wrong_tile_index_fails_and_is_not_recorded(toolchain, cli, bundle):
-    edit(bundle / "kernels/a_sender.cpp", r"get_noc_addr\(tile\)", "get_noc_addr(tile ^ 1)")
+    edit(bundle / "kernels/a_sender.cpp", r"tiles\.get_noc_addr\((.*)\);", r"tiles.get_noc_addr((\1) ^ 1);")
     result = cli("verify", bundle, "--launcher", "run_ttnn.py", "--device", "simulator", "--json")
     assert (result.exit_code, json.loads(result.stdout)["outcome"]) == (1, "failed")
     assert "LOGOS_MM_FAIL" in json.loads(result.stdout)["reason"]

@@ -70,7 +70,7 @@ def test_a_module_that_imports_the_look_ups_and_then_fails_is_reported_too(toolc
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "usage:"),
+        (["--save-misses"], "usage:"),
         (["absent.py"], "there is no script absent.py"),
         (["--save-misses", "absent/misses.csv", "tuned_matmuls.py"], "name a file in a folder that exists"),
     ],

@@ -157,7 +157,7 @@ def test_phases_share_weights_and_only_the_product_passes_a_layout(expand):
     [
         (LLAMA, {"tensor_parallel": 3}, "cannot be split evenly over 3 chips"),
         (LLAMA, {"seq_lens": (0,)}, "--seq-len is 0"),
-        (LLAMA, {"mesh": "8"}, "write two sides"),
+        (LLAMA, {"mesh": "8"}, "write a pair such as 8x4"),
         (LLAMA, {"mesh": "8x4", "tensor_parallel": 8}, "keep one"),
         (LLAMA, {"expert_parallel": 2}, "no experts"),
         (LLAMA, {"phases": ("vision",)}, "phases are prefill, decode"),
