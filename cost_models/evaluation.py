@@ -13,7 +13,7 @@ from cost_models.families.common.case import Case
 from cost_models.legality.verdict import Verdict, judge, usable
 from cost_models.numerics.advice import error_warnings
 from cost_models.numerics.formula import predicted_error, predicted_pcc
-from cost_models.plans.arrays import Floats
+from cost_models.plans.arrays import Floats, occurs
 from cost_models.plans.dataflow import Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
@@ -167,7 +167,7 @@ def charge(case: Case, calibration: Calibration, risk_weight: float) -> Floats:
 def usable_ns(case: Case, calibration: Calibration) -> Floats:
     """Each plan's predicted time; infinite where it is illegal or a hazard."""
     mask = usable(case)
-    return np.where(mask, kernel_ns(case, calibration), np.inf) if np.any(mask) else np.inf
+    return np.where(mask, kernel_ns(case, calibration), np.inf) if occurs(mask) else np.inf
 
 
 def score(case: Case, calibration: Calibration) -> NDArray[np.float64]:

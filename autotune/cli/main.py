@@ -1,5 +1,6 @@
 """The `autotune` entry point: finds the commands and turns errors into messages and exit codes."""
 
+import atexit
 import errno
 import gc
 import importlib
@@ -53,3 +54,4 @@ def main() -> None:
     Start with: autotune run --budget 500
     """
     gc.set_threshold(100_000)  # a search makes millions of small values, and hardly any cycles
+    atexit.register(gc.freeze)  # which spares the exit a last collection of them all

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import charge, moves_ns, usable_ns
 from cost_models.families.common.case import Case
 from cost_models.numerics.formula import predicted_error, predicted_pcc
-from cost_models.plans.arrays import Floats
+from cost_models.plans.arrays import Floats, occurs
 from cost_models.plans.plan import SIZE_COLUMNS, Plan
 from cost_models.space.batching import Spans, joined_cases
 from cost_models.space.choice import Choice
+from cost_models.vocabulary import TILE_SIDE
 
+CHOICES_REMEMBERED = 6000
 ERROR_STEP = 0.97  # a slower plan is kept only for less than this share of a faster one's error
 
 
@@ -60,19 +62,42 @@ class Trial:
         return self.pick.predicted_ns if self.pick else math.inf
 
 
+@dataclass
+class _Scores:
+    picks: tuple[Pick, ...] = ()
+    plans: int | None = None  # that were scored; None until that is done
+
+
 def score_choices(choices: Sequence[Choice], objective: Objective) -> list[Trial]:
     """A choice that holds no usable plan gets a trial without picks."""
+    scores = [(choice, _scores_of(_in_whole_tile_rows(choice), objective)) for choice in choices]
+    _score([(choice, each) for choice, each in scores if each.plans is None], objective)
+    return [Trial(choice=choice, picks=each.picks, plans_scored=each.plans or 0) for choice, each in scores]
+
+
+@lru_cache(CHOICES_REMEMBERED)
+def _scores_of(choice: Choice, objective: Objective) -> _Scores:
+    """The place for them, which a later workload of a sweep may find filled."""
+    return _Scores()
+
+
+def _in_whole_tile_rows(choice: Choice) -> Choice:
+    """1, 8 and 32 rows make the same programs."""
+    if (rows := choice.given.m_tiles * TILE_SIDE) == choice.given.m:
+        return choice
+    return replace(choice, workload=replace(choice.workload, m=rows), given=replace(choice.given, m=rows))
+
+
+def _score(choices: Sequence[tuple[Choice, _Scores]], objective: Objective) -> None:
     picks: list[list[Pick]] = [[] for _ in choices]
     scored = [0] * len(choices)
-    for case, spans in joined_cases(choices):
+    for case, spans in joined_cases([choice for choice, _ in choices]):
         for place, span in spans:
             scored[place] += case.plans.shape[0] * (span.stop - span.start)
         for place, pick in _picks(case, spans, objective):
             picks[place].append(pick)
-    return [
-        Trial(choice=choice, picks=tuple(undominated(found)), plans_scored=count)
-        for choice, found, count in zip(choices, picks, scored, strict=True)
-    ]
+    for (_, scores), found, count in zip(choices, picks, scored, strict=True):
+        scores.picks, scores.plans = tuple(undominated(found)), count
 
 
 def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int, Pick]]:
@@ -82,7 +107,7 @@ def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int
     if np.isinf(predicted).all():
         return
     charged, moves = predicted * charge(case, calibration, objective.risk_weight), moves_ns(case, calibration)
-    ranked = np.broadcast_to(charged + moves if np.any(moves) else charged, shape)
+    ranked = np.broadcast_to(charged + moves if occurs(moves) else charged, shape)
     columns = np.array([ranked[:, span].argmin(axis=1) + span.start for _, span in spans])
     owners, rows = np.nonzero(np.isfinite(ranked[np.arange(shape[0]), columns]))
     at = rows, columns[owners, rows]

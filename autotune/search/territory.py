@@ -62,12 +62,12 @@ class Territory:
         its nearest mates, which have its settings on other grids, and so are scored with it for next to nothing.
         """
         numbers, taken = self.promising(), list[int]()
-        own, settings = self.region.coordinates[numbers], self.region.settings[numbers]
+        own, settings = self.region.coordinates.T.take(numbers, axis=1), self.region.settings[numbers]
 
         @cache
         def around(at: int) -> tuple[list[Distances], Distances, list[int]]:
             """The distances along each axis, their sums, and the axes along which some choice differs."""
-            parts = [_distances(own[:, axis], cell, axis) for axis, cell in enumerate(points[at])]
+            parts = [_distances(own[axis], cell, axis) for axis, cell in enumerate(points[at])]
             return parts, sum(parts[1:], parts[0]), [axis for axis, part in enumerate(parts) if part.any()]
 
         while len(taken) < (wanted := min(count, len(numbers))):
@@ -79,8 +79,8 @@ class Territory:
             if not new and axes and self._random.random() < STEP_SHARE:
                 axis = self._random.choice(axes)
                 others = np.flatnonzero(parts[axis])
-                target = own[others[self._random.randrange(len(others))], axis]
-                keys += STEP_WEIGHT * _distances(own[:, axis], target, axis) - parts[axis]
+                target = own[axis, others[self._random.randrange(len(others))]]
+                keys += STEP_WEIGHT * _distances(own[axis], target, axis) - parts[axis]
             keys[taken] = math.inf
             taken.append(first := int(keys.argmin()))
             keys[first] = math.inf

@@ -118,8 +118,5 @@ def trials_frame(tuning: Tuning, *, workload_id: int = 0) -> pl.DataFrame:
 
 def _trial_cells(trial: Trial) -> dict[str, Any]:
     placement = {name: str(getattr(trial.choice.workload, name)) for name in _MEMORIES}
-    return (
-        cells_of(trial.plan)
-        | placement
-        | {"predicted_ns": trial.pick and trial.predicted_ns, "plans_scored": trial.plans_scored}
-    )
+    scored = {"predicted_ns": trial.pick and trial.predicted_ns, "plans_scored": trial.plans_scored}
+    return cells_of(trial.plan) | placement | scored

@@ -11,9 +11,9 @@ from autotune.graph.weights import Store, convertible, overflows, shared_rows, s
 from autotune.search.tuning import NOTABLE_GAIN
 from autotune.support.units import size
 from autotune.sweeps.jobs import Work
-from autotune.sweeps.options import options_of, priced_move_ns
+from autotune.sweeps.options import options_of
 from autotune.sweeps.picks import Decision, Results
-from cost_models.cycles import elementwise_ns
+from cost_models.cycles import elementwise_ns, move_ns
 from cost_models.cycles.calibration import Calibration
 from cost_models.plans.layouts import Layout, Move
 from cost_models.problem.hardware import Board
@@ -27,7 +27,7 @@ class ModelPrices:
     calibration: Calibration
 
     def move_ns(self, move: Move, board: Board) -> float:
-        return priced_move_ns(move, board, self.calibration)
+        return float(move_ns(move, board, self.calibration))
 
     def elementwise_ns(self, tensor: TensorSpec, layout: Layout, operands: int, board: Board) -> float:
         return float(elementwise_ns(tensor, layout, board, self.calibration, second=layout if operands > 1 else None))

@@ -1,7 +1,6 @@
 """A search's alternatives: saved by the worker that found them, and read back to be chosen among."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from autotune.graph.calls import Option, Options
@@ -10,15 +9,12 @@ from autotune.search.tuning import Tuning
 from autotune.tables.rows import case_cells
 from codegen.bundle import why_no_bundle
 from cost_models.cycles import move_ns
-from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation
 from cost_models.families.common.case import Case
-from cost_models.plans.layouts import Layout, Move
-from cost_models.problem.hardware import Board
+from cost_models.plans.layouts import Layout
 from cost_models.vocabulary import DataFormat, Family, Memory, Orientation
 
 SPARE_PLANS = 2  # runners-up, to fall back on like the plans that take less L1
-MOVES_REMEMBERED = 4096
 
 Saved = dict[str, Any]
 
@@ -72,17 +68,11 @@ def _worth_offering(tuning: Tuning) -> list[tuple[Evaluation, float]]:
     return [(each.evaluation, each.pick.charged_ns) for each in first_of_each(first_of_each(near, ends), layouts)]
 
 
-@lru_cache(MOVES_REMEMBERED)
-def priced_move_ns(move: Move, board: Board, calibration: Calibration) -> float:
-    """Many plans, and many layers, make the same move."""
-    return float(move_ns(move, board, calibration))
-
-
 def _saved(each: Evaluation, cost_ns: float) -> Saved:
     case, b = each.case, each.workload.tensors["b"]
     layouts = case.layouts
     moves = {
-        move.tensor.name: priced_move_ns(move, each.board, each.calibration) for move in case.moves if not move.once
+        move.tensor.name: float(move_ns(move, each.board, each.calibration)) for move in case.moves if not move.once
     }
     return {
         "cells": case_cells(case),

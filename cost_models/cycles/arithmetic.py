@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cost_models.plans.arrays import Bools, Floats, Ints
+from cost_models.plans.arrays import Floats
 
 Sum: TypeAlias = Any  # `Floats` that are built up from switches and counts, for which numpy's stubs lose the width
 
@@ -30,11 +30,6 @@ def larger(first: Sum, second: Sum) -> Sum:
 def smaller(first: Sum, second: Sum) -> Sum:
     is_column = isinstance(first, np.ndarray) or isinstance(second, np.ndarray)
     return np.minimum(first, second) if is_column else min(first, second)
-
-
-def occurs(amount: Bools | Floats | Ints) -> bool:
-    """Whether any plan has it. A term that would be zero for all of them is skipped, which changes no result."""
-    return bool(np.count_nonzero(amount) if isinstance(amount, np.ndarray) else amount)
 
 
 def saturating(cycles: Floats, half_at: Floats) -> Floats:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import occurs, smaller
-from cost_models.plans.arrays import Floats, Ints
+from cost_models.cycles.arithmetic import smaller
+from cost_models.plans.arrays import Floats, Ints, occurs
 
 
 class Conflict(NamedTuple):

@@ -6,10 +6,10 @@ Factors that vary with one level of a batch are multiplied together first.
 
 from typing import NamedTuple
 
-from cost_models.cycles.arithmetic import Sum, contending, larger, occurs
+from cost_models.cycles.arithmetic import Sum, contending, larger
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.work import Work
-from cost_models.plans.arrays import Floats, Ints, select
+from cost_models.plans.arrays import Floats, Ints, occurs, select
 from cost_models.vocabulary import DataFormat
 
 DST_TILES_FOR_COPIES = 4

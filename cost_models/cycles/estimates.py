@@ -100,17 +100,6 @@ def speedup_range(baseline: Estimate, pick: Estimate, *, extra_ns: float = 0.0) 
     return baseline.predicted_ns / pick_ns / spread, baseline.predicted_ns / pick_ns * spread
 
 
-def least_ns(case: Case, calibration: Calibration) -> float:
-    """What no plan of the batch can beat: its launch, and then its busiest core's math or its trips to DRAM."""
-    workload, board, flow = case.workload, case.board, case.flow
-    constants = calibration.constants[board.chip.name]
-    products = np.min(np.multiply(flow.batch_loops * flow.core_m_tiles, flow.core_n_tiles, dtype=float))
-    products *= workload.k_tiles / flow.k_splits
-    math_cycles = products * (workload.fidelity.tile_product_cycles + constants.product_overhead_cycles)
-    cycles = max(math_cycles, roofline_ns(workload, board) * board.clock_mhz / 1000)
-    return float((constants.launch_cycles + cycles) * constants.clock_stretch * 1000 / board.clock_mhz)
-
-
 def roofline_ns(workload: Workload, board: Board) -> float:
     """What no plan can beat: every core's math at its peak, or one trip for each DRAM tensor at the published rate."""
     tensors = [workload.tensors[name] for name in ("a", "b", "out")]

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import occurs
 from cost_models.cycles.calibration import ENOUGH_SHAPES, UNTIMED_WIDTH, Calibration
 from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
 from cost_models.families.common.case import Case
-from cost_models.plans.arrays import Floats
+from cost_models.plans.arrays import Floats, occurs
 from cost_models.plans.plan import Plan
 from cost_models.vocabulary import Word
 

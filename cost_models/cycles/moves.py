@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
+
+import numpy as np
 
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.evidence import MOVE_WIDTH, ROW_MAJOR_WIDTH
@@ -18,12 +21,20 @@ _KINDS = {sharded: kind for kind, sharded in SHARD_OPS.items()}
 
 def move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:
     """For each plan of a batch: the time of ttnn's ops for that move, whether it is made once or at every call."""
+    varies = any(isinstance(cell, np.ndarray) for end in (move.source, move.target) for cell in vars(end).values())
+    return (_move_ns if varies else _same_move_ns)(move, board, calibration)
+
+
+def _move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:
     tensor = move.tensor
     total_ns: Floats = 0.0
     for is_needed, kind, source, target in _steps(move):
         op = Op(kind=kind, rows=tensor.rows, columns=tensor.columns, source=source, target=target)
         total_ns = total_ns + select(is_needed, op_ns(op, board, calibration), 0.0)
     return total_ns
+
+
+_same_move_ns = lru_cache(maxsize=4096)(_move_ns)  # many plans, and many layers, make the same move
 
 
 def _steps(move: Move) -> Iterator[tuple[Bools, OpKind, Side, Side]]:

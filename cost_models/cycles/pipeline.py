@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from cost_models.cycles.arithmetic import Sum, contending, larger, occurs, smaller, taking_turns
+from cost_models.cycles.arithmetic import Sum, contending, larger, smaller, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import ComputeCycles, compute_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
@@ -15,7 +15,7 @@ from cost_models.cycles.transfers import (
     write_cycles,
 )
 from cost_models.cycles.work import Work
-from cost_models.plans.arrays import Bools, Floats, select
+from cost_models.plans.arrays import Bools, Floats, occurs, select
 from cost_models.vocabulary import Timing
 
 

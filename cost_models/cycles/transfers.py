@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from cost_models.cycles.arithmetic import Sum, contending, larger, occurs, saturating, taking_turns
+from cost_models.cycles.arithmetic import Sum, contending, larger, saturating, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.work import Work
-from cost_models.plans.arrays import Floats, select
+from cost_models.plans.arrays import Floats, occurs, select
 
 
 class FeedCycles(NamedTuple):

@@ -1,6 +1,7 @@
 """The outer choices of the `custom` family: blocks on the grid, and blocks beside the DRAM banks."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 
 from cost_models.families.common import multicast, tiled
@@ -85,7 +86,7 @@ def _on_grid(workload: Workload, board: Board, fuse_batch: bool) -> Iterator[Spl
                     cores=down * across * k_splits,
                     heights=all_heights[down],
                     widths=all_widths[across],
-                    k_blocks=_k_blocks(workload, k_splits),
+                    k_blocks=_k_blocks(workload.k_tiles, k_splits),
                     a_sharing=a_sharing,
                     b_sharing=b_sharing,
                     transpose_mcast=transposed,
@@ -109,7 +110,7 @@ def _beside_banks(workload: Workload, board: Board, fuse_batch: bool) -> Iterato
                     cores=down * across * k_splits,
                     heights=all_heights[down],
                     widths=exact_cuts(width),
-                    k_blocks=_k_blocks(workload, k_splits),
+                    k_blocks=_k_blocks(workload.k_tiles, k_splits),
                     a_sharing=a_sharing,
                     b_sharing=Sharing.CHAIN if down > 1 else Sharing.PARTITIONED,
                     fuse_batch=fuse_batch,
@@ -127,8 +128,9 @@ def _slice_counts(workload: Workload, m_tiles: int, most: int, *, least: int) ->
     return [1, *(count for count in sorted({*ROUND_SIZES, most}) if max(least, 2) <= count <= most)]
 
 
-def _k_blocks(workload: Workload, k_splits: int) -> tuple[int, ...]:
-    tiles = ceil_div(workload.k_tiles, k_splits)
+@lru_cache(maxsize=1024)
+def _k_blocks(k_tiles: int, k_splits: int) -> tuple[int, ...]:
+    tiles = ceil_div(k_tiles, k_splits)
     short_last = [size for size in ROUND_SIZES if size < tiles and k_splits > 1]
     return tuple(sorted({*divisors(tiles), *short_last}))
 

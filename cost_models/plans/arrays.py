@@ -22,6 +22,11 @@ def least(first: Ints, second: Ints) -> Ints:
     return select(first < second, first, second)
 
 
+def occurs(amount: Bools | Floats | Ints) -> bool:
+    """Whether any plan has it. This is several times quicker than `np.any`."""
+    return bool(np.count_nonzero(amount) if isinstance(amount, np.ndarray) else amount)
+
+
 def ceil_div(amount: Any, size: Any) -> Any:
     """How many pieces of `size` cover `amount`: an int for ints, a column for columns."""
     return (amount + (size - 1)) // size

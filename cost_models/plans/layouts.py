@@ -111,10 +111,11 @@ class Move:
 
         If both format and layout change, the copy in between is counted too, in whichever order is the larger.
         """
-        converted, moved = replace(self.tensor, dtype=self.dtype), self.source.differs_from(self.target)
+        casts, moved = self.dtype is not self.tensor.dtype, self.source.differs_from(self.target)
+        converted = replace(self.tensor, dtype=self.dtype) if casts else self.tensor
         is_output = self.tensor.name == "out"
         held = self.target.l1_bytes(converted, board) if is_output else self.source.l1_bytes(self.tensor, board)
-        if self.dtype is self.tensor.dtype:
+        if not casts:
             return held * moved
         between = np.maximum(self.source.l1_bytes(converted, board), self.target.l1_bytes(self.tensor, board))
         return held + moved * between

@@ -12,7 +12,7 @@ from cost_models.columns import Role, cells_of
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import usable
-from cost_models.plans.arrays import Ints
+from cost_models.plans.arrays import Ints, occurs
 from cost_models.plans.batch import Plans
 from cost_models.plans.blocking import Cuts, Split
 from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS, Plan
@@ -121,7 +121,7 @@ class Choice:
         return any(self._any_usable(plans) for plans in self.plans())
 
     def _any_usable(self, plans: Plans) -> bool:
-        return bool(np.any(usable(self.case(plans))))
+        return occurs(usable(self.case(plans)))
 
 
 def _plain(setting: Any) -> Any:

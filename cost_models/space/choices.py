@@ -77,7 +77,7 @@ class _Shelf:
     def coordinates(self) -> NDArray[np.int64]:
         a_cores = [placed.a_shard_cores or (placed.a_shard_grid or self.grid).cores for placed, _ in self.parts]
         splits = np.concatenate([each.coordinates for _, each in self.parts])
-        return np.column_stack([np.repeat(a_cores, np.diff(self.starts)), splits])
+        return np.asfortranarray(np.column_stack([np.repeat(a_cores, np.diff(self.starts)), splits]))  # read by column
 
     @cached_property
     def settings(self) -> NDArray[np.int64]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from cost_models.families.common.laying import b_layout, bias_layout, out_layout
-from cost_models.plans.arrays import Ints
+from cost_models.plans.arrays import Ints, occurs
 from cost_models.plans.batch import Plans
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Buffer, Dataflow
@@ -113,7 +113,7 @@ class Case:
     def moves(self) -> tuple[Move, ...]:
         """The inputs from where the user has them, and the output to where the user wants it."""
         moves = (self._move(name) for name in self.given.tensors if self._may_move(name))
-        return tuple(move for move in moves if np.any(move.is_needed))
+        return tuple(move for move in moves if occurs(move.is_needed))
 
     def _may_move(self, name: str) -> bool:
         """The bias follows a sharded B, and shards of B or the output that are declared may not suit the plan."""

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cost_models.cycles import estimate, kernel_ns, least_ns, roofline_ns, sharing_effects
+from cost_models.cycles import estimate, kernel_ns, roofline_ns, sharing_effects
 from cost_models.cycles.banks import conflict
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan
@@ -118,7 +118,7 @@ def test_the_terms_add_up_to_the_time_that_the_search_sees(family):
 def test_no_plan_beats_the_bound_that_the_search_prunes_by(family):
     for workload, board, plan in cases(family):
         case = case_of(workload, board, plan)
-        assert roofline_ns(workload, board) < least_ns(case, SHIPPED) <= kernel_ns(case, SHIPPED)
+        assert roofline_ns(workload, board) < kernel_ns(case, SHIPPED)
 
 
 def test_a_batch_is_priced_as_its_plans_are_one_by_one():
