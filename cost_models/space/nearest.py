@@ -16,7 +16,7 @@ from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS, Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import choices
-from cost_models.space.limits import Limits
+from cost_models.space.limits import SEARCHED, Limits
 from cost_models.vocabulary import Family, Target
 
 _LARGEST_BLOCK_TILES = 2048  # more would not fit any L1
@@ -27,8 +27,10 @@ def nearest_usable(case: Case, calibration: Calibration) -> Plan | None:
     workload, board, plan = case.workload, case.board, case.plan
     if plan.family is Family.CUSTOM:
         stages = [Limits(target=Target.METALIUM, families=(plan.family,))]
+    elif plan.family in SEARCHED:
+        stages = [Limits(families=(plan.family,)), Limits()]
     else:
-        stages = [Limits(families=(plan.family,))] * (plan.family is not Family.MULTICORE) + [Limits()]
+        stages = [Limits()]
     for limits in stages:
         nearest, least = None, (math.inf, math.inf)
         for plans in _candidates(workload, board, plan, limits):

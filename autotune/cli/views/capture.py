@@ -7,10 +7,11 @@ from rich.text import Text
 
 from autotune.api.capture import Capture
 from autotune.cli.output import plain_table
-from autotune.support.text import printable
+from autotune.support.text import folded, printable
 from autotune.support.units import size
 
 MAX_SHOWN = 30
+NAME_SHARE = 0.3  # of the screen's width
 
 
 def show(out: Console, captured: Capture) -> None:
@@ -26,7 +27,7 @@ def show(out: Console, captured: Capture) -> None:
         table.add_column("other L1", justify="right", no_wrap=True)
         for layer in layers.head(MAX_SHOWN).iter_rows(named=True):
             table.add_row(
-                printable(layer["name"]),
+                folded(printable(layer["name"]), int(out.width * NAME_SHARE)),
                 printable(layer["source_line"]),
                 f"{layer['batch']}*" * (layer["batch"] != "1") + "{m}x{k}x{n}".format(**layer),
                 f"{layer['count']:,}",

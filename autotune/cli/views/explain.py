@@ -16,6 +16,8 @@ from cost_models.numerics.formula import error_sources
 from cost_models.problem.releases import NEWEST
 from cost_models.vocabulary import Family
 
+SPELLED_OUT = "the same plan, but given to ttnn as a config"
+
 
 def show(console: Console, explanation: Explanation, name: str | None) -> None:
     config, nearest = explanation.config, explanation.nearest
@@ -91,6 +93,6 @@ def _error_table(config: Evaluation) -> Table:
 def _print_nearest(console: Console, config: Evaluation, nearest: Evaluation) -> None:
     before, after = cells_of(config.plan), cells_of(nearest.plan)
     changes = ", ".join(f"{name} {before[name]} -> {after[name]}" for name in before if before[name] != after[name])
-    console.print(f"Nearest legal config: {changes}", style="bold")
+    console.print(f"Nearest legal config: {changes or SPELLED_OUT}", style="bold")
     printed = cfg_line if nearest.plan.family is Family.CUSTOM else ttnn_snippet
     print_verbatim(console, printed(nearest.case))

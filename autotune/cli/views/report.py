@@ -13,7 +13,7 @@ from rich.text import Text
 from autotune.api.report import Report
 from autotune.reports import blocks
 from autotune.reports.blocks import ShownColumn
-from autotune.support.text import printable
+from autotune.support.text import folded, printable
 
 GAP = 2
 TEXT_SHARE = 0.3  # of the width; a longer name is folded
@@ -79,9 +79,11 @@ def _bands(table: blocks.Table, screen: int) -> list[list[ShownColumn]]:
 
 def _table(columns: Sequence[ShownColumn], breaks: Sequence[int], screen: int) -> Table:
     table = Table(box=box.HORIZONTALS, border_style="dim", show_edge=False, pad_edge=False, padding=(0, 0, 0, GAP - 1))
-    for column in columns:
+    widths = [_width(column, screen) for column in columns]
+    for column, width in zip(columns, widths, strict=True):
         justify: JustifyMethod = "right" if column.is_figure else "left"
-        table.add_column(printable(column.title), justify=justify, overflow="fold", width=_width(column, screen))
+        table.add_column(printable(column.title), justify=justify, overflow="fold", width=width)
     for place, row in enumerate(zip(*(column.cells for column in columns), strict=True), start=1):
-        table.add_row(*map(printable, row), end_section=place in breaks)
+        cells = (folded(printable(cell), width) for cell, width in zip(row, widths, strict=True))
+        table.add_row(*cells, end_section=place in breaks)
     return table

@@ -62,16 +62,18 @@ def _name_parts(stacks: Iterable[Stack], frames: Sequence[Frame]) -> dict[Stack,
                 names[stack] = labels or ("matmul",)
         can_name = not has_subject and any(frames[number].subject for number in callers)
         needs_subject = depth == 0 or (depth == 1 and (can_name or len(callers) > 1))
-        for number, label in _labels(list(callers), frames, needs_subject=needs_subject).items():
+        unnamed = () if depth == 0 or can_name else [number for number in callers if not frames[number].subject]
+        with_subject = set(callers).difference(unnamed) if needs_subject else set()
+        for number, label in _labels(list(callers), frames, with_subject).items():
             is_told = needs_subject or len(callers[number]) < len(group)
             is_named = has_subject or bool(frames[number].subject)
             pending.append((callers[number], depth + 1, (label, *labels) if is_told else labels, is_named))
     return names
 
 
-def _labels(numbers: list[int], frames: Sequence[Frame], *, needs_subject: bool) -> dict[int, str]:
+def _labels(numbers: list[int], frames: Sequence[Frame], with_subject: set[int]) -> dict[int, str]:
     """For each frame, the shortest label that none of the others could have."""
-    choices = {number: list(dict.fromkeys(_choices(frames[number], needs_subject))) for number in numbers}
+    choices = {number: list(dict.fromkeys(_choices(frames[number], number in with_subject))) for number in numbers}
     uses = Counter(label for labels in choices.values() for label in labels)
     seen: Counter[str] = Counter()
     labels = {}

@@ -34,6 +34,18 @@ def test_a_broken_rule_is_named_with_its_numbers_and_mended_by_one_change(cli):
     assert re.search(r"Nearest legal config: in0_block_w 5 -> [48]\n", explained.stdout)
 
 
+def test_a_default_that_only_fails_for_being_a_default_is_mended_by_spelling_it_out(cli):
+    sharded = ["--a-memory", "l1_block_sharded", "--out-memory", "l1_block_sharded", "--activation", "gelu"]
+    explained = cli("explain", "ttnn.matmul(a, b)", *SHAPE, *sharded)
+    assert "Nearest legal config: the same plan, but given to ttnn as a config" in explained.stdout
+
+
+def test_an_illegal_plan_of_a_family_that_is_never_searched_is_mended_in_another():
+    explanation = autotune.explain(Workload(m=128, k=8192, n=32, b_memory="l1_width_sharded"), "ttnn.matmul(a, b)")
+    assert (explanation.config.plan.family, explanation.config.legal) == ("multicore", False)
+    assert explanation.nearest.usable
+
+
 def test_bytes_that_are_no_text_are_refused(cli):
     assert cli("explain", "-", *SHAPE, input=b"\xff\xfe").exit_code == 2
 

@@ -155,6 +155,25 @@ def test_a_helper_does_not_blur_the_layers_names(captured):
     assert layers["name"].to_list() == ["Block.q", "Block.k", "Block.v", "Block.fc1", "Block.fc2"]
 
 
+def test_a_module_that_two_methods_call_is_named_after_both(captured):
+    capture = captured("""
+        class MLP:
+            def __call__(self, x):
+                gate = ttnn.linear(x, w)
+                up = ttnn.linear(x, w)
+        class Decoder:
+            mlp = MLP()
+            def prefill(self, x):
+                self.mlp(x)
+            def decode(self, x):
+                self.mlp(x)
+        Decoder().prefill(x), Decoder().decode(x)
+    """)
+    assert capture.layers["name"].to_list() == [
+        f"Decoder.{phase}/MLP.{part}" for phase in ("prefill", "decode") for part in ("gate", "up")
+    ]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
