@@ -170,7 +170,7 @@ def test_a_module_that_two_methods_call_is_named_after_both(captured):
         Decoder().prefill(x), Decoder().decode(x)
     """)
     assert capture.layers["name"].to_list() == [
-        f"Decoder.{phase}/MLP.{part}" for phase in ("prefill", "decode") for part in ("gate", "up")
+        f"Decoder.{phase}.mlp/MLP.{part}" for phase in ("prefill", "decode") for part in ("gate", "up")
     ]
 
 
