@@ -32,6 +32,9 @@ def check(seed: int, folder: Path, python: str | None) -> bool:
     board = ("n150", "p150", "p100a")[seed % 3]
     file, tuned = folder / f"{seed}.json", folder / str(seed)
     capture = autotune.capture(SCRIPTS / "random_model.py", [str(seed), "16"], board=board, python=python, out=file)
+    if capture.calls.is_empty():
+        print(f"seed {seed} on {board}: ttnn refuses the script's first call, so there is nothing to tune")
+        return bool(capture.unusable)
     sweep = autotune.sweep(file, search=autotune.SearchSettings(explore="placement" if seed % 4 else ()), out=tuned)
     before, after = on_mock(file).splitlines(), on_mock(file, tuned).splitlines()
     changed = [(was, now) for was, now in zip(before, after, strict=False) if was != now]

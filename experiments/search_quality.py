@@ -20,7 +20,7 @@ from experiments.pages import rewrite, table
 WIDEST = {"target": "metalium", "explore": "placement,numerics", "max_error": 0.03}
 OBJECTIVE = Objective(calibration=SHIPPED, risk_weight=1, bound=ErrorBound(present_error=0, max_error=0.03))
 BUDGETS = (50, 500)
-LAYER_STRIDE = 12
+LAYERS = slice(3, None, 6)  # none of them had a part in choosing the search's settings
 SEEDS = (0, 1)
 
 
@@ -88,7 +88,7 @@ def front_loss(picks: list[Pick], best: list[Pick]) -> float:
 def search() -> None:
     losses: dict[tuple[int, str], list[tuple[float, float]]] = {}
     sizes = []
-    for place, workload in enumerate(real_layers()[::LAYER_STRIDE]):
+    for place, workload in enumerate(real_layers()[LAYERS]):
         space = Space(workload, BOARDS[("n150", "p150")[place % 2]])
         found = {}
         for budget in BUDGETS:

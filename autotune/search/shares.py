@@ -28,9 +28,9 @@ def share_out(territories: Sequence[Territory], count: int, budget: int, numeric
     All kinds are explored under `numerics`, and under the winner's. Other numerics get a few trials in the best kinds.
     """
     gaps = _gaps(territories)
-    leaders: dict[object, Territory] = {}  # of each likeness, and of all
+    leaders: dict[object, Territory] = {}  # of each likeness
     for each in sorted(gaps, key=gaps.__getitem__):
-        for likeness in (*_likenesses(each.region.kind), None):
+        for likeness in _likenesses(each.region.kind):
             leaders.setdefault(likeness, each)
     best_ns = leaders[None].ceiling_ns if leaders else math.inf
     winners = leaders[None].region.numerics if leaders else numerics
@@ -38,8 +38,10 @@ def share_out(territories: Sequence[Territory], count: int, budget: int, numeric
     twins = Counter(_likenesses(kind)[1] for kind in {each.region.kind for each in territories})
 
     def step(each: Territory) -> float:
-        """Twins would find the same things, so together they get what one region gets."""
-        return SPENDING_GAP / budget * (twins[_likenesses(each.region.kind)[1]] if is_explored[each] else SIDE_SPENDING)
+        """Twins would find the same things, so all but the best of them share what one region gets."""
+        likeness = _likenesses(each.region.kind)[1]
+        sharers = 1 if leaders.get(likeness) is each else twins[likeness]
+        return SPENDING_GAP / budget * (sharers if is_explored[each] else SIDE_SPENDING)
 
     def gap(each: Territory) -> float:
         """A few trials say little of a region, so until it has had more it is taken to be nearer its floor."""
@@ -69,15 +71,15 @@ def share_out(territories: Sequence[Territory], count: int, budget: int, numeric
     for each, share in shares.items():
         kin = [each, *(leaders[likeness] for likeness in _likenesses(each.region.kind) if likeness in leaders)]
         points = [one.leader_point for one in kin if one.leader_point is not None]
-        points += each.usual_points_left() if is_explored[each] else []
-        batch += [(each, number) for number in each.take_near(points or each.region.usual_points, share)]
+        points += each.first_points_left() if is_explored[each] else []
+        batch += [(each, number) for number in each.take_near(points or each.first_points, share)]
     return batch
 
 
 def _likenesses(kind: Kind) -> tuple[object, ...]:
-    """What regions have in common whose best choices tend to be alike: the kind, twins, and then cousins."""
+    """What regions have in common whose best choices tend to be alike: the kind, twins, cousins, and all."""
     cousins = kind.family, kind.b_memory.is_sharded
-    return kind, (*cousins, kind.a_memory.is_sharded), cousins
+    return kind, (*cousins, kind.a_memory.is_sharded), cousins, None
 
 
 def _gaps(territories: Sequence[Territory]) -> dict[Territory, float]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from autotune.search.sampler import Sampler
 
 RUNNERS_UP = 7  # no choice that could be one of these is pruned
-ROUNDS = 12  # results steer the search this often, however many jobs score them: so jobs cannot change the answer
+ROUNDS = 8  # results steer the search this often, however many jobs score them: so jobs cannot change the answer
 TASK_CHOICES = 128  # scored in one joblib task, where their small batches share calls of the model
 OPENING_SHARE = 0.55  # of the budget surveys the regions, which gives TPE something to learn from
 SAMPLED_SHARE = 0.2  # of each later round lies near TPE's proposal, and the rest near the regions' leaders

@@ -8,6 +8,7 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
+from autotune.search.guesses import first_choices, guessed_ns
 from autotune.search.scoring import Pick, Trial
 from cost_models.space.choices import COORDINATES, Region
 
@@ -17,6 +18,7 @@ Distances = NDArray[np.float64]
 PROGRESS = 0.99  # a new leader counts as progress if it takes less than this share of the last one's time
 STEP_SHARE = 0.8  # of the trials near a point first step away from it, along one coordinate
 STEP_WEIGHT = 4
+GUESS_WEIGHT = 2  # the distance of a choice that is guessed to take twice as long
 MATES = 2
 _IS_SIZE = np.array([column.kind is int for column in COORDINATES])
 # The distance of a size that doubles, or of another word. The grid mostly follows from the cores.
@@ -43,12 +45,20 @@ class Territory:
     def least_ns(self) -> float:
         return float(self.floors_ns.min())
 
+    @cached_property
+    def _guesses_ns(self) -> NDArray[np.float64]:
+        return guessed_ns(self.region)
+
+    @cached_property
+    def first_points(self) -> list[Point]:
+        return list(self.region.coordinates[first_choices(self.region, self._guesses_ns)])
+
     def promising(self) -> NDArray[np.intp]:
         """The untried choices that could still beat the leader."""
         return np.flatnonzero(self.untried & (self.floors_ns < self.ceiling_ns))
 
-    def usual_points_left(self) -> list[Point]:
-        return [point for point in self.region.usual_points if point.tobytes() not in self._visited]
+    def first_points_left(self) -> list[Point]:
+        return [point for point in self.first_points if point.tobytes() not in self._visited]
 
     def take(self, count: int) -> list[int]:
         """The promising choices with the most cores."""
@@ -63,12 +73,13 @@ class Territory:
         """
         numbers, taken = self.promising(), list[int]()
         own, settings = self.region.coordinates.T.take(numbers, axis=1), self.region.settings[numbers]
+        lean = GUESS_WEIGHT * np.log2(self._guesses_ns[numbers])
 
         @cache
         def around(at: int) -> tuple[list[Distances], Distances, list[int]]:
             """The distances along each axis, their sums, and the axes along which some choice differs."""
             parts = [_distances(own[axis], cell, axis) for axis, cell in enumerate(points[at])]
-            return parts, sum(parts[1:], parts[0]), [axis for axis, part in enumerate(parts) if part.any()]
+            return parts, sum(parts, lean), [axis for axis, part in enumerate(parts) if part.any()]
 
         while len(taken) < (wanted := min(count, len(numbers))):
             new = [at for at, point in enumerate(points) if point.tobytes() not in self._visited]

@@ -21,16 +21,19 @@ from cost_models.problem.workload import Workload
 from cost_models.space.choice import Choice
 from cost_models.space.limits import SEARCHED, Limits
 from cost_models.space.placements import placements
-from cost_models.vocabulary import Family, Freedom, Grid, Memory, Sharing, Word
+from cost_models.vocabulary import Family, Freedom, Grid, Memory, Word
 
 _SETTINGS = columns_of(Settings, Role.ORDER, Role.FEEDING)
+_CORES = Column("cores", int, "That compute.")
 COORDINATES = (
     Column("a_cores", int, "Cores that hold A's shards. An interleaved A counts as on all."),
-    *(Column(name, int, "Of the split.") for name in ("grid_x", "grid_y", "cores")),
+    *(Column(name, int, "Of the split's grid.") for name in ("grid_x", "grid_y")),
+    *(Column(name, int, "Of one core's part of the output, in tiles.") for name in ("height", "width")),
+    _CORES,
     *_SETTINGS,
 )
-_CORES = COORDINATES[3]
-_CODES: dict[object, int] = {
+_AXES = {column.name: axis for axis, column in enumerate(COORDINATES)}
+CODES: dict[object, int] = {
     word: code for column in _SETTINGS if issubclass(column.kind, Word) for code, word in enumerate(column.kind, 1)
 }
 
@@ -56,9 +59,11 @@ class _Splits:
     @cached_property
     def coordinates(self) -> NDArray[np.int64]:
         columns: list[list[int]] = [[each.grid.x for each in self.splits], [each.grid.y for each in self.splits]]
+        for side in ("heights", "widths"):
+            columns.append([cuts[0].per_core for cuts in map(attrgetter(side), self.splits)])
         for column in (_CORES, *_SETTINGS):
             cells = map(attrgetter(column.name), self.splits)
-            columns.append([*map(_CODES.__getitem__, cells)] if issubclass(column.kind, Word) else [*cells])
+            columns.append([*map(CODES.__getitem__, cells)] if issubclass(column.kind, Word) else [*cells])
         return np.array(columns, dtype=np.int64).T
 
 
@@ -114,20 +119,14 @@ class Region:
         """A number for each choice, which is equal for those that differ only in their grids."""
         return self.shelf.settings
 
-    @cached_property
-    def usual_points(self) -> list[NDArray[np.int64]]:
-        """Where to look first: the whole grid with common settings. Our own family can cut the output in three ways."""
-        grid, shared, own = self.board.grid, _CODES[Sharing.BROADCAST], _CODES[Sharing.PARTITIONED]
-        usual = {"a_cores": grid.cores // 2, "grid_x": grid.x, "grid_y": grid.y, "cores": grid.cores}
-        cuts = [(shared, shared), (own, shared), (shared, own)][: 3 if self.kind.family is Family.CUSTOM else 1]
-        points = (usual | {"a_sharing": a, "b_sharing": b} for a, b in cuts)
-        return [np.array([max(at.get(c.name) or c.default, c.kind is int) for c in COORDINATES]) for at in points]
+    def column(self, name: str) -> NDArray[np.int64]:
+        return self.coordinates[:, _AXES[name]]
 
     @property
     def math_ns(self) -> NDArray[np.float64]:
         """What each choice's cores need for the math alone."""
         cycles = self.given.tile_products * self.numerics.fidelity.tile_product_cycles
-        return cycles * 1000 / self.board.clock_mhz / self.coordinates[:, COORDINATES.index(_CORES)]
+        return cycles * 1000 / self.board.clock_mhz / self.column("cores")
 
     @property
     def floors_ns(self) -> NDArray[np.float64]:

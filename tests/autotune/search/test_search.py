@@ -70,6 +70,14 @@ def test_with_all_freed_a_tenth_of_the_space_finds_a_winner_that_needs_other_num
     assert ranked_ns(found.trials) < 1.03 * ranked_ns(everything.trials)
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_widest_search_finds_a_split_of_k_that_few_of_its_choices_come_near(seed):
+    workload = Workload(m=512, k=14336, n=4096, b_dtype="bfp8", fidelity="LoFi")
+    found = tuned(workload, target="metalium", explore="placement,numerics", max_error=0.03, seed=seed)
+    assert found.best.plan.k_splits == 4
+    assert ranked_ns(found.trials) < ranked_ns(tuned(workload, max_error=0.03).trials) / 1.4
+
+
 @pytest.mark.parametrize("target", ["ttnn", "metalium"])
 def test_a_budget_is_spent_in_full_and_no_choice_is_tried_twice(target):
     tuning = tuned(budget=60, target=target)
