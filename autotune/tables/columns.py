@@ -4,11 +4,7 @@ from cost_models.columns import Column, columns_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.releases import Release
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import (
-    ChipName,
-    Grid,
-    Timing,
-)
+from cost_models.vocabulary import ChipName, Grid, Timing
 
 LABEL = (
     Column("name", str, "A label, such as the layer's name."),

@@ -1,13 +1,6 @@
 """The cycle model: how long a plan or a move takes, why, and how far to trust that."""
 
-from cost_models.cycles.estimates import (
-    Estimate,
-    estimate,
-    kernel_ns,
-    roofline_ns,
-    sharing_effects,
-    speedup_range,
-)
+from cost_models.cycles.estimates import Estimate, estimate, kernel_ns, roofline_ns, sharing_effects, speedup_range
 from cost_models.cycles.evidence import Strength, risk
 from cost_models.cycles.moves import elementwise_ns, move_ns
 

@@ -4,15 +4,10 @@ from math import gcd
 
 from cost_models.families.common.case import Columns
 from cost_models.families.common.pieces import shared_by
-from cost_models.families.common.rules import (
-    out_is_sharded,
-)
+from cost_models.families.common.rules import out_is_sharded
 from cost_models.families.common.tiled import can_fuse_batch, rows
 from cost_models.plans.arrays import ceil_div
-from cost_models.plans.blocking import (
-    largest_divisor,
-    ttnn_subblocks,
-)
+from cost_models.plans.blocking import largest_divisor, ttnn_subblocks
 from cost_models.plans.layouts import Layout
 from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import Board

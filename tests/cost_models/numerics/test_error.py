@@ -12,14 +12,7 @@ from cost_models.problem.hardware import known_board
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
-from experiments.numerical_error import (
-    SAME_BITS,
-    emulated,
-    misses,
-    on_normal_inputs,
-    other_plans,
-    recorded_runs,
-)
+from experiments.numerical_error import SAME_BITS, emulated, misses, on_normal_inputs, other_plans, recorded_runs
 
 
 @pytest.fixture(scope="module")
