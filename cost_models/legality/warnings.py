@@ -36,18 +36,21 @@ def _faults(case: Case) -> Iterator[Finding]:
 
 
 def _older_faults(case: Case) -> Iterator[Finding]:
-    workload, family, release = case.workload, case.plans.family, case.board.release
-    if family is Family.MINIMAL and release in MINIMAL_RACES:
+    """With no release named, a pick may run on any, so the faults of all are told."""
+    workload, family, board = case.workload, case.plans.family, case.board
+    later = "" if board.ttnn_version else "name a later release with --ttnn-version, or "
+    if family is Family.MINIMAL and board.may_run(MINIMAL_RACES):
         yield Finding(
             "output_race",
             f"on ttnn {MINIMAL_RACES}, minimal frees a row of its output before it has surely been sent, "
-            "which may corrupt it now and then; --families leaves minimal out",
+            f"which may corrupt it now and then; {later}leave minimal out with --families",
         )
-    keeps_padding = family is Family.REUSE or release in SHARDS_KEEP_PADDING
-    if workload.k % TILE_SIDE and case.flow.a.in_place and keeps_padding:
+    is_reuse = family is Family.REUSE
+    if workload.k % TILE_SIDE and case.flow.a.in_place and (is_reuse or board.may_run(SHARDS_KEEP_PADDING)):
+        when = "" if is_reuse else f"on ttnn {SHARDS_KEEP_PADDING}, "
         yield Finding(
             "shard_padding",
-            f"the padding of A's last tile of K = {workload.k} is multiplied as it lies in the shards; "
+            f"{when}the padding of A's last tile of K = {workload.k} is multiplied as it lies in the shards; "
             "clear it first with ttnn.fill_implicit_tile_padding",
         )
 

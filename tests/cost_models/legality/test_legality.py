@@ -181,6 +181,25 @@ def test_some_things_only_warn(changes, board, names):
     assert set(warnings_of(replace(SQUARE, **changes), board, grid_x=4, grid_y=4)) == names
 
 
+RAGGED_SHARDS = Workload(m=32, k=250, n=256, a_memory="l1_width_sharded", a_shard_grid=(8, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "workload", "family", "last_faulty", "first_sound"),
+    [
+        ("output_race", SQUARE, "minimal", "0.75.0", "0.76.0"),
+        ("shard_padding", RAGGED_SHARDS, "mcast_1d_in0", "0.68.0", "0.69.0"),
+    ],
+)
+def test_an_old_fault_is_told_unless_a_sound_release_is_named(name, workload, family, last_faulty, first_sound):
+    def warnings_on(release):
+        return warnings_of(workload, replace(P150, ttnn_version=release), family=family)
+
+    assert warnings_on(None)[name].startswith("on ttnn ")
+    assert "--ttnn-version" not in warnings_on(last_faulty)[name]
+    assert name not in warnings_on(first_sound)
+
+
 def test_custom_is_partitioned_exactly_where_there_is_one_consumer():
     plan = complete_plan(SQUARE, N150, {"family": "custom", "a_sharing": "chain", "b_sharing": "replicated"})
     assert not judge(case_of(SQUARE, N150, plan)).broken
