@@ -6,7 +6,7 @@ import polars as pl
 
 from autotune.reports.blocks import Block, Items, Record, Text, counted, speedup, title
 from autotune.support.units import duration
-from autotune.support.wording import MAY_BE_NOTHING, RANGE_LEGEND
+from autotune.support.wording import MAY_BE_NOTHING, RANGE_LEGEND, may_be_nothing
 
 MOST_OF_THE_GAIN = 0.8
 
@@ -36,10 +36,6 @@ def answer_blocks(layers: pl.DataFrame, total: Record) -> list[Block]:
 def saving(layer: Record) -> str:
     """A layer's saving over all its calls, in a few words."""
     return "" if layer["saved_ns"] is None else f"saves {duration(layer['saved_ns'])}, a speed-up of {speedup(layer)}"
-
-
-def may_be_nothing(row: Record) -> bool:
-    return bool(row["saved_low_ns"] is not None and row["saved_low_ns"] <= 0 < row["saved_ns"])
 
 
 def _what(layers: pl.DataFrame, first: Record) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from autotune.reports.answers import may_be_nothing, saving
+from autotune.reports.answers import saving
 from autotune.reports.blocks import (
     Block,
     Record,
@@ -24,7 +24,14 @@ from autotune.reports.blocks import (
 from autotune.reports.layers import MODEL, model_name, of_model
 from autotune.store.folders import Folder
 from autotune.support.units import duration
-from autotune.support.wording import MAY_BE_NOTHING, WEAK_LEGEND, error_share
+from autotune.support.wording import (
+    DOUBT_LEGEND,
+    NOTHING_LEGEND,
+    WEAK_LEGEND,
+    error_share,
+    may_be_nothing,
+    saving_marks,
+)
 
 MODELS_ITEMISED = 6
 _BASELINE_WORDS = {"ran": "the configs that ran", "guessed": "our guess at what ran", "default": "ttnn's defaults"}
@@ -58,8 +65,8 @@ def legend(layers: pl.DataFrame) -> Text:
             layers["measured_ns"] == layers["before_ns"]
         ).any(),
         WEAK_LEGEND: 1 in layers["extrapolated"] or 1 in layers["baseline_extrapolated"],
-        f"? Its range reaches 1x, so {MAY_BE_NOTHING}.": any(map(may_be_nothing, layers.iter_rows(named=True))),
-        "~ The baseline is in doubt, so that range is widened.": layers["doubt"].count(),
+        NOTHING_LEGEND: any(map(may_be_nothing, layers.iter_rows(named=True))),
+        DOUBT_LEGEND: layers["doubt"].count(),
     }
     return Text("aside", " ".join([text, *(mark for mark, is_used in marks.items() if is_used)]))
 
@@ -87,7 +94,7 @@ def total_blocks(layers: pl.DataFrame, totals: pl.DataFrame, *, top: int) -> lis
 
 
 def _saved(row: Record) -> str:
-    return maybe_duration(row["saved_ns"]) + "?" * may_be_nothing(row) + "~" * bool(row.get("doubt"))
+    return maybe_duration(row["saved_ns"]) + saving_marks(row)
 
 
 def _measured(total: Record) -> str:

@@ -1,11 +1,28 @@
 """The words and marks that every screen and page uses for the same things."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from cost_models.problem.releases import NEWEST, OLDEST, Release, nearest_supported
 
 WEAK_MARK = "*"
 WEAK_LEGEND = f"{WEAK_MARK} Weak evidence: few timings from real cards are near this plan."
 RANGE_LEGEND = "A range should hold 9 in 10 results on a card."
 MAY_BE_NOTHING = "the gain may be nothing"
+NOTHING_LEGEND = f"? The range of the saving reaches zero, so {MAY_BE_NOTHING}."
+DOUBT_LEGEND = (
+    "~ The baseline is in doubt, so that range is widened: the profile contradicts our prediction for the "
+    "config that ran, or our guess at that config."
+)
+
+
+def may_be_nothing(row: Mapping[str, Any]) -> bool:
+    """Whether the range of a row's saving reaches zero."""
+    return bool(row["saved_low_ns"] is not None and row["saved_low_ns"] <= 0 < row["saved_ns"])
+
+
+def saving_marks(row: Mapping[str, Any]) -> str:
+    return "?" * may_be_nothing(row) + "~" * bool(row.get("doubt"))
 
 
 def release_scope(named: Release | None) -> str:

@@ -19,7 +19,18 @@ from autotune.cli.progress import progress_bar
 from autotune.store.sweeps import Sweep
 from autotune.support.text import printable
 from autotune.support.units import duration, size
-from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, WEAK_MARK, error_share, release_scope, speedup_text
+from autotune.support.wording import (
+    DOUBT_LEGEND,
+    NOTHING_LEGEND,
+    RANGE_LEGEND,
+    WEAK_LEGEND,
+    WEAK_MARK,
+    error_share,
+    may_be_nothing,
+    release_scope,
+    saving_marks,
+    speedup_text,
+)
 from cost_models.problem.releases import Release
 
 LOG_INTERVAL_S = 10
@@ -113,7 +124,7 @@ def _ranking(best: pl.DataFrame, *, width: int) -> Table:
         "calls": lambda row: f"{row['count']:,}",
         "now": lambda row: _time(row["before_ns"]),
         "tuned": lambda row: _time(row["after_ns"]) + (WEAK_MARK if row["extrapolated"] else " "),
-        "saves": lambda row: _time(row["saved_ns"]) + ("?" * _may_be_nothing(row) + "~" * bool(row["doubt"])).ljust(2),
+        "saves": lambda row: _time(row["saved_ns"]) + saving_marks(row).ljust(2),
         "error": lambda row: error_share(row["predicted_error"]),
         "numerics": _numerics,
         "family": lambda row: row["family"],
@@ -172,10 +183,6 @@ def _pick_lines(sweep: Sweep) -> Iterator[str]:
         yield f"The picks are for {' or '.join(map(release_scope, releases))}."
 
 
-def _may_be_nothing(row: Row) -> bool:
-    return row["saved_ns"] is not None and row["saved_low_ns"] <= 0 < row["saved_ns"]
-
-
 def _time(ns: float | None) -> str:
     return "" if ns is None else duration(ns)
 
@@ -193,13 +200,10 @@ def _legend(best: pl.DataFrame) -> list[str]:
         lines.append(f"The input does not record the config of {guessed:,} of them: ttnn's own choice is our guess.")
     if shown["extrapolated"].sum():
         lines.append(WEAK_LEGEND)
-    if any(map(_may_be_nothing, shown.iter_rows(named=True))):
-        lines.append("? The gain may be nothing: its range reaches zero.")
+    if any(map(may_be_nothing, shown.iter_rows(named=True))):
+        lines.append(NOTHING_LEGEND)
     if shown["doubt"].count():
-        lines.append(
-            "~ The baseline is in doubt, so that range is widened: the profile contradicts our prediction for the "
-            "config that ran, or our guess at that config."
-        )
+        lines.append(DOUBT_LEGEND)
     if "inferred" in shown.columns and shown["inferred"].count():
         lines.append(
             f"The profile does not record how A was sharded for {shown['inferred'].count()}: that is inferred."

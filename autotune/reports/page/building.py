@@ -11,7 +11,7 @@ import polars as pl
 from jinja2 import Environment
 from plotly.offline import get_plotlyjs
 
-from autotune.reports.answers import answer_blocks, first_to_change, may_be_nothing, saving
+from autotune.reports.answers import answer_blocks, first_to_change, saving
 from autotune.reports.blocks import Record, Text, counted, interval, predicted, ratio, shape, title
 from autotune.reports.configs import BLOCKING
 from autotune.reports.layers import MODEL, model_name
@@ -22,7 +22,7 @@ from autotune.reports.terms import TERMS
 from autotune.reports.views import ROWS_SHOWN, compared_blocks, heading, layer_notes, notes
 from autotune.support.text import printable
 from autotune.support.units import duration
-from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND
+from autotune.support.wording import NOTHING_LEGEND, RANGE_LEGEND, WEAK_LEGEND, may_be_nothing
 from cost_models.errors import InputError
 from cost_models.problem.hardware import BOARD_OF_CHIP
 from cost_models.vocabulary import ChipName, Family
@@ -52,7 +52,7 @@ def page(sources: Sources, chosen: Record | None, *, top: int | None) -> str:
     template = Environment(autoescape=True).from_string(_asset("page.html"))
     return template.render(
         title=printable(heading(sources)),
-        legend=f"{WEAK_LEGEND} {RANGE_LEGEND}",
+        legend=f"{RANGE_LEGEND} {WEAK_LEGEND} {NOTHING_LEGEND}",
         style=_asset("page.css"),
         plotly=get_plotlyjs(),
         script="\n".join(_asset(f"{name}.js") for name in SCRIPTS),
