@@ -53,6 +53,7 @@ HAZARDS = [
             {**BATCHED, "a_shard_grid": "2x2"},
         ),
         ("padding_in_k", "wrong", "minimal", (2, 2, 2), (DRAM, DRAM, DRAM), (2, 2, 1, 1, 1, 1, 1), {"k": 40}),
+        ("padding_in_shards", "wrong", "reuse", (1, 2, 1), (HEIGHT, DRAM, DRAM), (1, 1, 2), {"k": 40}),
         ("shards_in_rows", "wrong", "dram_sharded", (1, 4, 2), (WIDTH, BANKS, WIDTH), (1, 1, 1), BY_COLUMNS),
         ("a_shard_in_blocks", "wrong", "mcast_2d", (4, 2, 2), (HEIGHT, DRAM, DRAM), (1, 2, 2, 2, 2, 1, 2), {}),
         ("narrow_banked_b", "wrong", "mcast_2d", (1, 2, 12), (DRAM, BANKS, DRAM), (2, 1, 1, 1, 6, 1, 3), {}),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib import resources
 from itertools import groupby
+from typing import Any
 
 from codegen.ttnn_calls.call import ACTIVATIONS, DTYPES, stored_shapes, ttnn_call
 from codegen.ttnn_calls.memory import memory_config
@@ -154,12 +155,12 @@ def _also_serves_padded(entry: Entry) -> bool:
     return not entry.program and _also_serves(entry, entry.plan, k=max(entry.workload.k - 1, 1))
 
 
-def _also_serves(entry: Entry, plan: Plan, **sizes: int) -> bool:
+def _also_serves(entry: Entry, plan: Plan, **sizes: Any) -> bool:
     try:
-        other = replace(entry.workload, **sizes)  # type: ignore[arg-type]
+        other, given = [replace(each, **sizes) for each in (entry.workload, entry.given or entry.workload)]
     except InputError:  # beyond the limits of a workload
         return False
-    return bool(usable(case_of(other, entry.board, plan)))
+    return bool(usable(case_of(other, entry.board, plan, given)))
 
 
 def _unsafe_ranges(case: Case) -> tuple[tuple[str, str, str], ...]:

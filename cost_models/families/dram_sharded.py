@@ -13,6 +13,7 @@ from cost_models.families.common.filling import given_shards
 from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, partials_differ, shared_by
 from cost_models.families.common.rules import (
     K_BLOCK_DIVIDES_K,
+    PADDING_IN_SHARDS,
     ROW_MAJOR_SHARDS,
     UNBATCHED_B,
     UNTRANSPOSED_SHARDS,
@@ -233,6 +234,7 @@ HAZARDS = (
         _no_shard_is_empty,
         when=_is_placed,
     ),
+    PADDING_IN_SHARDS,
 )
 
 

@@ -1,6 +1,7 @@
 """ttnn's MatmulMultiCoreReuseProgramConfig: full-width blocks of every batch are dealt to cores that share nothing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cost_models.families.common.case import Case, Columns, Definition
 from cost_models.families.common.filling import complete_subblock, given_grid, given_shards
@@ -13,8 +14,10 @@ from cost_models.families.common.pieces import (
 )
 from cost_models.families.common.rules import (
     BATCHED_A,
+    EVERY_RELEASE,
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
+    PADDING_IN_SHARDS,
     SECOND_OP_RULES,
     SHARD_HEIGHT,
     SHARDED_ALIKE,
@@ -227,6 +230,11 @@ HAZARDS = (
         when=lambda workload: a_is_sharded(workload) and out_is_sharded(workload),
     ),
     TRANSPOSED_FORMATS,
+    replace(
+        PADDING_IN_SHARDS,
+        holds=lambda case: a_is_sharded(case.given) and case.workload.b_batched,  # else a 1D config would clear it
+        releases=EVERY_RELEASE,
+    ),
     Rule(
         "batches_share_partials",
         "the packer cannot accumulate {flow.k_blocks} K blocks in place when per_core_m {plans.per_core_m} spans "

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import Finding, input_is_sharded
+from cost_models.families.common.rules import PADDING_IN_SHARDS, Finding, input_is_sharded
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.releases import NEWEST, OLDEST, before
-from cost_models.vocabulary import TILE_SIDE, ChipName, Family, Fidelity
+from cost_models.vocabulary import ChipName, Family, Fidelity
 
 WORMHOLE_SAFE_CORES = 48  # ttnn's own throttle starts above this
 MINIMAL_RACES = before("0.76.0")
-SHARDS_KEEP_PADDING = before("0.69.0")
 GIB = 2**30  # what cards' specifications call a GB
 
 
@@ -45,14 +44,10 @@ def _older_faults(case: Case) -> Iterator[Finding]:
             f"on ttnn {MINIMAL_RACES}, minimal frees a row of its output before it has surely been sent, "
             f"which may corrupt it now and then; {later}leave minimal out with --families",
         )
-    is_reuse = family is Family.REUSE
-    if workload.k % TILE_SIDE and case.flow.a.in_place and (is_reuse or board.may_run(SHARDS_KEEP_PADDING)):
-        when = "" if is_reuse else f"on ttnn {SHARDS_KEEP_PADDING}, "
-        yield Finding(
-            "shard_padding",
-            f"{when}the padding of A's last tile of K = {workload.k} is multiplied as it lies in the shards; "
-            "clear it first with ttnn.fill_implicit_tile_padding",
-        )
+    for rule in (rule for rule in case.definition.hazards if rule.name == PADDING_IN_SHARDS.name):
+        if rule.when(workload) and rule.mask(case) and board.may_run(rule.releases):
+            name, message = rule.dated("on ttnn {}, ").finding(case)
+            yield Finding(name, f"{message}; clear it first with ttnn.fill_implicit_tile_padding")
 
 
 def _assumptions(case: Case) -> Iterator[Finding]:

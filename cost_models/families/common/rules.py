@@ -1,7 +1,7 @@
 """What a rule is, and the rules that several families share. Each family lists the ones that bind it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cost_models.columns import Role, columns_of
@@ -11,7 +11,7 @@ from cost_models.plans.plan import Plan
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded
 from cost_models.problem.releases import Release, Releases, before, since
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, DataFormat, Family, Memory, Sharing
+from cost_models.vocabulary import TILE_SIDE, Activation, DataFormat, Family, Memory, Sharing
 
 EVERY_RELEASE = Releases()
 
@@ -39,6 +39,12 @@ class Rule:
 
     def mask(self, case: Case) -> Bools:
         return self.holds is not None and self.holds(case)
+
+    def dated(self, wording: str) -> "Rule":
+        """With its releases before its message, unless it holds for all."""
+        if self.releases == EVERY_RELEASE:
+            return self
+        return replace(self, message=wording.format(self.releases) + self.message)
 
     def finding(self, case: Case) -> Finding:
         return Finding(self.name, self.message.replace("{", "{0.").format(case))
@@ -194,6 +200,14 @@ TRANSPOSED_FORMATS = Rule(
     when=lambda workload: workload.transpose_a and workload.a_dtype is not workload.b_dtype,
     releases=before("0.69.0"),
     is_unavoidable=True,
+)
+PADDING_IN_SHARDS = Rule(
+    "padding_in_shards",
+    "the padding of A's last tile of K = {workload.k} is multiplied as it lies in the shards, so the result is wrong "
+    "unless earlier ops left that padding clean",
+    lambda case: a_is_sharded(case.given),  # then the user's own call does so too, and a warning says that
+    when=lambda workload: a_is_sharded(workload) and workload.k % TILE_SIDE != 0,
+    releases=before("0.69.0"),
 )
 SHARDED_OUT_SUBBLOCK = Rule(
     "sharded_out_subblock",

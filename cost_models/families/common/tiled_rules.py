@@ -5,6 +5,7 @@ from cost_models.families.common.multicast import RELU_CLIPS_A, relu_meets_trans
 from cost_models.families.common.rules import (
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
+    PADDING_IN_SHARDS,
     SECOND_OP_RULES,
     SHARD_HEIGHT,
     SHARDED_OUT_SUBBLOCK,
@@ -123,6 +124,7 @@ HAZARDS = (
         releases=RELU_CLIPS_A,
     ),
     TRANSPOSED_FORMATS,
+    PADDING_IN_SHARDS,
 )
 B_SHARD_READ_ONCE = Rule(
     "b_shard_read_once",

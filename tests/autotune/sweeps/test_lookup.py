@@ -3,6 +3,7 @@
 import ast
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +12,9 @@ import pytest
 from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
 from autotune.tables.rows import read_board
+from codegen.ttnn_calls.lookup_module import Entry, lookup_module
+from cost_models import BOARDS, Workload
+from cost_models.defaults.completion import complete_plan
 from tests.profiles import REAL_PROFILES
 
 LLAMA = Path(__file__).parents[3] / "experiments/examples/llama-3.1-8b/config.json"
@@ -163,3 +167,12 @@ def test_an_old_profiles_padded_shapes_match_the_tensors_that_pad_to_them(ask, t
     result = sweep(pl.DataFrame([{"m": 224, "k": 64, "n": 64, "padded_shape": 1}]), out=tmp_path)
     script = "answer = [bool(tuned.for_tensors(allocate((m, 64)), allocate((64, 64)))) for m in (192, 197, 224, 225)]"
     assert ask(result, "n150", script) == [False, True, True, False]
+
+
+@pytest.mark.parametrize(("release", "serves_any_k"), [("0.68.0", False), ("0.81.1", True)])
+def test_a_padded_entry_moves_a_into_shards_only_where_ttnn_clears_their_padding(release, serves_any_k):
+    given, board = Workload(m=32, k=256, n=256), BOARDS["n150"].with_overrides(ttnn_version=release)
+    sharded = replace(given, a_memory="l1_width_sharded", a_shard_grid=(8, 1))
+    plan = complete_plan(sharded, board, {"family": "mcast_1d_in0"})
+    entry = Entry(names=(), workload=sharded, given=given, board=board, plan=plan, predicted_ns=1, is_padded=True)
+    assert ("is_padded=True" in lookup_module([entry], stamp={})) == serves_any_k

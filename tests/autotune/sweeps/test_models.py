@@ -48,6 +48,12 @@ def test_the_totals_pay_for_every_move(phases):
     assert phases.best["saved_ns"].sum() == pytest.approx(layers["count"].dot(layers["baseline_ns"]) - whole_ns)
 
 
+@pytest.mark.parametrize(("width", "is_sharded"), [(256, True), (250, False)])
+def test_a_tensor_with_padding_in_k_is_not_handed_on_in_shards(width, is_sharded, tmp_path):
+    layers = autotune.sweep(table(*mlp("decode", 32, width)), search=FREED, out=tmp_path).layers
+    assert layers["a_layout"].str.contains("sharded").any() == is_sharded
+
+
 def test_without_explore_every_tensor_stays_where_it_is(tmp_path):
     layers = autotune.sweep(table(*mlp("decode", 32)), search=SearchSettings(budget=20), out=tmp_path).layers
     assert set(layers["a_layout", "b_layout", "out_layout"].rows()) == {("dram_interleaved",) * 3}

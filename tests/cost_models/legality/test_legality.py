@@ -188,7 +188,7 @@ RAGGED_SHARDS = Workload(m=32, k=250, n=256, a_memory="l1_width_sharded", a_shar
     ("name", "workload", "family", "last_faulty", "first_sound"),
     [
         ("output_race", SQUARE, "minimal", "0.75.0", "0.76.0"),
-        ("shard_padding", RAGGED_SHARDS, "mcast_1d_in0", "0.68.0", "0.69.0"),
+        ("padding_in_shards", RAGGED_SHARDS, "mcast_1d_in0", "0.68.0", "0.69.0"),
     ],
 )
 def test_an_old_fault_is_told_unless_a_sound_release_is_named(name, workload, family, last_faulty, first_sound):
@@ -198,6 +198,34 @@ def test_an_old_fault_is_told_unless_a_sound_release_is_named(name, workload, fa
     assert warnings_on(None)[name].startswith("on ttnn ")
     assert "--ttnn-version" not in warnings_on(last_faulty)[name]
     assert name not in warnings_on(first_sound)
+
+
+@pytest.mark.parametrize(
+    ("family", "sharded", "sound_releases"),
+    [
+        ("mcast_1d_in0", RAGGED_SHARDS, ["0.69.0", "0.81.1"]),
+        (
+            "dram_sharded",
+            replace(RAGGED_SHARDS, b_memory="dram_width_sharded", out_memory="l1_width_sharded"),
+            ["0.69.0", "0.81.1"],
+        ),
+        ("reuse", replace(RAGGED_SHARDS, batch=8, b_batched=True, a_memory="l1_height_sharded"), []),
+    ],
+)
+def test_a_is_never_moved_into_shards_whose_padding_would_be_multiplied(family, sharded, sound_releases):
+    given = replace(sharded, a_memory="dram_interleaved", a_shard_grid=None)
+    plan = complete_plan(sharded, N150, {"family": family})
+    for release in (None, "0.68.0", "0.69.0", "0.81.1"):
+        board = N150.with_overrides(ttnn_version=release)
+        is_sound = release in sound_releases
+        as_given, moved = judge(case_of(sharded, board, plan)), judge(case_of(sharded, board, plan, given))
+        assert not as_given.broken and not as_given.hazards
+        assert ("padding_in_shards" in dict(as_given.warnings)) != is_sound
+        assert ("padding_in_shards" in dict(moved.hazards)) != is_sound
+
+
+def test_our_own_kernels_clear_the_padding_in_shards():
+    assert "padding_in_shards" not in warnings_of(RAGGED_SHARDS, P150, family="custom")
 
 
 def test_custom_is_partitioned_exactly_where_there_is_one_consumer():
