@@ -11,7 +11,7 @@ def command() -> None:
 @command.command()
 @json_option
 def install(as_json: bool) -> None:
-    """Download and set up what is missing (about 3 GB).
+    """Download and set up what is missing (about 4 GB).
 
     Needs micromamba, mamba or conda, and CMake, make and a C++ compiler. Safe to interrupt and to repeat.
     """
