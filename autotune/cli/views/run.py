@@ -44,7 +44,8 @@ def _search_line(tuning: Tuning) -> str:
     tried = f"All {tuning.choices:,}" if tuning.exhausted else f"{len(tuning.trials):,} of {tuning.choices:,}"
     fits = ": the whole space fits the budget" if tuning.exhausted and not tuning.settings.exhaustive else ""
     scope = release_scope(tuning.board.ttnn_version)
-    return f"{tried} choices tried{fits}; {tuning.plans_scored:,} plans scored. Safe on {scope}."
+    but = ", but see the warnings" * bool(tuning.best.verdict.warnings)
+    return f"{tried} choices tried{fits}; {tuning.plans_scored:,} plans scored. Safe on {scope}{but}."
 
 
 def _rows(tuning: Tuning) -> list[tuple[str, Evaluation]]:

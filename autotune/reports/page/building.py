@@ -52,7 +52,7 @@ def page(sources: Sources, chosen: Record | None, *, top: int | None) -> str:
     template = Environment(autoescape=True).from_string(_asset("page.html"))
     return template.render(
         title=printable(heading(sources)),
-        legend=f"{RANGE_LEGEND} {WEAK_LEGEND} {NOTHING_LEGEND}",
+        legends=(RANGE_LEGEND, WEAK_LEGEND, NOTHING_LEGEND),
         style=_asset("page.css"),
         plotly=get_plotlyjs(),
         script="\n".join(_asset(f"{name}.js") for name in SCRIPTS),
