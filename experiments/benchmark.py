@@ -1,6 +1,6 @@
 """Measures and rewrites every figure of docs/performance.md: `python -m experiments.benchmark [PART ...]`.
 
-Needs the `experiments` extra, and a quiet machine. `search` takes about 15 minutes; the rest take about ten.
+Needs the `experiments` extra, and a quiet machine. `search` takes about half an hour; the rest take about ten.
 """
 
 import click
