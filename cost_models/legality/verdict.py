@@ -53,14 +53,20 @@ def _binding(family: Family, workload: Workload, named: Release | None) -> Check
     release = nearest_supported(named or NEWEST)
     refusing = tuple(rule for rule in rules if release in rule.releases)
     if named:
-        return Checks(refusing, tuple(rule.dated("on ttnn {}, ") for rule in hazards if release in rule.releases))
+        return Checks(refusing, tuple(_dated(rule, "on ttnn {}, ") for rule in hazards if release in rule.releases))
     older = [rule for rule in (*rules, *OLDER_L1_RULES) if release not in rule.releases and rule.when(workload)]
     unsafe = [
-        *(rule.dated("on ttnn {}, ") for rule in hazards if not rule.checked_since),
-        *(rule.dated("refused by ttnn {}: ") for rule in older),
+        *(_dated(rule, "on ttnn {}, ") for rule in hazards if not rule.checked_since),
+        *(_dated(rule, "refused by ttnn {}: ") for rule in older),
     ]
     avoidable = tuple(rule for rule in unsafe if not rule.is_unavoidable)
     return Checks(refusing, avoidable, tuple(rule for rule in unsafe if rule.is_unavoidable))
+
+
+def _dated(rule: Rule, wording: str) -> Rule:
+    return (
+        rule if rule.releases == EVERY_RELEASE else replace(rule, message=wording.format(rule.releases) + rule.message)
+    )
 
 
 def _checks(case: Case) -> Checks:
@@ -111,7 +117,7 @@ def judge(case: Case) -> Verdict:
     return Verdict(
         broken=broken,
         hazards=() if broken else _findings(case, hazards),
-        warnings=(*_findings(case, warnings), *cautions(case)),
+        warnings=(*_findings(case, warnings), *cautions(case, hazards)),
     )
 
 

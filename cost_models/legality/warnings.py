@@ -1,9 +1,9 @@
 """Warnings: faults that come and go, and what was assumed. None of them stops a plan being picked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import PADDING_IN_SHARDS, Finding, input_is_sharded
+from cost_models.families.common.rules import Finding, Rule, input_is_sharded
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.releases import NEWEST, OLDEST, before
 from cost_models.vocabulary import ChipName, Family, Fidelity
@@ -13,9 +13,11 @@ MINIMAL_RACES = before("0.76.0")
 GIB = 2**30  # what cards' specifications call a GB
 
 
-def cautions(case: Case) -> Iterator[Finding]:
+def cautions(case: Case, hazards: Iterable[Rule]) -> Iterator[Finding]:
+    """`hazards` are those that bind the case."""
     yield from _faults(case)
     yield from _older_faults(case)
+    yield from _inherited(case, hazards)
     yield from _assumptions(case)
     yield from _surprises(case)
 
@@ -36,7 +38,7 @@ def _faults(case: Case) -> Iterator[Finding]:
 
 def _older_faults(case: Case) -> Iterator[Finding]:
     """With no release named, a pick may run on any, so the faults of all are told."""
-    workload, family, board = case.workload, case.plans.family, case.board
+    family, board = case.plans.family, case.board
     later = "" if board.ttnn_version else "name a later release with --ttnn-version, or "
     if family is Family.MINIMAL and board.may_run(MINIMAL_RACES):
         yield Finding(
@@ -44,10 +46,12 @@ def _older_faults(case: Case) -> Iterator[Finding]:
             f"on ttnn {MINIMAL_RACES}, minimal frees a row of its output before it has surely been sent, "
             f"which may corrupt it now and then; {later}leave minimal out with --families",
         )
-    for rule in (rule for rule in case.definition.hazards if rule.name == PADDING_IN_SHARDS.name):
-        if rule.when(workload) and rule.mask(case) and board.may_run(rule.releases):
-            name, message = rule.dated("on ttnn {}, ").finding(case)
-            yield Finding(name, f"{message}; clear it first with ttnn.fill_implicit_tile_padding")
+
+
+def _inherited(case: Case, hazards: Iterable[Rule]) -> Iterator[Finding]:
+    for rule in hazards:
+        if rule.remedy and rule.mask(case):
+            yield Finding(rule.name, f"{rule.finding(case).message}; {rule.remedy}")
 
 
 def _assumptions(case: Case) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """What a rule is, and the rules that several families share. Each family lists the ones that bind it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from cost_models.columns import Role, columns_of
@@ -36,15 +36,10 @@ class Rule:
     releases: Releases = EVERY_RELEASE
     checked_since: Release | None = None  # older releases accept what breaks it, and then hang or miscompute
     is_unavoidable: bool = False  # no config escapes it, so it stops a search only if its release is named
+    remedy: str = ""  # of a hazard that holds only where the user's own call has the fault too; a warning gives it
 
     def mask(self, case: Case) -> Bools:
         return self.holds is not None and self.holds(case)
-
-    def dated(self, wording: str) -> "Rule":
-        """With its releases before its message, unless it holds for all."""
-        if self.releases == EVERY_RELEASE:
-            return self
-        return replace(self, message=wording.format(self.releases) + self.message)
 
     def finding(self, case: Case) -> Finding:
         return Finding(self.name, self.message.replace("{", "{0.").format(case))
@@ -205,9 +200,10 @@ PADDING_IN_SHARDS = Rule(
     "padding_in_shards",
     "the padding of A's last tile of K = {workload.k} is multiplied as it lies in the shards, so the result is wrong "
     "unless earlier ops left that padding clean",
-    lambda case: a_is_sharded(case.given),  # then the user's own call does so too, and a warning says that
+    lambda case: a_is_sharded(case.given),
     when=lambda workload: a_is_sharded(workload) and workload.k % TILE_SIDE != 0,
     releases=before("0.69.0"),
+    remedy="clear it first with ttnn.fill_implicit_tile_padding",
 )
 SHARDED_OUT_SUBBLOCK = Rule(
     "sharded_out_subblock",
