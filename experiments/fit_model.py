@@ -13,7 +13,7 @@ import click
 import numpy as np
 import polars as pl
 
-from autotune.store.calibration_files import save_calibration
+from autotune.results.calibration_files import save_calibration
 from autotune.tables.moves import read_move
 from cost_models.cycles import estimate, roofline_ns
 from cost_models.cycles.calibration import SHIPPED_PATH, Calibration

@@ -7,9 +7,9 @@ import sys
 import time
 from typing import Any
 
+from autotune.devices.toolchain.locations import find_toolchain
 from autotune.support.files import write_text
 from autotune.support.processes import workspace
-from autotune.toolchain.locations import find_toolchain
 from codegen.bundle import generate
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of

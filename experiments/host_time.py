@@ -12,9 +12,9 @@ import json
 import sys
 from dataclasses import replace
 
+from autotune.devices.toolchain.locations import find_toolchain
+from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.support.processes import find_program, workspace
-from autotune.toolchain.locations import find_toolchain
-from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from codegen.bundle import standalone_launcher
 from codegen.ttnn_calls.lookup_module import Entry, lookup_module
 from cost_models.defaults.completion import complete_plan

@@ -14,10 +14,10 @@ import shlex
 import sys
 from pathlib import Path
 
+from autotune.devices.toolchain.locations import Toolchain, find_toolchain
+from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.support.files import write_text
 from autotune.support.processes import find_program, workspace
-from autotune.toolchain.locations import Toolchain, find_toolchain
-from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from codegen.bundle import generate
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of

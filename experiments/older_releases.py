@@ -11,7 +11,7 @@ import csv
 from pathlib import Path
 from random import Random
 
-from autotune.toolchain.mock.environment import find_ttnn
+from autotune.devices.toolchain.mock.environment import find_ttnn
 from cost_models.columns import cells_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST, SUPPORTED, Release

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 import autotune
+from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.readers.capture.listing import captured_board
 from autotune.readers.capture.recording import load_recording
 from autotune.support.processes import workspace
-from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 
 SCRIPTS = Path(__file__).resolve().parent / "examples/scripts"
 

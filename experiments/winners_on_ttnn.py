@@ -17,10 +17,10 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from autotune.devices.toolchain.locations import find_toolchain
+from autotune.devices.toolchain.mock.environment import find_ttnn
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import evaluate_default, tune
-from autotune.toolchain.locations import find_toolchain
-from autotune.toolchain.mock.environment import find_ttnn
 from codegen.ttnn_calls.config import ttnn_snippet
 from cost_models.columns import cells_of
 from cost_models.cycles.calibration import SHIPPED

@@ -7,9 +7,9 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.support.processes import workspace
 from autotune.tables.rows import read_row
-from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from codegen.ttnn_calls.config import DTYPES, ttnn_snippet
 from codegen.ttnn_calls.memory import memory_config
 from cost_models.defaults.completion import completed_case

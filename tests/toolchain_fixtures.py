@@ -2,9 +2,9 @@
 
 import pytest
 
+from autotune.devices.toolchain.locations import find_toolchain
+from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.support.processes import workspace
-from autotune.toolchain.locations import find_toolchain
-from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from cost_models.problem.hardware import known_board
 
 

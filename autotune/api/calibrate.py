@@ -10,8 +10,8 @@ import polars as pl
 from autotune.readers.inputs import load_listing, naming_cells
 from autotune.readers.listing import Listing, Unusable
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
+from autotune.results.calibration_files import load_calibration, save_calibration
 from autotune.search.settings import MAX_SEED
-from autotune.store.calibration_files import load_calibration, save_calibration
 from autotune.support.files import refuse_overwriting
 from autotune.support.units import duration
 from autotune.tables.cells import parse_cell

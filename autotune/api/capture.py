@@ -8,17 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from autotune.capturing.launch import DEFAULT_TIMEOUT_S
-from autotune.capturing.record import record
+from autotune.devices.capturing.launch import DEFAULT_TIMEOUT_S
+from autotune.devices.capturing.record import record
+from autotune.devices.toolchain.locations import Toolchain, toolchain_folder
+from autotune.devices.toolchain.mock.environment import find_ttnn
+from autotune.devices.toolchain.repairs.pins import TTNN
 from autotune.readers.capture.listing import captured_board, listing_of
 from autotune.readers.capture.recording import Script, is_capture, save_recording
 from autotune.readers.listing import Unusable
 from autotune.support.processes import find_program
 from autotune.tables.boards import load_board
 from autotune.tables.columns import TENSOR_COLUMNS
-from autotune.toolchain.locations import Toolchain, toolchain_folder
-from autotune.toolchain.mock.environment import find_ttnn
-from autotune.toolchain.repairs.pins import TTNN
 from cost_models.errors import InputError
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
 from cost_models.versions import FORMAT_VERSION

@@ -13,8 +13,8 @@ from autotune.readers.pasted.clash import Clash, without_clash
 from autotune.readers.pasted.keywords import Reading
 from autotune.readers.ttnn_columns import TTNN_COLUMNS, nearest_column, ttnn_column_cells
 from autotune.readers.ttnn_text import holds_call, read_ttnn_text
-from autotune.store.migration import scan_stored
-from autotune.store.result_tables import BEST_FILE
+from autotune.results.migration import scan_stored
+from autotune.results.result_tables import BEST_FILE
 from autotune.support.listed import listed
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells

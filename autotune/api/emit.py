@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.api.configs import Config, PlanSource, resolve_config
-from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE, check_folder, publish
+from autotune.results.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE, check_folder, publish
 from autotune.tables.boards import load_board
 from codegen.bundle import Bundle, generate, why_no_bundle
 from codegen.log_lines import cfg_line

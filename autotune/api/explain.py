@@ -8,10 +8,10 @@ from typing import Any
 from autotune.api.configs import Config, PlanSource, resolve_config
 from autotune.api.samples import accuracy_on, sample_cells
 from autotune.readers.samples import SampleSource, read_samples
+from autotune.results.calibration_files import load_calibration
+from autotune.results.result_tables import result_row
 from autotune.search.advice import changes
 from autotune.search.tuning import evaluate_default
-from autotune.store.calibration_files import load_calibration
-from autotune.store.result_tables import result_row
 from autotune.tables.boards import load_board
 from codegen.ttnn_calls.mlir import mlir_attributes
 from cost_models.cycles.calibration import Calibration

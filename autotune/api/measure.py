@@ -9,7 +9,6 @@ from typing import Any, Self
 import polars as pl
 from polars import selectors
 
-from autotune.ledger.store import check_ledger_place
 from autotune.measurement import outputs
 from autotune.measurement.findings import Standing, best_frame, timings_frame
 from autotune.measurement.replay import read_groups, replay_all
@@ -20,10 +19,11 @@ from autotune.measurement.storage import open_storage
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Work
 from autotune.readers.inputs import Source, load_listing, naming_cells
+from autotune.results.calibration_files import load_calibration
+from autotune.results.ledger.store import check_ledger_place
+from autotune.results.result_tables import origin_of
 from autotune.search.settings import MAX_BUDGET, SearchSettings
 from autotune.search.tuning import Progress
-from autotune.store.calibration_files import load_calibration
-from autotune.store.result_tables import origin_of
 from autotune.support.files import locked, refuse_overwriting
 from autotune.tables.files import check_table_suffix, write_table
 from cost_models.columns import stored

@@ -10,9 +10,9 @@ import polars as pl
 from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.readers.listing import Listing
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
+from autotune.results.calibration_files import load_calibration
+from autotune.results.result_tables import result_cells
 from autotune.search.tuning import Progress, evaluate_default
-from autotune.store.calibration_files import load_calibration
-from autotune.store.result_tables import result_cells
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
 from autotune.tables.frames import schema_of

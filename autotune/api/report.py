@@ -6,15 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from autotune.reports.blocks import Block
-from autotune.reports.markdown import markdown
-from autotune.reports.sources import Sources
-from autotune.reports.views import choose_view
-from autotune.store.folders import open_folders
-from autotune.store.layer_table import LAYERS_FILE
-from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.results.folders import open_folders
+from autotune.results.layer_table import LAYERS_FILE
+from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.support.files import write_text
 from autotune.tables.files import PARQUET_SUFFIXES, TEXT_SEPARATORS, write_table
+from autotune.views.blocks import Block
+from autotune.views.markdown import markdown
+from autotune.views.sources import Sources
+from autotune.views.views import choose_view
 from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import Provenance, whole_number
@@ -70,7 +70,7 @@ def report(
     if out is None:
         return result
     if Path(out).suffix.lower() in _PAGES:
-        from autotune.reports.page.building import page  # only a page needs plotly
+        from autotune.views.page.building import page  # only a page needs plotly
 
         write_text(Path(out), page(sources, chosen, top=top))
     elif Path(out).suffix.lower() in _MARKDOWN:

@@ -11,12 +11,12 @@ import polars as pl
 from autotune.api.emit import Emission, code_for
 from autotune.api.samples import accuracy_on, sample_cells
 from autotune.readers.samples import SampleSource, read_samples
+from autotune.results import result_tables
+from autotune.results.calibration_files import load_calibration
+from autotune.results.run_folder import RESULT_FILE, check_folder, publish
 from autotune.search.advice import notes
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Progress, Tuning, tune
-from autotune.store import result_tables
-from autotune.store.calibration_files import load_calibration
-from autotune.store.run_folder import RESULT_FILE, check_folder, publish
 from autotune.support.units import duration
 from autotune.tables.boards import load_board
 from autotune.tables.frames import frame_of, parquet_bytes

@@ -11,26 +11,26 @@ from typing import Any
 import polars as pl
 
 from autotune.api.run import timed_plans
-from autotune.capturing.replay import replay as replay_script
+from autotune.devices.capturing.replay import replay as replay_script
 from autotune.readers.capture.recording import load_recording
 from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.inputs import AS_IT_COMES, Source, load_listing, naming_cells
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
+from autotune.results.calibration_files import load_calibration
+from autotune.results.parts import save_part, saved_part
+from autotune.results.result_tables import origin_of
+from autotune.results.sweep_folder import claimed, write_manifest
+from autotune.results.sweeps import Sweep, read_sweep
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import MAX_JOBS, Progress
-from autotune.store.calibration_files import load_calibration
-from autotune.store.parts import save_part, saved_part
-from autotune.store.result_tables import origin_of
-from autotune.store.sweep_folder import claimed, write_manifest
-from autotune.store.sweeps import Sweep, read_sweep
-from autotune.sweeps.assembly import assemble
-from autotune.sweeps.jobs import Job, work_of
-from autotune.sweeps.joint import Joint
-from autotune.sweeps.parts import tuned_part
-from autotune.sweeps.picks import Decision, Results
-from autotune.sweeps.pool import DISTRIBUTION, finished_parts, worker_pool
-from autotune.sweeps.replaying import NOT_ASKED_FOR, replayed
 from autotune.tables.timed import TimedPlan
+from autotune.tuning.assembly import assemble
+from autotune.tuning.jobs import Job, work_of
+from autotune.tuning.joint import Joint
+from autotune.tuning.parts import tuned_part
+from autotune.tuning.picks import Decision, Results
+from autotune.tuning.pool import DISTRIBUTION, finished_parts, worker_pool
+from autotune.tuning.replaying import NOT_ASKED_FOR, replayed
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
 from cost_models.versions import digest

@@ -6,19 +6,19 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from autotune.devices.bundles import bundle_hash, bundle_plan, copy_bundle, find_bundle
 from autotune.devices.execution import Execution, execute
 from autotune.devices.scaling import ScaledDown, require_simulable, scale_down
 from autotune.devices.stacks import SoftwareStack, choose_stack
+from autotune.devices.toolchain.repairs.pins import ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE
 from autotune.devices.words import DEFAULT_TIMEOUT_S, DeviceChoice, Launcher, RunEnding
-from autotune.ledger import DEFAULT_LEDGER
-from autotune.ledger.logs import Run, program_line, read_run
-from autotune.ledger.records import append_run
-from autotune.ledger.store import check_ledger_place
+from autotune.results.bundles import bundle_hash, bundle_plan, copy_bundle, find_bundle
+from autotune.results.ledger import DEFAULT_LEDGER
+from autotune.results.ledger.logs import Run, program_line, read_run
+from autotune.results.ledger.records import append_run
+from autotune.results.ledger.store import check_ledger_place
 from autotune.search.settings import MAX_SEED
 from autotune.support.files import write_text
 from autotune.support.processes import workspace
-from autotune.toolchain.repairs.pins import ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE
 from codegen.bundle import generate
 from cost_models.errors import InputError
 from cost_models.families import case_of

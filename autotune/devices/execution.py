@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.devices.stacks import SoftwareStack
+from autotune.devices.toolchain.repairs.health import Fault, simulator_fault
 from autotune.devices.words import Launcher, RunEnding
 from autotune.support.processes import MAX_OUTPUT_BYTES, Command, Ending, Finished, Workspace
-from autotune.toolchain.repairs.health import Fault, simulator_fault
 
 BUILD_TIMEOUT_S = 1800
 HOST_PROGRAM = "matmul_host"

@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from autotune.devices.toolchain.install import build_tool_problems
+from autotune.devices.toolchain.locations import find_toolchain
 from autotune.devices.words import DeviceChoice, Launcher
 from autotune.support.loopback import require_own_simulator_on_loopback
 from autotune.support.processes import Workspace, find_program
-from autotune.toolchain.install import build_tool_problems
-from autotune.toolchain.locations import find_toolchain
 from cost_models.errors import InputError
 from cost_models.vocabulary import ChipName
 

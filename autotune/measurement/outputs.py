@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autotune.ledger.logs import read_run
-from autotune.ledger.records import LIKE_FOR_LIKE, append_run, read_ledger
 from autotune.measurement.calls import tolerance
 from autotune.measurement.findings import Standing, best_frame
 from autotune.measurement.settings import DeviceSettings
 from autotune.measurement.tasks import Task
 from autotune.measurement.trials import DeviceTrial
-from autotune.store.result_tables import BEST_FILE
-from autotune.store.run_folder import RESULT_FILE, TTNN_FILE, check_folder, publish
-from autotune.store.sweep_folder import LOOKUP_FILE
+from autotune.results.ledger.logs import read_run
+from autotune.results.ledger.records import LIKE_FOR_LIKE, append_run, read_ledger
+from autotune.results.result_tables import BEST_FILE
+from autotune.results.run_folder import RESULT_FILE, TTNN_FILE, check_folder, publish
+from autotune.results.sweep_folder import LOOKUP_FILE
 from autotune.support.files import write_text
 from autotune.tables.frames import parquet_bytes
 from autotune.tables.rows import as_flags, board_cells

@@ -9,12 +9,12 @@ import polars as pl
 
 from autotune.measurement.runner import Device
 from autotune.measurement.trials import DEFAULT_KEY
+from autotune.results.migration import scan_stored
+from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE
+from autotune.results.run_folder import RESULT_FILE, SWEEP_FILE
+from autotune.results.sweeps import read_sweep
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
-from autotune.store.migration import scan_stored
-from autotune.store.result_tables import BEST_FILE, CANDIDATES_FILE
-from autotune.store.run_folder import RESULT_FILE, SWEEP_FILE
-from autotune.store.sweeps import read_sweep
 from autotune.support.files import read_stored
 from autotune.tables.boards import load_board
 from autotune.tables.rows import read_row

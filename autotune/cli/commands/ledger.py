@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from autotune.cli.options import column_options, json_option
-from autotune.ledger import DEFAULT_LEDGER
+from autotune.results.ledger import DEFAULT_LEDGER
 from autotune.tables import columns
 
 ledger_option = click.option(
@@ -44,8 +44,8 @@ def add(
     Flags give what the log leaves open (LOGOS's do not print the shape). One that the log contradicts refuses the run.
     """
     from autotune.cli.output import console, print_json
-    from autotune.ledger.logs import MAX_LOG_BYTES
-    from autotune.ledger.records import record_run
+    from autotune.results.ledger.logs import MAX_LOG_BYTES
+    from autotune.results.ledger.records import record_run
     from autotune.support.files import read_text
     from autotune.support.text import printable
 
@@ -65,7 +65,7 @@ def show(ledger: Path, as_json: bool) -> None:
     """List the rows. Times are compared only between runs of one workload with the same knobs."""
     from autotune.cli.output import print_json
     from autotune.cli.views.ledger import print_rows
-    from autotune.ledger.records import read_ledger
+    from autotune.results.ledger.records import read_ledger
 
     rows = read_ledger(ledger)
     if as_json:
@@ -81,7 +81,7 @@ def check(ledger: Path, as_json: bool) -> None:
     """Parse each row's excerpt again, and check its hash and its bundle's. Exit 1 if any row is wrong."""
     from autotune.cli.output import print_json
     from autotune.cli.views.ledger import print_check
-    from autotune.ledger.audit import check_ledger
+    from autotune.results.ledger.audit import check_ledger
 
     checked = check_ledger(ledger)
     if as_json:

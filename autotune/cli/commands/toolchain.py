@@ -17,7 +17,7 @@ def install(as_json: bool) -> None:
     """
     from autotune.cli.output import console
     from autotune.cli.views.toolchain import print_status
-    from autotune.toolchain.install import install_toolchain
+    from autotune.devices.toolchain.install import install_toolchain
 
     print_status(install_toolchain(progress=console(stderr=True).print), as_json=as_json)
 
@@ -27,7 +27,7 @@ def install(as_json: bool) -> None:
 def status(as_json: bool) -> None:
     """Say what is installed, and where. Exit 0 only if it is ready."""
     from autotune.cli.views.toolchain import print_status
-    from autotune.toolchain.install import toolchain_status
+    from autotune.devices.toolchain.install import toolchain_status
 
     found = toolchain_status()
     print_status(found, as_json=as_json)

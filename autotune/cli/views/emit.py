@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from autotune.api.emit import Emission
-from autotune.store.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE
+from autotune.results.run_folder import BUNDLE_FOLDER, RESULT_FILE, TTNN_FILE
 from autotune.support.text import printable
 
 NOTABLY_SLOWER = 1.03

@@ -6,7 +6,7 @@ import polars as pl
 from rich.text import Text
 
 from autotune.cli.output import console, plain_table
-from autotune.ledger.audit import LedgerCheck
+from autotune.results.ledger.audit import LedgerCheck
 from autotune.support.text import printable
 from autotune.support.units import duration
 

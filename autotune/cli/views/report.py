@@ -11,9 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from autotune.api.report import Report
-from autotune.reports import blocks
-from autotune.reports.blocks import ShownColumn
 from autotune.support.text import folded, printable
+from autotune.views import blocks
+from autotune.views.blocks import ShownColumn
 
 GAP = 2
 TEXT_SHARE = 0.3  # of the width; a longer name is folded

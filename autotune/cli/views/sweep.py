@@ -16,7 +16,7 @@ from rich.text import Text
 
 from autotune.cli.output import console, plain_table
 from autotune.cli.progress import progress_bar
-from autotune.store.sweeps import Sweep
+from autotune.results.sweeps import Sweep
 from autotune.support.text import printable
 from autotune.support.units import duration, size
 from autotune.support.wording import (

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from rich.text import Text
 
 from autotune.cli.output import console, print_json
+from autotune.devices.toolchain.install import ToolchainStatus
 from autotune.support.text import printable
-from autotune.toolchain.install import ToolchainStatus
 
 
 def print_status(status: ToolchainStatus, *, as_json: bool) -> None:

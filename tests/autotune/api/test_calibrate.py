@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from autotune.api.calibrate import MAX_TIMINGS, calibrate
 from autotune.api.predict import predict
-from autotune.store.calibration_files import load_calibration, save_calibration
+from autotune.results.calibration_files import load_calibration, save_calibration
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.cycles.constants import ABOUT
 from cost_models.errors import InputError

@@ -16,7 +16,7 @@ import pytest
 from autotune.api.emit import emit
 from autotune.api.verify import verify
 from autotune.devices import stacks
-from autotune.ledger.records import read_ledger
+from autotune.results.ledger.records import read_ledger
 from autotune.support.reaper import MARK
 from cost_models.problem.workload import Workload
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from autotune.devices.toolchain.repairs.health import simulator_fault
 from autotune.support.processes import workspace
-from autotune.toolchain.repairs.health import simulator_fault
 from cost_models.vocabulary import ChipName
 
 # ttnn's 2D matmul multicasts on both NoCs. L1-interleaved tensors add unicast between workers, and K blocks make the

@@ -14,11 +14,11 @@ import pytest
 
 from autotune.api.measure import measure
 from autotune.api.run import run
-from autotune.ledger.audit import check_ledger
-from autotune.ledger.records import read_ledger
 from autotune.measurement.settings import DeviceSettings
 from autotune.readers.inputs import load_table
 from autotune.readers.ttnn_text import ttnn_cells
+from autotune.results.ledger.audit import check_ledger
+from autotune.results.ledger.records import read_ledger
 from cost_models.columns import names_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload

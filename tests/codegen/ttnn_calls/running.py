@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.support.processes import workspace
-from autotune.toolchain.mock.environment import find_ttnn, mock_environment
 from codegen.ttnn_calls.lookup_module import Entry
 from cost_models.defaults.completion import complete_plan
 from cost_models.problem.hardware import BOARDS

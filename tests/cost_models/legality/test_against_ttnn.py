@@ -9,9 +9,9 @@ from random import Random
 
 import pytest
 
+from autotune.devices.toolchain.mock.environment import find_ttnn
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
-from autotune.toolchain.mock.environment import find_ttnn
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import completed_case
 from cost_models.families import case_of

@@ -1,0 +1,102 @@
+"""A sweep's folder: who may use it, and what it was made with."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from autotune.results.layer_table import LAYERS_FILE
+from autotune.results.parts import PARTS_FOLDER, saved_part
+from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.results.run_folder import LOCK_FILE, RESULT_FILE, SWEEP_FILE
+from autotune.support.files import locked, read_stored, write_text
+from cost_models.errors import InputError
+
+LOOKUP_FILE = "tuned_matmuls.py"
+
+_OURS = (BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, LAYERS_FILE, LOOKUP_FILE, PARTS_FOLDER)
+_MANIFEST_KINDS = {"source": str, "settings": dict, "workloads": list, "notes": list}
+
+
+@contextmanager
+def claimed(folder: Path, manifest: Mapping[str, Any]) -> Iterator[None]:
+    """Hold `folder` for the sweep that `manifest` describes, or refuse. The lock ends with its process."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give --out a folder")
+    _refuse_other_results(folder)
+    busy = f"{folder} is in use by another sweep; wait for it to end, or give another --out"
+    with locked(folder / LOCK_FILE, busy=busy):
+        if (folder / SWEEP_FILE).exists():
+            earlier, now = read_manifest(folder), json.loads(json.dumps(manifest))
+            _refuse_other_model(folder, earlier, now)
+            _refuse_other_settings(folder, earlier, now)
+        write_manifest(folder, manifest)
+        yield
+
+
+def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    write_text(folder / SWEEP_FILE, json.dumps(manifest, indent=2) + "\n")
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path, remedy = folder / SWEEP_FILE, "sweep into another folder"
+    manifest = read_stored(path, remedy=remedy)
+    if not all(isinstance(manifest.get(key), kind) for key, kind in _MANIFEST_KINDS.items()):
+        raise InputError(f"{path} is damaged, or autotune did not write it; {remedy}")
+    return manifest
+
+
+def _refuse_other_results(folder: Path) -> None:
+    if (folder / RESULT_FILE).exists():
+        raise InputError(f"{folder} holds the result of `autotune run`; give the sweep a folder of its own")
+    taken = [name for name in _OURS if (folder / name).exists()]
+    if taken and not (folder / SWEEP_FILE).exists():
+        raise InputError(f"{folder} is not a sweep's folder, and its {taken[0]} would be lost; give another --out")
+
+
+def _refuse_other_model(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Times that two cost models predicted cannot be ranked or added up together."""
+    then, today = earlier["settings"], now["settings"]
+    if (earlier["format_version"], then.get("version")) != (now["format_version"], today["version"]):
+        cause, way_back = "another release of autotune, whose model had other constants", "that release"
+    elif then.get("calibration") != today["calibration"]:
+        cause = f"other constants (calibration was {then.get('calibration')} and is now {today['calibration']})"
+        way_back = "the same --calibration"
+    else:
+        return
+    raise InputError(
+        f"{folder} was made with {cause}. `autotune report {folder}` still shows what it saved. "
+        f"Give another --out to tune with today's constants, or resume it with {way_back}"
+    )
+
+
+def _refuse_other_settings(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """More workloads are welcome. Fewer, or other ones, would drop results from the tables."""
+    then = earlier["settings"]
+    changes = [
+        f"{name} was {_shown(then[name])} and is now {_shown(value)}"
+        for name, value in now["settings"].items()
+        if then.get(name, value) != value
+    ]
+    dropped = [key for key in set(map(str, earlier["workloads"])) - set(now["workloads"]) if _is_result(folder, key)]
+    if dropped and not changes:
+        changes = [
+            f"{len(dropped):,} of its workloads, from {earlier['source']}, are not in this input with these flags"
+        ]
+    if changes:
+        raise InputError(
+            f"{folder} was made with other settings: {'; '.join(changes)}. "
+            "Repeat the first command to resume it, or give another --out"
+        )
+
+
+def _is_result(folder: Path, key: str) -> bool:
+    """A workload that failed may be mended or removed; one that is still to do belongs to the earlier sweep."""
+    return "error" not in (saved_part(folder, key) or {})
+
+
+def _shown(setting: object) -> str:
+    return (
+        "unset" if setting in (None, []) else ",".join(map(str, setting)) if isinstance(setting, list) else str(setting)
+    )

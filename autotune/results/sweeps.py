@@ -1,0 +1,126 @@
+"""A finished sweep, read from its folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+from polars import selectors
+
+from autotune.readers.listing import ProfiledTime
+from autotune.results.layer_table import LAYER_SCHEMA, LAYERS_FILE
+from autotune.results.migration import scan_stored
+from autotune.results.result_tables import BEST_FILE
+from autotune.results.sweep_folder import LOOKUP_FILE, read_manifest
+from autotune.tables.frames import total
+from cost_models.errors import InputError
+from cost_models.versions import FORMAT_VERSION
+
+_SUMMED = ("move_ns", "alone_ns", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
+
+
+class Replayed(NamedTuple):
+    """How a captured script ran on the mock device with the tuned module, the last time."""
+
+    status: str  # passed, failed or not run
+    hits: int
+    misses: int
+    rounds: int  # each after the first follows a failure
+    note: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """`best` has a row for each distinct workload, the greatest saving first; `layers` one for each input row."""
+
+    folder: Path
+    source: str
+    settings: dict[str, Any]
+    notes: tuple[str, ...]
+    profiled: ProfiledTime | None  # only of a profile
+    best: pl.DataFrame
+    layers: pl.DataFrame
+    replay: Replayed | None = None  # only of a capture
+
+    @property
+    def failed(self) -> pl.DataFrame:
+        """The layers that could not be read or tuned; `error` says why."""
+        return self.layers.filter(pl.col("status") == "failed")
+
+    @property
+    def skipped(self) -> pl.DataFrame:
+        """A profile's matmuls that are not modelled; `error` says why."""
+        return self.layers.filter(pl.col("status") == "skipped")
+
+    @property
+    def lookup_module(self) -> Path:
+        return self.folder / LOOKUP_FILE
+
+    @property
+    def totals(self) -> pl.DataFrame:
+        """One model run before and after, for each scenario and device, with the moves that the picks add.
+
+        A layer that has a measured time counts at that, less its predicted share. The range takes all errors to go one
+        way. `alone_ns` is what tuning each matmul by itself would reach.
+        """
+        device, count = ["board", "device_grid", "clock_mhz"], pl.col("count")
+
+        before_ns, after_ns = pl.col("baseline_ns"), pl.col("predicted_ns")
+        return (
+            self.layers.select(*LAYER_SCHEMA)
+            .filter(count > 0)
+            .join(self.best[["workload_id", *device]], on="workload_id", maintain_order="left")
+            .with_columns(pl.col("before_ns", "after_ns", "alone_ns", "move_ns") * count)
+            .group_by("scenario", *device, maintain_order=True)
+            .agg(
+                baseline_ns=pl.col("before_ns").sum(),
+                predicted_ns=pl.col("after_ns").sum(),
+                **{name: total(name) for name in _SUMMED},
+                layers_measured=pl.col("measured_ns").count(),
+            )
+            .with_columns(
+                speedup=before_ns / after_ns,
+                speedup_low=before_ns / (before_ns - pl.col("saved_low_ns")),
+                speedup_high=before_ns / (before_ns - pl.col("saved_high_ns")),
+            )
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        reasons = ["place", "name", "error"]
+        return {
+            "format_version": FORMAT_VERSION,
+            "calibration": self.settings["calibration"],
+            "seed": self.settings["seed"],
+            "source": self.source,
+            "folder": str(self.folder),
+            "lookup_module": str(self.lookup_module),
+            "settings": self.settings,
+            "notes": list(self.notes),
+            "profiled": self.profiled._asdict() | {"matmul_share": self.profiled.matmul_share}
+            if self.profiled
+            else None,
+            "replay": self.replay and self.replay._asdict() | {"passed": self.replay.status == "passed"},
+            "totals": self.totals.to_dicts(),
+            "best": json.loads(self.best.select(~selectors.binary()).write_json()),
+            "failed": self.failed[reasons].to_dicts(),
+            "skipped": self.skipped[reasons].to_dicts(),
+        }
+
+
+def read_sweep(folder: Path | str) -> Sweep:
+    folder = Path(folder)
+    manifest = read_manifest(folder)
+    if not (folder / BEST_FILE).exists():
+        raise InputError(f"the sweep in {folder} has not finished; repeat its command to resume it")
+    return Sweep(
+        folder=folder,
+        source=manifest["source"],
+        settings=manifest["settings"],
+        notes=tuple(manifest["notes"]),
+        profiled=ProfiledTime(**manifest["profiled"]) if manifest.get("profiled") else None,
+        replay=Replayed(**manifest["replay"]) if manifest.get("replay") else None,
+        best=scan_stored(folder / BEST_FILE).collect(),
+        layers=scan_stored(folder / LAYERS_FILE).collect(),
+    )

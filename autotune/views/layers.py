@@ -1,0 +1,131 @@
+"""A model's layers with their counts, and the totals of those that run together."""
+
+import polars as pl
+
+from autotune.results.folders import Folder
+from autotune.tables import frames
+from autotune.views.blocks import Record
+
+MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
+BASELINE_ROLES = ("ran", "guessed", "default")
+
+
+def layers(folder: Folder) -> pl.DataFrame:
+    """A row for each tuned layer. Totals are for `count` calls. Savings are the stored ones, which pay for moves."""
+    placement = pl.concat_str("a_memory", "b_memory", "out_memory", separator=" ")
+    baselines = (
+        folder.candidates(pl.col("role").is_in(BASELINE_ROLES))
+        .group_by("workload_id", is_default=pl.col("role") == "default")
+        .agg(baseline_extrapolated=pl.col("extrapolated").max(), baseline_placement=placement.first())
+    )
+    count, after = pl.col("count"), pl.col("after_total_ns")
+    # A run's range is stored with its winner, and a sweep's with each layer.
+    ranges = {
+        f"saved_{end}_ns": pl.col(f"saved_{end}_ns").fill_null(
+            pl.when(pl.col("baseline") == "default").then(
+                count * pl.col("before_ns") * (1 - 1 / pl.col(f"speedup_{end}"))
+            )
+        )
+        for end in ("low", "high")
+    }
+    return (
+        _repeats_joined(folder.uses.filter(pl.col("status") == "tuned").drop("status", "error"))
+        .join(folder.winners.drop("move_ns"), on="workload_id", maintain_order="left")
+        .with_columns(is_default=pl.col("baseline") == "default")
+        .join(baselines, on=["workload_id", "is_default"], how="left", maintain_order="left")
+        .with_row_index("layer")
+        .with_columns(
+            **ranges,
+            run=pl.lit(folder.label),
+            device=_device_label(folder.winners),
+            total_ns=count * pl.col("predicted_ns"),
+            baseline_total_ns=count * pl.col("baseline_ns"),
+            measured_total_ns=count * pl.col("measured_ns"),
+            before_total_ns=count * pl.col("before_ns"),
+            after_total_ns=count * pl.col("after_ns"),
+            moves_tensors=(pl.col("baseline_placement") != placement).cast(pl.Int64),
+        )
+        .drop("baseline_placement", "is_default")
+        .with_columns(
+            **_speedups(pl.col("before_total_ns")),
+            speedup=pl.when(pl.col("baseline").is_not_null()).then(pl.col("before_ns") / pl.col("after_ns")),
+            time_share=(after / after.sum().over(MODEL)).fill_nan(None),
+        )
+    )
+
+
+def _repeats_joined(uses: pl.DataFrame) -> pl.DataFrame:
+    """A capture has a row for each call. Those from one line that were tuned alike are one layer."""
+    same = ("workload_id", "name", "scenario", "place", "before_ns", "after_ns", "moves", "hands_on", "fallback")
+    sums = {
+        name: frames.total(name)
+        for name in ("count", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
+    }
+    others = pl.exclude(*same, *sums, "l1_used_bytes").first()
+    return uses.group_by(same, maintain_order=True).agg(others, pl.max("l1_used_bytes"), **sums).select(uses.columns)
+
+
+def _speedups(before_ns: pl.Expr) -> dict[str, pl.Expr]:
+    """The range of a speed-up, from that of its saving."""
+    ratios = {end: before_ns / (before_ns - pl.col(f"saved_{end}_ns")) for end in ("low", "high")}
+    return {f"speedup_{end}": pl.when(ratio.is_finite()).then(ratio) for end, ratio in ratios.items()}
+
+
+def _device_label(winners: pl.DataFrame) -> pl.Expr:
+    """The board, with those overrides that tell its rows apart. Reserved L1 varies within one model, so is not one."""
+    units = {"device_grid": "", "clock_mhz": " MHz"}
+    varied = [name for name in units if winners.n_unique(["board", name]) > winners.n_unique("board")]
+    overrides = [pl.col(name).cast(pl.String).str.strip_suffix(".0") + units[name] for name in varied]
+    return pl.concat_str("board", *overrides, separator=" ")
+
+
+def totals(layers: pl.DataFrame) -> pl.DataFrame:
+    """A row for each model. A layer with no baseline saves nothing; the ranges take all errors to go one way."""
+    count, measured = pl.col("count"), pl.col("measured_total_ns")
+    return (
+        layers.group_by(MODEL, maintain_order=True)
+        .agg(
+            layers=pl.len(),
+            calls=count.sum(),
+            predicted_ns=pl.col("total_ns").sum(),
+            predicted_low_ns=(count * pl.col("predicted_low_ns")).sum(),
+            predicted_high_ns=(count * pl.col("predicted_high_ns")).sum(),
+            extrapolated=pl.col("extrapolated").max(),
+            baseline_ns=pl.coalesce("baseline_total_ns", "total_ns").sum(),
+            baseline_extrapolated=pl.col("baseline_extrapolated").max(),
+            before_ns=pl.col("before_total_ns").sum(),
+            after_ns=pl.col("after_total_ns").sum(),
+            move_ns=(count * pl.col("move_ns")).sum(),
+            saved_ns=pl.col("saved_ns").sum(),
+            saved_low_ns=frames.total("saved_low_ns"),
+            saved_high_ns=frames.total("saved_high_ns"),
+            measured_ns=frames.total("measured_total_ns"),
+            layers_measured=measured.count(),
+        )
+        .with_columns(
+            speedup=(pl.col("before_ns") / pl.col("after_ns")).fill_nan(None), **_speedups(pl.col("before_ns"))
+        )
+    )
+
+
+def term_totals(folder: Folder, layers: pl.DataFrame) -> pl.DataFrame:
+    """Each model's predicted time by cycle term, the largest first."""
+    terms = folder.candidates(pl.col("role") == "best").select("workload_id", "terms").explode("terms")
+    cycles = pl.col("terms").struct.field("cycles")
+    return (
+        layers.join(terms, on="workload_id", maintain_order="left")
+        .group_by(*MODEL, pl.col("terms").struct.field("name").alias("term"), maintain_order=True)
+        .agg(predicted_ns=(cycles * pl.col("count") * 1000 / pl.col("clock_mhz")).sum())
+        .filter(pl.col("predicted_ns") > 0)
+        .with_columns(time_share=pl.col("predicted_ns") / pl.col("predicted_ns").sum().over(MODEL))
+        .sort("predicted_ns", descending=True, maintain_order=True)
+    )
+
+
+def model_name(total: Record, *, with_run: bool) -> str:
+    return ", ".join(total[name] for name in MODEL if total[name] and (with_run or name != "run"))
+
+
+def of_model(frame: pl.DataFrame, total: Record) -> pl.DataFrame:
+    """The rows that belong to one row of `totals`."""
+    return frame.filter(pl.col(name).eq_missing(pl.lit(total[name], pl.String)) for name in MODEL)

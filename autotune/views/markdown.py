@@ -1,0 +1,31 @@
+"""A report as GitHub-flavoured Markdown, in which users' text stays text."""
+
+import re
+from collections.abc import Iterable
+
+from autotune.support.text import printable
+from autotune.views.blocks import Block, Items, Table, Text
+
+# An underscore inside a word marks nothing. The last three would start a link by themselves.
+_ACTIVE = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_FRAMES = {"heading": "## {}", "lead": "{}", "plain": "{}", "aside": "{}", "note": "> **Note:** {}"}
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_block, blocks)) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Text(style, text):
+            return _FRAMES[style].format(_inert(text))
+        case Items(items):
+            return "\n".join(f"- **{_inert(subject)}**: {_inert(' '.join(lines))}" for subject, *lines in items)
+        case Table(columns):
+            rows = list(zip(*(map(_inert, (column.title, *column.cells)) for column in columns), strict=True))
+            rows.insert(1, tuple("--:" if column.is_figure else ":--" for column in columns))
+            return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _inert(text: str) -> str:
+    return _ACTIVE.sub(r"\\\g<0>", printable(text).strip())

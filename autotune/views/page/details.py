@@ -1,0 +1,154 @@
+"""What the page draws of one workload, once it is chosen."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from autotune.results.folders import Folder
+from autotune.support.units import duration
+from autotune.support.wording import error_share, release_scope
+from autotune.tables import columns
+from autotune.tables.rows import as_flags, case_cells, read_board, read_row, read_workload
+from autotune.views.blocks import Record, interval, predicted
+from autotune.views.config_view import config_blocks, describe
+from autotune.views.configs import BLOCKING, FRONT_LABELS, against_first, distinct_configs, knob
+from autotune.views.layers import BASELINE_ROLES
+from autotune.views.page.cores import core_map
+from autotune.views.sources import Sources
+from codegen.log_lines import plan_line
+from codegen.ttnn_calls.config import ttnn_snippet
+from cost_models.columns import stored
+from cost_models.families.common.case import Case
+from cost_models.legality.verdict import judge
+from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import TILE_SIDE, Family, Memory
+
+_CASE_COLUMNS = (*columns.DEVICE, columns.BOARD_DEFINITION, *columns.WORKLOAD, columns.GIVEN, *columns.PLAN)
+WORKLOADS_AT_ONCE = 500
+WORKLOADS_WITH_FRONTS = 200  # those that save most; the others show only the configs that are compared
+
+
+def details(sources: Sources, folder: Folder, *, runners_up: int, trials_drawn: int) -> Iterator[dict[str, Any]]:
+    """One for each workload of the folder, in the order of their numbers."""
+    for winners in folder.winners.iter_slices(WORKLOADS_AT_ONCE):
+        wanted = pl.col("workload_id").is_in(winners["workload_id"].to_list())
+        candidates = sources.candidates(folder, wanted).rows_by_key("workload_id", named=True)
+        searches = _searches(folder.trials(wanted), trials_drawn)
+        for number, workload_id in winners.select("number", "workload_id").iter_rows():
+            with_fronts = number <= WORKLOADS_WITH_FRONTS
+            configs = distinct_configs(candidates[workload_id], runners_up=runners_up, with_fronts=with_fronts)
+            yield _detail(configs) | {"search": searches.get(workload_id)}
+
+
+def _detail(configs: Sequence[Record]) -> dict[str, Any]:
+    board = read_board(configs[0])
+    return {
+        "description": describe(configs[0]),
+        "blocks": config_blocks(against_first([config for config in configs if config["role"] not in FRONT_LABELS])),
+        "configs": list(map(_config, configs)),
+        "l1FreeBytes": board.l1_free_bytes,
+        "roof": _roof(read_workload(configs[0]), board),
+    }
+
+
+def _config(config: Record) -> dict[str, Any]:
+    drawn = _drawn(tuple(config.get(column.name) for column in _CASE_COLUMNS))
+    times = {"ns": "predicted_ns", "low": "predicted_low_ns", "high": "predicted_high_ns", "moveNs": "move_ns"}
+    traffic = (
+        (config["a_memory"], config["a_bytes_moved"]),
+        (config["b_memory"], config["b_bytes_moved"]),
+        (config["out_memory"], drawn.out_bytes),
+    )
+    return {key: round(config[name] or 0) for key, name in times.items()} | {
+        "label": config["config"],
+        "roles": config["roles"],
+        "isCompared": config["role"] not in FRONT_LABELS,
+        "isBaseline": config["role"] in BASELINE_ROLES,
+        "extrapolated": config["extrapolated"],
+        "l1Bytes": config["buffer_bytes"],
+        "error": config["predicted_error"],
+        "numerics": f"{config['a_dtype']} x {config['b_dtype']}, {config['fidelity']}",
+        "blocking": [knob(config, name) for name in BLOCKING],
+        "terms": {term["name"]: round(term["cycles"]) for term in config["terms"]},
+        "flops": drawn.flops,
+        "dramBytes": round(sum(moved for memory, moved in traffic if not Memory(memory).in_l1)),
+        "facts": [(subject, *lines) for subject, lines in _facts(config, drawn).items() if lines],
+        "call": drawn.call,
+        "cfgLine": config["cfg_line"],
+        "map": drawn.cores,
+    }
+
+
+class _Drawn(NamedTuple):
+    """What follows from a config's inputs alone. It is judged anew, since its call is for use today."""
+
+    call: str
+    faults: list[str]
+    cores: dict[str, Any]
+    flops: int
+    out_bytes: int
+
+
+@lru_cache(maxsize=1024)
+def _drawn(cells: tuple[object, ...]) -> _Drawn:
+    case = read_row({column.name: cell for column, cell in zip(_CASE_COLUMNS, cells, strict=True)}).case()
+    verdict, is_custom = judge(case), case.plan.family is Family.CUSTOM
+    call = _emit_command(case) if is_custom else ttnn_snippet(case)
+    faults = [finding.message for finding in (*verdict.broken, *verdict.hazards)]
+    return _Drawn(call, faults, core_map(case), 2 * case.workload.macs, case.workload.out_bytes)
+
+
+def _emit_command(case: Case) -> str:
+    cells, usual = case_cells(case), {each.name: stored(each.default) for each in (*columns.DEVICE, *columns.WORKLOAD)}
+    flags = as_flags({name: cells[name] for name in usual if cells[name] != usual[name]})
+    words = ["autotune", "emit", plan_line(case.plan), *flags]
+    return f"# ttnn has no config for this plan. This command writes its program:\n{shlex.join(words)}\n"
+
+
+def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
+    span = interval(config["predicted_low_ns"], config["predicted_high_ns"])
+    time = f"{predicted(config['predicted_ns'], config['extrapolated'])} ({span})"
+    moves = f", and {duration(config['move_ns'])} of moves" if config["move_ns"] else ""
+    reason = f": {config['evidence_reason']}" if config["evidence_reason"] else ""
+    error = (
+        config["predicted_error"]
+        and f"{error_share(config['predicted_error'])}, a PCC of {config['predicted_pcc']:.5f}"
+    )
+    return {
+        "Do not run it": drawn.faults,
+        "Predicted time": [time + moves],
+        "Evidence": [f"{config['evidence']}{reason}"] if config["evidence"] else [],
+        "Predicted error": [error] if error else [],
+        "Safe on": [] if drawn.faults else [release_scope(read_board(config).ttnn_version)],
+        "Warnings": [config["warning"]] if config["warning"] else [],
+    }
+
+
+def _roof(workload: Workload, board: Board) -> dict[str, Any]:
+    """Peak rates for each nanosecond, from the board's published figures."""
+    flops_per_cycle = board.grid.cores * 2 * TILE_SIDE**3 / workload.fidelity.tile_product_cycles
+    return {
+        "name": str(workload.fidelity),
+        "flops": flops_per_cycle * board.clock_mhz / 1000,
+        "bytes": board.dram_gb_per_s,
+    }
+
+
+def _searches(trials: pl.DataFrame, drawn: int) -> dict[int, dict[str, Any]]:
+    """Every trial that set a record, and an even sample of the others that found a plan."""
+    time, tried = pl.col("predicted_ns"), pl.col("tried")
+    is_record = time < time.cum_min().shift(fill_value=float("inf"))
+    is_sampled = pl.col("trial") % (tried + drawn - 1).floordiv(drawn) == 0
+    kept = (
+        trials.with_columns(tried=pl.len().over("workload_id"))
+        .drop_nulls("predicted_ns")
+        .sort("workload_id", "trial")
+        .filter(is_record.over("workload_id") | is_sampled)
+        .group_by("workload_id")
+        .agg(tried.first(), "family", trial=pl.col("trial") + 1, ns=time.round().cast(pl.Int64, strict=False))
+    )
+    return dict(kept.rows_by_key("workload_id", named=True, unique=True))

@@ -1,0 +1,85 @@
+"""The tables that every view draws on, each worked out when first asked for."""
+
+import difflib
+import reprlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from autotune.results.folders import Folder, damaged
+from autotune.results.result_tables import CANDIDATES_FILE
+from autotune.views.configs import with_measurements
+from autotune.views.layers import layers, model_name, term_totals, totals
+from autotune.views.matching import match
+from cost_models.errors import InputError
+
+_NUMBERS_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Sources:
+    folders: Sequence[Folder]
+
+    @property
+    def is_one_run(self) -> bool:
+        return len(self.folders) == 1
+
+    @cached_property
+    def layers(self) -> pl.DataFrame:
+        return pl.concat([layers(folder) for folder in self.folders])
+
+    def layers_of(self, folder: Folder) -> pl.DataFrame:
+        return self.layers.filter(pl.col("run") == folder.label)
+
+    @cached_property
+    def totals(self) -> pl.DataFrame:
+        return totals(self.layers)
+
+    @cached_property
+    def terms(self) -> pl.DataFrame:
+        return pl.concat([term_totals(folder, self.layers_of(folder)) for folder in self.folders])
+
+    @cached_property
+    def left_out(self) -> pl.DataFrame:
+        return pl.concat([folder.left_out for folder in self.folders])
+
+    @cached_property
+    def matched(self) -> pl.DataFrame | None:
+        """The runs against each other or, within one run, its boards. None where there are not two."""
+        sides = self.layers.partition_by("device" if self.is_one_run else "run", as_dict=True)
+        return match({str(label): side for (label,), side in sides.items()}) if len(sides) > 1 else None
+
+    def candidates(self, folder: Folder, wanted: pl.Expr) -> pl.DataFrame:
+        """The stored plans of the wanted workloads, each of which has its winner among them."""
+        candidates = folder.candidates(wanted)
+        winners = candidates.filter(pl.col("role") == "best")["workload_id"]
+        if not winners.sort().equals(folder.winners.filter(wanted)["workload_id"].sort()):
+            raise damaged(folder.path / CANDIDATES_FILE)
+        return with_measurements(candidates, self.layers_of(folder))
+
+    def layer_called(self, workload: str | int) -> dict[str, Any]:
+        """The first run's layer with that name, else with that number. An int is always a number."""
+        folder = self.folders[0]
+        own = self.layers_of(folder)
+        found = own.filter(pl.col("name") == workload) if isinstance(workload, str) else own.clear()
+        if found.is_empty():
+            found = own.filter(pl.col("number").cast(pl.String) == str(workload).removeprefix("#"))
+        distinct = found.unique("number", keep="first", maintain_order=True).to_dicts()
+        if len(distinct) != 1:
+            raise InputError(f"{folder.path} has {_why_not_one(folder, distinct, str(workload))}")
+        return distinct[0]
+
+
+def _why_not_one(folder: Folder, found: list[dict[str, Any]], name: str) -> str:
+    called = f"called {reprlib.repr(name)}"
+    if found:
+        numbers = ", ".join(f"{row['number']} ({model_name(row, with_run=False)})" for row in found[:_NUMBERS_LISTED])
+        return f"{len(found):,} workloads {called}; give --workload a number, such as {numbers}"
+    if errors := folder.left_out.filter(pl.col("name") == name)["error"].to_list():
+        return f"no configs for the layer {called}, which was left out: {errors[0]}"
+    near = difflib.get_close_matches(name[:200], folder.uses["name"].drop_nulls().unique().sort().to_list(), n=1)
+    hint = f", such as {near[0]!r}," if near else ""
+    return f"no workload {called}; give --workload a name{hint} or a number from 1 to {folder.winners.height}"
