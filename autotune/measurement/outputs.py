@@ -62,7 +62,11 @@ def _lookup_module(tasks: Sequence[Task], findings: Sequence[Standing], stamp: M
     """A workload that was tried and has no config to show for it is left to ttnn."""
     tried = {each.task.workload_id for each in findings}
     winners = [
-        replace(each.task.entry, plan=each.plan, predicted_ns=each.winner.notes["predicted_ns"])
+        replace(
+            each.task.entry,
+            case=case_of(each.task.entry.workload, each.task.entry.board, each.plan),
+            predicted_ns=each.winner.notes["predicted_ns"],
+        )
         for each in findings
         if each.winner and each.plan
     ]

@@ -88,11 +88,11 @@ class Work:
     def tasks_on(self, device: Device) -> list[Task]:
         """Where the sharding of a lone workload's A is left open, the model's first pick settles it."""
         if not isinstance(self.source, Workload):
-            entries = (replace(task.entry, board=device.running(task.entry.board)) for task in self.source)
+            entries = (replace(task.entry, case=_on(device, task.entry.case)) for task in self.source)
             return [replace(task, entry=entry) for task, entry in zip(self.source, entries, strict=True)]
         board, names = device.running(self.board), (self.name,) if self.name else ()
         best = tune(self.source, board, self.settings, self.calibration).best
-        entry = Entry(names=names, workload=best.workload, board=board, plan=best.plan, predicted_ns=best.predicted_ns)
+        entry = Entry(names=names, case=case_of(best.workload, board, best.plan), predicted_ns=best.predicted_ns)
         return [Task(entry=entry)]
 
     def notes_on(self, device: Device) -> tuple[str, ...]:
@@ -103,6 +103,10 @@ class Work:
         if named not in (None, found):
             return (f"ttnn {named} was named, but the Python has {found}, so the configs are chosen for that.",)
         return ()
+
+
+def _on(device: Device, case: Case) -> Case:
+    return replace(case, board=device.running(case.board))
 
 
 def _stored_tasks(folder: Path, settings: SearchSettings) -> tuple[list[Task], SearchSettings]:
@@ -137,9 +141,7 @@ def _task(label: Mapping[str, Any], pick: Mapping[str, Any]) -> Task:
     row = read_row({**pick, "throttle_level": max(pick["throttle_level"], label["throttle_level"] or 0)})
     entry = Entry(
         names=tuple(filter(None, label.get("names") or [label["name"]])),
-        workload=row.workload,
-        board=row.board,
-        plan=Plan(**row.plan_cells),
+        case=case_of(row.workload, row.board, Plan(**row.plan_cells)),
         predicted_ns=pick["predicted_ns"],
         is_padded=str(label.get("padded_shape")) == "1",
     )

@@ -112,38 +112,33 @@ def _entry(cells: Mapping[str, Any], predicted_ns: float) -> list[Entry]:
     """Nothing, for a plan of our own family that has no bundle."""
     row = read_row(cells)
     plan = Plan(**row.plan_cells)
-    entry = Entry(
-        names=(), workload=row.workload, given=row.given, board=row.board, plan=plan, predicted_ns=predicted_ns
-    )
+    case = case_of(row.workload, row.board, plan, row.given)
+    entry = Entry(names=(), case=case, predicted_ns=predicted_ns)
     if plan.family is not Family.CUSTOM:
         return [entry]
-    case = case_of(row.workload, row.board, plan, row.given)
     return [] if why_no_bundle(case) else [replace(entry, program=standalone_launcher(case))]
 
 
 def module_entries(results: Results, decisions: Mapping[int, Decision]) -> list[tuple[Entry, Sequence[int]]]:
     """Each entry with the rows that it serves."""
-    served: dict[tuple[int, int | None, bool, str], list[int]] = defaultdict(list)
+    served: dict[tuple[int, int | None, str], list[int]] = defaultdict(list)
     uses = results.work.uses
     for row, use in enumerate(uses):
         if use.job is not None:
             decision = decisions.get(row, Decision())
             unused = f"it is left as it was: {decision.fallback}" * decision.is_as_it_was
-            hands_on = bool(decision.route and decision.route.choice.hands_on)
-            served[use.job, 0 if unused else decision.option, hands_on, unused].append(row)
+            served[use.job, 0 if unused else decision.option, unused].append(row)
     entries: list[tuple[Entry, Sequence[int]]] = []
-    for (job, option, hands_on, unused), rows in served.items():
+    for (job, option, unused), rows in served.items():
         own = [uses[row] for row in rows]
         for entry in results.entries(job, option):
             named = replace(
                 entry,
                 names=tuple(dict.fromkeys(use.name for use in own if use.name)),
-                sites=tuple(dict.fromkeys(use.matmul.site for use in own if use.matmul and use.matmul.site)),
                 is_padded=any(use.is_padded for use in own),
                 activation_follows=any(use.activation_follows for use in own),
                 b_is_weight=all(use.b_is_weight for use in own),
-                hands_on=hands_on,
-                unused=unused,
+                kept=unused,
             )
             entries.append((named, rows))
     return entries

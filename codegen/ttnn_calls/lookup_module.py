@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from importlib import resources
 from itertools import groupby
 from typing import Any
@@ -25,26 +26,45 @@ _PARTS = ("lookup", "tensors", "patching", "routing", "report")  # the templates
 _ARCHITECTURES = {ChipName.WORMHOLE: "ttnn.device.Arch.WORMHOLE_B0", ChipName.BLACKHOLE: "ttnn.device.Arch.BLACKHOLE"}
 _ABOUT_THE_INPUT = ("assumed_shards", "unused_shards", "unfused")  # warnings that say nothing to a running model
 
-Site = tuple[tuple[str, int], ...]  # files and lines, from the call outwards
+
+class OwnConfig(StrEnum):
+    """Which calls an entry serves, by the program config or `core_grid` that the model passes."""
+
+    ANY = "any"
+    SAME = "same"  # only the one in `Entry.replaces`
+    ABSENT = "absent"  # only calls with no program config
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """A plan, and the layers that it serves."""
+    """A pick, and the calls that it serves. A call takes the first entry that matches it."""
 
     names: tuple[str, ...]
-    workload: Workload
-    board: Board
-    plan: Plan
+    case: Case  # `case.workload` as the matmul takes its tensors, `case.given` as the model has them
     predicted_ns: float
-    given: Workload | None = None  # the call as the model has it, where the plan moves or converts its tensors
-    sites: tuple[Site, ...] = ()
+    error: float = 0.0  # the pick's predicted error
+    own_error: float = 0.0  # the predicted error of the call that it replaces
+    replaces: Case | None = None  # the model's own call
+    configs: OwnConfig = OwnConfig.ANY
+    weight_names: tuple[str, ...] = ()  # weight() converts B under these names, and only a converted B is served
+    rows: range | None = None  # the row counts of A that it serves; by default, those that pad alike
+    kept: str = ""  # why the model's own call is left alone, which is no miss
+    b_is_weight: bool = True  # if not, B and the bias are copied into the pick's layout at each call
     is_padded: bool = False  # the workload's sizes are padded ones, so any that pad to them match
-    hands_on: bool = False  # the output stays in the plan's layout until an op needs it as it was
-    b_is_weight: bool = True  # B and the bias are converted once, rather than at each call
     activation_follows: bool = False  # a profile shows one after it, which the call itself may have asked for
-    unused: str = ""  # why the model's own call is kept
     program: str = ""  # the launcher of a generated kernel: a module that defines matmul(a, b, bias)
+
+    @property
+    def workload(self) -> Workload:
+        return self.case.workload
+
+    @property
+    def board(self) -> Board:
+        return self.case.board
+
+    @property
+    def plan(self) -> Plan:
+        return self.case.plan
 
 
 def lookup_module(entries: Iterable[Entry], *, stamp: Mapping[str, object]) -> str:
@@ -75,7 +95,7 @@ def _board_source(board: Board) -> str:
 
 def _entry_source(entry: Entry) -> str:
     board, folding = entry.board, _folding_plan(entry)
-    case = case_of(entry.workload, board, folding or entry.plan, entry.given)
+    case = case_of(entry.workload, board, folding or entry.plan, entry.case.given)
     layouts: dict[str, Layout] = case.layouts._asdict()
     declared = {move.tensor.name: move.target if move.tensor.name == "out" else move.source for move in case.moves}
     tuned, given = (
@@ -92,10 +112,9 @@ def _entry_source(entry: Entry) -> str:
     }
     optional = {
         "bias_keyword": bias_keyword,
-        "sites": entry.sites,
         "ttnn_version": board.ttnn_version and str(board.ttnn_version),
         "unsafe": _unsafe_ranges(case),
-        "unused": entry.unused,
+        "unused": entry.kept,
         "warnings": tuple(
             f"{name}: {message}" for name, message in judge(case).warnings if name not in _ABOUT_THE_INPUT
         ),
@@ -103,7 +122,6 @@ def _entry_source(entry: Entry) -> str:
         "is_padded": entry.is_padded and _also_serves_padded(entry),
         "is_generated": bool(entry.program),
         "folds_batch": folding is not None,
-        "hands_on": entry.hands_on,
         "activation_follows": entry.activation_follows,
     }
     fields = required | ({} if given == tuned else {"given": given})
@@ -157,7 +175,7 @@ def _also_serves_padded(entry: Entry) -> bool:
 
 def _also_serves(entry: Entry, plan: Plan, **sizes: Any) -> bool:
     try:
-        other, given = [replace(each, **sizes) for each in (entry.workload, entry.given or entry.workload)]
+        other, given = [replace(each, **sizes) for each in (entry.workload, entry.case.given)]
     except InputError:  # beyond the limits of a workload
         return False
     return bool(usable(case_of(other, entry.board, plan, given)))
