@@ -10,7 +10,7 @@ from cost_models.families import DEFINITIONS
 from cost_models.families.common.case import Case
 from cost_models.families.common.rules import EVERY_RELEASE, Finding, Rule
 from cost_models.legality.residency import FITS_L1, LATER_OPS_FIT_L1, OLDER_L1_RULES
-from cost_models.legality.warnings import cautions
+from cost_models.legality.warnings import FAULTS, warnings_of
 from cost_models.plans.arrays import Bools
 from cost_models.problem.releases import NEWEST, SUPPORTED, Release, Releases, nearest_supported
 from cost_models.problem.workload import Workload
@@ -31,7 +31,6 @@ class Checks(NamedTuple):
 
     rules: tuple[Rule, ...]
     hazards: tuple[Rule, ...]
-    warnings: tuple[Rule, ...] = ()
 
 
 @cache
@@ -49,7 +48,7 @@ def checks_of(family: Family) -> Checks:
 @lru_cache(maxsize=1024)
 def _binding(family: Family, workload: Workload, named: Release | None) -> Checks:
     """Those that apply to this workload, on the named release or on all."""
-    rules, hazards = ([rule for rule in each if rule.when(workload)] for each in checks_of(family)[:2])
+    rules, hazards = ([rule for rule in each if rule.when(workload)] for each in checks_of(family))
     release = nearest_supported(named or NEWEST)
     refusing = tuple(rule for rule in rules if release in rule.releases)
     if named:
@@ -59,8 +58,7 @@ def _binding(family: Family, workload: Workload, named: Release | None) -> Check
         *(_dated(rule, "on ttnn {}, ") for rule in hazards if not rule.checked_since),
         *(_dated(rule, "refused by ttnn {}: ") for rule in older),
     ]
-    avoidable = tuple(rule for rule in unsafe if not rule.is_unavoidable)
-    return Checks(refusing, avoidable, tuple(rule for rule in unsafe if rule.is_unavoidable))
+    return Checks(refusing, tuple(rule for rule in unsafe if not rule.is_unavoidable))
 
 
 def _dated(rule: Rule, wording: str) -> Rule:
@@ -79,24 +77,26 @@ def _findings(case: Case, rules: tuple[Rule, ...]) -> tuple[Finding, ...]:
 
 def admits(family: Family, workload: Workload) -> bool:
     """Whether nothing rules the workload out on every release, whatever the plan."""
-    rules, hazards, _ = _binding(family, workload, None)
+    rules, hazards = _binding(family, workload, None)
     return all(rule.holds or rule.releases != EVERY_RELEASE for rule in (*rules, *hazards))
 
 
 def depends_on_release(family: Family, workload: Workload) -> bool:
     """Whether naming the newest release could free more of the family's plans."""
-    return any(NEWEST not in rule.releases for rule in _binding(family, workload, None).hazards)
+    faults = [fault.releases for fault in FAULTS if family in fault.families]
+    hazards = [rule.releases for rule in _binding(family, workload, None).hazards]
+    return any(NEWEST not in releases for releases in (*faults, *hazards))
 
 
 def outright_refusals(case: Case) -> list[Finding]:
     """Why the plan's family does not admit the workload."""
-    rules, hazards, _ = _checks(case)
+    rules, hazards = _checks(case)
     return [rule.finding(case) for rule in (*rules, *hazards) if not rule.holds]
 
 
 def usable(case: Case) -> Bools:
     """Which plans are accepted and right on the board's release, or on all. The mask broadcasts to the batch."""
-    rules, hazards, _ = _checks(case)
+    rules, hazards = _checks(case)
     by_shape: dict[tuple[int, ...], Bools] = {}  # masks of one shape meet first, so that few results are full-size
     for rule in (*rules, *hazards):
         mask = rule.mask(case)
@@ -112,18 +112,18 @@ def usable(case: Case) -> Bools:
 
 def judge(case: Case) -> Verdict:
     """Every rule that the plan breaks, in words. Only a legal plan has hazards."""
-    rules, hazards, warnings = _checks(case)
+    rules, hazards = _checks(case)
     broken = _findings(case, rules)
     return Verdict(
         broken=broken,
         hazards=() if broken else _findings(case, hazards),
-        warnings=(*_findings(case, warnings), *cautions(case, hazards)),
+        warnings=warnings_of(case),
     )
 
 
 def unsafe_releases(case: Case) -> dict[Release, str]:
     """Each supported release that refuses this very call, or hangs or miscomputes on it, with the first reason."""
-    rules, hazards, _ = checks_of(case.plans.family)
+    rules, hazards = checks_of(case.plans.family)
     failed = [rule for rule in (*rules, *hazards) if rule is not FITS_L1 and rule.when(case.workload)]
     reasons = [(rule.releases, rule.finding(case).message) for rule in failed if not rule.mask(case)]
     unsafe = {}

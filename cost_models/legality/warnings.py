@@ -1,89 +1,214 @@
-"""Warnings: faults that come and go, and what was assumed. None of them stops a plan being picked."""
+"""The table of warnings: faults that come and go, faults that no config avoids, and what was assumed.
 
-from collections.abc import Iterable, Iterator
+A warning of a hang or of wrong values is a risk. A risk may have grades, each a row of its own under the same name,
+so that a plan which gives up a guard against the fault has a row that the guarded plan lacks.
+"""
 
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+
+from cost_models.families import DEFINITIONS
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import Finding, Rule, input_is_sharded
+from cost_models.families.common.rules import EVERY_RELEASE, Finding, Rule, input_is_sharded, worded
+from cost_models.plans.arrays import Bools, negated, occurs
 from cost_models.plans.sharding import a_is_sharded
-from cost_models.problem.releases import NEWEST, OLDEST, before
+from cost_models.problem.releases import NEWEST, OLDEST, Releases, before
 from cost_models.vocabulary import ChipName, Family, Fidelity
 
 WORMHOLE_SAFE_CORES = 48  # ttnn's own throttle starts above this
-MINIMAL_RACES = before("0.76.0")
-GIB = 2**30  # what cards' specifications call a GB
 
 
-def cautions(case: Case, hazards: Iterable[Rule]) -> Iterator[Finding]:
-    """`hazards` are those that bind the case."""
-    yield from _faults(case)
-    yield from _older_faults(case)
-    yield from _inherited(case, hazards)
-    yield from _assumptions(case)
-    yield from _surprises(case)
+class Harm(StrEnum):
+    """The worst that a risk can do."""
+
+    HANG = "hang"
+    WRONG_VALUES = "wrong values"
 
 
-def _faults(case: Case) -> Iterator[Finding]:
-    if case.board.chip.name is not ChipName.WORMHOLE:
-        return
-    if case.flow.cores > WORMHOLE_SAFE_CORES and case.subblock_tiles > 1 and not case.plans.throttle_level:
-        yield Finding(
-            "di_dt",
-            f"some Wormhole cards hang or miscompute now and then with more than {WORMHOLE_SAFE_CORES} cores busy "
-            f"(here {case.flow.cores}); if yours does, use --max-cores {WORMHOLE_SAFE_CORES} or --max-subblock-tiles 1",
-        )
-    if case.workload.fp32_acc:
-        advice = "; HiFi3 makes that rarer than HiFi4" if case.workload.fidelity is Fidelity.HIFI4 else ""
-        yield Finding("fp32_erratum", f"Wormhole's fp32 accumulation is now and then off by a power of two{advice}")
+@dataclass(frozen=True)
+class Caution:
+    """One row of the table. The messages of all rows of one name that apply to a plan make one warning."""
+
+    name: str
+    message: str  # a format string over the attributes of a Case; a grade may have nothing to say
+    applies: Callable[[Case], Bools]
+    harm: Harm | None = None  # None: it only informs
+    grade: str = ""
+    releases: Releases = EVERY_RELEASE  # with no release named, a pick may run on any
+    families: Collection[Family] = tuple(DEFINITIONS)
+
+    @property
+    def key(self) -> str:
+        """The name with the grade, such as `fp32_erratum.hifi4`."""
+        return f"{self.name}.{self.grade}" if self.grade else self.name
+
+    def mask(self, case: Case) -> Bools:
+        return case.board.may_run(self.releases) and self.applies(case)
 
 
-def _older_faults(case: Case) -> Iterator[Finding]:
-    """With no release named, a pick may run on any, so the faults of all are told."""
-    family, board = case.plans.family, case.board
-    later = "" if board.ttnn_version else "name a later release with --ttnn-version, or "
-    if family is Family.MINIMAL and board.may_run(MINIMAL_RACES):
-        yield Finding(
-            "output_race",
-            f"on ttnn {MINIMAL_RACES}, minimal frees a row of its output before it has surely been sent, "
-            f"which may corrupt it now and then; {later}leave minimal out with --families",
-        )
+def _is_crowded(case: Case) -> Bools:
+    return case.board.chip.name is ChipName.WORMHOLE and case.flow.cores > WORMHOLE_SAFE_CORES
 
 
-def _inherited(case: Case, hazards: Iterable[Rule]) -> Iterator[Finding]:
-    for rule in hazards:
-        if rule.remedy and rule.mask(case):
-            yield Finding(rule.name, f"{rule.finding(case).message}; {rule.remedy}")
+def _sums_in_fp32(case: Case) -> bool:
+    return case.board.chip.name is ChipName.WORMHOLE and case.workload.fp32_acc
 
 
-def _assumptions(case: Case) -> Iterator[Finding]:
-    board, a = case.board, case.given.tensors["a"]
-    if board.ttnn_version and not OLDEST <= board.ttnn_version <= NEWEST:
-        yield Finding(
-            "unsupported_release",
-            f"ttnn {board.ttnn_version} is outside the supported {OLDEST} to {NEWEST}, "
-            f"so the rules of {board.release} stand in for its own",
-        )
-    if a_is_sharded(case.given) and not a.shard_grid and a.shard_cores != 1:
-        layout = next((move.source for move in case.moves if move.tensor.name == "a"), case.a_layout)
-        yield Finding(
-            "assumed_shards",
-            f"A is taken to be {layout}; if it lies otherwise, say so with a_shard_cores and a_shard_grid",
-        )
+def _sums_tiles_in_dst(case: Case) -> Bools:
+    """With a K block of 1, DST takes one tile of K at a time, which is how models guard against the erratum."""
+    return _sums_in_fp32(case) and (case.flow.sums_stay_in_dst or case.plans.in0_block_w > 1)
 
 
-def _surprises(case: Case) -> Iterator[Finding]:
-    workload, board = case.workload, case.board
-    is_refused = "activation" in case.second_ops and input_is_sharded(workload)
-    if (unfused := case.second_ops) and not is_refused:
-        yield Finding("unfused", f"ttnn applies the {' and the '.join(unfused)} after this matmul, not within it")
-    tensors = workload.tensors.values()
-    for each in (each for each in tensors if each.is_pinned and not each.memory.is_sharded):
-        yield Finding(
-            "unused_shards", f"the {each.name}_shard columns are ignored, since {each.name}_memory is {each.memory}"
-        )
-    dram_gb = sum(each.bytes for each in tensors if not each.memory.in_l1) / GIB
-    if dram_gb > board.dram_gb:
-        yield Finding(
-            "exceeds_dram",
-            f"the tensors take {dram_gb:,.1f} GB, but {board.name} has {board.dram_gb:g} GB of DRAM; "
-            "give the sizes of one chip's share",
-        )
+def _shards_are_assumed(case: Case) -> bool:
+    given = case.given
+    return a_is_sharded(given) and not given.a_shard_grid and given.a_shard_cores != 1
+
+
+def _has_unfused_ops(case: Case) -> bool:
+    """With a sharded input, ttnn refuses an unfused activation, and a rule says so."""
+    return bool(case.second_ops) and not ("activation" in case.second_ops and input_is_sharded(case.workload))
+
+
+def _unused_shards(name: str) -> Caution:
+    return Caution(
+        "unused_shards",
+        f"the {name}_shard columns are ignored, since {name}_memory is {{workload.{name}_memory}}",
+        lambda case: case.workload.tensors[name].is_pinned and not case.workload.tensors[name].memory.is_sharded,
+    )
+
+
+_ALL_BUT_MINIMAL = tuple(family for family in DEFINITIONS if family is not Family.MINIMAL)
+FAULTS = (
+    Caution(
+        "di_dt",
+        f"some Wormhole cards hang or miscompute now and then with more than {WORMHOLE_SAFE_CORES} cores busy (here "
+        f"{{flow.cores}}), even when throttled; if yours does, use --max-cores {WORMHOLE_SAFE_CORES} or "
+        "--max-subblock-tiles 1",
+        lambda case: _is_crowded(case) & (case.subblock_tiles > 1),
+        Harm.HANG,
+    ),
+    # Each guard has helped on some cards and not on others, so a call keeps the one that it has.
+    Caution("di_dt", "", _is_crowded, Harm.HANG, grade="many_cores"),
+    Caution("di_dt", "", _is_crowded, Harm.HANG, grade="not_minimal", families=_ALL_BUT_MINIMAL),
+    Caution(
+        "fp32_erratum",
+        "on certain data, and always on the same, Wormhole's fp32 accumulation is off by a power of two; that struck "
+        "1.3% of 128x384x1024 products at HiFi4, is 550 times rarer at HiFi3, and spared the one known case at HiFi2",
+        _sums_in_fp32,
+        Harm.WRONG_VALUES,
+    ),
+    Caution("fp32_erratum", "", _sums_tiles_in_dst, Harm.WRONG_VALUES, grade="k_block"),
+    Caution(
+        "fp32_erratum",
+        "",
+        lambda case: _sums_in_fp32(case) and case.workload.fidelity in (Fidelity.HIFI3, Fidelity.HIFI4),
+        Harm.WRONG_VALUES,
+        grade="hifi3",
+    ),
+    Caution(
+        "fp32_erratum",
+        "use HiFi3 rather than HiFi4",
+        lambda case: _sums_in_fp32(case) and case.workload.fidelity is Fidelity.HIFI4,
+        Harm.WRONG_VALUES,
+        grade="hifi4",
+    ),
+    Caution(
+        "output_race",
+        "minimal frees a row of its output before it has surely been sent, which may corrupt it now and then",
+        lambda case: True,
+        Harm.WRONG_VALUES,
+        releases=before("0.76.0"),
+        families=(Family.MINIMAL,),
+    ),
+)
+_NOTICES = (
+    Caution(
+        "unsupported_release",
+        f"ttnn {{board.ttnn_version}} is outside the supported {OLDEST} to {NEWEST}, "
+        "so the rules of {board.release} stand in for its own",
+        lambda case: not OLDEST <= (case.board.ttnn_version or NEWEST) <= NEWEST,
+    ),
+    Caution(
+        "assumed_shards",
+        "A is taken to be {given_a_layout}; if it lies otherwise, say so with a_shard_cores and a_shard_grid",
+        _shards_are_assumed,
+    ),
+    Caution("unfused", "ttnn applies the {second_ops_in_words} after this matmul, not within it", _has_unfused_ops),
+    *(_unused_shards(name) for name in ("a", "b", "out")),
+    Caution(
+        "exceeds_dram",
+        "the tensors take {workload.dram_gb:,.1f} GB, but {board.name} has {board.dram_gb:g} GB of DRAM; "
+        "give the sizes of one chip's share",
+        lambda case: case.workload.dram_gb > case.board.dram_gb,
+    ),
+)
+
+
+def _unavoidable(family: Family, rule: Rule, harm: Harm | None) -> Caution:
+    """A rule that no config escapes only warns, until its release is named."""
+    return Caution(
+        rule.name,
+        rule.message,
+        lambda case: case.board.ttnn_version is None and rule.when(case.workload) & negated(rule.mask(case)),
+        harm,
+        releases=rule.releases,
+        families=(family,),
+    )
+
+
+def _inherited(family: Family, rule: Rule) -> Caution:
+    """A hazard that lets a plan pass because the user's own tensors have the fault."""
+    return Caution(
+        rule.name,
+        f"{rule.message}; {rule.remedy}",
+        lambda case: rule.when(case.workload) & rule.mask(case),
+        Harm.WRONG_VALUES,
+        releases=rule.releases,
+        families=(family,),
+    )
+
+
+def _from_rules(family: Family) -> list[Caution]:
+    rules, hazards = DEFINITIONS[family].rules, DEFINITIONS[family].hazards
+    return [
+        *(_unavoidable(family, rule, None) for rule in rules if rule.is_unavoidable),
+        *(_unavoidable(family, rule, Harm.WRONG_VALUES) for rule in hazards if rule.is_unavoidable),
+        *(_inherited(family, rule) for rule in hazards if rule.remedy),
+    ]
+
+
+CAUTIONS = (*FAULTS, *(caution for family in DEFINITIONS for caution in _from_rules(family)), *_NOTICES)
+HARMS = {caution.name: caution.harm for caution in CAUTIONS if caution.harm}
+RISK_NAMES = tuple(HARMS)
+
+
+@cache
+def cautions_of(family: Family) -> tuple[Caution, ...]:
+    return tuple(caution for caution in CAUTIONS if family in caution.families)
+
+
+def risks(case: Case) -> dict[str, Bools]:
+    """The risks that any plan of the case has, by their keys. Each mask broadcasts to the batch."""
+    masks = ((caution.key, caution.mask(case)) for caution in cautions_of(case.plans.family) if caution.harm)
+    return {key: mask for key, mask in masks if occurs(mask)}
+
+
+def added_risks(case: Case, own: Collection[str], allowed: Collection[str] = ()) -> dict[str, Bools]:
+    """The risks beyond `own`, the keys of the call that is replaced. An `allowed` name frees all of its grades."""
+    return {key: mask for key, mask in risks(case).items() if key not in own and risk_name(key) not in allowed}
+
+
+def risk_name(key: str) -> str:
+    return key.partition(".")[0]
+
+
+def warnings_of(case: Case) -> tuple[Finding, ...]:
+    """The warnings of a single plan, in words."""
+    messages: dict[str, list[str]] = {}
+    for caution in cautions_of(case.plans.family):
+        if caution.message and caution.mask(case):
+            dated = "" if caution.releases == EVERY_RELEASE else f"on ttnn {caution.releases}, "
+            messages.setdefault(caution.name, []).append(dated + worded(caution.message, case))
+    return tuple(Finding(name, "; ".join(parts)) for name, parts in messages.items())

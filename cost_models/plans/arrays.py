@@ -18,6 +18,10 @@ def select(condition: Bools, if_true: Amount, if_false: Amount) -> Amount:
     return if_true if condition else if_false
 
 
+def negated(mask: Bools) -> Bools:
+    return ~mask if isinstance(mask, np.ndarray) else not mask
+
+
 def least(first: Ints, second: Ints) -> Ints:
     return select(first < second, first, second)
 

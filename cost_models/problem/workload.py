@@ -21,6 +21,7 @@ from cost_models.vocabulary import (
     tiles_of,
 )
 
+GIB = 2**30  # what cards' specifications call a GB
 MAX_BATCH = 2**20
 MAX_TILE_PRODUCTS = 2**50  # keeps every byte count within an int64
 
@@ -158,6 +159,11 @@ class Workload:
     @property
     def out_bytes(self) -> int:
         return self.tensors["out"].bytes
+
+    @property
+    def dram_gb(self) -> float:
+        """What the tensors in DRAM take."""
+        return sum(each.bytes for each in self.tensors.values() if not each.memory.in_l1) / GIB
 
     @property
     def is_interleaved(self) -> bool:

@@ -142,7 +142,16 @@ class Case:
         workload, flow = self.workload, self.flow
         adds = workload.bias and not flow.fuses_bias
         activates = workload.activation is not Activation.NONE and not flow.fuses_activation
-        return ("bias",) * adds + ("activation",) * activates
+        return tuple(name for name, is_left in (("bias", adds), ("activation", activates)) if is_left)
+
+    @property
+    def second_ops_in_words(self) -> str:
+        return " and the ".join(self.second_ops)
+
+    @property
+    def given_a_layout(self) -> Layout:
+        """Where the user has A, or is taken to have it."""
+        return next((move.source for move in self.moves if move.tensor.name == "a"), self.a_layout)
 
     @property
     def other_l1(self) -> str:

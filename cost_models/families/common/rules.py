@@ -42,7 +42,12 @@ class Rule:
         return self.holds is not None and self.holds(case)
 
     def finding(self, case: Case) -> Finding:
-        return Finding(self.name, self.message.replace("{", "{0.").format(case))
+        return Finding(self.name, worded(self.message, case))
+
+
+def worded(message: str, case: Case) -> str:
+    """A message with the figures of a single plan filled in."""
+    return message.replace("{", "{0.").format(case)
 
 
 def out_is_sharded(workload: Workload) -> bool:

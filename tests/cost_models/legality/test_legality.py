@@ -163,7 +163,7 @@ def test_a_busy_wormhole_is_warned_of_until_a_remedy_is_used():
     assert not warnings_of(board=P150)
     assert not warnings_of(grid_x=8, grid_y=6)
     assert not warnings_of(subblock_h=1, subblock_w=1)
-    assert not warnings_of(throttle_level=3)
+    assert "di_dt" in warnings_of(throttle_level=5)
 
 
 @pytest.mark.parametrize(
