@@ -1,0 +1,1 @@
+"""The device ops of a model that are priced but not tuned."""
