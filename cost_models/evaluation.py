@@ -36,6 +36,7 @@ class Evaluation:
     calls_per_sync: int | None = None
     risk_weight: float = 1
     measured_ns: float | None = None  # its kernel time on a card
+    host_call_ns: float = 0  # what the host takes to dispatch one op, where no trace spares it that
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -48,8 +49,11 @@ class Evaluation:
 
     @cached_property
     def move_ns(self) -> float:
-        """The moves that it adds to each call."""
-        return float(moves_ns(self.case, self.calibration))
+        """The moves that it adds to each call, with any wait for the host to dispatch them."""
+        moves = moves_ns(self.case, self.calibration)
+        if moves and self.host_call_ns:
+            moves = moves + host_wait_ns(self.case, (self.measured_ns or self.predicted_ns) + moves, self.host_call_ns)
+        return float(moves)
 
     @cached_property
     def charged_ns(self) -> float:
@@ -155,6 +159,16 @@ def evaluate(
 def moves_ns(case: Case, calibration: Calibration) -> Floats:
     """A weight is converted when it is loaded, so it adds nothing to a call."""
     return sum((move_ns(move, case.board, calibration) for move in case.moves if not move.once), start=0.0)
+
+
+def host_wait_ns(case: Case, device_ns: Floats, host_call_ns: float) -> Floats:
+    """How long the device idles in a call whose moves make more ops than the host can dispatch in `device_ns`."""
+    moves = sum(
+        np.add(move.source.differs_from(move.target), move.dtype is not move.tensor.dtype, dtype=int)
+        for move in case.moves
+        if not move.once
+    )
+    return np.where(moves, np.maximum((1 + moves) * host_call_ns - device_ns, 0), 0)
 
 
 def charge(case: Case, calibration: Calibration, risk_weight: float) -> Floats:

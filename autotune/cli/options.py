@@ -92,6 +92,7 @@ search_options = gathered(
         click.option("--explore", multiple=True, metavar="A,B", help=f"Also choose these: {', '.join(Freedom)}."),
         click.option("--max-error", type=float, metavar="X", help="Such as 0.02. Else 1.5 times the present error."),
         click.option("--min-pcc", type=float, metavar="X", help="The same bound as a correlation, such as 0.999."),
+        click.option("--allow", multiple=True, metavar="A,B", help="Let a pick add these risks, such as di_dt."),
         click.option("--risk", type=float, metavar="X", help="Weight of the charge for thin evidence (1); 0 is none."),
         click.option("--seed", type=int, metavar="N", help="Seed of the search (0)."),
     ],

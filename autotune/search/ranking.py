@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from autotune.search.objective import Objective, changes_numerics
-from autotune.search.scoring import Pick, Trial
+from autotune.search.scoring import Score, Trial
 from cost_models.evaluation import Evaluation
 from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.problem.workload import Workload
@@ -19,13 +19,13 @@ class Contender:
 
     workload: Workload
     family: Family
-    pick: Pick
+    pick: Score
     tie_break: tuple[object, ...]
     evaluate: Callable[[], Evaluation]
     origin: Trial | None = None
 
     @classmethod
-    def of_trial(cls, trial: Trial, pick: Pick, objective: Objective) -> Self:
+    def of_trial(cls, trial: Trial, pick: Score, objective: Objective) -> Self:
         choice = trial.choice
 
         def evaluate() -> Evaluation:
@@ -43,7 +43,7 @@ class Contender:
         error, pcc, own_ns = known.predicted_error, known.predicted_pcc, known.measured_ns or known.predicted_ns
         within = objective.bound.allows(error, pcc, changes_numerics=changes_numerics(known.workload, known.case.given))
         sizes = tuple(getattr(known.plan, name) for name in SIZE_COLUMNS)
-        pick = Pick(known.whole_ns, own_ns, own_ns, known.move_ns, error, pcc, sizes, bool(within))
+        pick = Score(known.whole_ns, own_ns, own_ns, known.move_ns, error, pcc, sizes, bool(within))
         uncharged = replace(known, risk_weight=0)
         return cls(
             workload=known.workload, family=known.plan.family, pick=pick, tie_break=(), evaluate=lambda: uncharged

@@ -9,7 +9,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
 
-from autotune.search.scoring import Pick
+from autotune.search.scoring import Score
 from autotune.search.territory import Point, Territory
 from cost_models.columns import Role, cells_of
 from cost_models.space.choices import COORDINATES
@@ -39,7 +39,7 @@ class Sampler:
             directions=["minimize"] * self._objectives,
         )
 
-    def tell(self, results: Sequence[tuple[Territory, int, Pick]]) -> None:
+    def tell(self, results: Sequence[tuple[Territory, int, Score]]) -> None:
         """Of a round's results, Optuna hears a few from the best to the worst: it takes longer than scoring them."""
         ranked = sorted(results, key=lambda result: result[2].ranked_ns)
         for territory, number, pick in ranked[:: math.ceil(len(ranked) / TOLD_OF_A_ROUND) or 1]:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.search.objective import ErrorBound, Objective, changes_numerics
-from cost_models.cycles.calibration import Calibration
-from cost_models.evaluation import charge, moves_ns, usable_ns
+from autotune.search.objective import ERROR_STEP, NEAR_TIE, Objective, changes_numerics
+from cost_models.evaluation import charge, host_wait_ns, moves_ns, usable_ns
 from cost_models.families.common.case import Case
+from cost_models.legality.warnings import risks
 from cost_models.numerics.formula import predicted_error, predicted_pcc
 from cost_models.plans.arrays import Floats, occurs
 from cost_models.plans.plan import SIZE_COLUMNS, Plan
@@ -21,10 +21,9 @@ from cost_models.space.choice import Choice
 from cost_models.vocabulary import TILE_SIDE
 
 CHOICES_REMEMBERED = 6000
-ERROR_STEP = 0.97  # a slower plan is kept only for less than this share of a faster one's error
 
 
-class Pick(NamedTuple):
+class Score(NamedTuple):
     """One plan of a choice, in figures."""
 
     ranked_ns: float  # charged_ns and move_ns
@@ -35,6 +34,11 @@ class Pick(NamedTuple):
     pcc: float
     sizes: tuple[int, ...]  # the values of SIZE_COLUMNS
     within_bound: bool
+    risk_count: int = 0  # of hanging or of wrong values
+
+    @property
+    def total_ns(self) -> float:
+        return self.predicted_ns + self.move_ns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +49,11 @@ class Trial:
     """
 
     choice: Choice
-    picks: tuple[Pick, ...] = ()
+    picks: tuple[Score, ...] = ()
     plans_scored: int = 0
 
     @cached_property
-    def pick(self) -> Pick | None:
+    def pick(self) -> Score | None:
         """The fastest within the bound on error or, with none, the most exact."""
         return next((each for each in self.picks if each.within_bound), self.picks[-1] if self.picks else None)
 
@@ -64,7 +68,7 @@ class Trial:
 
 @dataclass
 class _Scores:
-    picks: tuple[Pick, ...] = ()
+    picks: tuple[Score, ...] = ()
     plans: int | None = None  # that were scored; None until that is done
 
 
@@ -77,7 +81,7 @@ def score_choices(choices: Sequence[Choice], objective: Objective) -> list[Trial
 
 @lru_cache(CHOICES_REMEMBERED)
 def _scores_of(choice: Choice, objective: Objective) -> _Scores:
-    """The place for them, which a later workload of a sweep may find filled."""
+    """Cache of each choice's scores, shared by the workloads of a sweep."""
     return _Scores()
 
 
@@ -89,7 +93,7 @@ def _in_whole_tile_rows(choice: Choice) -> Choice:
 
 
 def _score(choices: Sequence[tuple[Choice, _Scores]], objective: Objective) -> None:
-    picks: list[list[Pick]] = [[] for _ in choices]
+    picks: list[list[Score]] = [[] for _ in choices]
     scored = [0] * len(choices)
     for case, spans in joined_cases([choice for choice, _ in choices]):
         for place, span in spans:
@@ -97,27 +101,44 @@ def _score(choices: Sequence[tuple[Choice, _Scores]], objective: Objective) -> N
         for place, pick in _picks(case, spans, objective):
             picks[place].append(pick)
     for (_, scores), found, count in zip(choices, picks, scored, strict=True):
-        scores.picks, scores.plans = tuple(undominated(found)), count
+        scores.picks, scores.plans = _worth_keeping(found), count
 
 
-def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int, Pick]]:
-    """The best plan of each span for each K block, which is the only size that the error depends on."""
+def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int, Score]]:
+    """The best plan of each span for each K block, which is the only size that the error depends on.
+
+    Where some plans have fewer risks than others, their best is given too, since it wins a near tie.
+    """
     calibration, shape = objective.calibration, case.plans.shape
-    predicted = usable_ns(case, calibration)
+    predicted = admitted_ns(case, objective)
     if np.isinf(predicted).all():
         return
     charged, moves = predicted * charge(case, calibration, objective.risk_weight), moves_ns(case, calibration)
+    if objective.host_call_ns and occurs(moves):
+        moves = moves + host_wait_ns(case, predicted + moves, objective.host_call_ns)
     ranked = np.broadcast_to(charged + moves if occurs(moves) else charged, shape)
-    columns = np.array([ranked[:, span].argmin(axis=1) + span.start for _, span in spans])
-    owners, rows = np.nonzero(np.isfinite(ranked[np.arange(shape[0]), columns]))
-    at = rows, columns[owners, rows]
-    figures = (ranked, charged, predicted, moves, predicted_error(case), predicted_pcc(case))
-    sizes = (getattr(case.plans, name) for name in SIZE_COLUMNS)
-    values = [_cells(each, *at) for each in (*figures, *sizes)]
+    risk_count = sum(risks(case).values(), start=np.int64(0))
+    figures = (ranked, charged, predicted, moves, predicted_error(case), predicted_pcc(case), risk_count)
+    figures += tuple(getattr(case.plans, name) for name in SIZE_COLUMNS)
     changed = changes_numerics(case.workload, case.given)
-    for owner, ranked_ns, charged_ns, ns, move_ns, error, pcc, *cells in zip(owners.tolist(), *values, strict=True):
-        within = bool(objective.bound.allows(error, pcc, changes_numerics=changed))
-        yield spans[owner][0], Pick(ranked_ns, charged_ns, ns, move_ns, error, pcc, tuple(cells), within)
+    for among in (ranked, *(np.where(risk_count <= most, ranked, np.inf) for most in np.unique(risk_count)[:-1])):
+        columns = np.array([among[:, span].argmin(axis=1) + span.start for _, span in spans])
+        owners, rows = np.nonzero(np.isfinite(among[np.arange(shape[0]), columns]))
+        values = [_cells(each, rows, columns[owners, rows]) for each in figures]
+        for owner, ranked_ns, charged_ns, ns, move_ns, error, pcc, count, *sizes in zip(
+            owners.tolist(), *values, strict=True
+        ):
+            within = bool(objective.bound.allows(error, pcc, changes_numerics=changed))
+            yield spans[owner][0], Score(ranked_ns, charged_ns, ns, move_ns, error, pcc, tuple(sizes), within, count)
+
+
+def admitted_ns(case: Case, objective: Objective) -> Floats:
+    """Each plan's predicted time; infinite where it is illegal, a hazard, or ruled out by the objective."""
+    admitted = objective.admits(case)
+    if not occurs(admitted):
+        return np.inf
+    predicted = usable_ns(case, objective.calibration)
+    return predicted if np.all(admitted) else np.where(admitted, predicted, np.inf)
 
 
 def _cells(column: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> list[Any]:
@@ -129,7 +150,7 @@ def _cells(column: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) ->
     return cells
 
 
-def undominated(picks: Iterable[Pick]) -> Iterator[Pick]:
+def undominated(picks: Iterable[Score]) -> Iterator[Score]:
     """Fastest first, each more exact than the last. The fastest within the bound is always among them."""
     least_error, has_one_within = math.inf, False
     for pick in sorted(picks):
@@ -138,15 +159,25 @@ def undominated(picks: Iterable[Pick]) -> Iterator[Pick]:
             yield pick
 
 
-def l1_front(choices: list[Choice], calibration: Calibration, bound: ErrorBound | None, *, step: float) -> list[Case]:
+def _worth_keeping(scores: Sequence[Score]) -> tuple[Score, ...]:
+    """The front of time against error, and the same among the safer plans that nearly tie with the fastest."""
+    kept = set(undominated(scores))
+    if best := min((each for each in kept if each.within_bound), default=None):
+        near = [each for each in scores if each.total_ns <= NEAR_TIE * best.total_ns and each.within_bound]
+        for most in {each.risk_count for each in near if each.risk_count < best.risk_count}:
+            kept.update(undominated(each for each in near if each.risk_count <= most))
+    return tuple(sorted(kept))
+
+
+def l1_front(choices: list[Choice], objective: Objective, *, step: float) -> list[Case]:
     """The plans under `choices` that none beats in both time and L1, fastest first, each `step` times leaner."""
     points = []
     for choice in choices:
         for plans in choice.plans():
             case = choice.case(plans)
             changed = changes_numerics(case.workload, case.given)
-            within = not bound or bound.allows(predicted_error(case), predicted_pcc(case), changes_numerics=changed)
-            times = np.where(within, usable_ns(case, calibration), np.inf)
+            within = objective.bound.allows(predicted_error(case), predicted_pcc(case), changes_numerics=changed)
+            times = np.where(within, admitted_ns(case, objective), np.inf)
             times, sizes = (np.broadcast_to(each, plans.shape).ravel() for each in (times, case.buffer_bytes))
             order = np.lexsort((sizes, times))[: np.isfinite(times).sum()]
             _, firsts = np.unique(np.minimum.accumulate(sizes[order]), return_index=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.search.guesses import first_choices, guessed_ns
-from autotune.search.scoring import Pick, Trial
+from autotune.search.scoring import Score, Trial
 from cost_models.space.choices import COORDINATES, Region
 
 Point = NDArray[np.int64]  # a choice's COORDINATES
@@ -121,5 +121,5 @@ def _distances(values: NDArray[np.int64], target: int, axis: int) -> Distances:
     return np.asarray(_WEIGHTS[axis] * apart)[values]
 
 
-def _order(pick: Pick) -> tuple[bool, float]:
+def _order(pick: Score) -> tuple[bool, float]:
     return not pick.within_bound, pick.ranked_ns

@@ -81,7 +81,8 @@ class Tuning:
         """Time against L1, fastest first."""
         leading = first_of_each((each for each in self._allowed if each.origin), lambda each: id(each.origin))
         choices = [each.origin.choice for each in leading[:FRONT_CHOICES] if each.origin]
-        cases = l1_front(choices, self.calibration, self.bound if self.keeps_bound else None, step=FRONT_STEP)
+        objective = Objective(calibration=self.calibration, risk_weight=0, bound=self.bound)
+        cases = l1_front(choices, objective, step=FRONT_STEP)
         return tuple(evaluate(case, self.calibration) for case in cases)
 
     @cached_property
