@@ -15,7 +15,7 @@ from autotune.search.settings import MAX_SEED
 from autotune.support.files import refuse_overwriting
 from autotune.support.units import duration
 from autotune.tables.cells import parse_cell
-from autotune.tables.moves import is_move
+from autotune.tables.kinds import kind_of
 from autotune.tables.rows import read_row, with_defaults
 from cost_models.columns import Column
 from cost_models.cycles import roofline_ns
@@ -122,8 +122,8 @@ def read_samples(listing: Listing, device: Mapping[str, object]) -> tuple[list[S
     samples, unusable = [], list(listing.unusable)
     for place, cells in zip(listing.places, listing.table.iter_rows(named=True), strict=True):
         try:
-            if is_move(cells):
-                raise InputError("it is a move, and calibrate fits matmuls only")
+            if kind_of(cells):
+                raise InputError("it is no matmul, and calibrate fits matmuls only")
             samples.append(_sample(with_defaults(cells, device)))
         except InputError as error:
             unusable.append(Unusable(place, str(cells.get("name") or ""), str(error)))

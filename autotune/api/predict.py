@@ -16,13 +16,10 @@ from autotune.search.tuning import Progress, evaluate_default
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
 from autotune.tables.frames import schema_of
-from autotune.tables.moves import FORMAT_COLUMNS, MoveRow, is_move, read_move
+from autotune.tables.kinds import kind_of
 from autotune.tables.rows import Row, read_row, with_defaults
 from cost_models.columns import Column, cells_of, stored
-from cost_models.cycles import Strength
 from cost_models.cycles.calibration import Calibration
-from cost_models.cycles.moves import estimate_op
-from cost_models.cycles.pipeline import Timer
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
 from cost_models.problem.hardware import Board
@@ -58,8 +55,8 @@ def predict(
     default_of = cache(partial(evaluate_default, calibration=calibration))
     predicted = []
     for row, typed in zip(rows, inputs, strict=True):
-        found = _matmul_cells(row, calibration, default_of) if isinstance(row, Row) else _move_cells(row, calibration)
-        predicted.append(typed | found)
+        found = _matmul_cells(row, calibration, default_of) if isinstance(row, Row) else row(calibration)
+        predicted.append({**typed, **found})
         if progress:
             progress(len(predicted), len(rows))
     return listing.table.with_columns(
@@ -71,25 +68,14 @@ def predict(
 
 def _read(
     cells: Mapping[str, object], defaults: Mapping[str, object], given: Sequence[Column]
-) -> tuple[Row | MoveRow, dict[str, Any]]:
+) -> tuple[Row | Callable[[Calibration], Mapping[str, Any]], dict[str, Any]]:
     """What a row says, and its cells in the columns' own types. A move's formats, such as uint32, stay as written."""
-    as_written = {name: cells[name] for name in FORMAT_COLUMNS if name in cells and is_move(cells)}
+    kind = kind_of(cells)
+    texts = [column.name for column in kind.columns if column.kind is str] if kind else []
+    as_written = {name: cells[name] for name in texts if name in cells}
     filled = with_defaults({name: cell for name, cell in cells.items() if name not in as_written}, defaults)
     typed = {column.name: stored(parse_cell(column, filled.get(column.name))) for column in given}
-    return read_move({**filled, **as_written}) if is_move(cells) else read_row(filled), typed | as_written
-
-
-def _move_cells(row: MoveRow, calibration: Calibration) -> dict[str, Any]:
-    found = estimate_op(row.op, row.board, calibration, Timer.of(row.timing, row.calls_per_sync))
-    return {
-        "predicted_ns": found.predicted_ns,
-        "predicted_low_ns": found.low_ns,
-        "predicted_high_ns": found.high_ns,
-        "bottleneck": found.bottleneck,
-        "extrapolated": int(row.op.is_row_major),
-        "evidence": str(Strength.WEAK if row.op.is_row_major else Strength.FAIR),
-        "evidence_reason": f"few timings of {'row-major' if row.op.is_row_major else 'tiled'} moves",
-    }
+    return partial(kind.results, kind.read({**filled, **as_written})) if kind else read_row(filled), typed | as_written
 
 
 def _matmul_cells(row: Row, calibration: Calibration, default_of: Callable[..., Evaluation | None]) -> dict[str, Any]:

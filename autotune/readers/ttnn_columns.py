@@ -13,7 +13,7 @@ from autotune.support.listed import listed
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
 from autotune.tables.files import KNOWN_NAMES
-from autotune.tables.moves import MOVE, OP
+from autotune.tables.kinds import own_columns
 from autotune.tables.sheets import fold
 from codegen.ttnn_calls.spellings import GRID
 from cost_models.errors import InputError
@@ -36,7 +36,7 @@ _SPELLINGS = {name: name for name in (*(column.name for column in columns.INPUT)
 def with_ttnn_columns(listing: Listing) -> Listing:
     """With the vocabulary's columns filled from ttnn's, and notes on that and on columns that nothing reads."""
     table, notes, unused = listing.table, [], []
-    read = {*KNOWN_NAMES, *_OF_TIMINGS, *(column.name for column in MOVE if OP.name in table.columns)}
+    read = {*KNOWN_NAMES, *_OF_TIMINGS, *(own_columns() if "op" in table.columns else ())}
     for name in listing.table.columns:
         if fold(name) in TTNN_COLUMNS:
             table, note = _filled(table, name)

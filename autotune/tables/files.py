@@ -10,7 +10,7 @@ import polars as pl
 from autotune.support.files import read_text, write_bytes, write_text
 from autotune.tables.columns import COLUMNS, TENSOR_COLUMNS
 from autotune.tables.frames import parquet_bytes
-from autotune.tables.moves import MOVE
+from autotune.tables.kinds import own_columns
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import MAX_ROWS, TOTALS_LABELS, Sheet, canonical_names, fold, open_sheet
 from cost_models.errors import InputError
@@ -24,7 +24,6 @@ KNOWN_NAMES = frozenset(  # read in any spelling
     {*COLUMNS, *TENSOR_COLUMNS, "format_version", "group_id", "provenance", "scenario"}
 )
 
-_OF_MOVES = frozenset(column.name for column in MOVE)
 _FORMULA = r"^(\s*)('*[=+\-@])"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
@@ -36,12 +35,12 @@ def open_table(path: Path, *, other_columns: frozenset[str] = frozenset()) -> pl
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
     text = _unpacked(path) if path.suffix.lower() == ".gz" else read_text(path, max_bytes=MAX_TABLE_BYTES)
-    return open_sheet(text, source=str(path), known=KNOWN_NAMES | _OF_MOVES | other_columns)
+    return open_sheet(text, source=str(path), known=KNOWN_NAMES | own_columns() | other_columns)
 
 
 def _known(header: Iterable[str]) -> frozenset[str]:
-    """A table of matmuls may use the words of a table of moves for things of its own."""
-    return KNOWN_NAMES | _OF_MOVES if {"op", "height", "width"} <= set(map(fold, header)) else KNOWN_NAMES
+    """A table with no `op` holds only matmuls, and may use the words of other kinds of row for things of its own."""
+    return KNOWN_NAMES | own_columns() if "op" in map(fold, header) else KNOWN_NAMES
 
 
 def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:

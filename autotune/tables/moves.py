@@ -8,7 +8,11 @@ from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.rows import MAX_COUNT, read_board
 from cost_models.columns import Column, checked
+from cost_models.cycles import Strength
+from cost_models.cycles.calibration import Calibration
+from cost_models.cycles.moves import estimate_op
 from cost_models.cycles.passes import Op, OpKind, Side
+from cost_models.cycles.pipeline import Timer
 from cost_models.errors import InputError
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.layouts import Layout
@@ -59,12 +63,6 @@ MOVE = (
     Column("b_dtype", str, "Its format (the first's)."),
     Column("b_memory", Memory, "Where it lies. With no b_ column at all, it is a scalar."),
 )
-FORMAT_COLUMNS = tuple(column.name for column in MOVE if column.name.endswith("_dtype"))
-
-
-def is_move(cells: Mapping[str, object]) -> bool:
-    """A matmul may have an `op` of its own, as a label."""
-    return all(not str(cells.get(name) or "").strip() for name in "mkn") and bool(str(cells.get(OP.name) or "").strip())
 
 
 class MoveRow(NamedTuple):
@@ -82,6 +80,19 @@ def read_move(cells: Mapping[str, object]) -> MoveRow:
     calls = whole_number(timed["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT) if "calls_per_sync" in timed else None
     timing = timed.get("timing", Timing.DEVICE_KERNEL)
     return MoveRow(_read_op(cells, board), board, timing, calls, timed.get("duration_ns"))
+
+
+def move_results(row: MoveRow, calibration: Calibration) -> dict[str, Any]:
+    found = estimate_op(row.op, row.board, calibration, Timer.of(row.timing, row.calls_per_sync))
+    return {
+        "predicted_ns": found.predicted_ns,
+        "predicted_low_ns": found.low_ns,
+        "predicted_high_ns": found.high_ns,
+        "bottleneck": found.bottleneck,
+        "extrapolated": int(row.op.is_row_major),
+        "evidence": str(Strength.WEAK if row.op.is_row_major else Strength.FAIR),
+        "evidence_reason": f"few timings of {'row-major' if row.op.is_row_major else 'tiled'} moves",
+    }
 
 
 def _read_op(cells: Mapping[str, object], board: Board) -> Op:
