@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
 import autotune
-from autotune.cli.views.run import show
+from autotune.views.screens.run import run_screen
+from autotune.views.terminal import render
 
 ROOT = Path(__file__).resolve().parents[1]
 IMAGES = ROOT / "docs/images"
@@ -25,7 +26,7 @@ def terminal(page: Page) -> None:
     out = Path("autotune-results")
     console = Console(file=io.StringIO(), record=True, width=TERMINAL_COLUMNS, markup=False, highlight=False)
     console.print("$ autotune run --budget 500", style="bold green")
-    show(console, autotune.run(out=out), out, is_example=True, with_mlir=False)
+    render(console, run_screen(autotune.run(out=out), out, is_example=True, with_mlir=False))
     page.set_content(console.export_html(theme=MONOKAI, code_format=TERMINAL))
     page.locator("pre").screenshot(path=IMAGES / "run.png")
 

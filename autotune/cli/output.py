@@ -1,23 +1,32 @@
-"""Where commands print. Markup is off, so a layer called `[bold]` stays text; style with `rich.text.Text`."""
+"""Where commands print: results to standard output, and progress to standard error."""
 
 import json
 import sys
-from functools import partial
+from collections.abc import Iterable
 
 import click
-from rich import box
 from rich.console import Console
-from rich.table import Table
+
+from autotune.support.text import printable
+from autotune.views.blocks import Block
+from autotune.views.terminal import render
 
 LOG_WIDTH = 160  # rich would otherwise fold piped tables at 80 columns
 
-plain_table = partial(Table, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-
 
 def console(*, stderr: bool = False) -> Console:
-    """Standard output for results; standard error for progress and notes."""
+    """A console with markup off, so that a layer called `[bold]` stays text."""
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else LOG_WIDTH
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def show(blocks: Iterable[Block]) -> None:
+    render(console(), blocks)
+
+
+def say(line: str) -> None:
+    """Print one line of progress."""
+    console(stderr=True).print(printable(line.expandtabs()), soft_wrap=True)
 
 
 def print_json(value: object) -> None:

@@ -22,7 +22,11 @@ def may_be_nothing(row: Mapping[str, Any]) -> bool:
 
 
 def saving_marks(row: Mapping[str, Any]) -> str:
-    return "?" * may_be_nothing(row) + "~" * bool(row.get("doubt"))
+    return ("?" if may_be_nothing(row) else "") + ("~" if row.get("doubt") else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def release_scope(named: Release | None) -> str:
@@ -30,7 +34,7 @@ def release_scope(named: Release | None) -> str:
     if named is None:
         return f"every ttnn from {OLDEST} to {NEWEST}"
     nearest = nearest_supported(named)
-    return f"ttnn {nearest}" + f", the supported release nearest to {named}" * (nearest != named)
+    return f"ttnn {named}" if nearest == named else f"ttnn {nearest}, the supported release nearest to {named}"
 
 
 def error_share(error: float) -> str:
@@ -42,4 +46,5 @@ def speedup_text(ratio: float, low: float | None, high: float | None) -> str:
     """Such as `1.04x (0.98x to 1.10x; the gain may be nothing)`."""
     if low is None or high is None or low == high:
         return f"{ratio:.2f}x"
-    return f"{ratio:.2f}x ({low:.2f}x to {high:.2f}x{f'; {MAY_BE_NOTHING}' * (low <= 1)})"
+    doubt = f"; {MAY_BE_NOTHING}" if low <= 1 else ""
+    return f"{ratio:.2f}x ({low:.2f}x to {high:.2f}x{doubt})"

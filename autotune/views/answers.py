@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from autotune.support.units import duration
-from autotune.support.wording import MAY_BE_NOTHING, RANGE_LEGEND, may_be_nothing
-from autotune.views.blocks import Block, Items, Record, Text, counted, speedup, title
+from autotune.support.wording import MAY_BE_NOTHING, RANGE_LEGEND, counted, may_be_nothing
+from autotune.views.blocks import Block, Items, Text
+from autotune.views.figures import Record, speedup, title
 
 MOST_OF_THE_GAIN = 0.8
 

@@ -1,25 +1,33 @@
-"""What a report says, as plain text in a few shapes. The terminal, Markdown and the page each set it their own way."""
+"""What a command says, as plain text in a few shapes. The terminal, Markdown and the page each render these."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from autotune.support.text import printable
-from autotune.support.units import duration
-from autotune.support.wording import WEAK_MARK, speedup_text
-
-Record = Mapping[str, Any]  # one row of a frame
+# A `path` is never folded, so that it can be copied. The last four colour the label, or else the whole text.
+Style = Literal["heading", "lead", "plain", "aside", "path", "note", "warning", "good", "bad"]
 
 
 @dataclass(frozen=True)
 class Text:
-    style: Literal["heading", "lead", "plain", "aside", "note"]
+    """One paragraph, which may start with a `label` such as "Warning"."""
+
+    style: Style
     text: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Code:
+    """Lines to copy."""
+
+    text: str
+    language: str = ""
 
 
 @dataclass(frozen=True)
 class Items:
-    """Each is a subject, then the lines that are said of it."""
+    """A list in which each item is a subject, then the lines that are said of it."""
 
     items: Sequence[tuple[str, ...]]
 
@@ -34,57 +42,51 @@ class ShownColumn:
 
 @dataclass(frozen=True)
 class Table:
-    """The first `keys` columns say what a row is. Rows in `breaks` start a new part."""
+    """Columns, of which the first `keys` say what a row is. Rows in `breaks` start a new part."""
 
     columns: Sequence[ShownColumn]
     keys: int = 1
     breaks: Sequence[int] = ()
+    bold: Sequence[int] = ()
 
 
-Block = Text | Items | Table
+Block = Text | Code | Items | Table
 
 
-def predicted(ns: float | None, extrapolated: object) -> str:
-    return maybe_duration(ns) + WEAK_MARK * bool(extrapolated)
+def table_of(
+    rows: Sequence[Mapping[str, str]],
+    *,
+    words: Collection[str] = (),
+    spare: Sequence[str] = (),
+    keys: int = 1,
+    bold: Sequence[int] = (),
+) -> Table:
+    """A table of rows that each map titles to cells, without the columns that stay empty.
+
+    The first column and those in `words` hold text, and the others figures. A narrow terminal drops the columns in
+    `spare`, the last one first.
+    """
+    titles = dict.fromkeys(title for row in rows for title in row)
+    columns = [
+        ShownColumn(
+            title,
+            [row.get(title, "") for row in rows],
+            is_figure=place > 0 and title not in words,
+            spare=spare.index(title) + 1 if title in spare else 0,
+        )
+        for place, title in enumerate(titles)
+    ]
+    return Table([column for column in columns if any(column.cells)], keys=keys, bold=bold)
 
 
-def interval(low_ns: float, high_ns: float) -> str:
-    """With the unit once, where both ends have the same."""
-    low, high = duration(low_ns), duration(high_ns)
-    return f"{low.removesuffix(f' {high.split()[1]}')}\N{EN DASH}{high}"
+def noted(sentences: Iterable[str]) -> list[Block]:
+    return [Text("note", sentence, "Note") for sentence in sentences]
 
 
-def maybe_duration(ns: float | None) -> str:
-    return "" if ns is None else duration(ns)
+def first_items(items: Sequence[tuple[str, ...]], most: int, rest: str = "raise --top to see them") -> list[Block]:
+    """The first `most` items, and where to find the `rest`."""
+    return [Items(items[:most]), *and_more(len(items) - most, rest)] if items else []
 
 
-def ratio(value: float | None) -> str:
-    return "" if value is None else f"{value:,.2f}x"
-
-
-def speedup(row: Record, prefix: str = "") -> str:
-    """With its range, where the folder has one."""
-    return speedup_text(*(row[f"{prefix}speedup{end}"] for end in ("", "_low", "_high")))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def shape(row: Record) -> str:
-    return f"{row['m']}x{row['k']}x{row['n']}" + (f" b{row['batch']}" if row["batch"] > 1 else "")
-
-
-def title(row: Record) -> str:
-    """What to call a workload."""
-    return printable(row["name"] or shape(row))
-
-
-def filled(columns: Iterable[ShownColumn]) -> list[ShownColumn]:
-    """Without the columns that have nothing to say."""
-    return [column for column in columns if any(column.cells)]
-
-
-def first_items(items: Sequence[tuple[str, ...]], most: int) -> list[Block]:
-    rest = len(items) - most
-    return [Items(items[:most]), *[Text("aside", f"And {rest:,} more; raise --top to see them.")] * (rest > 0)]
+def and_more(count: int, rest: str = "raise --top to see them") -> list[Block]:
+    return [Text("aside", f"And {count:,} more; {rest}.")] if count > 0 else []

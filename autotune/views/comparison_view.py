@@ -4,20 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from autotune.support.wording import counted
 from autotune.tables import columns
-from autotune.views.blocks import (
-    Block,
-    ShownColumn,
-    Table,
-    Text,
-    counted,
-    filled,
-    first_items,
-    predicted,
-    ratio,
-    shape,
-    title,
-)
+from autotune.views.blocks import Block, ShownColumn, Table, Text, first_items
+from autotune.views.figures import predicted, ratio, shape, title
 from autotune.views.layers import MODEL
 from autotune.views.matching import SHAPE, WORKLOAD
 from autotune.views.model_view import key_columns
@@ -118,7 +108,7 @@ def _moves(matched: pl.DataFrame, pairs: pl.DataFrame, top: int) -> Table:
         shown.append(ShownColumn(side, times))
         if side in others:
             shown.append(ShownColumn("speed-up", [ratio(1 / row["time_ratio"]) if row else "" for _, row in couples]))
-    return Table(filled(shown), keys=2)
+    return Table([each for each in shown if any(each.cells)], keys=2)
 
 
 def unmatched_blocks(matched: pl.DataFrame, *, top: int) -> list[Block]:

@@ -6,20 +6,9 @@ from autotune.support.units import size
 from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, error_share
 from autotune.tables import columns
 from autotune.tables.rows import read_row
-from autotune.views.blocks import (
-    Block,
-    Items,
-    Record,
-    ShownColumn,
-    Table,
-    Text,
-    interval,
-    maybe_duration,
-    predicted,
-    ratio,
-    shape,
-)
+from autotune.views.blocks import Block, Items, ShownColumn, Table, Text
 from autotune.views.configs import BLOCKING, KNOBS, differing, knob
+from autotune.views.figures import Record, interval, maybe_duration, predicted, ratio, shape
 from autotune.views.layers import BASELINE_ROLES
 from cost_models.columns import cells_of
 from cost_models.vocabulary import Activation, Memory
@@ -52,7 +41,9 @@ def config_blocks(configs: Sequence[Record]) -> list[Block]:
             Items([_explained(config) for config in others]),
         ]
     for config in configs:
-        blocks += [Text("note", f"{config['config']}: {problem}") for problem in _problems(config, config is first)]
+        blocks += [
+            Text("note", f"{config['config']}: {problem}", "Note") for problem in _problems(config, config is first)
+        ]
     return blocks
 
 

@@ -11,7 +11,7 @@ from autotune.support.text import printable
 from autotune.support.units import duration
 from autotune.tables import columns
 from autotune.tables.frames import per_call
-from autotune.views.blocks import Record
+from autotune.views.figures import Record
 from autotune.views.layers import BASELINE_ROLES
 
 BLOCKING = {

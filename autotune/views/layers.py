@@ -4,7 +4,7 @@ import polars as pl
 
 from autotune.results.folders import Folder
 from autotune.tables import frames
-from autotune.views.blocks import Record
+from autotune.views.figures import Record
 
 MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
 BASELINE_ROLES = ("ran", "guessed", "default")

@@ -1,14 +1,14 @@
-"""A report as GitHub-flavoured Markdown, in which users' text stays text."""
+"""Blocks as GitHub-flavoured Markdown, in which users' text stays text."""
 
 import re
 from collections.abc import Iterable
 
 from autotune.support.text import printable
-from autotune.views.blocks import Block, Items, Table, Text
+from autotune.views.blocks import Block, Code, Items, Table, Text
 
 # An underscore inside a word marks nothing. The last three would start a link by themselves.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
-_FRAMES = {"heading": "## {}", "lead": "{}", "plain": "{}", "aside": "{}", "note": "> **Note:** {}"}
+_FRAMES = {"heading": "## {}", "note": "> {}", "warning": "> {}"}
 
 
 def markdown(blocks: Iterable[Block]) -> str:
@@ -17,8 +17,12 @@ def markdown(blocks: Iterable[Block]) -> str:
 
 def _block(block: Block) -> str:
     match block:
-        case Text(style, text):
-            return _FRAMES[style].format(_inert(text))
+        case Text(style, text, label):
+            said = f"**{_inert(label)}:** {_inert(text)}" if label else _inert(text)
+            return _FRAMES.get(style, "{}").format(said)
+        case Code(text, language):
+            fence = "```" + max(re.findall("`+", text), key=len, default="")
+            return "\n".join([fence + language, *map(printable, text.strip("\n").split("\n")), fence])
         case Items(items):
             return "\n".join(f"- **{_inert(subject)}**: {_inert(' '.join(lines))}" for subject, *lines in items)
         case Table(columns):

@@ -10,27 +10,14 @@ from autotune.support.wording import (
     DOUBT_LEGEND,
     NOTHING_LEGEND,
     WEAK_LEGEND,
+    counted,
     error_share,
     may_be_nothing,
     saving_marks,
 )
 from autotune.views.answers import saving
-from autotune.views.blocks import (
-    Block,
-    Record,
-    ShownColumn,
-    Table,
-    Text,
-    counted,
-    filled,
-    first_items,
-    interval,
-    maybe_duration,
-    predicted,
-    ratio,
-    shape,
-    title,
-)
+from autotune.views.blocks import Block, ShownColumn, Table, Text, first_items
+from autotune.views.figures import Record, interval, maybe_duration, predicted, ratio, shape, title
 from autotune.views.layers import MODEL, model_name, of_model
 
 MODELS_ITEMISED = 6
@@ -88,7 +75,7 @@ def total_blocks(layers: pl.DataFrame, totals: pl.DataFrame, *, top: int) -> lis
     ]
     shown = f" The first {top:,} of {totals.height:,} are shown; raise --top for more." * (totals.height > top)
     return [
-        Table(filled(columns), keys=len(keys)),
+        Table([each for each in columns if any(each.cells)], keys=len(keys)),
         Text("aside", f"These are alternatives, so they have no sum.{shown}"),
     ]
 
@@ -141,7 +128,7 @@ def _layer_blocks(layers: pl.DataFrame, *, top: int) -> list[Block]:
         ),
         ShownColumn("bottleneck", [row["bottleneck"] for row in rows], False, spare=4),
     ]
-    blocks: list[Block] = [Table(filled(columns), keys=2)]
+    blocks: list[Block] = [Table([each for each in columns if any(each.cells)], keys=2)]
     if rest.height:
         share = f", with {rest['time_share'].sum():.0%} of the time" * is_one_model
         blocks.append(Text("aside", f"And {rest.height:,} more{share}; raise --top to see them."))

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from autotune.search.study import RUNNERS_UP
+from autotune.support.wording import counted
 from autotune.tables.frames import frame_of
 from autotune.views.answers import answer_blocks
-from autotune.views.blocks import Block, Record, Text, counted, title
+from autotune.views.blocks import Block, Text
 from autotune.views.comparison_view import comparison_blocks, comparison_notes, unmatched_blocks
 from autotune.views.config_view import config_blocks, describe
 from autotune.views.configs import against_first, distinct_configs
+from autotune.views.figures import Record, title
 from autotune.views.model_view import (
     breakdown_blocks,
     left_out_blocks,
@@ -76,7 +78,7 @@ def layer_notes(layer: Record) -> list[str]:
 
 
 def _noted(texts: Sequence[str]) -> list[Block]:
-    return [Text("note", text) for text in texts]
+    return [Text("note", text, "Note") for text in texts]
 
 
 def compared_blocks(sources: Sources, top: int) -> list[Block]:

@@ -26,9 +26,9 @@ def command(
     Constants that the timings say little about stay as they were. Give the result to any command as --calibration.
     """
     from autotune.api.calibrate import calibrate
-    from autotune.cli.output import console, print_json
+    from autotune.cli.output import print_json, show
     from autotune.cli.progress import progress_bar
-    from autotune.cli.views.calibrate import print_calibrated
+    from autotune.views.screens.calibrate import calibrate_screen
 
     with progress_bar("Fitting") as progress:
         calibrated = calibrate(
@@ -44,4 +44,4 @@ def command(
     if as_json:
         print_json(calibrated.to_json() | {"out": str(out)})
     else:
-        print_calibrated(console(), calibrated, out)
+        show(calibrate_screen(calibrated, out))

@@ -46,21 +46,17 @@ def command(words: tuple[str, ...], modules: tuple[str, ...], as_json: bool, **o
     so every value that the script reads back is zero. Exits with 1 if the script failed; its calls so far are saved.
     """
     from autotune.api.capture import capture
-    from autotune.cli.output import console, print_json
-    from autotune.cli.views.capture import show
-    from autotune.support.text import printable
+    from autotune.cli.output import print_json, say, show
+    from autotune.views.screens.capture import capture_screen
 
     if len(modules) > 1:
         raise click.UsageError("-m is given twice; put the module's own flags after --")
     if not (command := (*modules, *words)):
         raise click.UsageError("give a script, or -m and a module such as pytest")
 
-    def say(line: str) -> None:
-        click.echo(printable(line.expandtabs()), err=True)
-
     captured = capture(command[0], command[1:], is_module=bool(modules), notify=say, echo=say, **options)
     if as_json:
         print_json(captured.to_json())
     else:
-        show(console(), captured)
+        show(capture_screen(captured))
     click.get_current_context().exit(1 if captured.problem else 0)

@@ -19,9 +19,8 @@ def command(config: Any, mlir: bool, out: Path, as_json: bool) -> None:
     a cfg line, or ttnn's "clash with L1 buffers" message. Flags override it, and give its variables' values.
     """
     from autotune.api.emit import emit_config
-    from autotune.cli.output import console, print_json
-    from autotune.cli.views.emit import print_files
-    from autotune.cli.views.plans import print_notes, print_verbatim
+    from autotune.cli.output import print_json, show
+    from autotune.views.screens.emit import emit_screen
     from cost_models.versions import FORMAT_VERSION
 
     emission = emit_config(config, out=out)
@@ -30,6 +29,4 @@ def command(config: Any, mlir: bool, out: Path, as_json: bool) -> None:
         extras = {"files": files, "notes": list(emission.notes)} | ({"mlir": emission.mlir} if mlir else {})
         print_json({"format_version": FORMAT_VERSION, "cfg_line": emission.cfg_line, **emission.to_json(), **extras})
     else:
-        print_notes(console(), emission.notes)
-        print_verbatim(console(), emission.cfg_line + f"\n{emission.mlir}" * mlir)
-        print_files(console(), emission, out)
+        show(emit_screen(emission, out, with_mlir=mlir))

@@ -20,15 +20,12 @@ def command(config: Any, mlir: bool, as_json: bool, **inputs: Any) -> None:
     With no plan, ttnn's default is explained. Exits with 1 if the config is illegal or a hazard.
     """
     from autotune.api.explain import explain_config
-    from autotune.cli.output import console, print_json
-    from autotune.cli.views.explain import show
-    from autotune.cli.views.plans import print_verbatim
+    from autotune.cli.output import print_json, show
+    from autotune.views.screens.explain import explain_screen
 
     explanation = explain_config(config, **inputs)
     if as_json:
         print_json(explanation.to_json() | ({"mlir": explanation.mlir} if mlir else {}))
     else:
-        show(console(), explanation, config.name)
-        if mlir:
-            print_verbatim(console(), explanation.mlir)
+        show(explain_screen(explanation, config.name, with_mlir=mlir))
     click.get_current_context().exit(0 if explanation.config.usable else 1)

@@ -43,11 +43,11 @@ def add(
 
     Flags give what the log leaves open (LOGOS's do not print the shape). One that the log contradicts refuses the run.
     """
-    from autotune.cli.output import console, print_json
+    from autotune.cli.output import print_json, show
     from autotune.results.ledger.logs import MAX_LOG_BYTES
     from autotune.results.ledger.records import record_run
     from autotune.support.files import read_text
-    from autotune.support.text import printable
+    from autotune.views.blocks import Text
 
     text = read_text(log, max_bytes=MAX_LOG_BYTES)
     row = record_run(text, ledger=ledger, asked=cells | {"device": device}, bundle=bundle, command=repeat)
@@ -55,23 +55,23 @@ def add(
         print_json(row)
     else:
         run = f"{row['shape']} (MxNxK) {row['strategy']} on a {row['chip']} {row['device']}"
-        console().print(printable(f"Recorded {run} in {ledger}."), soft_wrap=True)
+        show([Text("path", f"Recorded {run} in {ledger}.")])
 
 
-@command.command()
+@command.command("show")
 @ledger_option
 @json_option
-def show(ledger: Path, as_json: bool) -> None:
+def list_rows(ledger: Path, as_json: bool) -> None:
     """List the rows. Times are compared only between runs of one workload with the same knobs."""
-    from autotune.cli.output import print_json
-    from autotune.cli.views.ledger import print_rows
+    from autotune.cli.output import print_json, show
     from autotune.results.ledger.records import read_ledger
+    from autotune.views.screens.ledger import rows_screen
 
     rows = read_ledger(ledger)
     if as_json:
         print_json({"rows": rows.to_dicts()})
     else:
-        print_rows(rows)
+        show(rows_screen(rows))
 
 
 @command.command()
@@ -79,13 +79,13 @@ def show(ledger: Path, as_json: bool) -> None:
 @json_option
 def check(ledger: Path, as_json: bool) -> None:
     """Parse each row's excerpt again, and check its hash and its bundle's. Exit 1 if any row is wrong."""
-    from autotune.cli.output import print_json
-    from autotune.cli.views.ledger import print_check
+    from autotune.cli.output import print_json, show
     from autotune.results.ledger.audit import check_ledger
+    from autotune.views.screens.ledger import audit_screen
 
     checked = check_ledger(ledger)
     if as_json:
         print_json(checked.to_json())
     else:
-        print_check(checked)
+        show(audit_screen(checked))
     click.get_current_context().exit(0 if checked.passed else 1)

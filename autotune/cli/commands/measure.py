@@ -59,10 +59,10 @@ def command(
     far. The same command resumes, and several cards can share one --storage.
     """
     from autotune.api.measure import measure
-    from autotune.cli.output import console, print_json
+    from autotune.cli.output import print_json, show
     from autotune.cli.progress import progress_bar
-    from autotune.cli.views.measure import show
     from autotune.search.settings import SearchSettings
+    from autotune.views.screens.measure import measure_screen
 
     treat_sigterm_as_interrupt()
     given = {name: value for name, value in flags.items() if value is not None}
@@ -83,7 +83,7 @@ def command(
     if as_json:
         print_json(measurement.to_json())
     else:
-        show(console(), measurement, ledger)
+        show(measure_screen(measurement, ledger))
     click.get_current_context().exit(0 if measurement.passed else 1)
 
 

@@ -25,19 +25,19 @@ def command(
     that leave those cells empty.
     """
     from autotune.api.predict import predict
-    from autotune.cli.output import console, print_json
+    from autotune.cli.output import print_json, say, show
     from autotune.cli.progress import progress_bar
     from autotune.readers.inputs import load_listing, naming_cells
     from autotune.support.files import refuse_overwriting
-    from autotune.support.text import printable
     from autotune.tables.files import check_table_suffix, write_table
+    from autotune.views.blocks import Text
 
     check_table_suffix(out)
     refuse_overwriting(out, table)
     cells |= naming_cells(cells.get("board"))
     listing = load_listing(table, cells=cells, window=window)
     for note in (*listing.notes, *(f"Left out {each.place}, {each.name}: {each.reason}" for each in listing.unusable)):
-        console(stderr=True).print(printable(note))
+        say(note)
     with progress_bar("Predicting") as progress:
         frame = predict(listing, defaults=cells, calibration=calibration, progress=progress)
     write_table(frame, out)
@@ -55,4 +55,4 @@ def command(
             "{rows:,} rows predicted: {illegal:,} illegal, {hazards:,} hazards, {weak_evidence:,} with weak evidence, "
             "{without_a_time:,} without a time."
         )
-        console().print(printable(f"{summary.format(**counts)} Written to {out}"), soft_wrap=True)
+        show([Text("path", f"{summary.format(**counts)} Written to {out}")])

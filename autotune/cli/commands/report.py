@@ -18,11 +18,11 @@ def command(folders: tuple[Path, ...], workload: str | None, top: int | None, ou
     held against the first. A .html file is one page with charts, which works offline.
     """
     from autotune.api.report import report
-    from autotune.cli.output import console, print_json
-    from autotune.cli.views.report import show
+    from autotune.cli.output import print_json, show
+    from autotune.views.blocks import Text
 
     result = report(*folders, workload=workload, top=top, out=out)
     if as_json:
         print_json(result.to_json() | {"out": out and str(out)})
     else:
-        show(console(), result, out)
+        show([*result.blocks, Text("path", f"Written to {out}")] if out else result.blocks)

@@ -43,10 +43,10 @@ def command(
     Every time shown is predicted. An earlier result in --out is kept under earlier/.
     """
     from autotune.api.run import EXAMPLE, run
-    from autotune.cli.output import console, print_json
+    from autotune.cli.output import print_json, show
     from autotune.cli.progress import progress_bar
-    from autotune.cli.views.run import show
     from autotune.tables.rows import read_row
+    from autotune.views.screens.run import run_screen
 
     is_example = not cells.keys() & set("mkn")
     row = read_row(cells_of(EXAMPLE) | cells if is_example else cells)
@@ -65,4 +65,4 @@ def command(
     if as_json:
         print_json(result.to_json() | ({"mlir": result.mlir} if mlir else {}))
     else:
-        show(console(), result, out, is_example=is_example, with_mlir=mlir)
+        show(run_screen(result, out, is_example=is_example, with_mlir=mlir))

@@ -96,11 +96,12 @@ def command(
     flags fill the cells that INPUT leaves empty. Exits with 1 if some workloads failed, or the replay did.
     """
     from autotune.api.sweep import sweep
-    from autotune.cli.output import console, print_json
-    from autotune.cli.views.sweep import SweepProgress, show
+    from autotune.cli.output import print_json, say, show
+    from autotune.cli.progress import sweep_progress
+    from autotune.views.screens.sweep import sweep_screen
 
     try:
-        with SweepProgress(out) as progress:
+        with sweep_progress(out) as progress:
             result = sweep(
                 source,
                 out=out,
@@ -113,14 +114,14 @@ def command(
                 calibration=calibration,
                 jobs=jobs,
                 scheduler=scheduler,
-                progress=progress.update,
-                notify=progress.say,
+                progress=progress,
+                notify=say,
             )
     except KeyboardInterrupt:
         raise click.exceptions.Exit(INTERRUPTED) from None
     if as_json:
         print_json(result.to_json())
     else:
-        show(console(), result)
+        show(sweep_screen(result))
     if result.failed.height or (result.replay and result.replay.status == "failed"):
         raise click.exceptions.Exit(1)

@@ -1,3 +1,6 @@
+from dataclasses import asdict
+from typing import Any
+
 import click
 
 from autotune.cli.options import json_option
@@ -15,20 +18,28 @@ def install(as_json: bool) -> None:
 
     Needs micromamba, mamba or conda, and CMake, make and a C++ compiler. Safe to interrupt and to repeat.
     """
-    from autotune.cli.output import console
-    from autotune.cli.views.toolchain import print_status
+    from autotune.cli.output import say
     from autotune.devices.toolchain.install import install_toolchain
 
-    print_status(install_toolchain(progress=console(stderr=True).print), as_json=as_json)
+    _print_status(install_toolchain(progress=say), as_json=as_json)
 
 
 @command.command()
 @json_option
 def status(as_json: bool) -> None:
     """Say what is installed, and where. Exit 0 only if it is ready."""
-    from autotune.cli.views.toolchain import print_status
     from autotune.devices.toolchain.install import toolchain_status
 
     found = toolchain_status()
-    print_status(found, as_json=as_json)
+    _print_status(found, as_json=as_json)
     click.get_current_context().exit(0 if found.ready else 1)
+
+
+def _print_status(found: Any, *, as_json: bool) -> None:
+    from autotune.cli.output import print_json, show
+    from autotune.views.screens.toolchain import toolchain_screen
+
+    if as_json:
+        print_json({"ready": found.ready, **asdict(found), "folder": str(found.folder)})
+    else:
+        show(toolchain_screen(found))

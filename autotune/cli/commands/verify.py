@@ -30,17 +30,16 @@ def command(bundle: Path, log: Path | None, as_json: bool, **options: Any) -> No
     A pass is added to the ledger. Exit 0 only on a pass.
     """
     from autotune.api.verify import verify
-    from autotune.cli.output import console, print_json
-    from autotune.cli.views.verify import print_verification
+    from autotune.cli.output import print_json, say, show
     from autotune.support.files import write_text
-    from autotune.support.text import printable
+    from autotune.views.screens.verify import verify_screen
 
     treat_sigterm_as_interrupt()
-    verification = verify(bundle, progress=lambda step: console(stderr=True).print(printable(step)), **options)
+    verification = verify(bundle, progress=say, **options)
     if as_json:
         print_json(verification.to_json())
     else:
-        print_verification(verification)
+        show(verify_screen(verification))
     if log:
         write_text(log, verification.log)
     click.get_current_context().exit(0 if verification.passed else 1)

@@ -13,10 +13,11 @@ from plotly.offline import get_plotlyjs
 
 from autotune.support.text import printable
 from autotune.support.units import duration
-from autotune.support.wording import NOTHING_LEGEND, RANGE_LEGEND, WEAK_LEGEND, may_be_nothing
+from autotune.support.wording import NOTHING_LEGEND, RANGE_LEGEND, WEAK_LEGEND, counted, may_be_nothing
 from autotune.views.answers import answer_blocks, first_to_change, saving
-from autotune.views.blocks import Record, Text, counted, interval, predicted, ratio, shape, title
+from autotune.views.blocks import Text
 from autotune.views.configs import BLOCKING
+from autotune.views.figures import Record, interval, predicted, ratio, shape, title
 from autotune.views.layers import MODEL, model_name
 from autotune.views.model_view import baseline_words, left_out_blocks, profile_blocks, total_blocks
 from autotune.views.page.details import details
@@ -69,7 +70,7 @@ def _summary(sources: Sources, top: int) -> dict[str, Any]:
     stamps = layers.select("run", "calibration", "seed").unique(maintain_order=True).rows()
     return {
         "stamps": [f"{run}: calibration {calibration}, seed {seed}" for run, calibration, seed in stamps],
-        "notes": [Text("note", note) for note in notes(sources)],
+        "notes": [Text("note", note, "Note") for note in notes(sources)],
         "alternatives": (
             [Text("heading", "Totals"), *total_blocks(layers, totals, top=top)] if totals.height > 1 else []
         )
@@ -152,7 +153,7 @@ def _layer(row: Record) -> dict[str, Any]:
         "may_be_nothing": may_be_nothing(row),
         "match": row.get("match"),
         "speedup_over_first": row.get("time_ratio") and 1 / row["time_ratio"],
-        "notes": [Text("note", note) for note in layer_notes(row)],
+        "notes": [Text("note", note, "Note") for note in layer_notes(row)],
         "flow": row["a_layout"] and _flow(row),
     }
 

@@ -12,9 +12,9 @@ from autotune.support.units import duration
 from autotune.support.wording import error_share, release_scope
 from autotune.tables import columns
 from autotune.tables.rows import as_flags, case_cells, read_board, read_row, read_workload
-from autotune.views.blocks import Record, interval, predicted
 from autotune.views.config_view import config_blocks, describe
 from autotune.views.configs import BLOCKING, FRONT_LABELS, against_first, distinct_configs, knob
+from autotune.views.figures import Record, interval, predicted
 from autotune.views.layers import BASELINE_ROLES
 from autotune.views.page.cores import core_map
 from autotune.views.sources import Sources

@@ -23,8 +23,8 @@ def test_the_example_fills_one_screen_and_the_folder(cli):
     assert shown.exit_code == 0
     for part in ("example", "winner", "default", "runner-up", "Predicted", "LOGOS_MM_CFG", "ttnn.", "autotune verify"):
         assert part in shown.stdout
-    assert "the whole space fits the budget" in shown.stdout
-    assert len(shown.stdout.splitlines()) <= 50
+    assert "Proven best under the model" in shown.stdout
+    assert len(shown.stdout.splitlines()) < 40
     assert {"result.json", "best.parquet", "trials.parquet", "ttnn_config.py", "bundle/host.cpp"} <= set(
         snapshot("autotune-results")
     )

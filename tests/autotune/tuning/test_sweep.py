@@ -8,7 +8,6 @@ import pytest
 
 from autotune.api.run import run
 from autotune.api.sweep import sweep
-from autotune.cli.views.sweep import SweepProgress
 from autotune.results.parts import saved_part
 from autotune.results.sweeps import read_sweep
 from autotune.search.settings import SearchSettings
@@ -169,14 +168,6 @@ def test_the_tables_do_not_depend_on_how_many_parts_are_joined_at_once(cli, tabl
     monkeypatch.setattr(assembly, "WORKLOADS_AT_ONCE", 5)
     assert cli("sweep", table, "--out", shutil.copytree(undisturbed, tmp_path / "out"), *SEARCH).exit_code == 0
     assert_same_results(tmp_path / "out", undisturbed)
-
-
-def test_progress_in_a_log_is_plain_lines_with_the_time_left(capsys):
-    with SweepProgress(Path("out"), clock=iter([0, 4, 30, 31, 120]).__next__) as progress:
-        for done in (40, 41, 50, 51, 100):
-            progress.update(done, 100)
-    lines = ["100 distinct workloads; 40 already saved.", "Tuned 50/100, 0:02:30 left", "Tuned 100/100, 0:00:00 left"]
-    assert capsys.readouterr() == ("", "\n".join(lines) + "\n")
 
 
 def test_a_stored_sweep_of_version_1_opens():

@@ -18,11 +18,11 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from autotune.api.report import report
-from autotune.cli.views.report import show
 from autotune.support.text import printable
 from autotune.views import blocks
 from autotune.views.markdown import markdown
 from autotune.views.page import building
+from autotune.views.terminal import render
 from cost_models.errors import InputError
 from tests.result_folders import HOSTILE_NAMES, edited
 
@@ -43,8 +43,8 @@ class Rendered(HTMLParser):
 
 
 def on_screen(result, width):
-    console = Console(file=io.StringIO(), width=width, markup=False)
-    show(console, result, None)
+    console = Console(file=io.StringIO(), width=width, markup=False, force_terminal=True, color_system=None)
+    render(console, result.blocks)
     return console.file.getvalue()
 
 

@@ -1,27 +1,24 @@
 """What `verify` shows."""
 
-from rich.text import Text
+from collections.abc import Iterator
 
 from autotune.api.verify import Verification
-from autotune.cli.output import console
 from autotune.devices.words import RunEnding
-from autotune.support.text import printable
 from autotune.support.units import duration
+from autotune.views.blocks import Block, Code, Text
 
 FAILURE_LINES = 25
 
 
-def print_verification(verification: Verification) -> None:
-    out, run, small = console(), verification.run, verification.scaled_down
-    for line in run.excerpt if run else _telling_lines(verification.log):
-        out.print(printable(line.expandtabs()), soft_wrap=True, style="dim")
+def verify_screen(verification: Verification) -> Iterator[Block]:
+    run, small = verification.run, verification.scaled_down
+    if log := run.excerpt if run else _telling_lines(verification.log):
+        yield Code("\n".join(log).expandtabs())
     verdict = verification.outcome.upper().replace("_", " ") + (" (SCALED DOWN)" if small else "")
     shape = verification.workload.shape
     subject = f"{small.workload.shape}, standing in for {shape}" if small else shape
-    style = "bold green" if verification.passed else "bold red"
-    out.print(Text.assemble("\n", (verdict, style), f"  {subject} (MxKxN), through {verification.launcher}"))
-    for sentence in _sentences(verification):
-        out.print(printable(sentence), soft_wrap=True)
+    yield Text("good" if verification.passed else "bad", f"{subject} (MxKxN), through {verification.launcher}", verdict)
+    yield from (Text("path", sentence) for sentence in _sentences(verification))
 
 
 def _telling_lines(log: str) -> list[str]:

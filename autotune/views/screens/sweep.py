@@ -1,21 +1,11 @@
-"""What `sweep` shows: its progress, and where the time can be saved."""
+"""What `sweep` shows: where the time can be saved."""
 
 import re
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from datetime import timedelta
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Iterator
 
 import polars as pl
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from autotune.cli.output import console, plain_table
-from autotune.cli.progress import progress_bar
 from autotune.results.sweeps import Sweep
 from autotune.support.text import printable
 from autotune.support.units import duration, size
@@ -24,89 +14,42 @@ from autotune.support.wording import (
     NOTHING_LEGEND,
     RANGE_LEGEND,
     WEAK_LEGEND,
-    WEAK_MARK,
     error_share,
     may_be_nothing,
     release_scope,
     saving_marks,
     speedup_text,
 )
+from autotune.views.blocks import Block, Table, Text, and_more, table_of
+from autotune.views.figures import Record, maybe_duration, predicted, shape
 from cost_models.problem.releases import Release
 
-LOG_INTERVAL_S = 10
 ROWS_SHOWN = 20
 TOTALS_SHOWN = 8
-WIDE_ENOUGH_FOR_ALL_COLUMNS = 105
-NUMERICS_WIDTH = 20
 LABEL_CHARACTERS = 60
 NAMES_SHOWN = 3
 TENSOR_NAMES = {"a": "A", "b": "B", "out": "C"}
 
-Row = dict[str, Any]
 
-
-class SweepProgress:
-    """A bar in a terminal, and plain lines in a log. If the sweep stops early, says how to go on."""
-
-    def __init__(self, folder: Path, *, clock: Callable[[], float] = time.monotonic) -> None:
-        self.folder, self.clock, self.errors, self.stack = folder, clock, console(stderr=True), ExitStack()
-        self.start: tuple[int, float] | None = None  # workloads already saved, and when
-        self.done = self.total = 0
-        self.logged_s = 0.0
-
-    def __enter__(self) -> Self:
-        self.bar = self.stack.enter_context(progress_bar("Tuning"))
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.stack.close()
-        if kind and self.start:
-            self.say(
-                f"Stopped with {self.done} of {self.total} workloads saved in {self.folder}; the same command resumes."
-            )
-
-    def say(self, text: str) -> None:
-        self.errors.print(printable(text), soft_wrap=True)
-
-    def update(self, done: int, total: int) -> None:
-        now = self.clock()
-        self.done, self.total = done, total
-        self.bar(done, total)
-        if self.start is None:
-            self.start, self.logged_s = (done, now), now
-            self.say(f"{total} distinct workloads" + (f"; {done} already saved." if done else "."))
-        elif not self.errors.is_terminal and (done == total or now - self.logged_s >= LOG_INTERVAL_S):
-            left_s = (now - self.start[1]) / (done - self.start[0]) * (total - done)
-            self.logged_s = now
-            self.say(f"Tuned {done}/{total}, {timedelta(seconds=round(left_s))} left")
-
-
-def show(screen: Console, sweep: Sweep) -> None:
+def sweep_screen(sweep: Sweep) -> Iterator[Block]:
     best, layers = sweep.best, sweep.layers
     boards = ", ".join(
         best.select(pl.format("{} ({})", "board", "device_grid")).to_series().unique(maintain_order=True)
     )
     title = f"{sweep.source}: {best.height:,} workloads tuned" + (f" on {boards}" if boards else "")
-    screen.print(Text(printable(title), "bold"))
-    for note in sweep.notes:
-        screen.print(printable(note))
+    yield Text("lead", title)
+    yield from (Text("plain", note) for note in sweep.notes)
     if best.height:
-        screen.print()
-        screen.print(_ranking(best, width=screen.width))
-        for line in _legend(best):
-            screen.print(line, style="dim")
-        screen.print()
+        yield _ranking(best)
+        yield from (Text("aside", line) for line in _legend(best))
     for line in (*_totals(sweep), *_profile_lines(sweep), *_pick_lines(sweep), *_replay_lines(sweep)):
-        screen.print(printable(line))
-    for line in _warnings(best):
-        screen.print(Text.assemble(("Warning ", "yellow"), printable(line)))
-    _print_rows(screen, "Given a config that is illegal or a hazard", "yellow", _having(layers, "baseline_problem"))
-    _print_rows(
-        screen, "Given a slower plan, since the best failed in the replay", "yellow", _having(layers, "fallback")
-    )
-    _print_rows(screen, "Not used", "yellow", sweep.skipped)
-    _print_rows(screen, "Failed", "red", sweep.failed)
-    screen.print(printable(f"Tables: {sweep.folder}   For the model: {sweep.lookup_module}"), soft_wrap=True)
+        yield Text("plain", line)
+    yield from (Text("warning", line, "Warning") for line in _warnings(best))
+    yield from _listed("Given a config that is illegal or a hazard", _having(layers, "baseline_problem"))
+    yield from _listed("Given a slower plan, since the best failed in the replay", _having(layers, "fallback"))
+    yield from _listed("Not used", sweep.skipped)
+    yield from _listed("Failed", sweep.failed)
+    yield Text("path", f"Tables: {sweep.folder}   For the model: {sweep.lookup_module}")
 
 
 def _having(layers: pl.DataFrame, reason: str) -> pl.DataFrame:
@@ -115,56 +58,38 @@ def _having(layers: pl.DataFrame, reason: str) -> pl.DataFrame:
     return rows.unique(["place", "name", "error"], maintain_order=True)
 
 
-def _ranking(best: pl.DataFrame, *, width: int) -> Table:
-    cells: dict[str, Callable[[Row], str]] = {
-        "layer": _label,
-        "board": lambda row: printable(row["board"]),
-        "scenario": lambda row: printable(re.sub(r"\w+=", "", row["scenario"] or ""))[:LABEL_CHARACTERS],
-        "MxKxN": _shape,
-        "calls": lambda row: f"{row['count']:,}",
-        "now": lambda row: _time(row["before_ns"]),
-        "tuned": lambda row: _time(row["after_ns"]) + (WEAK_MARK if row["extrapolated"] else " "),
-        "saves": lambda row: _time(row["saved_ns"]) + saving_marks(row).ljust(2),
-        "error": lambda row: error_share(row["predicted_error"]),
-        "numerics": _numerics,
-        "family": lambda row: row["family"],
-    }
-    if best["board"].n_unique() == 1:
-        del cells["board"]
-    if all(not scenario or scenario in (name or "") for name, scenario in best[["name", "scenario"]].iter_rows()):
-        del cells["scenario"]
-    changes_numerics = any(map(_numerics, best.head(ROWS_SHOWN).iter_rows(named=True)))
-    if not changes_numerics:
-        del cells["numerics"]
-    if width < WIDE_ENOUGH_FOR_ALL_COLUMNS + NUMERICS_WIDTH * changes_numerics:
-        cells = {title: cell for title, cell in cells.items() if title not in ("MxKxN", "numerics", "family")}
-        cells["layer"] = lambda row: f"{_label(row)}\n  {_shape(row)} {_numerics(row)}"
-    table = plain_table(collapse_padding=True)
-    for title in cells:
-        is_text = title in ("layer", "board", "scenario", "MxKxN", "numerics", "family")
-        table.add_column(title, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
-    for row in best.head(ROWS_SHOWN).iter_rows(named=True):
-        table.add_row(*(cell(row) for cell in cells.values()))
-    return table
+def _ranking(best: pl.DataFrame) -> Table:
+    rows = [
+        {
+            "layer": _label(row),
+            "board": row["board"] if best["board"].n_unique() > 1 else "",
+            "scenario": re.sub(r"\w+=", "", row["scenario"] or ""),
+            "MxKxN": shape(row),
+            "calls": f"{row['count']:,}",
+            "now": maybe_duration(row["before_ns"]),
+            "tuned": predicted(row["after_ns"], row["extrapolated"]),
+            "saves": maybe_duration(row["saved_ns"]) + saving_marks(row),
+            "error": error_share(row["predicted_error"]),
+            "numerics": _numerics(row),
+            "family": row["family"],
+        }
+        for row in best.head(ROWS_SHOWN).iter_rows(named=True)
+    ]
+    return table_of(rows, words=["board", "scenario", "numerics", "family"], spare=["MxKxN", "family"])
 
 
-def _label(row: Row) -> str:
+def _label(row: Record) -> str:
     others = len(row["names"]) - 1
     name = printable(row["name"] or f"#{row['workload_id']}")
     return name[:LABEL_CHARACTERS] + (f" +{others}" if others > 0 else "")
 
 
-def _shape(row: Row) -> str:
-    batch = f"{row['batch']}*" if row["batch"] > 1 else ""
-    return f"{batch}{row['m']}x{row['k']}x{row['n']}"
-
-
-def _changed(row: Row) -> list[str]:
+def _changed(row: Record) -> list[str]:
     """The columns in which a pick differs from what the user gave."""
     return [pair.partition("=")[0] for pair in (row["given"] or "").split()]
 
 
-def _numerics(row: Row) -> str:
+def _numerics(row: Record) -> str:
     """Those that the pick changes."""
     words = {f"{tensor}_dtype": f"{TENSOR_NAMES[tensor]}:{row[f'{tensor}_dtype']}" for tensor in TENSOR_NAMES}
     words |= {name: "no_" * (not row[name]) + name for name in ("fp32_acc", "packer_l1_acc")}
@@ -181,10 +106,6 @@ def _pick_lines(sweep: Sweep) -> Iterator[str]:
     releases = [each and Release.parse(each, "ttnn_version") for each in dict.fromkeys(best["ttnn_version"])]
     if releases:
         yield f"The picks are for {' or '.join(map(release_scope, releases))}."
-
-
-def _time(ns: float | None) -> str:
-    return "" if ns is None else duration(ns)
 
 
 def _legend(best: pl.DataFrame) -> list[str]:
@@ -229,7 +150,7 @@ def _totals(sweep: Sweep) -> list[str]:
     return lines + [RANGE_LEGEND] * bool((totals["speedup_low"] != totals["speedup_high"]).any())
 
 
-def _details(total: Row) -> Iterator[str]:
+def _details(total: Record) -> Iterator[str]:
     if total["move_ns"]:
         yield f"  That includes {duration(total['move_ns'])} of moves."
     if total["alone_ns"] and (alone := f"{total['baseline_ns'] / total['alone_ns']:.2f}") != f"{total['speedup']:.2f}":
@@ -264,12 +185,12 @@ def _profile_lines(sweep: Sweep) -> list[str]:
     return [f"Measured: matmuls are {matmuls} of {all_ops} of kernel time ({sweep.profiled.matmul_share:.1%})"]
 
 
-def _print_rows(screen: Console, title: str, style: str, layers: pl.DataFrame) -> None:
-    if layers.height:
-        screen.print(Text(f"{title} ({layers.height:,}):", style))
-    for place, name, error in layers.head(ROWS_SHOWN).select("place", "name", "error").iter_rows():
-        screen.print(
-            printable(f"  {place}{f' ({name})' if name not in (None, place) else ''}: {error}"), soft_wrap=True
-        )
-    if layers.height > ROWS_SHOWN:
-        screen.print(f"  ... and {layers.height - ROWS_SHOWN:,} more, in layers.parquet.")
+def _listed(title: str, layers: pl.DataFrame) -> Iterator[Block]:
+    items = [
+        (f"{place} ({name}):" if name not in (None, place) else f"{place}:", error)
+        for place, name, error in layers.select("place", "name", "error").iter_rows()
+    ]
+    if items:
+        yield Text("warning", f"{title} ({layers.height:,}):")
+        yield from (Text("plain", f"  {place} {error}") for place, error in items[:ROWS_SHOWN])
+        yield from and_more(len(items) - ROWS_SHOWN, "layers.parquet has them")

@@ -1,0 +1,48 @@
+"""The cells of a stored row as people read them. An empty cell gives an empty text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from autotune.support.text import printable
+from autotune.support.units import duration
+from autotune.support.wording import WEAK_MARK, error_share, speedup_text
+
+Record = Mapping[str, Any]  # one row of a frame
+
+
+def maybe_duration(ns: float | None) -> str:
+    return "" if ns is None else duration(ns)
+
+
+def predicted(ns: float | None, extrapolated: object) -> str:
+    return maybe_duration(ns) + (WEAK_MARK if extrapolated else "")
+
+
+def interval(low_ns: float, high_ns: float) -> str:
+    """A range of times, with the unit once where both ends have the same."""
+    low, high = duration(low_ns), duration(high_ns)
+    return f"{low.removesuffix(f' {high.split()[1]}')}\N{EN DASH}{high}"
+
+
+def ratio(value: float | None) -> str:
+    return "" if value is None else f"{value:,.2f}x"
+
+
+def maybe_error(error: float | None) -> str:
+    return error_share(error) if error else ""
+
+
+def speedup(row: Record, prefix: str = "") -> str:
+    """A row's speed-up, with its range where the folder has one."""
+    return speedup_text(*(row[f"{prefix}speedup{end}"] for end in ("", "_low", "_high")))
+
+
+def shape(row: Record) -> str:
+    """A matmul's MxKxN, after its batch if it has one."""
+    sizes = f"{row['m']}x{row['k']}x{row['n']}"
+    return sizes if str(row["batch"]) == "1" else f"{row['batch']}*{sizes}"
+
+
+def title(row: Record) -> str:
+    """What to call a workload."""
+    return printable(row["name"] or shape(row))

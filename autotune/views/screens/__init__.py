@@ -1,0 +1,1 @@
+"""What each command shows: a function from its result to blocks."""
