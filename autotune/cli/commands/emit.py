@@ -4,10 +4,11 @@ from typing import Any
 import click
 
 from autotune.cli.config_options import config_options, mlir_option
+from autotune.cli.help import GroupedCommand
 from autotune.cli.options import json_option
 
 
-@click.command(short_help="Write the ttnn config and Tensix program of any plan.")
+@click.command(cls=GroupedCommand, short_help="Write the ttnn config and Tensix program of any plan.")
 @config_options
 @click.option("--out", type=click.Path(path_type=Path), default="generated", metavar="DIR", help="(generated)")
 @mlir_option

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from autotune.cli.commands.ledger import ledger_option
+from autotune.cli.help import GroupedCommand
 from autotune.cli.options import calibration_option, column_options, json_option
 from autotune.cli.signals import treat_sigterm_as_interrupt
 from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
@@ -18,7 +19,7 @@ DEFAULT_FOLDER = Path("autotune-measured")
 _SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "throttle_level", "seed")
 
 
-@click.command(short_help="Tune with a card in the loop, or with recorded timings.")
+@click.command(cls=GroupedCommand, short_help="Tune with a card in the loop, or with recorded timings.")
 @click.argument("result", required=False, type=click.Path(path_type=Path))
 @click.option("--python", metavar="PATH", help="The Python that has your own ttnn.")
 @click.option("--device", "kind", metavar="|".join(DeviceKind), help="The last two are the toolchain's: no times.")

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from autotune.cli.config_options import mlir_option
+from autotune.cli.help import GroupedCommand
 from autotune.cli.options import (
     calibration_option,
     column_options,
@@ -16,7 +17,7 @@ from autotune.tables import columns
 from cost_models.columns import cells_of
 
 
-@click.command(short_help="Tune one matmul, and generate its ttnn config and Tensix program.")
+@click.command(cls=GroupedCommand, short_help="Tune one matmul, and generate its ttnn config and Tensix program.")
 @column_options(columns.WORKLOAD, columns.DEVICE, columns.LABEL[:1])
 @search_options
 @measured_option

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from autotune.cli.help import GroupedCommand
 from autotune.cli.options import (
     calibration_option,
     column_options,
@@ -62,7 +63,7 @@ _deployment_options = gathered(
 )
 
 
-@click.command(short_help="Tune many: a table, a profile, a capture, a config.json or a grid.")
+@click.command(cls=GroupedCommand, short_help="Tune many: a table, a profile, a capture, a config.json or a grid.")
 @click.argument("source", metavar="INPUT", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), required=True, metavar="DIR", help="Where results are saved.")
 @click.option("--jobs", type=int, default=1, metavar="N", help="Processes on this machine (1).")
