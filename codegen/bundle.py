@@ -99,7 +99,7 @@ def _time_ratio(case: Case) -> float:
     flow = case.flow.as_generated(case.workload)
     if flow == case.flow:
         return 1.0
-    generated = replace(case, definition=replace(case.definition, dataflow=lambda _: flow))
+    generated = replace(case, kernels=replace(case.kernels, dataflow=lambda _: flow))
     return evaluate(generated, SHIPPED).predicted_ns / evaluate(case, SHIPPED).predicted_ns
 
 

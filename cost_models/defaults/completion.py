@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from cost_models.defaults.ttnn_default import ttnn_choice
 from cost_models.errors import InputError
 from cost_models.families import DEFINITIONS, case_of
 from cost_models.families.common.case import Case
+from cost_models.plans.arrays import Figure, uniform
+from cost_models.plans.batch import Plans
 from cost_models.plans.plan import MAX_PLAN_TILES, SIZE_COLUMNS, Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -20,16 +24,15 @@ def default_plan(workload: Workload, board: Board, core_grid: Grid | None = None
 
 def default_case(workload: Workload, board: Board, core_grid: Grid | None = None) -> Case:
     """That plan as a call with no config runs it, which often leaves the bias and the activation to second ops."""
-    return replace(
-        case_of(workload, board, default_plan(workload, board, core_grid)), is_default=True, core_grid=core_grid
-    )
+    plans = _completed(workload, board, ttnn_choice(workload, board, core_grid))
+    return replace(case_of(workload, board, plans), is_default=True, core_grid=core_grid)
 
 
 def completed_case(
     workload: Workload, board: Board, cells: Mapping[str, object], given: Workload | None = None
 ) -> Case:
     """The case of `complete_plan`. With no family, or `auto`, it is a call with no config."""
-    case = case_of(workload, board, complete_plan(workload, board, cells), given)
+    case = case_of(workload, board, _completed(workload, board, cells), given)
     if Family.parse(cells.get("family", Family.AUTO), "family") is not Family.AUTO:
         return case
     return replace(case, is_default=True, core_grid=_core_grid(_sizes(cells)))
@@ -41,6 +44,10 @@ def complete_plan(workload: Workload, board: Board, given: Mapping[str, object])
     Columns that the family's config does not have are derived, whatever is given. With no family, or `auto`, the plan
     is ttnn's default, and grid_x and grid_y are the caller's core_grid.
     """
+    return _completed(workload, board, given).plan(0)
+
+
+def _completed(workload: Workload, board: Board, given: Mapping[str, object]) -> Plans:
     family = Family.parse(given.get("family", Family.AUTO), "family")
     sizes = _sizes(given)
     sharings = {name: Sharing.parse(given[name], name) for name in ("a_sharing", "b_sharing") if name in given}
@@ -49,17 +56,24 @@ def complete_plan(workload: Workload, board: Board, given: Mapping[str, object])
         if blocking and "family" not in given:
             raise InputError(f"{blocking[0]} is given without a family; add one of {', '.join(DEFINITIONS)}")
         chosen = ttnn_choice(workload, board, _core_grid(sizes))
-        return complete_plan(workload, board, {**chosen, "throttle_level": given.get("throttle_level", 0)})
+        return _completed(workload, board, {**chosen, "throttle_level": given.get("throttle_level", 0)})
     columns = DEFINITIONS[family].complete(workload, board, {**given, **sizes, **sharings})
-    plan = Plan(**{**columns, "family": family, "throttle_level": given.get("throttle_level", 0)})
+    filled = _sizes({name: columns[name] for name in SIZE_COLUMNS})
+    settings = {**columns, "family": family, "throttle_level": given.get("throttle_level", 0)}
+    plan = Plan(**settings | dict.fromkeys(SIZE_COLUMNS, 1))  # checks the settings, which all rows share
     if family is not Family.CUSTOM:
         _check_feeds(plan, {**given, **sharings})
-    return plan
+    return Plans(**vars(plan) | filled)
 
 
-def _sizes(given: Mapping[str, object]) -> dict[str, int]:
-    names = (*SIZE_COLUMNS, "workers_per_bank")
-    return {name: whole_number(given[name], name, 1, MAX_PLAN_TILES) for name in names if name in given}
+def _sizes(given: Mapping[str, object]) -> dict[str, Figure]:
+    return {name: _size(given[name], name) for name in (*SIZE_COLUMNS, "workers_per_bank") if name in given}
+
+
+def _size(cell: object, name: str) -> Figure:
+    if isinstance(cell, np.ndarray) and uniform((cell >= 1) & (cell <= MAX_PLAN_TILES)):
+        return cell
+    return whole_number(uniform(cell), name, 1, MAX_PLAN_TILES)
 
 
 def _core_grid(sizes: Mapping[str, int]) -> Grid | None:

@@ -1,20 +1,23 @@
 """Our generator's own family: any sharing, any buffer depth, slices of K, and cores beside the DRAM banks."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from cost_models.columns import checked, columns_of
 from cost_models.families.common import tiled, tiled_rules
-from cost_models.families.common.case import Case, Columns, Definition
-from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
-from cost_models.families.common.pieces import buffers_of, partials_differ
+from cost_models.families.common.buffers import buffers_of, partials_differ
+from cost_models.families.common.case import Case
+from cost_models.families.common.completion import complete_tiled, given_grid, given_shards
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import K_BLOCK_DIVIDES_K, UNTRANSPOSED_SHARDS, Rule, out_is_sharded, placed
 from cost_models.families.custom_space import bank_columns, has_block_shards, most_slices, splits, suits_banks
-from cost_models.plans.arrays import Bools, Ints, ceil_div, select
-from cost_models.plans.blocking import spreads
+from cost_models.plans.arrays import Bools, Ints, ceil_div, least, negated, select, unboxed, uniform
+from cost_models.plans.blocking import spread_counts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
+from cost_models.plans.distinct import per_distinct
 from cost_models.plans.plan import Settings
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
@@ -45,7 +48,7 @@ def dataflow(case: Case) -> Dataflow:
         flow = replace(flow, swaps_nocs=bool(np.all(plans.workers_per_bank * flow.cores > flow.blocks_across)))
     elif plans.k_splits > 1:
         beside = np.clip(plans.grid_x // flow.slice_grid[0], 1, plans.k_splits)
-        flow = replace(flow, slices_across=beside if np.ndim(beside) else int(beside))
+        flow = replace(flow, slices_across=unboxed(beside))
     if (plans.k_splits > 1 or arrangement is Arrangement.BANKS) and not flow.a.in_place:
         flow = replace(flow, a=replace(flow.a, is_held=True))
     if plans.k_splits > 1 or arrangement is not Arrangement.GRID:
@@ -55,7 +58,11 @@ def dataflow(case: Case) -> Dataflow:
 
 def _larger_on_noc0(workload: Workload, flow: Dataflow) -> Dataflow:
     """NoC 0 reads DRAM faster and NoC 1 writes it faster, so the smaller operand's engine takes NoC 1 and writes."""
-    is_tall = flow.arrangement is not Arrangement.BANKS and not flow.a.in_place and workload.a_bytes > workload.b_bytes
+    is_tall = (
+        flow.arrangement is not Arrangement.BANKS
+        and not flow.a.in_place
+        and uniform(workload.a_bytes > workload.b_bytes)
+    )
     a = replace(flow.a, noc=int(not is_tall), writes_output=not is_tall)
     return replace(flow, a=a, b=replace(flow.b, noc=int(is_tall), writes_output=is_tall))
 
@@ -65,33 +72,34 @@ def _arrangement(case: Case) -> Arrangement:
     workload, plans = case.workload, case.plans
     one_row = plans.per_core_m >= tiled.rows(workload, plans.fuse_batch)
     if workload.b_memory is Memory.DRAM_WIDTH_SHARDED and plans.b_sharing is not Sharing.BROADCAST:
-        one_panel = plans.k_splits == 1 and np.all(one_row)
-        has_bank_columns = np.all(plans.per_core_n == bank_columns(workload, case.board, plans.workers_per_bank))
+        one_panel = plans.k_splits == 1 and case.all_have(one_row)
+        has_bank_columns = case.all_have(plans.per_core_n == bank_columns(workload, case.board, plans.workers_per_bank))
         if (
             has_bank_columns
             and (one_panel or plans.a_sharing is not Sharing.BROADCAST)
             and not has_block_shards(workload)
         ):
             return Arrangement.BANKS
-    is_line = np.all(one_row | (plans.per_core_n >= workload.n_tiles)) and not has_block_shards(workload)
+    is_line = case.all_have(one_row | (plans.per_core_n >= workload.n_tiles)) and not has_block_shards(workload)
     return Arrangement.LINE if is_line else Arrangement.GRID
 
 
 def _a_is_in_place(case: Case, arrangement: Arrangement) -> bool:
     """Whether each core holds its own rows, or owners can send them in turn. Any other A is read tile by tile."""
     workload, plans = case.workload, case.plans
-    if not a_is_sharded(workload) or plans.k_splits > 1 or (workload.batch > 1 and not plans.fuse_batch):
+    if not a_is_sharded(workload) or plans.k_splits > 1 or (workload.has_batches and not plans.fuse_batch):
         return False
     a = case.a_layout
-    if np.any(plans.per_core_m != a.height):
+    if not case.all_have(plans.per_core_m == a.height):
         return False
     if a.memory is Memory.L1_HEIGHT_SHARDED:
-        in_core_order = (
-            not a_is_column_major(workload)
-            and not a.by_columns
-            and np.all(np.minimum(plans.grid_x, a.cores) == a.grid_x)
-        )
-        return bool(plans.a_sharing is Sharing.PARTITIONED and arrangement is Arrangement.LINE and in_core_order)
+        if (
+            plans.a_sharing is not Sharing.PARTITIONED
+            or arrangement is not Arrangement.LINE
+            or a_is_column_major(workload)
+        ):
+            return False
+        return case.all_have(negated(a.by_columns) & (least(plans.grid_x, a.cores) == a.grid_x))
     rows_match = a.memory is Memory.L1_WIDTH_SHARDED or plans.transpose_mcast == a_is_column_major(workload)
     return plans.a_sharing is Sharing.BROADCAST and rows_match
 
@@ -203,7 +211,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     """A sharing with one consumer is partitioned. A DRAM-sharded B is read from beside its banks, if that suits."""
     knobs = {column.name: checked(column, given.get(column.name, column.default)) for column in _KNOBS}
     columns = bank_columns(workload, board, knobs["workers_per_bank"])
-    beside_banks = suits_banks(workload) and given.get("per_core_n", columns) == columns
+    beside_banks = suits_banks(workload) and uniform(given.get("per_core_n", columns) == columns)
     if beside_banks and given.get("b_sharing") is not Sharing.BROADCAST:
         whole = {"grid_x": board.grid.x, "grid_y": board.grid.y, "per_core_n": columns}
         filled = complete_tiled(workload, board, {**whole, **given}, cores_down=1, cores_across=1)
@@ -234,15 +242,19 @@ def _blocks(workload: Workload, grid: Grid, given: Columns) -> tuple[int, int]:
     )
     if k_splits == 1 and not (one_row or one_column):
         return (grid.x, grid.y) if turned else (grid.y, grid.x)
-    heights = (
-        [ceil_div(m_tiles, given["per_core_m"])]
-        if "per_core_m" in given
-        else spreads(m_tiles, 1 if one_row else grid.cores)
-    )
-    widths = (
-        [ceil_div(workload.n_tiles, given["per_core_n"])]
-        if "per_core_n" in given
-        else spreads(workload.n_tiles, 1 if one_column else grid.cores)
+    down = ceil_div(m_tiles, given["per_core_m"]) if "per_core_m" in given else 1 if one_row else None
+    across = ceil_div(workload.n_tiles, given["per_core_n"]) if "per_core_n" in given else 1 if one_column else None
+    filling = partial(_filling_blocks, workload, k_splits, turned)
+    blocks: tuple[int, int] = per_distinct(filling, grid, (down, across), (m_tiles, workload.n_tiles))
+    return blocks
+
+
+def _filling_blocks(
+    workload: Workload, k_splits: int, turned: bool, grid: Grid, fixed: tuple[int | None, ...], tiles: tuple[int, ...]
+) -> tuple[int, int]:
+    """The most blocks down and across that leave room for the slices of K. A count that is `fixed` stays."""
+    heights, widths = (
+        [count] if count else spread_counts(side, grid.cores) for count, side in zip(fixed, tiles, strict=True)
     )
     fitting = [blocks for blocks in product(heights, widths) if most_slices(workload, blocks, grid, turned) >= k_splits]
     return max(fitting, key=lambda blocks: (blocks[0] * blocks[1], min(blocks)), default=(1, 1))

@@ -5,8 +5,8 @@ from functools import lru_cache
 from itertools import product
 
 from cost_models.families.common import multicast, tiled
-from cost_models.families.common.filling import given_shards
-from cost_models.plans.arrays import ceil_div
+from cost_models.families.common.completion import given_shards
+from cost_models.plans.arrays import Figure, ceil_div, uniform
 from cost_models.plans.blocking import Split, divisors, exact_cuts, spreads, wrapped
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
@@ -18,9 +18,9 @@ SKINNY_TILES = 16  # with more than this on both sides, the output's blocks alon
 MOST_WORKERS_PER_BANK = MOST_ROWS_BESIDE_BANKS = 4
 
 
-def bank_columns(workload: Workload, board: Board, workers_per_bank: int) -> int:
+def bank_columns(workload: Workload, board: Board, workers_per_bank: int) -> Figure:
     """The tile columns of a DRAM-sharded B that one core beside a bank takes."""
-    return int(ceil_div(workload.n_tiles, board.dram_banks * workers_per_bank))
+    return ceil_div(workload.n_tiles, board.dram_banks * workers_per_bank)
 
 
 def has_block_shards(workload: Workload) -> bool:
@@ -34,7 +34,7 @@ def suits_banks(workload: Workload) -> bool:
     return (
         workload.b_memory is Memory.DRAM_WIDTH_SHARDED
         and is_free
-        and workload.m_tiles * workload.batch <= 2 * SKINNY_TILES
+        and uniform(workload.m_tiles * workload.batch <= 2 * SKINNY_TILES)
     )
 
 

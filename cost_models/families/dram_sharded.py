@@ -5,12 +5,12 @@ per_core_n is only the width of the output's shards.
 """
 
 from collections.abc import Iterator
-from math import gcd
 
-from cost_models.families.common.case import Case, Columns, Definition
+from cost_models.families.common.buffers import buffers_of, partial_tile_bytes, partials_differ, shared_by
+from cost_models.families.common.case import Case
 from cost_models.families.common.changes import GATHER_IS_A_BUFFER
-from cost_models.families.common.filling import given_shards
-from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, partials_differ, shared_by
+from cost_models.families.common.completion import given_shards
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import (
     K_BLOCK_DIVIDES_K,
     PADDING_IN_SHARDS,
@@ -20,9 +20,10 @@ from cost_models.families.common.rules import (
     Rule,
     fed_by,
 )
-from cost_models.plans.arrays import Bools, Ints, ceil_div, select
+from cost_models.plans.arrays import Bools, Figure, Ints, ceil_div, common_divisor, greatest, negated, select, uniform
 from cost_models.plans.blocking import Cut, Split, divisors, largest_divisor
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
+from cost_models.plans.distinct import per_distinct
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import before
@@ -35,14 +36,14 @@ FIRST_READERS = ((0, 9), (0, 0), (0, 7), (0, 3), (6, 9), (6, 1), (6, 6), (6, 4))
 PLACEMENT = (Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED, Memory.L1_WIDTH_SHARDED)
 
 
-def worker_tiles(workload: Workload, board: Board, workers_per_bank: int) -> int:
+def worker_tiles(workload: Workload, board: Board, workers_per_bank: int) -> Figure:
     """The tile columns of B that one worker streams."""
-    return int(ceil_div(workload.n_tiles, board.dram_banks * workers_per_bank))
+    return ceil_div(workload.n_tiles, board.dram_banks * workers_per_bank)
 
 
-def _block(workload: Workload, width: int) -> tuple[int, int]:
+def _block(width: int, dst_tiles: int) -> tuple[int, int]:
     """(out_block_w, subblock_w): ttnn pads a worker's columns where a wider subblock covers them in fewer steps."""
-    sides = range(largest_divisor(width, workload.dst_tiles), workload.dst_tiles + 1)
+    sides = range(largest_divisor(width, dst_tiles), dst_tiles + 1)
     side = min(sides, key=lambda side: ceil_div(width, side))
     return side * ceil_div(width, side), side
 
@@ -124,8 +125,9 @@ def _is_placed(workload: Workload) -> bool:
     return (workload.a_memory, workload.b_memory, workload.out_memory) == PLACEMENT
 
 
-def _no_shard_is_empty(case: Case) -> bool:
-    return bool((case.a_layout.cores - 1) * case.a_layout.width < case.workload.k_tiles)
+def _no_shard_is_empty(case: Case) -> Bools:
+    is_filled: Bools = (case.a_layout.cores - 1) * case.a_layout.width < case.workload.k_tiles
+    return is_filled
 
 
 def _workers_have_shards(case: Case) -> Bools:
@@ -136,11 +138,14 @@ def _workers_have_shards(case: Case) -> Bools:
     return held
 
 
-def _readers_find_cores(case: Case) -> bool:
+def _readers_find_cores(case: Case) -> Bools:
     """A bank's first reader may hold a shard of A. Each further one needs a core that has neither task."""
     a, board = case.a_layout, case.board
-    apart = sum(not a.has_core(x, y) for x, y in FIRST_READERS)
-    return bool((case.plans.workers_per_bank - 1) * board.dram_banks <= max(board.grid.cores - a.cores - apart, 0))
+    apart = sum(negated(a.has_core(x, y)) for x, y in FIRST_READERS)
+    find: Bools = (case.plans.workers_per_bank - 1) * board.dram_banks <= greatest(
+        board.grid.cores - a.cores - apart, 0
+    )
+    return find
 
 
 RULES = (
@@ -156,7 +161,7 @@ RULES = (
     Rule(
         "one_tile_row",
         "dram_sharded takes one tile row, but there are {flow.m_tiles}",
-        when=lambda workload: workload.batch * workload.m_tiles > 1,
+        when=lambda workload: uniform(workload.batch * workload.m_tiles > 1),
     ),
     Rule("one_row_per_core", "per_core_m {plans.per_core_m} must be 1", lambda case: case.plans.per_core_m == 1),
     ROW_MAJOR_SHARDS,
@@ -224,7 +229,7 @@ HAZARDS = (
     Rule(
         "shards_in_rows",
         "A is {a_layout}, but ttnn counts those cores row by row, and so reads wrong data",
-        lambda case: not case.a_layout.by_columns,
+        lambda case: negated(case.a_layout.by_columns),
         when=_is_placed,
     ),
     Rule(
@@ -241,13 +246,13 @@ HAZARDS = (
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     workers_per_bank = given.get("workers_per_bank", 1)
     width = worker_tiles(workload, board, workers_per_bank)
-    block_w, subblock_w = _block(workload, width)
+    block_w, subblock_w = per_distinct(_block, width, workload.dst_tiles)
     shards = given_shards(workload, board, {"in0_block_w": given.get("in0_block_w", 1)})
     per_core_m = given.get("per_core_m", workload.batch * workload.m_tiles)
     return {
         "grid_x": board.grid.x,
         "grid_y": board.grid.y,
-        "in0_block_w": given.get("in0_block_w", gcd(shards.width, workload.k_tiles) if shards else 1),
+        "in0_block_w": given.get("in0_block_w", common_divisor(shards.width, workload.k_tiles) if shards else 1),
         "per_core_m": per_core_m,
         "per_core_n": given.get("per_core_n", ceil_div(workload.n_tiles, shards.cores) if shards else width),
         "out_block_h": per_core_m,

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from cost_models.families.common import multicast, tiled, tiled_rules
-from cost_models.families.common.case import Case, Columns, Definition
-from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
-from cost_models.families.common.pieces import shared_by
+from cost_models.families.common.buffers import shared_by
+from cost_models.families.common.case import Case
+from cost_models.families.common.completion import complete_tiled, given_grid, given_shards
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import BATCHED_A, ROW_MAJOR_SHARDS, SHARDED_ALIKE, Rule, out_is_sharded, placed
 from cost_models.plans.blocking import Split, exact_cuts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cost_models.families.common import changes, multicast, tiled, tiled_rules
-from cost_models.families.common.case import Case, Columns, Definition
-from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
-from cost_models.families.common.pieces import shared_by
+from cost_models.families.common.buffers import shared_by
+from cost_models.families.common.case import Case
+from cost_models.families.common.completion import complete_tiled, given_grid, given_shards
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import (
     ROW_MAJOR_SHARDS,
     SHARDED_ALIKE,

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cost_models.families.common import changes, multicast, tiled, tiled_rules
-from cost_models.families.common.case import Case, Columns, Definition
-from cost_models.families.common.filling import complete_tiled, given_grid, given_shards
-from cost_models.families.common.pieces import shared_by
+from cost_models.families.common.buffers import shared_by
+from cost_models.families.common.case import Case
+from cost_models.families.common.completion import complete_tiled, given_grid, given_shards
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import BATCHED_A, Rule, placed
-from cost_models.plans.arrays import ceil_div
+from cost_models.plans.arrays import Bools, ceil_div
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded, b_is_in_place
@@ -34,16 +35,14 @@ def _a_is_block_sharded(workload: Workload) -> bool:
     return workload.a_memory is Memory.L1_BLOCK_SHARDED
 
 
-def _default_takes_shards(case: Case) -> bool:
+def _default_takes_shards(case: Case) -> Bools:
     """On one row or column of cores, or told to follow core_grid, ttnn's default does not count A's shards."""
     a, tensor = case.a_layout, case.workload.tensors["a"]
-    if (
-        not case.is_default
-        or 1 in a.grid
-        or (case.core_grid and changes.DEFAULT_PREFERS_CORE_GRID.holds_on(case.board))
-    ):
+    if not case.is_default or (case.core_grid and changes.DEFAULT_PREFERS_CORE_GRID.holds_on(case.board)):
         return True
-    return bool(a.cores == ceil_div(tensor.rows, a.height) * ceil_div(tensor.columns, a.width))
+    shards = ceil_div(tensor.rows, a.height) * ceil_div(tensor.columns, a.width)
+    takes: Bools = (a.grid_x == 1) | (a.grid_y == 1) | (a.cores == shards)
+    return takes
 
 
 RULES = (
@@ -75,7 +74,7 @@ RULES = (
         "a height-sharded A needs one column of cores, no transpose_mcast and in0_block_w {workload.k_tiles}, but has "
         "{a_layout.grid} cores, transpose_mcast={plans.transpose_mcast} and in0_block_w {plans.in0_block_w}",
         lambda case: (
-            (case.a_layout.grid.x == 1 and not case.plans.transpose_mcast)
+            (not case.plans.transpose_mcast and case.a_layout.grid_x == 1)
             & (case.plans.in0_block_w == case.workload.k_tiles)
         ),
         when=_a_is_height_sharded,

@@ -7,23 +7,24 @@ Sharded inputs are read tile by tile, like interleaved ones.
 from collections.abc import Iterator
 from functools import lru_cache
 
-from cost_models.families.common.case import Case, Columns, Definition
-from cost_models.families.common.filling import complete_subblock, given_grid
-from cost_models.families.common.pieces import buffers_of, partial_tile_bytes, shared_by
+from cost_models.families.common.buffers import buffers_of, partial_tile_bytes, shared_by
+from cost_models.families.common.case import Case
+from cost_models.families.common.completion import complete_subblock, given_grid
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import GRID_FITS_DEVICE, SUBBLOCK_RULES, UNBATCHED_B, Rule, fed_by, placed
-from cost_models.plans.arrays import Ints, ceil_div
+from cost_models.plans.arrays import Ints, ceil_div, uniform
 from cost_models.plans.blocking import Cut, Cuts, Split, padded_cuts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import TILE_SIDE, Activation, Grid, Memory, Sharing
+from cost_models.vocabulary import Activation, Grid, Memory, Sharing
 
 DEFAULT_BLOCK = 8
 _L1_SHARDED = (Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHARDED)
 
 
 def _is_tall(workload: Workload) -> bool:
-    return workload.batch * workload.m_tiles > workload.n_tiles
+    return bool(uniform(workload.batch * workload.m_tiles > workload.n_tiles))
 
 
 def _cores_down_and_across(workload: Workload, grid_x: Ints, grid_y: Ints) -> tuple[Ints, Ints]:
@@ -120,7 +121,7 @@ HAZARDS = (
         "padding_in_k",
         "minimal multiplies the padding of the last tile of K = {workload.k} too, so the result is wrong unless "
         "earlier ops left that padding clean (tt-metal issues 22012 and 39270)",
-        when=lambda workload: workload.k % TILE_SIDE != 0,
+        when=lambda workload: workload.has_padded_k,
     ),
 )
 
@@ -131,7 +132,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     block_h, block_w = given.get("out_block_h", DEFAULT_BLOCK), given.get("out_block_w", DEFAULT_BLOCK)
     height, width = (2, 2) if workload.fp32_acc else (4, 2) if _is_tall(workload) else (2, 4)
     usual = {"subblock_h": height, "subblock_w": width}
-    takes_usual = block_h % height == 0 and block_w % width == 0 and not usual.keys() & given.keys()
+    takes_usual = not usual.keys() & given.keys() and uniform((block_h % height == 0) & (block_w % width == 0))
     return {
         "grid_x": grid.x,
         "grid_y": grid.y,
@@ -141,8 +142,8 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
         "out_block_h": block_h,
         "out_block_w": block_w,
         **(usual if takes_usual else complete_subblock(workload, given, block_h, block_w)),
-        "a_sharing": shared_by(int(across), Sharing.CHAIN),
-        "b_sharing": shared_by(int(down), Sharing.CHAIN),
+        "a_sharing": shared_by(across, Sharing.CHAIN),
+        "b_sharing": shared_by(down, Sharing.CHAIN),
     }
 
 

@@ -5,10 +5,11 @@ Python cannot ask for it, so it is only ever a baseline.
 
 from collections.abc import Iterator
 
-from cost_models.families.common.case import Case, Columns, Definition
-from cost_models.families.common.pieces import buffers_of, shared_by
+from cost_models.families.common.buffers import buffers_of, shared_by
+from cost_models.families.common.case import Case
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import BATCHED_A, INTERLEAVED_ONLY, SECOND_OP_RULES, Rule, fed_by
-from cost_models.plans.arrays import ceil_div
+from cost_models.plans.arrays import ceil_div, least
 from cost_models.plans.blocking import Split
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.plans.plan import SIZE_COLUMNS
@@ -21,10 +22,10 @@ from cost_models.vocabulary import Sharing
 def dataflow(case: Case) -> Dataflow:
     workload, board, plans = case.workload, case.board, case.plans
     out_tiles = workload.batch * workload.m_tiles * workload.n_tiles
-    cores = min(out_tiles, board.grid.cores)
+    cores = least(out_tiles, board.grid.cores)
 
     def feed(sharing: Sharing, sharers: int, *, noc: int, bytes_per_copy: int, copies: int) -> Feed:
-        consumers = min(sharers, cores)
+        consumers = least(sharers, cores)
         return Feed(
             sharing=sharing,
             consumers=consumers,

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cost_models.families.common.case import Case, Columns, Definition
-from cost_models.families.common.filling import complete_subblock, given_grid, given_shards
-from cost_models.families.common.pieces import (
+from cost_models.families.common.buffers import (
     accumulates_in_l1,
     buffers_of,
     partial_tile_bytes,
     partials_differ,
     shared_by,
 )
+from cost_models.families.common.case import Case
+from cost_models.families.common.completion import complete_subblock, given_grid, given_shards
+from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import (
     BATCHED_A,
     EVERY_RELEASE,
@@ -162,7 +163,7 @@ RULES = (
     Rule(
         "batched_b",
         "reuse needs a B for each of the {workload.batch} batches",
-        when=lambda workload: workload.batch > 1 and not workload.b_batched,
+        when=lambda workload: workload.has_batches and not workload.b_batched,
     ),
     placed("a_memory", Memory.L1_HEIGHT_SHARDED),
     placed("b_memory", Memory.L1_HEIGHT_SHARDED),
@@ -257,7 +258,7 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     grid = given_grid(board, given, shards)
     per_core_m = given.get("per_core_m", shards.height if shards else workload.m_tiles)
     per_core_n = given.get("per_core_n", workload.n_tiles)
-    height = min(per_core_m, workload.m_tiles)
+    height = least(per_core_m, workload.m_tiles)
     return {
         "grid_x": grid.x,
         "grid_y": grid.y,

@@ -61,7 +61,7 @@ OLDER_L1_RULES = (
             or case.plans.family is not Family.MCAST_1D_IN0
             or _fits_on(changes.LOOPED_B_IS_DOUBLED, case)
         ),
-        when=lambda workload: workload.batch > 1 and not workload.b_batched,
+        when=lambda workload: workload.has_batches and not workload.b_batched,
         releases=changes.LOOPED_B_IS_DOUBLED.releases,
     ),
     Rule(

@@ -1,7 +1,8 @@
 """Whether ttnn accepts a plan (for `custom`, whether our generator does), and whether it is safe to run."""
 
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from cost_models.families.common.case import Case
 from cost_models.families.common.rules import EVERY_RELEASE, Finding, Rule
 from cost_models.legality.residency import FITS_L1, LATER_OPS_FIT_L1, OLDER_L1_RULES
 from cost_models.legality.warnings import FAULTS, warnings_of
-from cost_models.plans.arrays import Bools
+from cost_models.plans.arrays import Bools, negated, occurs, uniform
 from cost_models.problem.releases import NEWEST, SUPPORTED, Release, Releases, nearest_supported
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family
@@ -72,7 +73,16 @@ def _checks(case: Case) -> Checks:
 
 
 def _findings(case: Case, rules: tuple[Rule, ...]) -> tuple[Finding, ...]:
-    return tuple(rule.finding(case) for rule in rules if not rule.mask(case))
+    return _worded(case, _breaches(case, rules))
+
+
+def _breaches(case: Case, rules: tuple[Rule, ...]) -> list[tuple[Rule, Bools]]:
+    """The rules that any plan breaks, each with the mask of those that do."""
+    return [(rule, broken) for rule in rules if occurs(broken := negated(rule.mask(case)))]
+
+
+def _worded(case: Case, breaches: list[tuple[Rule, Bools]]) -> tuple[Finding, ...]:
+    return tuple(rule.finding(case, where) for rule, where in breaches)
 
 
 def admits(family: Family, workload: Workload) -> bool:
@@ -111,12 +121,13 @@ def usable(case: Case) -> Bools:
 
 
 def judge(case: Case) -> Verdict:
-    """Every rule that the plan breaks, in words. Only a legal plan has hazards."""
+    """Every rule that the plan breaks, in words. Only a legal plan has hazards, so legal rows diverge from others."""
     rules, hazards = _checks(case)
-    broken = _findings(case, rules)
+    breaches = _breaches(case, rules)
+    is_refused = uniform(reduce(or_, (where for _, where in breaches), False))
     return Verdict(
-        broken=broken,
-        hazards=() if broken else _findings(case, hazards),
+        broken=_worded(case, breaches),
+        hazards=() if is_refused else _findings(case, hazards),
         warnings=warnings_of(case),
     )
 

@@ -12,7 +12,8 @@ from functools import cache
 from cost_models.families import DEFINITIONS
 from cost_models.families.common.case import Case
 from cost_models.families.common.rules import EVERY_RELEASE, Finding, Rule, input_is_sharded, worded
-from cost_models.plans.arrays import Bools, negated, occurs
+from cost_models.plans.arrays import Bools, Figure, negated, occurs
+from cost_models.plans.distinct import joined
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.releases import NEWEST, OLDEST, Releases, before
 from cost_models.vocabulary import ChipName, Family, Fidelity
@@ -205,10 +206,10 @@ def risk_name(key: str) -> str:
 
 
 def warnings_of(case: Case) -> tuple[Finding, ...]:
-    """The warnings of a single plan, in words."""
-    messages: dict[str, list[str]] = {}
+    """The warnings of a single plan or of a table's rows, in words."""
+    messages: dict[str, list[Figure]] = {}
     for caution in cautions_of(case.plans.family):
-        if caution.message and caution.mask(case):
+        if caution.message and occurs(where := caution.mask(case)):
             dated = "" if caution.releases == EVERY_RELEASE else f"on ttnn {caution.releases}, "
-            messages.setdefault(caution.name, []).append(dated + worded(caution.message, case))
-    return tuple(Finding(name, "; ".join(parts)) for name, parts in messages.items())
+            messages.setdefault(caution.name, []).append(worded(dated + caution.message, case, where))
+    return tuple(Finding(name, joined("; ", parts)) for name, parts in messages.items())

@@ -4,12 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cost_models.columns import flag_of
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.families.common.rules import Finding
+from cost_models.numerics.arithmetic import blocking_columns
 from cost_models.numerics.formula import error_sources, predicted_error
+from cost_models.plans.arrays import uniform
 from cost_models.plans.blocking import divisors
+from cost_models.plans.distinct import per_distinct
+from cost_models.plans.workloads import single
 from cost_models.vocabulary import DataFormat, Fidelity
 
 LARGE_ERROR = 0.03  # two or three times that of ttnn's default with bf16 or bfp8 tensors
@@ -23,16 +29,23 @@ _WIDER = {DataFormat.BFP4: DataFormat.BFP8, DataFormat.BFP8: DataFormat.BF16}
 
 
 def error_warnings(case: Case) -> tuple[Finding, ...]:
-    """Of a single plan. Numerics that a search chose within the user's bound get none."""
-    error = predicted_error(case)
-    if error < LARGE_ERROR or any(getattr(case.workload, name) != getattr(case.given, name) for name in _NUMERICS):
+    """The warning of a large error. Numerics that a search chose within the user's bound get none."""
+    is_chosen = any(getattr(case.workload, name) != getattr(case.given, name) for name in _NUMERICS)
+    if is_chosen or uniform(predicted_error(case) < LARGE_ERROR):
         return ()
+    deciding = case.workload.k_tiles, case.plans.in0_block_w, *blocking_columns(case)
+    return (Finding("large_error", per_distinct(_advice, case, by=deciding)),)
+
+
+def _advice(row: Case) -> str:
+    case = replace(row, workload=single(row.workload), given=single(row.given))
+    error = predicted_error(case)
     sources = error_sources(case)
     main = [name for name, size in sources.items() if size >= MAIN_SHARE * max(sources.values())]
     message = f"the predicted error is {percent(error)}, mostly from {' and '.join(main)}"
     for step, (words, left) in enumerate(_remedies(case)):
         message += f", and with {words} too, {percent(left)}" if step else f"; {words} would make it {percent(left)}"
-    return (Finding("large_error", message),)
+    return message
 
 
 def percent(error: Any) -> str:
@@ -55,15 +68,16 @@ def _remedies(case: Case) -> Iterator[tuple[str, float]]:
 
 def _changes(case: Case) -> Iterator[tuple[str, Case]]:
     """From the cheapest: these cost next to nothing, then some overlap, then cycles, then bytes of every transfer."""
-    workload, board, plan = case.workload, case.board, case.plan
+    workload, board, plans = case.workload, case.board, case.plans
 
     def setting(**cells: Any) -> Case:
-        return case_of(replace(workload, **cells), board, plan)
+        return case_of(replace(workload, **cells), board, plans)
 
     yield "--packer-l1-acc", setting(packer_l1_acc=True)
-    blocked = [case_of(workload, board, replace(plan, in0_block_w=k_block)) for k_block in divisors(workload.k_tiles)]
-    best = min(blocked, key=lambda each: float(predicted_error(each)))
-    yield f"an in0_block_w of {best.plan.in0_block_w}", best
+    k_blocks = divisors(workload.k_tiles)
+    errors = predicted_error(case_of(workload, board, replace(plans, in0_block_w=np.array(k_blocks))))
+    best = k_blocks[np.argmin(errors)]
+    yield f"an in0_block_w of {best}", case_of(workload, board, replace(plans, in0_block_w=best))
     yield "--fp32-acc", setting(fp32_acc=True)
     if workload.fidelity is Fidelity.LOFI:
         yield f"--fidelity {Fidelity.HIFI2}", setting(fidelity=Fidelity.HIFI2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from cost_models.families.common.case import Case
 from cost_models.numerics.rounding import Values, converted, packed
+from cost_models.plans.arrays import Figure
 from cost_models.problem.releases import Release
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Fidelity
@@ -13,7 +14,7 @@ from cost_models.vocabulary import DataFormat, Fidelity
 WHOLE_FP32_RELOADS_SINCE = Release(0, 77, 0)  # tt-metal #50250, which 0.68.0's kernel lacks and 0.77.0's has
 
 
-class Operand(NamedTuple):
+class Conversions(NamedTuple):
     """How A or B comes to the matrix unit."""
 
     uploaded: tuple[DataFormat, ...]  # each conversion on the host, in order
@@ -36,8 +37,8 @@ class Operand(NamedTuple):
 class Arithmetic(NamedTuple):
     """Plans that differ only in their grid and their out blocks have the same one, and so give the same bits."""
 
-    a: Operand
-    b: Operand
+    a: Conversions
+    b: Conversions
     fidelity: Fidelity
     fp32_acc: bool
     k_tiles: int
@@ -70,16 +71,16 @@ class Arithmetic(NamedTuple):
         return self._replace(k_block=int(k_block), packer_adds=bool(packer_adds), partials=partials)
 
 
-def blocking_columns(case: Case) -> np.broadcast:
+def blocking_columns(case: Case) -> tuple[Figure, Figure, Figure]:
     """All in which the arithmetic of one batch's plans can differ."""
     flow = case.flow
     k_block = case.workload.k_tiles if flow.sums_stay_in_dst else case.plans.in0_block_w
-    return np.broadcast(k_block, flow.l1_accumulation, flow.partial_tile_bytes)
+    return k_block, flow.l1_accumulation, flow.partial_tile_bytes
 
 
 def arithmetic_of(case: Case) -> Arithmetic:
     """That of a single plan."""
-    return unblocked_arithmetic(case).blocked(*next(blocking_columns(case)))
+    return unblocked_arithmetic(case).blocked(*blocking_columns(case))
 
 
 def unblocked_arithmetic(case: Case) -> Arithmetic:
@@ -88,7 +89,7 @@ def unblocked_arithmetic(case: Case) -> Arithmetic:
     return plain_arithmetic(case.workload, case.given)._replace(
         k_splits=case.plans.k_splits,
         cuts_reloads=case.workload.fp32_acc and release is not None and release < WHOLE_FP32_RELOADS_SINCE,
-        has_last_pass=case.flow.fuses_bias or case.flow.copies_out,
+        has_last_pass=case.flow.fuses_bias or case.flow.copies_out or case.plans.k_splits > 1,
     )
 
 
@@ -113,7 +114,7 @@ def plain_arithmetic(workload: Workload, given: Workload) -> Arithmetic:
     )
 
 
-def _operand(given: DataFormat, used: DataFormat, *, is_weight: bool) -> Operand:
+def _operand(given: DataFormat, used: DataFormat, *, is_weight: bool) -> Conversions:
     if given is used:
-        return Operand((given,))
-    return Operand((given, used)) if is_weight else Operand((given,), typecast=used)
+        return Conversions((given,))
+    return Conversions((given, used)) if is_weight else Conversions((given,), typecast=used)

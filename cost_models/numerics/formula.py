@@ -5,8 +5,7 @@ A rounding scales a sum and adds noise in proportion to it, so a loop of roundin
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from cost_models.numerics.arithmetic import Arithmetic, arithmetic_of, blocking_
 from cost_models.numerics.moments import EXACT, Moments, operand_error, packing, phase_products, unpacking_fp32
 from cost_models.numerics.rounding import BITS, TF32_BITS, Values
 from cost_models.plans.arrays import Floats
+from cost_models.plans.distinct import per_distinct
 from cost_models.vocabulary import TILE_SIDE, DataFormat
 
 # Derived, for mantissas spread evenly over an octave. A step is the value of bf16's last bit.
@@ -46,18 +46,17 @@ def error_sources(case: Case) -> dict[str, float]:
 
 
 def _figures(case: Case) -> tuple[Floats, Floats]:
-    columns = blocking_columns(case)
-    errors, pccs = _figures_by_blocking(unblocked_arithmetic(case), tuple(columns))
-    if not columns.ndim:
-        return errors[0], pccs[0]
-    return np.reshape(errors, columns.shape), np.reshape(pccs, columns.shape)
+    common = unblocked_arithmetic(case)
+    of_blocking = partial(_figures_of_blocking, common._replace(k_tiles=0, k_block=0))
+    figures: tuple[Floats, Floats] = per_distinct(of_blocking, common.k_tiles, *blocking_columns(case))
+    return figures
 
 
-@lru_cache(maxsize=2**10)
-def _figures_by_blocking(arithmetic: Arithmetic, cells: tuple[Any, ...]) -> tuple[list[float], list[float]]:
+@lru_cache(maxsize=2**14)
+def _figures_of_blocking(common: Arithmetic, k_tiles: int, *blocking: int) -> tuple[float, float]:
     """A search meets the same few K blocks in batch after batch."""
-    moments = [moments_of(arithmetic.blocked(*cell)) for cell in cells]
-    return [each.error for each in moments], [each.pcc for each in moments]
+    moments = moments_of(common._replace(k_tiles=k_tiles).blocked(*blocking))
+    return moments.error, moments.pcc
 
 
 @lru_cache(maxsize=2**14)

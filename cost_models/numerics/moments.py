@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.numerics.arithmetic import Operand
+from cost_models.numerics.arithmetic import Conversions
 from cost_models.numerics.rounding import A_SLICES, B_SLICES, LINE, Values, converted, packed, phases, sliced, unpacked
 from cost_models.vocabulary import DataFormat, Fidelity
 
@@ -68,12 +68,14 @@ def unpacking_fp32() -> Moments:
     return Moments.between(_normal(), unpacked(_normal(), fp32_acc=True))
 
 
-def operand_error(operand: Operand, *, against: Operand | None = None) -> float:
+def operand_error(operand: Conversions, *, against: Conversions | None = None) -> float:
     return Moments.between(against.rounded(_normal()) if against else _normal(), operand.rounded(_normal())).error
 
 
 @cache
-def phase_products(a: Operand, b: Operand, fidelity: Fidelity, *, fp32_acc: bool, as_stored: bool = False) -> Values:
+def phase_products(
+    a: Conversions, b: Conversions, fidelity: Fidelity, *, fp32_acc: bool, as_stored: bool = False
+) -> Values:
     """The mean product of every two of these: the exact product of two inputs, then what each phase makes of it.
 
     With `as_stored`, "exact" is the product of the operands after their formats have rounded them.
@@ -87,7 +89,7 @@ def phase_products(a: Operand, b: Operand, fidelity: Fidelity, *, fp32_acc: bool
 
 
 @cache
-def _slice_products(operand: Operand, slices: tuple[int, int], fp32_acc: bool, as_stored: bool) -> Values:
+def _slice_products(operand: Conversions, slices: tuple[int, int], fp32_acc: bool, as_stored: bool) -> Values:
     stored = operand.rounded(_normal())
     rows = np.stack([stored if as_stored else _normal(), *sliced(unpacked(stored, fp32_acc=fp32_acc), slices)])
     table: Values = np.einsum("ixyz,jxyz->ij", rows, rows)

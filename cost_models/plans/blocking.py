@@ -1,11 +1,13 @@
 """The ways to cut one side of a core's work into blocks and subblocks, and the outer choice that holds them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isqrt
 from typing import NamedTuple, TypeAlias
 
-from cost_models.plans.arrays import ceil_div
+from cost_models.plans.arrays import Bools, Figure, ceil_div, select
+from cost_models.plans.distinct import per_distinct
 from cost_models.plans.plan import Settings
 from cost_models.vocabulary import Grid
 
@@ -46,8 +48,8 @@ def divisors(tiles: int) -> tuple[int, ...]:
     return tuple(sorted({*low, *(tiles // size for size in low if tiles // size <= MAX_BLOCK_TILES)}))
 
 
-def largest_divisor(tiles: int, limit: int) -> int:
-    return max(size for size in divisors(tiles) if size <= limit)
+def largest_divisor(tiles: Figure, limit: Figure) -> Figure:
+    return per_distinct(lambda tiles, limit: max(size for size in divisors(tiles) if size <= limit), tiles, limit)
 
 
 def single_block(per_core: int) -> Cuts:
@@ -75,13 +77,16 @@ def padded_cuts(per_core: int, longest: int) -> Cuts:
     return tuple(cuts)
 
 
+def spread_counts(tiles: int, most_cores: int) -> list[int]:
+    """The numbers of cores over which `tiles` spread with none left idle."""
+    return [cores for cores in range(1, min(most_cores, tiles) + 1) if ceil_div(tiles, ceil_div(tiles, cores)) == cores]
+
+
 def spreads(tiles: int, most_cores: int) -> dict[int, Cuts]:
     """The cuts that spread `tiles` over exactly 1, 2, ... cores, for each count that has any."""
-    shortest = {cores: ceil_div(tiles, cores) for cores in range(1, min(most_cores, tiles) + 1)}
     return {
-        cores: padded_cuts(size, tiles if cores == 1 else shortest[cores - 1] - 1)
-        for cores, size in shortest.items()
-        if ceil_div(tiles, size) == cores
+        cores: padded_cuts(ceil_div(tiles, cores), tiles if cores == 1 else ceil_div(tiles, cores - 1) - 1)
+        for cores in spread_counts(tiles, most_cores)
     }
 
 
@@ -97,6 +102,19 @@ _SUBBLOCKS = (
 )
 
 
-def ttnn_subblocks(block_h: int, block_w: int, dst_tiles: int) -> list[tuple[int, int]]:
-    """The (height, width) of each subblock of that block, in ttnn's order of preference."""
-    return [(h, w) for h, w in _SUBBLOCKS if h * w <= dst_tiles and block_h % h == 0 and block_w % w == 0]
+def favourite_subblock(
+    block: tuple[Figure, Figure],
+    dst_tiles: int,
+    *,
+    suits: Callable[[int, int], Bools] = lambda height, width: True,
+    otherwise: tuple[Figure, Figure] = (1, 1),
+    wide_first: bool = False,
+) -> tuple[Figure, Figure]:
+    """The (height, width) of the first subblock in ttnn's order that divides the block, fits DST and suits."""
+    height, width = otherwise
+    for sides in reversed(_SUBBLOCKS):
+        h, w = sides[::-1] if wide_first else sides
+        if h * w <= dst_tiles:
+            is_better = (block[0] % h == 0) & (block[1] % w == 0) & suits(h, w)
+            height, width = select(is_better, h, height), select(is_better, w, width)
+    return height, width

@@ -1,16 +1,14 @@
 """Where a tensor lies, and the move from one such layout to another."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
-from cost_models.plans.arrays import Bools, Ints, ceil_div, least
+from cost_models.plans.arrays import Bools, Figure, Ints, ceil_div, least, select
 from cost_models.problem.hardware import Board
 from cost_models.problem.tensors import TensorSpec
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Grid, Memory, Orientation
-
-Count: TypeAlias = Any  # a number, or a column of them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,11 +19,11 @@ class Layout:
     """
 
     memory: Memory
-    grid_x: Count = 0  # the smallest rectangle from core (0, 0) that holds the cores
-    grid_y: Count = 0
-    cores: Count = 0
-    height: Count = 0  # of a shard, in tiles
-    width: Count = 0
+    grid_x: Figure = 0  # the smallest rectangle from core (0, 0) that holds the cores
+    grid_y: Figure = 0
+    cores: Figure = 0
+    height: Figure = 0  # of a shard, in tiles
+    width: Figure = 0
     orientation: Orientation = Orientation.ROW_MAJOR  # the order in which shards are dealt to those cores
     by_columns: Bools = False  # it is the rectangle's last column that is ragged, rather than its last row
 
@@ -58,23 +56,24 @@ class Layout:
             return str(self.memory)
         cores = str(self.grid) if self.cores == self.grid.cores else f"{self.cores} of {self.grid}"
         cores += " by columns" if self.by_columns else ""
-        order = " col_major" * (self.orientation is Orientation.COL_MAJOR)
+        order = " col_major" if self.orientation is Orientation.COL_MAJOR else ""
         return f"{self.memory} on {cores}{order}, shards {self.height * TILE_SIDE}x{self.width * TILE_SIDE}"
 
     @property
     def grid(self) -> Grid:
-        return Grid(int(self.grid_x), int(self.grid_y))
+        return Grid(self.grid_x, self.grid_y)
 
     @property
-    def tiles(self) -> Count:
+    def tiles(self) -> Figure:
         """Of one shard."""
         return self.height * self.width
 
-    def has_core(self, x: int, y: int) -> bool:
-        place = x * self.grid_y + y if self.by_columns else y * self.grid_x + x
-        return bool(x < self.grid_x and y < self.grid_y and place < self.cores)
+    def has_core(self, x: int, y: int) -> Bools:
+        place = select(self.by_columns, x * self.grid_y + y, y * self.grid_x + x)
+        has: Bools = (x < self.grid_x) & (y < self.grid_y) & (place < self.cores)
+        return has
 
-    def l1_bytes(self, tensor: TensorSpec, board: Board) -> Count:
+    def l1_bytes(self, tensor: TensorSpec, board: Board) -> Figure:
         """What it takes of each core. It has the same addresses on all of them, whether or not it has data there."""
         if not self.memory.in_l1:
             return 0
@@ -106,7 +105,7 @@ class Move:
         """Within a batch, only some plans may need it."""
         return self.source.differs_from(self.target) | (self.dtype is not self.tensor.dtype)
 
-    def extra_l1_bytes(self, board: Board) -> Count:
+    def extra_l1_bytes(self, board: Board) -> Figure:
         """What the copy that the matmul does not touch takes of each core: an input's source, or the output's target.
 
         If both format and layout change, the copy in between is counted too, in whichever order is the larger.

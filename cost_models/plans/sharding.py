@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from cost_models.errors import InputError
 from cost_models.plans.arrays import ceil_div
-from cost_models.plans.blocking import divisors
+from cost_models.plans.blocking import divisors, spread_counts
+from cost_models.plans.distinct import per_distinct
 from cost_models.plans.layouts import INTERLEAVED, Layout
 from cost_models.problem.hardware import Board
 from cost_models.problem.tensors import TensorSpec
@@ -28,13 +29,20 @@ def a_is_column_major(workload: Workload) -> bool:
     return workload.tensors["a"].is_column_major
 
 
-@lru_cache(maxsize=1024)
 def declared_layout(
     tensor: TensorSpec, board: Board, grid: Grid | None = None, per_core_m: int | None = None, in0_block_w: int = 1
 ) -> Layout:
     """What the workload leaves open is chosen to suit the given parts of a plan."""
     if not tensor.memory.is_sharded:
         return INTERLEAVED[tensor.memory]
+    layout: Layout = per_distinct(lambda *cells: _sharded_layout(board, *cells), tensor, grid, per_core_m, in0_block_w)
+    return layout
+
+
+@lru_cache(maxsize=1024)
+def _sharded_layout(
+    board: Board, tensor: TensorSpec, grid: Grid | None, per_core_m: int | None, in0_block_w: int
+) -> Layout:
     if not tensor.memory.in_l1:
         banks = tensor.shard_cores or (tensor.shard_grid or Grid(board.dram_banks, 1)).cores
         return _shards(tensor, banks, banks, tensor.rows, ceil_div(tensor.columns, banks))
@@ -61,18 +69,20 @@ def shardings(workload: Workload, board: Board) -> Iterator[Workload]:
     if not a_is_sharded(workload) or a.is_pinned:
         yield workload
     elif a.memory is Memory.L1_HEIGHT_SHARDED:
-        yield from (replace(workload, a_shard_cores=cores) for cores in _counts(a.rows, board.grid.cores))
+        yield from (replace(workload, a_shard_cores=cores) for cores in spread_counts(a.rows, board.grid.cores))
         if not workload.b_batched and (workload.b_memory.is_sharded or workload.out_memory is Memory.L1_BLOCK_SHARDED):
             # Of the multicast families only 2D takes those, and it wants A on one column
-            yield from (replace(workload, a_shard_grid=Grid(1, cores)) for cores in _counts(a.rows, board.grid.y)[1:])
+            yield from (
+                replace(workload, a_shard_grid=Grid(1, cores)) for cores in spread_counts(a.rows, board.grid.y)[1:]
+            )
     elif a.memory is Memory.L1_WIDTH_SHARDED:
         yield from (
             replace(workload, a_shard_cores=cores) for cores in divisors(a.columns) if cores <= board.grid.cores
         )
     else:
         most_across, most_down = _oriented(a, board.grid)
-        for down in _counts(a.rows, most_down):
-            for across in _counts(a.columns, most_across):
+        for down in spread_counts(a.rows, most_down):
+            for across in spread_counts(a.columns, most_across):
                 yield replace(workload, a_shard_grid=_oriented(a, Grid(across, down)))
 
 
@@ -170,10 +180,6 @@ def _even_cores(k_tiles: int, most: int, in0_block_w: int) -> int:
 def _filled(tiles: int, cores: int) -> int:
     """How many of those cores get a shard."""
     return int(ceil_div(tiles, ceil_div(tiles, cores)))
-
-
-def _counts(tiles: int, most: int) -> list[int]:
-    return [cores for cores in range(1, most + 1) if _filled(tiles, cores) == cores]
 
 
 def _oriented(tensor: TensorSpec, grid: Grid) -> Grid:

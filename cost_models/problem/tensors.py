@@ -31,6 +31,11 @@ class TensorSpec:
         return self.tiles * self.dtype.tile_bytes
 
     @property
+    def placement(self) -> tuple[object, ...]:
+        """All that the workload says of where it lies."""
+        return self.memory, self.shard_cores, self.shard_grid, self.shard_orientation, self.shard_shape
+
+    @property
     def is_pinned(self) -> bool:
         """Whether the workload says how its shards lie."""
         return (self.shard_cores, self.shard_grid, self.shard_shape) != (None, None, None)

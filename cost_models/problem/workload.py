@@ -11,6 +11,7 @@ from cost_models.problem.tensors import TensorSpec
 from cost_models.vocabulary import (
     MAX_DIMENSION,
     MAX_GRID_SIDE,
+    TILE_SIDE,
     Activation,
     DataFormat,
     Fidelity,
@@ -89,6 +90,15 @@ class Workload:
     def shape(self) -> str:
         """MxKxN, with the batch if there is one."""
         return f"{self.m}x{self.k}x{self.n}" + (f" (batch {self.batch})" if self.batch > 1 else "")
+
+    @property
+    def has_batches(self) -> bool:
+        return self.batch > 1
+
+    @property
+    def has_padded_k(self) -> bool:
+        """Whether K ends within a tile."""
+        return self.k % TILE_SIDE != 0
 
     @property
     def a_batches(self) -> int:

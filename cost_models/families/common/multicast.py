@@ -4,8 +4,8 @@ from dataclasses import replace
 from math import gcd
 
 from cost_models.families.common import changes, tiled
+from cost_models.families.common.buffers import accumulates_in_l1, buffers_of, partial_tile_bytes, partials_differ
 from cost_models.families.common.case import Case
-from cost_models.families.common.pieces import accumulates_in_l1, buffers_of, partial_tile_bytes, partials_differ
 from cost_models.families.common.rules import input_is_sharded, out_is_sharded
 from cost_models.plans.arrays import Ints, ceil_div, select
 from cost_models.plans.blocking import Cuts, divisors, exact_cuts, single_block, spreads, wrapped
@@ -24,7 +24,7 @@ RELU_CLIPS_A = before("0.81.1")
 def dataflow(case: Case, arrangement: Arrangement) -> Dataflow:
     """An input is double-buffered unless it has one K block and is not fetched for batch after batch."""
     workload, plans = case.workload, case.plans
-    looped, fuses_bias = workload.batch > 1 and not plans.fuse_batch, _fuses_bias(case)
+    looped, fuses_bias = workload.has_batches and not plans.fuse_batch, _fuses_bias(case)
     sends_only_a = plans.family is Family.MCAST_1D_IN0
     keeps_b = arrangement is Arrangement.LINE and not (
         sends_only_a and changes.LOOPED_B_IS_DOUBLED.holds_on(case.board)

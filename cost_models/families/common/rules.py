@@ -2,23 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+from string import Formatter
 from typing import NamedTuple
 
 from cost_models.columns import Role, columns_of
 from cost_models.families.common.case import Case
-from cost_models.plans.arrays import Bools
+from cost_models.plans.arrays import Bools, Figure
+from cost_models.plans.distinct import words_where
 from cost_models.plans.plan import Plan
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded
 from cost_models.problem.releases import Release, Releases, before, since
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import TILE_SIDE, Activation, DataFormat, Family, Memory, Sharing
+from cost_models.vocabulary import Activation, DataFormat, Family, Memory, Sharing
 
 EVERY_RELEASE = Releases()
 
 
 class Finding(NamedTuple):
+    """A rule that a plan breaks, or a warning."""
+
     name: str
-    message: str
+    message: Figure  # for rows of a table it may be a column, which is empty for those that do not have it
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,22 @@ class Rule:
     def mask(self, case: Case) -> Bools:
         return self.holds is not None and self.holds(case)
 
-    def finding(self, case: Case) -> Finding:
-        return Finding(self.name, worded(self.message, case))
+    def finding(self, case: Case, where: Bools = True) -> Finding:
+        return Finding(self.name, worded(self.message, case, where))
 
 
-def worded(message: str, case: Case) -> str:
-    """A message with the figures of a single plan filled in."""
-    return message.replace("{", "{0.").format(case)
+def worded(message: str, case: Case, where: Bools = True) -> Figure:
+    """A message with the case's figures filled in, for the rows `where` it is wanted."""
+    template, fields = _parsed(message)
+    return words_where(where, template.format, *(field(case) for field in fields))
+
+
+@cache
+def _parsed(message: str) -> tuple[str, list[Callable[[Case], Figure]]]:
+    """A format string whose fields are positional, and a getter for each of them."""
+    parts = list(Formatter().parse(message))
+    template = "".join(f"{text}{{:{spec}}}" if path else text for text, path, spec, _ in parts)
+    return template, [attrgetter(path) for _, path, _, _ in parts if path]
 
 
 def out_is_sharded(workload: Workload) -> bool:
@@ -189,7 +204,7 @@ SECOND_OP_RULES = (
         when=lambda workload: (
             workload.bias
             and workload.bias_dtype is DataFormat.BFP4
-            and (workload.batch > 1 or out_is_sharded(workload))
+            and (workload.has_batches or out_is_sharded(workload))
         ),
         releases=before("0.69.0"),
     ),
@@ -206,7 +221,7 @@ PADDING_IN_SHARDS = Rule(
     "the padding of A's last tile of K = {workload.k} is multiplied as it lies in the shards, so the result is wrong "
     "unless earlier ops left that padding clean",
     lambda case: a_is_sharded(case.given),
-    when=lambda workload: a_is_sharded(workload) and workload.k % TILE_SIDE != 0,
+    when=lambda workload: a_is_sharded(workload) and workload.has_padded_k,
     releases=before("0.69.0"),
     remedy="clear it first with ttnn.fill_implicit_tile_padding",
 )

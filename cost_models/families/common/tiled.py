@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cost_models.families.common.pieces import count_blocks, partial_tile_bytes
-from cost_models.plans.arrays import Ints, ceil_div
+from cost_models.families.common.buffers import count_blocks, partial_tile_bytes
+from cost_models.plans.arrays import Ints, ceil_div, uniform
 from cost_models.plans.batch import Plans
 from cost_models.plans.dataflow import Arrangement, Dataflow, Feed
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place
@@ -89,7 +89,7 @@ def dataflow(
 
 
 def can_fuse_transposed_a(workload: Workload) -> bool:
-    return not workload.transpose_a or workload.batch == 1 or workload.m_tiles == 1
+    return not workload.transpose_a or not workload.has_batches or uniform(workload.m_tiles == 1)
 
 
 def can_fuse_batch(workload: Workload) -> bool:

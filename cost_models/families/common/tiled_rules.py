@@ -19,7 +19,7 @@ from cost_models.families.common.rules import (
     out_is_sharded,
 )
 from cost_models.families.common.tiled import can_fuse_transposed_a
-from cost_models.plans.arrays import Bools
+from cost_models.plans.arrays import Bools, negated
 from cost_models.plans.batch import Plans
 from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place
@@ -70,7 +70,7 @@ SHARDED_OUT_FUSES_BATCH = Rule(
     "sharded_out_fuses_batch",
     "a sharded output cannot hold a loop over {workload.batch} batches, and needs fuse_batch",
     lambda case: case.plans.fuse_batch,
-    when=lambda workload: out_is_sharded(workload) and workload.batch > 1,
+    when=lambda workload: out_is_sharded(workload) and workload.has_batches,
 )
 TTNN_RULES = (
     fed_by(Sharing.BROADCAST, Sharing.BROADCAST),
@@ -138,7 +138,7 @@ SHARDS_IN_GRID_ORDER = Rule(
     "A is {a_layout}, but the config counts cores in rows of {plans.grid_x}, "
     "and so reads wrong data (tt-metal issue 20265)",
     lambda case: (
-        ((case.plans.grid_x == case.a_layout.grid_x) & (not case.a_layout.by_columns))
+        ((case.plans.grid_x == case.a_layout.grid_x) & negated(case.a_layout.by_columns))
         | ((case.a_layout.grid_y == 1) & (case.plans.grid_x >= case.a_layout.cores))
     ),
     when=a_is_sharded,

@@ -104,7 +104,7 @@ def test_the_command_shows_the_errors_and_writes_a_file_that_other_commands_take
         ({"duration_ns": "fast"}, "duration_ns is 'fast'"),
         ({"m": "0"}, "m is 0"),
         ({"guess_contradicted": "1"}, "config was not recorded"),
-        ({"op": "copy", "m": None, "k": None, "n": None}, "it is a move"),
+        ({"op": "copy", "m": None, "k": None, "n": None}, "it is no matmul"),
         ({"family": "cannon"}, "family is 'cannon'"),
     ],
 )

@@ -1,10 +1,10 @@
-"""The pieces that a family's dataflow and buffers are built from."""
+"""A family's circular buffers, and the counts and formats that their sizes depend on."""
 
 import numpy as np
 
 from cost_models.families.common.case import Case
 from cost_models.families.common.changes import TWO_BLOCKS_ARE_RELOADED
-from cost_models.plans.arrays import Bools, Ints, ceil_div, select
+from cost_models.plans.arrays import Bools, Ints, ceil_div, select, uniform
 from cost_models.plans.dataflow import Buffer
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Sharing
@@ -18,8 +18,8 @@ def count_blocks(tiles: int, size: Ints) -> Ints:
     return blocks
 
 
-def shared_by(consumers: int, sharing: Sharing) -> Sharing:
-    return Sharing.PARTITIONED if consumers == 1 else sharing
+def shared_by(consumers: Ints, sharing: Sharing) -> Sharing:
+    return Sharing.PARTITIONED if uniform(consumers == 1) else sharing
 
 
 def accumulates_in_l1(case: Case, k_blocks: Ints) -> Bools:

@@ -1,13 +1,11 @@
 """Filling the gaps in a config as ttnn would."""
 
-from math import gcd
-
-from cost_models.families.common.case import Columns
-from cost_models.families.common.pieces import shared_by
+from cost_models.families.common.buffers import shared_by
+from cost_models.families.common.definition import Columns
 from cost_models.families.common.rules import out_is_sharded
 from cost_models.families.common.tiled import can_fuse_batch, rows
-from cost_models.plans.arrays import ceil_div
-from cost_models.plans.blocking import largest_divisor, ttnn_subblocks
+from cost_models.plans.arrays import Bools, ceil_div, common_divisor
+from cost_models.plans.blocking import favourite_subblock, largest_divisor
 from cost_models.plans.layouts import Layout
 from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import Board
@@ -32,13 +30,13 @@ def given_grid(board: Board, given: Columns, shards: Layout | None = None) -> Gr
 
 def complete_subblock(workload: Workload, given: Columns, block_h: int, block_w: int) -> Columns:
     """ttnn's favourite subblock, of those that agree with what is given."""
-    suitable = [
-        (h, w)
-        for h, w in ttnn_subblocks(block_h, block_w, workload.dst_tiles)
-        if (h, w) == (given.get("subblock_h", h), given.get("subblock_w", w))
-        and (h == 1 or w == block_w or not out_is_sharded(workload))
-    ]
-    height, width = suitable[0] if suitable else (given.get("subblock_h", 1), given.get("subblock_w", 1))
+
+    def suits(height: int, width: int) -> Bools:
+        agrees: Bools = (given.get("subblock_h", height) == height) & (given.get("subblock_w", width) == width)
+        return agrees & (height == 1 or not out_is_sharded(workload) or width == block_w)
+
+    otherwise = given.get("subblock_h", 1), given.get("subblock_w", 1)
+    height, width = favourite_subblock((block_h, block_w), workload.dst_tiles, suits=suits, otherwise=otherwise)
     return {"subblock_h": height, "subblock_w": width}
 
 
@@ -51,7 +49,9 @@ def complete_tiled(workload: Workload, board: Board, given: Columns, *, cores_do
     per_core_m = given.get("per_core_m", shards.height if shards else ceil_div(m_tiles, cores_down))
     per_core_n = given.get("per_core_n", ceil_div(workload.n_tiles, cores_across))
     block_h, block_w = given.get("out_block_h", per_core_m), given.get("out_block_w", per_core_n)
-    k_block = gcd(shards.width, workload.k_tiles) if shards else largest_divisor(workload.k_tiles, TTNN_K_BLOCK)
+    k_block = (
+        common_divisor(shards.width, workload.k_tiles) if shards else largest_divisor(workload.k_tiles, TTNN_K_BLOCK)
+    )
     return {
         "grid_x": grid.x,
         "grid_y": grid.y,
