@@ -14,7 +14,7 @@ from codegen.printing.runtime_args import runtime_arg_layout
 from codegen.printing.spatial_json import read_spatial, spatial_json
 from codegen.records import Kernel, ProgramSummary, RuntimeArgLayout, TensixArtifact
 from codegen.verifier import verified
-from cost_models.cycles.calibration import SHIPPED
+from cost_models.cycles.calibration import SHIPPED, Calibration
 from cost_models.errors import InputError
 from cost_models.evaluation import evaluate
 from cost_models.families.common.case import Case
@@ -50,8 +50,8 @@ def why_no_bundle(case: Case) -> str | None:
     return None
 
 
-def generate(case: Case, *, name: str) -> Bundle:
-    return _printed(_program(case, name))
+def generate(case: Case, *, name: str, calibration: Calibration = SHIPPED) -> Bundle:
+    return _printed(_program(case, name), calibration)
 
 
 def standalone_launcher(case: Case) -> str:
@@ -74,7 +74,7 @@ def _kernels(program: Program) -> tuple[tuple[Kernel, ...], RuntimeArgLayout]:
     return tuple(kernel_of(program, stage, layout) for stage in program.stages), layout
 
 
-def _printed(program: Program) -> Bundle:
+def _printed(program: Program, calibration: Calibration) -> Bundle:
     kernels, layout = _kernels(program)
     values = launcher_values(program, kernels, layout)
     files = {name: render(name, **values) for name in ("host.cpp", "CMakeLists.txt", "logos_oracle.c", "run_ttnn.py")}
@@ -91,16 +91,16 @@ def _printed(program: Program) -> Bundle:
         cfg_line=str(values["cfg_line"]),
     )
     summary = ProgramSummary.of(program, artifact.census)
-    return Bundle(summary=summary, artifact=artifact, files=files, time_ratio=_time_ratio(program.case))
+    return Bundle(summary=summary, artifact=artifact, files=files, time_ratio=_time_ratio(program.case, calibration))
 
 
-def _time_ratio(case: Case) -> float:
-    """By the shipped calibration. A `custom` plan is priced as it is generated already."""
+def _time_ratio(case: Case, calibration: Calibration) -> float:
+    """The generated kernels' time over ttnn's. A `custom` plan is priced as it is generated already."""
     flow = case.flow.as_generated(case.workload)
     if flow == case.flow:
         return 1.0
     generated = replace(case, kernels=replace(case.kernels, dataflow=lambda _: flow))
-    return evaluate(generated, SHIPPED).predicted_ns / evaluate(case, SHIPPED).predicted_ns
+    return float(evaluate(generated, calibration).predicted_ns / evaluate(case, calibration).predicted_ns)
 
 
 def program_hash(files: Mapping[str, str]) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 from cost_models.columns import cells_of, columns_of
 from cost_models.errors import InputError
 from cost_models.families.common.case import Case
+from cost_models.families.common.rules import worded
+from cost_models.plans.arrays import Figure, uniform
 from cost_models.plans.blocking import wrapped
 from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.plan import Plan
@@ -44,14 +46,14 @@ class CfgLine:
     sites: int | None = None
 
 
-def cfg_line(case: Case, *, strategy: str | None = None) -> str:
-    """The plan's LOGOS_MM_CFG line. A run through ttnn gives `strategy="vendor"`."""
-    board, plan, flow = case.board, case.plan, case.flow
-    return (
-        f"LOGOS_MM_CFG strategy={strategy or _strategy(flow)} grid={flow.blocks_across}x{flow.blocks_down}"
-        f" per_core={plan.per_core_m}x{plan.per_core_n} out_block={plan.out_block_h}x{plan.out_block_w}"
-        f" in0_block_w={plan.in0_block_w} subblock={plan.subblock_h}x{plan.subblock_w}"
-        f' origin="autotune" mesh={board.grid} sites={flow.cores}'
+def cfg_line(case: Case, *, strategy: str | None = None) -> Figure:
+    """The LOGOS_MM_CFG line of a plan, or of each row of a table. A run through ttnn gives `strategy="vendor"`."""
+    return worded(
+        f"LOGOS_MM_CFG strategy={strategy or _strategy(case.flow)} "
+        "grid={flow.blocks_across}x{flow.blocks_down} per_core={plans.per_core_m}x{plans.per_core_n} "
+        "out_block={plans.out_block_h}x{plans.out_block_w} in0_block_w={plans.in0_block_w} "
+        'subblock={plans.subblock_h}x{plans.subblock_w} origin="autotune" mesh={board.grid} sites={flow.cores}',
+        case,
     )
 
 
@@ -75,7 +77,7 @@ def _line(marker: str, value: Plan | Workload) -> str:
 
 
 def _strategy(flow: Dataflow) -> str:
-    shared = {feed.sharing for feed in (flow.a, flow.b) if feed.consumers > 1}
+    shared = {feed.sharing for feed in (flow.a, flow.b) if uniform(feed.consumers > 1)}
     if flow.arrangement is Arrangement.BANKS:
         return "dram-sharded"
     if flow.sums_stay_in_dst:

@@ -13,7 +13,7 @@ from cost_models.families.common.case import Case
 from cost_models.legality.verdict import Verdict, judge, usable
 from cost_models.numerics.advice import error_warnings
 from cost_models.numerics.formula import predicted_error, predicted_pcc
-from cost_models.plans.arrays import Floats, occurs
+from cost_models.plans.arrays import Figure, Floats, occurs, select, unboxed
 from cost_models.plans.dataflow import Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
@@ -25,7 +25,7 @@ FULL_L1_CHARGE = 0.015  # of a plan's time: so that near ties go to the plan tha
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """One plan for one workload on one board: whether it may run, its L1, its predicted time and its error.
+    """One plan, or each row of a table: whether it may run, its L1, its predicted time and its error.
 
     Each figure is worked out when it is first asked for.
     """
@@ -48,12 +48,12 @@ class Evaluation:
         return estimate(self.case, self.calibration, timing=self.timing, calls_per_sync=self.calls_per_sync)
 
     @cached_property
-    def move_ns(self) -> float:
+    def move_ns(self) -> Figure:
         """The moves that it adds to each call, with any wait for the host to dispatch them."""
         moves = moves_ns(self.case, self.calibration)
-        if moves and self.host_call_ns:
+        if self.host_call_ns and occurs(moves):
             moves = moves + host_wait_ns(self.case, (self.measured_ns or self.predicted_ns) + moves, self.host_call_ns)
-        return float(moves)
+        return unboxed(moves)
 
     @cached_property
     def charged_ns(self) -> float:
@@ -61,12 +61,12 @@ class Evaluation:
         return self.measured_ns or self.predicted_ns * float(charge(self.case, self.calibration, self.risk_weight))
 
     @cached_property
-    def predicted_error(self) -> float:
-        return float(predicted_error(self.case))
+    def predicted_error(self) -> Figure:
+        return predicted_error(self.case)
 
     @cached_property
-    def predicted_pcc(self) -> float:
-        return float(predicted_pcc(self.case))
+    def predicted_pcc(self) -> Figure:
+        return predicted_pcc(self.case)
 
     @property
     def workload(self) -> Workload:
@@ -103,12 +103,12 @@ class Evaluation:
         return self.legal and not self.verdict.hazards
 
     @property
-    def cores(self) -> int:
-        return int(self.flow.cores)
+    def cores(self) -> Figure:
+        return unboxed(self.flow.cores)
 
     @property
-    def buffer_bytes(self) -> int:
-        return int(self.case.buffer_bytes)
+    def buffer_bytes(self) -> Figure:
+        return unboxed(self.case.buffer_bytes)
 
     @property
     def l1_bytes(self) -> int:
@@ -116,11 +116,11 @@ class Evaluation:
         return self.buffer_bytes + self.tensor_bytes + int(self.case.copy_bytes + self.flow.scratch_bytes)
 
     @property
-    def predicted_ns(self) -> float:
+    def predicted_ns(self) -> Figure:
         return self.estimate.predicted_ns
 
     @property
-    def whole_ns(self) -> float:
+    def whole_ns(self) -> Figure:
         """A call with its moves, at the measured time if there is one."""
         return (self.measured_ns or self.predicted_ns) + self.move_ns
 
@@ -129,23 +129,25 @@ class Evaluation:
         if self.measured_ns and baseline.measured_ns:
             measured = baseline.whole_ns / self.whole_ns
             return Speedup(measured, measured, measured)
-        if self.case == baseline.case or (self.plan == baseline.plan and self.whole_ns == baseline.whole_ns):
-            return Speedup(1, 1, 1)
+        is_same = self.case.plans.equals(baseline.case.plans) & (
+            self.predicted_ns + self.move_ns == baseline.predicted_ns + baseline.move_ns
+        )
         added_ns = self.move_ns - baseline.move_ns
-        low, high = speedup_range(baseline.estimate, self.estimate, extra_ns=added_ns)
-        return Speedup(baseline.predicted_ns / (self.predicted_ns + added_ns), low, high)
+        ratio = baseline.predicted_ns / (self.predicted_ns + added_ns)
+        figures = ratio, *speedup_range(baseline.estimate, self.estimate, extra_ns=added_ns)
+        return Speedup(*(select(is_same, 1.0, figure) for figure in figures))
 
 
 class Speedup(NamedTuple):
     """A baseline's time over a plan's, and the range that should hold nine in ten such ratios on a card."""
 
-    ratio: float
-    low: float
-    high: float
+    ratio: Figure
+    low: Figure
+    high: Figure
 
     @property
     def may_be_nothing(self) -> bool:
-        return self.low <= 1
+        return bool(self.low <= 1)
 
 
 def evaluate(

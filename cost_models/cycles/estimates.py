@@ -6,21 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cost_models.cycles.arithmetic import contending, larger, smaller
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.evidence import MOVE_WIDTH, Strength, Trust, ratio_width, trust
+from cost_models.cycles.evidence import MOVE_WIDTH, Trust, ratio_width, trust
 from cost_models.cycles.pipeline import Stages, Timer, device_ns, reduction_cycles, schedule, second_op_cycles, timed_ns
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.transfers import FeedCycles, WriteCycles
 from cost_models.cycles.work import Work, work_of
 from cost_models.families.common.case import Case
-from cost_models.plans.arrays import Floats
+from cost_models.plans.arrays import Figure, Floats, name_of_largest, occurs, select, unboxed
 from cost_models.plans.dataflow import Dataflow, Feed
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing
 
 MOSTLY = 0.75  # an engine is named after what it spends this share of its time on
+_SOURCES = ("A", "B", "DRAM")  # that the math may wait for
 ROUNDING = 1e-12  # a term below this share is what a subtraction left of nothing
 
 # glibc hands a batch's temporaries back to the system after every call, and faulting them in again takes 40% of a
@@ -30,30 +32,30 @@ np.empty(16 * 2**20, dtype=np.uint8)
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
-    """One plan's predicted time, and where it goes."""
+    """The predicted time of one plan, or of each row of a table, and where it goes."""
 
-    predicted_ns: float  # with the overhead of the timing method
-    low_ns: float  # nine in ten held-out timings of such plans fell within these
-    high_ns: float
-    extrapolated: bool  # the evidence is weak
-    bottleneck: str
-    utilisation: float  # of the whole board's matrix units, at this fidelity
-    terms: Mapping[str, float]  # cycles that add up to the time on the device
-    roofline_ns: float
+    predicted_ns: Figure  # with the overhead of the timing method
+    low_ns: Figure  # nine in ten held-out timings of such plans fell within these
+    high_ns: Figure
+    extrapolated: Figure  # the evidence is weak
+    bottleneck: Figure
+    utilisation: Figure  # of the whole board's matrix units, at this fidelity
+    terms: Mapping[str, Figure]  # cycles that add up to the time on the device
+    roofline_ns: Figure
     trust: Trust
 
     @property
-    def evidence(self) -> Strength:
-        """How near the plan lies to real timings."""
+    def evidence(self) -> Figure:
+        """The `Strength`: how near the plan lies to real timings."""
         return self.trust.strength
 
     @property
-    def evidence_reason(self) -> str:
+    def evidence_reason(self) -> Figure:
         """Why it is not strong."""
         return self.trust.reason
 
     @property
-    def risk(self) -> float:
+    def risk(self) -> Figure:
         return self.trust.risk
 
 
@@ -75,16 +77,16 @@ def estimate(
     flow, work, stages = _priced(case, constants)
     terms = _terms(flow, work, stages, constants)
     cycles, ns_per_cycle = sum(terms.values()), 1000 / board.clock_mhz
-    predicted_ns = float(timed_ns(cycles * ns_per_cycle, Timer.of(timing, calls_per_sync), constants))
+    predicted_ns = unboxed(timed_ns(cycles * ns_per_cycle, Timer.of(timing, calls_per_sync), constants))
     floor_ns = roofline_ns(workload, board)
     overhead_share = 1 - (cycles - terms.get("launch", 0)) * ns_per_cycle / predicted_ns
     trusted = trust(case, calibration, overhead_share=overhead_share, slack_share=1 - floor_ns / predicted_ns)
     low_ratio, high_ratio = trusted.ratios
     return Estimate(
         predicted_ns=predicted_ns,
-        low_ns=max(predicted_ns * low_ratio, floor_ns),
+        low_ns=larger(predicted_ns * low_ratio, floor_ns),
         high_ns=predicted_ns * high_ratio,
-        extrapolated=trusted.strength is Strength.WEAK,
+        extrapolated=trusted.is_weak,
         bottleneck=_bottleneck(flow, work, stages, terms),
         utilisation=_peak_math_cycles(workload, board) / cycles,
         terms=terms,
@@ -93,18 +95,18 @@ def estimate(
     )
 
 
-def speedup_range(baseline: Estimate, pick: Estimate, *, extra_ns: float = 0.0) -> tuple[float, float]:
+def speedup_range(baseline: Estimate, pick: Estimate, *, extra_ns: Floats = 0.0) -> tuple[Figure, Figure]:
     """A 90% range of the baseline's time over the pick's. `extra_ns` is what the pick's moves add to it."""
     pick_ns = pick.predicted_ns + extra_ns
-    spread = math.exp(math.hypot(ratio_width(baseline.trust, pick.trust), MOVE_WIDTH * extra_ns / pick_ns))
+    spread = math.e ** contending(ratio_width(baseline.trust, pick.trust), MOVE_WIDTH * extra_ns / pick_ns)
     return baseline.predicted_ns / pick_ns / spread, baseline.predicted_ns / pick_ns * spread
 
 
-def roofline_ns(workload: Workload, board: Board) -> float:
+def roofline_ns(workload: Workload, board: Board) -> Figure:
     """What no plan can beat: every core's math at its peak, or one trip for each DRAM tensor at the published rate."""
     tensors = [workload.tensors[name] for name in ("a", "b", "out")]
     dram_cycles = sum(each.bytes for each in tensors if not each.memory.in_l1) / board.dram_bytes_per_cycle
-    return max(_peak_math_cycles(workload, board), dram_cycles) * 1000 / board.clock_mhz
+    return larger(_peak_math_cycles(workload, board), dram_cycles) * 1000 / board.clock_mhz
 
 
 def sharing_effects(case: Case, calibration: Calibration) -> dict[str, tuple[float, float]]:
@@ -134,7 +136,7 @@ def _peak_math_cycles(workload: Workload, board: Board) -> float:
     return workload.tile_products * workload.fidelity.tile_product_cycles / board.grid.cores
 
 
-def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> dict[str, float]:
+def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> dict[str, Figure]:
     """The busiest core's time. A wait counts only where it is not hidden behind compute."""
     whole = schedule(work, stages, constants)
     without_writes = schedule(work, stages._replace(write=WriteCycles(0.0, 0.0, 0.0)), constants).total
@@ -143,18 +145,20 @@ def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> 
     second_op = second_op_cycles(work, constants)
     reduction = reduction_cycles(work, stages.compute, constants)
     waiting = without_writes - sum(before.values()) - sum(computing.values()) - second_op - reduction
+    source, _ = _slowest_feed(flow, work, stages)
     terms = {
         **before,
         **computing,
-        f"waiting for {_slowest_feed(flow, work, stages)[0]}": waiting,
+        **{f"waiting for {name}": select(source == name, waiting, 0.0) for name in _SOURCES},
         "reduction": reduction,
         "output write": whole.total - without_writes,
         "second op": second_op,
     }
-    stretched = {name: float(cycles * constants.clock_stretch) for name, cycles in terms.items()}
-    stretched["math"] = float(computing["math"])
-    stretched["clock droop"] = float(computing["math"] * (constants.clock_stretch - 1))
-    return {name: cycles for name, cycles in stretched.items() if cycles > whole.total * ROUNDING}
+    stretched = {name: cycles * constants.clock_stretch for name, cycles in terms.items()}
+    stretched["math"] = computing["math"]
+    stretched["clock droop"] = computing["math"] * (constants.clock_stretch - 1)
+    counted = {name: select(cycles > whole.total * ROUNDING, cycles, 0.0) for name, cycles in stretched.items()}
+    return {name: unboxed(cycles) for name, cycles in counted.items() if occurs(cycles)}
 
 
 def _compute_terms(work: Work, stages: Stages, constants: Constants) -> dict[str, Floats]:
@@ -162,7 +166,7 @@ def _compute_terms(work: Work, stages: Stages, constants: Constants) -> dict[str
     products = out_tiles * work.k_blocks * work.k_block_tiles
     busy = work.out_blocks * ((work.k_blocks - 1) * compute.k_block + compute.before_output + compute.beside_output)
     beyond_products = busy - products * compute.product
-    activation = min(float(beyond_products), float(out_tiles * work.compute.sfpu_steps * constants.sfpu_step_cycles))
+    activation = smaller(beyond_products, out_tiles * work.compute.sfpu_steps * constants.sfpu_step_cycles)
     return {
         "math": products * work.compute.math_cycles,
         "unpack": products * (compute.product - work.compute.math_cycles),
@@ -171,22 +175,22 @@ def _compute_terms(work: Work, stages: Stages, constants: Constants) -> dict[str
     }
 
 
-def _slowest_feed(flow: Dataflow, work: Work, stages: Stages) -> tuple[str, float]:
-    """What the inputs wait for, and its cycles for a K block."""
-    cycles = {name: float(feed.total) for name, (_, feed) in _operands(flow, work, stages).items()}
-    name = max(cycles, key=cycles.__getitem__)
-    dram = float(stages.writing.dram + stages.other.dram)
-    return "DRAM" if dram > MOSTLY * cycles[name] else name, max(cycles[name], dram)
+def _slowest_feed(flow: Dataflow, work: Work, stages: Stages) -> tuple[Figure, Floats]:
+    """Which of the sources the math waits for, and its cycles for a K block."""
+    a, b = (_operands(flow, work, stages)[name][1].total for name in "AB")
+    dram = stages.writing.dram + stages.other.dram
+    return name_of_largest(zip(_SOURCES, (a, b, dram / MOSTLY), strict=True)), larger(larger(a, b), dram)
 
 
-def _bottleneck(flow: Dataflow, work: Work, stages: Stages, terms: Mapping[str, float]) -> str:
+def _bottleneck(flow: Dataflow, work: Work, stages: Stages, terms: Mapping[str, Floats]) -> Figure:
     """The busiest engine, named after what it mostly does."""
-    computing = {name: terms.get(name, 0) for name in ("math", "unpack", "pack and reload", "activation")}
-    source, feed_cycles = _slowest_feed(flow, work, stages)
+    computing = {name: terms.get(name, 0.0) for name in ("math", "unpack", "pack and reload", "activation")}
+    task, (source, feed_cycles) = name_of_largest(computing.items()), _slowest_feed(flow, work, stages)
+    delivery = work.out_blocks * work.k_blocks * feed_cycles
     busy = {
-        max(computing, key=computing.__getitem__): sum(computing.values()),
-        source if source == "DRAM" else f"{source} delivery": float(work.out_blocks * work.k_blocks * feed_cycles),
-        "output write": float(work.out_blocks * stages.write.total),
-        **{name: terms.get(name, 0) for name in ("launch", "reduction", "second op")},
+        **{name: select(task == name, sum(computing.values()), 0.0) for name in computing},
+        **{name if name == "DRAM" else f"{name} delivery": select(source == name, delivery, 0.0) for name in _SOURCES},
+        "output write": work.out_blocks * stages.write.total,
+        **{name: terms.get(name, 0.0) for name in ("launch", "reduction", "second op")},
     }
-    return max(busy, key=busy.__getitem__)
+    return name_of_largest(busy.items())

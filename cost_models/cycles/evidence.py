@@ -6,10 +6,14 @@ Widths are half of a 90% interval, in the logarithm of time. Independent widths 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from cost_models.plans.arrays import name_of_largest
+from cost_models.plans.batch import Plans
+from cost_models.plans.arrays import Figure, select, unboxed, word_at
 from cost_models.cycles.calibration import ENOUGH_SHAPES, UNTIMED_WIDTH, Calibration
 from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
 from cost_models.families.common.case import Case
@@ -52,35 +56,61 @@ class Doubt(NamedTuple):
 class Trust:
     """How far one prediction can be trusted."""
 
-    plan: Plan
-    below: float  # the widths of well-backed predictions of its kind
-    above: float
+    plans: Plans
+    below: Figure  # the widths of well-backed predictions of its kind
+    above: Figure
     doubts: tuple[Doubt, ...] = ()
-    overhead_share: float = 0
+    overhead_share: Figure = 0
+
+    @cached_property
+    def doubt(self) -> Figure:
+        return _together(*(each.width for each in self.doubts))
 
     @property
-    def doubt(self) -> float:
-        return math.hypot(*(each.width for each in self.doubts))
+    def is_weak(self) -> Figure:
+        return self.doubt >= WEAK_FROM
 
     @property
-    def strength(self) -> Strength:
-        return (
-            Strength.WEAK if self.doubt >= WEAK_FROM else Strength.FAIR if self.doubt >= FAIR_FROM else Strength.STRONG
-        )
+    def strength(self) -> Figure:
+        return word_at(tuple(Strength), np.digitize(self.doubt, (FAIR_FROM, WEAK_FROM)))
 
     @property
-    def reason(self) -> str:
+    def reason(self) -> Figure:
         """The largest doubt, unless the evidence is strong."""
-        return "" if self.strength is Strength.STRONG else max(self.doubts, key=lambda each: each.width).reason
+        is_strong = select(self.doubt < FAIR_FROM, math.inf, 0.0)
+        return name_of_largest([("", is_strong), *((each.reason, each.width) for each in self.doubts)])
 
     @property
-    def ratios(self) -> tuple[float, float]:
+    def ratios(self) -> tuple[Figure, Figure]:
         """Measured over predicted time, at the two ends of the interval."""
         added = self.doubt, OVERHEAD_WIDTH * self.overhead_share
-        return math.exp(-math.hypot(self.below, *added)), math.exp(math.hypot(self.above, *added))
+        return math.e ** -_together(self.below, *added), math.e ** _together(self.above, *added)
 
     @property
-    def risk(self) -> float:
+    def risk(self) -> Figure:
+        return unboxed(math.prod(1 + RISK_MARGIN * each.width for each in self.doubts))
+
+    @property
+    def widths(self) -> Mapping[str, Figure]:
+        usual = _together((self.below + self.above) / 2, OVERHEAD_WIDTH * self.overhead_share)
+        return {"": usual} | {each.cause: unboxed(each.width) for each in self.doubts}
+
+
+def _together(*widths: Floats) -> Figure:
+    return unboxed(sum(width * width for width in widths) ** 0.5)
+
+
+def trust(case: Case, calibration: Calibration, *, overhead_share: Floats, slack_share: Floats) -> Trust:
+    """The shares are of the predicted time: that of the launch and the host, and all that is above the roofline."""
+    below, above = (
+        _together(width * (AT_ROOFLINE + PER_SLACK * slack_share), DEFAULT_WIDTH * case.is_default)
+        for width in calibration.usual_widths(case.board.chip.name, case.plans.family)
+    )
+    doubts = tuple(_doubts(case, calibration))
+    return Trust(plans=case.plans, below=below, above=above, doubts=doubts, overhead_share=overhead_share)
+
+
+def risk(self) -> float:
         return math.prod(1 + RISK_MARGIN * float(each.width) for each in self.doubts)
 
     @property
@@ -105,14 +135,15 @@ def risk(case: Case, calibration: Calibration) -> Floats:
     return math.prod(sorted(factors, key=np.size), start=1.0)
 
 
-def ratio_width(first: Trust, second: Trust) -> float:
+def ratio_width(first: Trust, second: Trust) -> Figure:
     """Of the ratio of two plans' times for one workload. What both are unsure of makes them err together."""
-    if first == second:
-        return 0.0
-    alike = first.plan.family is second.plan.family
+    alike = first.plans.family is second.plans.family
     correlation = SAME_FAMILY_CORRELATION if alike else OTHER_CORRELATION
-    shared = sum(width * second.widths.get(cause, 0) for cause, width in first.widths.items())
-    return math.sqrt(math.hypot(*first.widths.values(), *second.widths.values()) ** 2 - 2 * correlation * shared)
+    ours, theirs = first.widths, second.widths
+    shared = sum(width * theirs.get(cause, 0) for cause, width in ours.items())
+    width = (_together(*ours.values(), *theirs.values()) ** 2 - 2 * correlation * shared) ** 0.5
+    is_same = first.plans.equals(second.plans) & (ours[""] == theirs[""]) & (first.doubt == second.doubt)
+    return select(is_same, 0.0, width)
 
 
 def _doubts(case: Case, calibration: Calibration) -> Iterator[Doubt]:
@@ -141,4 +172,4 @@ def _doubts(case: Case, calibration: Calibration) -> Iterator[Doubt]:
 
 
 def _timed(shapes: int, what: str) -> str:
-    return f"only {shapes} timed shape{'s' * (shapes > 1)} of {what}" if shapes else f"no timing of {what}"
+    return f"only {shapes} timed {'shapes' if shapes > 1 else 'shape'} of {what}" if shapes else f"no timing of {what}"

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.evidence import MOVE_WIDTH, ROW_MAJOR_WIDTH
 from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, Side, pass_cycles, pass_of
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.plans.arrays import Bools, Floats, select
+from cost_models.plans.distinct import columns_in
 from cost_models.plans.layouts import Layout, Move
 from cost_models.problem.hardware import Board
 from cost_models.problem.tensors import TensorSpec
@@ -21,7 +20,7 @@ _KINDS = {sharded: kind for kind, sharded in SHARD_OPS.items()}
 
 def move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:
     """For each plan of a batch: the time of ttnn's ops for that move, whether it is made once or at every call."""
-    varies = any(isinstance(cell, np.ndarray) for end in (move.source, move.target) for cell in vars(end).values())
+    varies = any(True for _ in columns_in(move))
     return (_move_ns if varies else _same_move_ns)(move, board, calibration)
 
 

@@ -14,7 +14,7 @@ def options_of(case: Case) -> list[str]:
         "transpose_mcast": plans.transpose_mcast,
         "throttle_level": plans.throttle_level > 0,
         "workers_per_bank": plans.workers_per_bank > 1,
-        "one A for a batch of B": workload.a_batches < workload.b_batches,
+        "one A for a batch of B": not workload.a_batched,
         activation: workload.activation not in (Activation.NONE, Activation.RELU),
     }
     return [name for name, used in in_use.items() if used]
@@ -27,7 +27,7 @@ def formats_of(case: Case) -> list[str]:
         f"{workload.b_dtype} B",
         f"{workload.out_dtype} output",
         str(workload.fidelity),
-        *["a padded K"] * (workload.k % TILE_SIDE > 0),
+        *(["a padded K"] if workload.has_padded_k else []),
     ]
 
 

@@ -46,6 +46,7 @@ class Arithmetic(NamedTuple):
     k_block: int  # tiles that are summed in DST before the packer takes the sums
     packer_adds: bool  # to the partial sums in L1; otherwise each K block reloads them into DST
     partials: DataFormat
+    reloads_last: bool  # the last K block is summed in DST on top of all the others, though the packer added those
     cuts_reloads: bool  # a reload goes through a source register, which holds no fp32
     has_last_pass: bool  # the finished sums go from the partials' buffer through DST once more
     has_bias: bool  # added in that pass, or else by a second op
@@ -54,11 +55,6 @@ class Arithmetic(NamedTuple):
     @property
     def core_k_tiles(self) -> int:
         return -(-self.k_tiles // self.k_splits)
-
-    @property
-    def reloads_last(self) -> bool:
-        """Whether the last K block is summed in DST on top of all the others, though the packer added those."""
-        return not self.has_last_pass
 
     @property
     def stores(self) -> tuple[DataFormat, ...]:
@@ -85,11 +81,13 @@ def arithmetic_of(case: Case) -> Arithmetic:
 
 def unblocked_arithmetic(case: Case) -> Arithmetic:
     """What all of a batch's plans have in common."""
-    release = case.board.ttnn_version
-    return plain_arithmetic(case.workload, case.given)._replace(
+    flow, release, plain = case.flow, case.board.ttnn_version, plain_arithmetic(case.workload, case.given)
+    passes_through_dst = flow.fuses_bias or flow.copies_out
+    return plain._replace(
         k_splits=case.plans.k_splits,
-        cuts_reloads=case.workload.fp32_acc and release is not None and release < WHOLE_FP32_RELOADS_SINCE,
-        has_last_pass=case.flow.fuses_bias or case.flow.copies_out or case.plans.k_splits > 1,
+        reloads_last=not (passes_through_dst or flow.adds_to_the_end),
+        cuts_reloads=plain.fp32_acc and release is not None and release < WHOLE_FP32_RELOADS_SINCE,
+        has_last_pass=passes_through_dst or (flow.adds_to_the_end and plain.partials is not plain.out),
     )
 
 
@@ -107,6 +105,7 @@ def plain_arithmetic(workload: Workload, given: Workload) -> Arithmetic:
         k_block=workload.k_tiles,
         packer_adds=False,
         partials=DataFormat.FP32 if workload.fp32_acc else DataFormat.BF16,
+        reloads_last=True,
         cuts_reloads=False,
         has_last_pass=False,
         has_bias=workload.bias,

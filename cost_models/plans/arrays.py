@@ -1,6 +1,7 @@
 """Column types. A column is a scalar or an array, and the columns of one case broadcast together."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -72,3 +73,9 @@ def unboxed(figure: Figure) -> Figure:
 def word_at(words: tuple[str, ...], index: Figure) -> Figure:
     """The word at each index."""
     return np.array(words, dtype=object)[index]
+
+
+def name_of_largest(named: Iterable[tuple[str, Floats]]) -> Figure:
+    """Row by row, the name of the largest figure: the first of equals."""
+    names, figures = zip(*named, strict=True)
+    return word_at(names, np.argmax(np.broadcast_arrays(*figures), axis=0))

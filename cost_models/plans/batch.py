@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cost_models.plans.arrays import Ints
+from cost_models.columns import names_of
+from cost_models.plans.arrays import Bools, Ints
 from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS, Plan, Settings, Sizes
 
 
@@ -27,6 +28,13 @@ class Plans(Settings, Sizes[Ints]):
     @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def equals(self, other: "Plans") -> Bools:
+        """Place by place, whether the two have the same plan."""
+        is_same: Bools = True
+        for name in names_of(Plan):
+            is_same = is_same & (getattr(self, name) == getattr(other, name))
+        return is_same
 
     def plan(self, flat_index: int) -> Plan:
         """The plan at that place of the flattened batch."""
