@@ -111,7 +111,7 @@ class Evaluation:
         return unboxed(self.case.buffer_bytes)
 
     @property
-    def l1_bytes(self) -> int:
+    def l1_bytes(self) -> Figure:
         """All that must fit in a core's free L1."""
         return self.buffer_bytes + self.tensor_bytes + int(self.case.copy_bytes + self.flow.scratch_bytes)
 

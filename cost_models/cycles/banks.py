@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import smaller
+from cost_models.cycles.arithmetic import Sum, smaller
 from cost_models.plans.arrays import Floats, Ints, occurs
+from cost_models.plans.distinct import per_distinct
 
 
 class Conflict(NamedTuple):
@@ -20,13 +21,13 @@ class Conflict(NamedTuple):
 NO_CONFLICT = Conflict(0.0, 0.0)
 
 
-def row_period(row_tiles: int, banks: int) -> int:
+def row_period(row_tiles: Ints, banks: int) -> Sum:
     """The rows of a tensor start on every so-many-th bank.
 
     Rows are taken to be a round number of tiles long, as nearly all layers' are. An odd length does spread the load,
     but crediting that would make a longer row cheaper than a shorter one.
     """
-    return min(banks & -banks, 1 << (row_tiles.bit_length() - 1))
+    return smaller(banks & -banks, per_distinct(lambda tiles: 1 << (tiles.bit_length() - 1), row_tiles))
 
 
 def split_period(per_core_tiles: Ints, banks: int) -> Ints:

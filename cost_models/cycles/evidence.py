@@ -11,14 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.plans.arrays import name_of_largest
-from cost_models.plans.batch import Plans
-from cost_models.plans.arrays import Figure, select, unboxed, word_at
 from cost_models.cycles.calibration import ENOUGH_SHAPES, UNTIMED_WIDTH, Calibration
 from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
 from cost_models.families.common.case import Case
-from cost_models.plans.arrays import Floats, occurs
-from cost_models.plans.plan import Plan
+from cost_models.plans.arrays import Figure, Floats, name_of_largest, occurs, select, unboxed, word_at
+from cost_models.plans.batch import Plans
 from cost_models.vocabulary import Word
 
 # What it adds to the width that nothing of the kind was timed. With n shapes of that kind, it adds 1 / (1 + n) of it.
@@ -108,25 +105,6 @@ def trust(case: Case, calibration: Calibration, *, overhead_share: Floats, slack
     )
     doubts = tuple(_doubts(case, calibration))
     return Trust(plans=case.plans, below=below, above=above, doubts=doubts, overhead_share=overhead_share)
-
-
-def risk(self) -> float:
-        return math.prod(1 + RISK_MARGIN * float(each.width) for each in self.doubts)
-
-    @property
-    def widths(self) -> Mapping[str, float]:
-        usual = math.hypot((self.below + self.above) / 2, OVERHEAD_WIDTH * self.overhead_share)
-        return {"": usual} | {each.cause: float(each.width) for each in self.doubts}
-
-
-def trust(case: Case, calibration: Calibration, *, overhead_share: float, slack_share: float) -> Trust:
-    """The shares are of the predicted time: that of the launch and the host, and all that is above the roofline."""
-    below, above = (
-        math.hypot(width * (AT_ROOFLINE + PER_SLACK * slack_share), DEFAULT_WIDTH * case.is_default)
-        for width in calibration.usual_widths(case.board.chip.name, case.plan.family)
-    )
-    doubts = tuple(_doubts(case, calibration))
-    return Trust(plan=case.plan, below=below, above=above, doubts=doubts, overhead_share=overhead_share)
 
 
 def risk(case: Case, calibration: Calibration) -> Floats:

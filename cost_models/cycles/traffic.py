@@ -12,6 +12,7 @@ from cost_models.cycles.routes import Crowd, crowding, readers_on_a_link
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
 from cost_models.plans.dataflow import Arrangement, Feed
+from cost_models.plans.distinct import per_distinct
 from cost_models.vocabulary import TILE_SIDE, Family, Memory, Sharing
 
 
@@ -195,12 +196,14 @@ def _lane_cores(crowd: Crowd, *, along_rows: bool) -> Floats:
     return cores
 
 
-def _link_streams(case: Case) -> int:
+def _link_streams(case: Case) -> Sum:
     """Our generator keeps a bank's cores along the bank's own row, where only its own data passes."""
     if case.plans.family is Family.CUSTOM:
         return 0
     board, a = case.board, case.a_layout
-    return readers_on_a_link(board.chip.name, board.dram_banks, case.plans.workers_per_bank, a.grid, a.cores)
+    return per_distinct(
+        readers_on_a_link, board.chip.name, board.dram_banks, case.plans.workers_per_bank, a.grid, a.cores
+    )
 
 
 def _read_conflicts(case: Case, *, is_a: bool) -> tuple[Conflict, Conflict]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -59,8 +60,9 @@ def _completed(workload: Workload, board: Board, given: Mapping[str, object]) ->
         return _completed(workload, board, {**chosen, "throttle_level": given.get("throttle_level", 0)})
     columns = DEFINITIONS[family].complete(workload, board, {**given, **sizes, **sharings})
     filled = _sizes({name: columns[name] for name in SIZE_COLUMNS})
-    settings = {**columns, "family": family, "throttle_level": given.get("throttle_level", 0)}
-    plan = Plan(**settings | dict.fromkeys(SIZE_COLUMNS, 1))  # checks the settings, which all rows share
+    settings: dict[str, Any] = {**columns, "family": family, "throttle_level": given.get("throttle_level", 0)}
+    settings |= dict.fromkeys(SIZE_COLUMNS, 1)
+    plan = Plan(**settings)  # checks the settings, which all rows share
     if family is not Family.CUSTOM:
         _check_feeds(plan, {**given, **sharings})
     return Plans(**vars(plan) | filled)

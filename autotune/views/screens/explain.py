@@ -59,7 +59,7 @@ def _l1_table(config: Evaluation) -> Table:
         "scratch": config.flow.scratch_bytes,
     }
     parts = [(name, f"{tiles:,}", size) for name, (tiles, size) in config.buffers.items()]
-    parts += [(name, "", size) for name, size in others.items() if size]
+    parts += [(name, "", int(size)) for name, size in others.items() if size]
     sums = [("needed", "", config.l1_bytes), ("available", "", config.board.l1_free_bytes)]
     rows = [{"L1 of one core": name, "tiles": tiles, "bytes": f"{size:,}"} for name, tiles, size in parts + sums]
     return table_of(rows, bold=[len(parts)])
