@@ -21,7 +21,7 @@ from cost_models.problem.workload import Workload
 from cost_models.space.choice import Choice
 from cost_models.space.limits import SEARCHED, Limits
 from cost_models.space.placements import placements
-from cost_models.vocabulary import Family, Freedom, Grid, Memory, Word
+from cost_models.vocabulary import Family, Freedom, Grid, Memory, Sharing, Word
 
 _SETTINGS = columns_of(Settings, Role.ORDER, Role.FEEDING)
 _CORES = Column("cores", int, "That compute.")
@@ -33,9 +33,7 @@ COORDINATES = (
     *_SETTINGS,
 )
 _AXES = {column.name: axis for axis, column in enumerate(COORDINATES)}
-CODES: dict[object, int] = {
-    word: code for column in _SETTINGS if issubclass(column.kind, Word) for code, word in enumerate(column.kind, 1)
-}
+CODES: dict[object, int] = {word: code for kind in (Family, Memory, Sharing) for code, word in enumerate(kind, 1)}
 
 
 Filter = Callable[[Family, Workload], bool]

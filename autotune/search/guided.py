@@ -1,0 +1,82 @@
+"""Our sampler: a prior for each choice, a correction learned from the trials, and a rule for what to try next."""
+
+import math
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+from autotune.search.history import History
+from autotune.search.shortlist import Shortlist
+from autotune.search.space import Numbers, Space, Vector
+
+DRAWS = 32
+SMALLEST_ROUND = 4
+ROUND_GROWTH = 0.35  # a round adds this share to the trials so far
+SETTLING_ROUNDS = 3  # when all open choices fit the budget, a round takes one in this many, and may rule out the rest
+
+
+class GuidedSampler(BaseSampler):
+    """Proposes the choices of `space` that are expected to gain most, and never one that its floor rules out.
+
+    A choice is open while its floor is below the best time of some goal. Once the open ones fit the budget, all are
+    taken, and that proves the answer. More `draws` make each expectation more exact, and slower to work out.
+    """
+
+    def __init__(self, space: Space, *, seed: int = 0, draws: int = DRAWS) -> None:
+        self._space, self._seed, self._draws = space, seed, draws
+        self._shortlist: Shortlist | None = None
+
+    def propose(self, history: History, left: int) -> list[int]:
+        """The next round, of `left` choices at most. It is empty once no choice is open."""
+        size = min(max(SMALLEST_ROUND, int(ROUND_GROWTH * len(history.trials))), left)
+        bests_ns, bars_ns = history.bars_ns()
+        open_choices = history.open_choices(bars_ns)
+        settled = self._to_settle(history, open_choices, bars_ns, left)
+        if len(settled) or not len(open_choices):
+            likeliest = settled[np.argsort(self._space.prior_ns[settled], kind="stable")]
+            return list(likeliest[: max(size, math.ceil(len(settled) / SETTLING_ROUNDS))].tolist())
+        return [choice for choice, _ in self._listed(history, open_choices, size).most_promising(history, bests_ns, size)]
+
+    def expected_gain_ns(self, history: History) -> float | None:
+        """What the most promising trial should take off the best time so far. None if no choice is open."""
+        bests_ns, bars_ns = history.bars_ns()
+        if not len(open_choices := history.open_choices(bars_ns)):
+            return None
+        ((choice, gain),) = self._listed(history, open_choices, 1).most_promising(history, bests_ns, 1)
+        return float(gain * (bests_ns[0] if math.isfinite(bests_ns[0]) else self._space.prior_ns[choice]))
+
+    def _to_settle(self, history: History, open_choices: Numbers, bars_ns: Vector, left: int) -> Numbers:
+        """The first of these that fits: the choices that could win, a goal's that asks for it, and all that are open."""
+        space = self._space
+        if 0 < len(could_win := history.could_win()) <= left:
+            return could_win
+        for goal, bar_ns in zip(space.goals, bars_ns, strict=True):
+            if goal.settles_within:
+                own = open_choices[goal.groups[space.groups[open_choices]]]
+                if 0 < len(own := own[space.floor_ns[own] < bar_ns]) <= goal.settles_within * left:
+                    return own
+        return open_choices if len(open_choices) <= left else open_choices[:0]
+
+    def _listed(self, history: History, open_choices: Numbers, size: int) -> Shortlist:
+        if not (self._shortlist and self._shortlist.narrow_to(open_choices, history, size)):
+            self._shortlist = Shortlist(history, open_choices, size, draws=self._draws, seed=self._seed)
+        return self._shortlist
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        return self._space.distributions
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        """For a study that is driven trial by trial. Once no choice is open, it repeats the best."""
+        history = History.of(study, self._space)
+        return self._space.parameters(next(iter(self.propose(history, 1)), history.best or 0))
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        raise ValueError(f"{param_name} is no parameter of this sampler's space")

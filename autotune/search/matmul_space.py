@@ -1,0 +1,147 @@
+"""The outer choices of one matmul, as a space for the search."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from autotune.search.objective import Objective, changes_numerics
+from autotune.search.space import Effect, Features, Goal, Knob, Labels, Mask, Numbers, Space
+from cost_models.columns import Role, cells_of
+from cost_models.numerics.choices import over_k_blocks
+from cost_models.problem.workload import Workload
+from cost_models.space.choices import CODES, COORDINATES, Kind, Region
+from cost_models.space.table import ChoiceTable
+from cost_models.vocabulary import Family, Memory, Sharing
+
+RUNNERS_UP = 7  # no choice that could be one of these is ruled out
+TIE_RATIO = 1.02
+FRONT_WEIGHT, STORAGE_WEIGHT, SIDE_WEIGHT = 0.15, 0.05, 0.01
+STORAGE_REACH = 1.5
+AS_GIVEN_SHARE = 0.25
+SCALE, TERM, OWN = 1.0, 0.15, 0.015
+
+# How wrong the prior may be about the choices that agree in those columns, as a standard deviation of log time
+DEVIATIONS = {
+    ("family",): 0.06,
+    ("numerics",): 0.04,
+    ("a_memory", "b_memory", "out_memory"): 0.06,
+    ("family", "a_memory", "b_memory", "out_memory"): 0.04,
+    ("family", "numerics"): 0.02,
+    ("a_memory", "b_memory", "out_memory", "numerics"): 0.02,
+    ("family", "a_sharing", "b_sharing", "transpose_mcast"): 0.04,
+    ("a_sharing",): 0.03,
+    ("b_sharing",): 0.03,
+    ("buffer_depth",): 0.02,
+    ("k_splits",): 0.04,
+    ("b_memory", "workers_per_bank"): 0.03,
+    ("height",): 0.04,
+    ("width",): 0.04,
+    ("height", "width", "k_splits", "transpose_mcast", "fuse_batch"): 0.04,
+    ("family", "height", "width", "k_splits", "b_memory"): 0.03,
+    ("a_memory", "a_cores"): 0.03,
+}
+_DESIGN = (*Kind._fields, "transpose_mcast", "fuse_batch", "workers_per_bank")
+_WORDS = {"family": Family, "a_sharing": Sharing, "b_sharing": Sharing} | dict.fromkeys(Kind._fields[1:], Memory)
+
+
+class MatmulSpace(Space):
+    """Its groups are the regions: one family, one memory for each tensor, and one set of numerics."""
+
+    tie_ratio = TIE_RATIO
+
+    def __init__(self, regions: Sequence[Region], objective: Objective) -> None:
+        self.regions, self._bound = regions, objective.bound
+        self.table = ChoiceTable(regions, objective.calibration, objective.risk_weight)
+        self.prior_ns, self.floor_ns = self.table.priors_ns, self.table.floors_ns
+        self.trades_error = regions[0].limits.frees_numerics
+        self._numerics = Knob.of([region.numerics for region in regions])
+
+    @cached_property
+    def groups(self) -> Labels:
+        return self.table.region_places
+
+    @cached_property
+    def knobs(self) -> Mapping[str, Knob]:
+        knobs = {}
+        for name in ("family", *(column.name for column in COORDINATES), *Kind._fields[1:]):
+            column = self.table.column(name)
+            codes = np.flatnonzero(np.bincount(column))
+            places = np.zeros(codes[-1] + 1, dtype=np.int16)
+            places[codes] = range(len(codes))
+            knobs[name] = Knob([_cell(name, code) for code in codes.tolist()], places.take(column))
+        numerics = [cells_of(each, Role.NUMERICS) for each in self._numerics.values]
+        for name in numerics[0]:
+            values, places = Knob.of([cells[name] for cells in numerics])
+            knobs[name] = Knob(values, places.astype(np.int16)[self._numerics.places].repeat(self.table.sizes))
+        return {name: knob for name, knob in knobs.items() if len(knob.values) > 1 or name == "family"}
+
+    def is_legal(self, choice: int) -> bool:
+        return self.table.choice(choice).holds_a_plan()
+
+    def features(self, choices: Numbers) -> Features:
+        columns = self.table.columns_at(choices) | {"numerics": self._numerics.places[self.groups[choices]]}
+
+        def labels(names: Sequence[str]) -> Labels:
+            joined = np.zeros(len(choices), dtype=np.int64)
+            for name in names:
+                joined = joined * (int(columns[name].max()) + 1) + columns[name]
+            return joined
+
+        shares = self.table.prior_terms(choices) / self.prior_ns[choices, None]
+        return Features(
+            effects=[Effect(SCALE * deviation, labels(names)) for names, deviation in DEVIATIONS.items()],
+            trends=TERM * shares,
+            own_deviation=OWN,
+            designs=labels(_DESIGN),
+            precisions=2 * labels(("numerics", "family")) + (columns["k_splits"] > 1),
+        )
+
+    @cached_property
+    def goals(self) -> Sequence[Goal]:
+        """The winner, and each plan that is shown or kept beside it."""
+        given, errors = self.regions[0].given, {each: self._least_error(each) for each in self._numerics.values}
+        may_keep = np.array([is_within for _, is_within in errors.values()])[self._numerics.places]
+        may_keep |= self._where(lambda region: region.numerics == given) | (not may_keep.any())
+        for_ttnn = self._where(lambda region: region.kind.family is not Family.CUSTOM)
+        memories = given.a_memory, given.b_memory, given.out_memory
+        as_given = for_ttnn & self._where(lambda region: (region.numerics, region.kind[1:]) == (given, memories))
+        storages = self._each(lambda region: (region.kind.b_memory, region.numerics.b_dtype))
+        kernels_ns = np.minimum.reduceat(self.prior_ns, self.table.starts[:-1]) - self.table.usual_moves_ns
+        unmoved = self.regions[int(np.where(may_keep, kernels_ns, math.inf).argmin())].kind[1:]
+        goals = [
+            Goal(groups=may_keep, places=1 + RUNNERS_UP),
+            Goal(groups=as_given, weight=STORAGE_WEIGHT, settles_within=AS_GIVEN_SHARE),
+            *(Goal(groups=may_keep & each, weight=STORAGE_WEIGHT, reach=STORAGE_REACH) for each in storages),
+            Goal(groups=may_keep & for_ttnn, weight=STORAGE_WEIGHT),
+            Goal(groups=may_keep & self._where(lambda region: region.kind[1:] == unmoved), weight=SIDE_WEIGHT),
+            *(Goal(groups=may_keep & each, weight=SIDE_WEIGHT) for each in self._each(lambda each: each.kind.family)),
+        ]
+        if self.trades_error:
+            least = np.array([error for error, _ in errors.values()])[self._numerics.places]
+            goals += [Goal(groups=least <= each, weight=FRONT_WEIGHT, is_bounded=False) for each in np.unique(least)]
+        distinct = {(goal.groups.tobytes(), goal.is_bounded): goal for goal in reversed(goals) if goal.groups.any()}
+        return [goal for goal in goals if goal in distinct.values()]
+
+    def _least_error(self, numerics: Workload) -> tuple[float, bool]:
+        """With the best K block, and whether that keeps the bound."""
+        given = self.regions[0].given
+        least = min(over_k_blocks(numerics, given), key=lambda moments: moments.error)
+        changed = changes_numerics(numerics, given)
+        return least.error, bool(self._bound.allows(least.error, least.pcc, changes_numerics=changed))
+
+    def _where(self, holds: Callable[[Region], bool]) -> Mask:
+        return np.array([holds(region) for region in self.regions])
+
+    def _each(self, key: Callable[[Region], Hashable]) -> list[Mask]:
+        """For each value of the key, the regions that have it."""
+        values, places = Knob.of([key(region) for region in self.regions])
+        return [places == place for place in range(len(values))]
+
+
+def _cell(name: str, code: int) -> Any:
+    if name in _WORDS:
+        return next(str(word) for word in _WORDS[name] if CODES[word] == code)
+    return bool(code) if name in ("transpose_mcast", "fuse_batch") else code
