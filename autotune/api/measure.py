@@ -15,7 +15,6 @@ from autotune.measurement.replay import read_groups, replay_all
 from autotune.measurement.runner import Device, DeviceLostError, Runner
 from autotune.measurement.session import Session, runnable
 from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
-from autotune.measurement.storage import open_storage
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Work
 from autotune.readers.inputs import Source, load_listing, naming_cells
@@ -23,6 +22,7 @@ from autotune.results.calibration_files import load_calibration
 from autotune.results.ledger.store import check_ledger_place
 from autotune.results.result_tables import origin_of
 from autotune.search.settings import MAX_BUDGET, SearchSettings
+from autotune.search.storage import open_storage
 from autotune.search.tuning import Progress
 from autotune.support.files import locked, refuse_overwriting
 from autotune.tables.files import check_table_suffix, write_table

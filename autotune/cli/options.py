@@ -18,6 +18,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 calibration_option = click.option(
     "--calibration", type=click.Path(path_type=Path), metavar="FILE", help="Constants from `autotune calibrate`."
 )
+storage_option = click.option(
+    "--storage", metavar="FILE|URL", help="Keep the studies in this Optuna journal or database, and resume from it."
+)
 measured_option = click.option(
     "--measured",
     multiple=True,
@@ -94,6 +97,7 @@ search_options = gathered(
         click.option("--min-pcc", type=float, metavar="X", help="The same bound as a correlation, such as 0.999."),
         click.option("--allow", multiple=True, metavar="A,B", help="Let a pick add these risks, such as di_dt."),
         click.option("--risk", type=float, metavar="X", help="Weight of the charge for thin evidence (1); 0 is none."),
+        click.option("--sampler", metavar="NAME", help="guided (the default), or Optuna's tpe, nsga2 or random."),
         click.option("--seed", type=int, metavar="N", help="Seed of the search (0)."),
     ],
     "settings",

@@ -38,8 +38,10 @@ class GuidedSampler(BaseSampler):
         settled = self._to_settle(history, open_choices, bars_ns, left)
         if len(settled) or not len(open_choices):
             likeliest = settled[np.argsort(self._space.prior_ns[settled], kind="stable")]
-            return list(likeliest[: max(size, math.ceil(len(settled) / SETTLING_ROUNDS))].tolist())
-        return [choice for choice, _ in self._listed(history, open_choices, size).most_promising(history, bests_ns, size)]
+            return list(likeliest[: min(max(size, math.ceil(len(settled) / SETTLING_ROUNDS)), left)].tolist())
+        return [
+            choice for choice, _ in self._listed(history, open_choices, size).most_promising(history, bests_ns, size)
+        ]
 
     def expected_gain_ns(self, history: History) -> float | None:
         """What the most promising trial should take off the best time so far. None if no choice is open."""
@@ -50,9 +52,9 @@ class GuidedSampler(BaseSampler):
         return float(gain * (bests_ns[0] if math.isfinite(bests_ns[0]) else self._space.prior_ns[choice]))
 
     def _to_settle(self, history: History, open_choices: Numbers, bars_ns: Vector, left: int) -> Numbers:
-        """The first of these that fits: the choices that could win, a goal's that asks for it, and all that are open."""
+        """The first of these that fits: the choices that could win, a goal's that asks for it, all that are open."""
         space = self._space
-        if 0 < len(could_win := history.could_win()) <= left:
+        if 0 < len(could_win := history.could_win()) <= left or not len(open_choices):
             return could_win
         for goal, bar_ns in zip(space.goals, bars_ns, strict=True):
             if goal.settles_within:

@@ -62,6 +62,11 @@ class History:
         """Whether no untried choice can win."""
         return not len(self.could_win())
 
+    @property
+    def is_exhausted(self) -> bool:
+        """Whether no untried choice can win, or add to any goal."""
+        return self.is_proven and not len(self.open_choices(self.bars_ns()[1]))
+
     def bars_ns(self) -> tuple[Vector, Vector]:
         """For each goal: the time to beat, and the floor from which a choice can add nothing to it."""
         choices, times_ns, is_within = self.columns()

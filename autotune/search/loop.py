@@ -70,7 +70,7 @@ def search(
 
 
 def _ask(study: optuna.Study, history: History, left: int, takes_all: bool) -> list[Proposal]:
-    """Our sampler proposes a round at a time. Any other is asked for one trial, and hears its result before the next."""
+    """Our sampler proposes a round at a time. Any other is asked for one trial, and hears how it went at once."""
     sampler, space = study.sampler, history.space
     if takes_all:
         return [Proposal(choice) for choice in np.flatnonzero(history.untried).tolist()]

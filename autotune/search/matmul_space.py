@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autotune.search.objective import Objective, changes_numerics
+from autotune.search.objective import NEAR_TIE, Objective, changes_numerics
 from autotune.search.space import Effect, Features, Goal, Knob, Labels, Mask, Numbers, Space
 from cost_models.columns import Role, cells_of
 from cost_models.numerics.choices import over_k_blocks
@@ -17,7 +17,6 @@ from cost_models.space.table import ChoiceTable
 from cost_models.vocabulary import Family, Memory, Sharing
 
 RUNNERS_UP = 7  # no choice that could be one of these is ruled out
-TIE_RATIO = 1.02
 FRONT_WEIGHT, STORAGE_WEIGHT, SIDE_WEIGHT = 0.15, 0.05, 0.01
 STORAGE_REACH = 1.5
 AS_GIVEN_SHARE = 0.25
@@ -50,12 +49,13 @@ _WORDS = {"family": Family, "a_sharing": Sharing, "b_sharing": Sharing} | dict.f
 class MatmulSpace(Space):
     """Its groups are the regions: one family, one memory for each tensor, and one set of numerics."""
 
-    tie_ratio = TIE_RATIO
+    tie_ratio = NEAR_TIE
 
-    def __init__(self, regions: Sequence[Region], objective: Objective) -> None:
+    def __init__(self, regions: Sequence[Region], objective: Objective, *, faster_than_ns: float = math.inf) -> None:
         self.regions, self._bound = regions, objective.bound
         self.table = ChoiceTable(regions, objective.calibration, objective.risk_weight)
-        self.prior_ns, self.floor_ns = self.table.priors_ns, self.table.floors_ns
+        self.prior_ns, floors_ns = self.table.priors_ns, self.table.floors_ns
+        self.floor_ns = np.where(floors_ns < faster_than_ns, floors_ns, math.inf)
         self.trades_error = regions[0].limits.frees_numerics
         self._numerics = Knob.of([region.numerics for region in regions])
 

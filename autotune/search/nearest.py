@@ -39,7 +39,9 @@ class NearestSampler(BaseSampler):
         proposed = sampler.sample_relative(study, trial, sampler.infer_relative_search_space(study, trial))
         distances = np.zeros(len(self._space), dtype=np.float32)
         for name, distribution in search_space.items():
-            wanted = proposed[name] if name in proposed else sampler.sample_independent(study, trial, name, distribution)
+            wanted = (
+                proposed[name] if name in proposed else sampler.sample_independent(study, trial, name, distribution)
+            )
             values, places = self._space.knobs[name]
             if isinstance(distribution, IntDistribution):
                 apart = np.abs(np.log2(np.maximum(values, 0.5) / max(wanted, 0.5)))

@@ -39,6 +39,12 @@ class ErrorBound:
             return (error <= (self.max_error or math.inf)) & (pcc >= (self.min_pcc or -1))
         return error <= self.present_error * (_ROUNDING if changes_numerics else ERROR_GROWTH)
 
+    def excess(self, error: float, pcc: float, *, changes_numerics: bool) -> float:
+        """How far one plan is beyond the bound. It is at most 0 for a plan that `allows` passes."""
+        if self.is_users:
+            return max(error - (self.max_error or math.inf), (self.min_pcc or -1) - pcc)
+        return error - self.present_error * (_ROUNDING if changes_numerics else ERROR_GROWTH)
+
     def cheapest(self, numerics: Iterable[Workload], given: Workload) -> Workload:
         """Of those that can keep the bound, the one with the fewest bytes and passes. The winner usually has it."""
 

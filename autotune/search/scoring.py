@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,8 +54,8 @@ class Trial:
 
     @cached_property
     def pick(self) -> Score | None:
-        """The fastest within the bound on error or, with none, the most exact."""
-        return next((each for each in self.picks if each.within_bound), self.picks[-1] if self.picks else None)
+        """The fastest within the bound on error or, with none, the fastest."""
+        return next((each for each in self.picks if each.within_bound), self.picks[0] if self.picks else None)
 
     @cached_property
     def plan(self) -> Plan:
@@ -72,11 +72,19 @@ class _Scores:
     plans: int | None = None  # that were scored; None until that is done
 
 
-def score_choices(choices: Sequence[Choice], objective: Objective) -> list[Trial]:
-    """A choice that holds no usable plan gets a trial without picks."""
+Scored: TypeAlias = tuple[tuple[Score, ...], int]  # a choice's picks, and how many plans were scored for them
+
+
+def scores_of(choices: Sequence[Choice], objective: Objective) -> list[Scored]:
+    """A choice that holds no usable plan gets no picks."""
     scores = [(choice, _scores_of(_in_whole_tile_rows(choice), objective)) for choice in choices]
     _score([(choice, each) for choice, each in scores if each.plans is None], objective)
-    return [Trial(choice=choice, picks=each.picks, plans_scored=each.plans or 0) for choice, each in scores]
+    return [(each.picks, each.plans or 0) for _, each in scores]
+
+
+def score_choices(choices: Sequence[Choice], objective: Objective) -> list[Trial]:
+    scored = zip(choices, scores_of(choices, objective), strict=True)
+    return [Trial(choice=choice, picks=picks, plans_scored=plans) for choice, (picks, plans) in scored]
 
 
 @lru_cache(CHOICES_REMEMBERED)

@@ -4,16 +4,27 @@ import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from cost_models.columns import Column, checked
 from cost_models.errors import InputError
 from cost_models.legality.warnings import RISK_NAMES
 from cost_models.space.limits import Limits
-from cost_models.vocabulary import Family, Freedom, Target, switch, whole_number
+from cost_models.vocabulary import Family, Freedom, Target, Word, switch, whole_number
+
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
 
 MAX_BUDGET = 100_000
 MAX_SEED = 2**32 - 1
 _BOUNDS = {"risk": (0, 10), "max_error": (1e-9, 1), "min_pcc": (1e-9, 1)}
+
+
+class SamplerName(Word):
+    GUIDED = "guided"
+    TPE = "tpe"
+    NSGA2 = "nsga2"
+    RANDOM = "random"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +34,7 @@ class SearchSettings:
     budget: int = 500  # trials: each scores every blocking under one outer choice
     exhaustive: bool = False
     seed: int = 0
+    sampler: "SamplerName | BaseSampler" = SamplerName.GUIDED
     target: Target = Target.TTNN
     families: tuple[Family, ...] = ()  # empty: all that the target can run
     max_cores: int | None = None
@@ -39,6 +51,10 @@ class SearchSettings:
         settle("budget", whole_number(self.budget, "budget", 1, MAX_BUDGET))
         settle("exhaustive", switch(self.exhaustive, "exhaustive"))
         settle("seed", whole_number(self.seed, "seed", 0, MAX_SEED))
+        if not hasattr(self.sampler, "sample_relative") or isinstance(self.sampler, type):
+            settle("sampler", SamplerName.parse(self.sampler, "sampler"))
+        if self.exhaustive and self.sampler is not SamplerName.GUIDED:
+            raise InputError("--exhaustive tries every choice, so no sampler has a say; drop one of the two")
         settle("target", Target.parse(self.target, "target"))
         settle("families", Family.parse_set(self.families, "families"))
         settle("explore", Freedom.parse_set(self.explore, "explore"))
@@ -47,6 +63,14 @@ class SearchSettings:
             if getattr(self, name) is not None:
                 settle(name, checked(Column(name, float, "", bounds=bounds), getattr(self, name)))
         self.limits()
+
+    @property
+    def sampler_name(self) -> str:
+        """The word of --sampler, or the name of an Optuna sampler's class."""
+        return str(self.sampler) if isinstance(self.sampler, SamplerName) else type(self.sampler).__name__
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"sampler": self.sampler_name}
 
     def limits(self) -> Limits:
         return Limits(

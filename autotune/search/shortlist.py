@@ -70,7 +70,11 @@ class Shortlist:
         bests = np.minimum(np.log(bests_ns), firsts).astype(np.float32)[:, None].repeat(times.shape[1], axis=1)
         self._suppose(bests, rows[~is_timed])
         found: list[tuple[int, float]] = []
-        is_taken, size, entry_times = np.zeros(len(finalists), dtype=np.bool_), min(size, len(finalists)), times[entries]
+        is_taken, size, entry_times = (
+            np.zeros(len(finalists), dtype=np.bool_),
+            min(size, len(finalists)),
+            times[entries],
+        )
         while len(found) < size:
             leads = bests[owners] - entry_times
             gains = np.bincount(entries, worth * (leads + np.sqrt(leads * leads + SMOOTHING**2)).mean(axis=1) / 2)
@@ -95,7 +99,7 @@ class Shortlist:
         return self._correction.draws(rows) + self._priors[rows, None].astype(np.float32)
 
     def _suppose(self, bests: Draws, rows: Numbers, times: Draws | None = None) -> None:
-        """Lower each goal's best, draw by draw, as if those choices had been timed. Their near copies then gain little."""
+        """Lower each goal's best, draw by draw, as if those choices had been timed. Near copies then gain little."""
         times = self._draws(rows) if times is None else times
         own = np.where(self._members[:, rows, None], times, np.float32(math.inf))
         np.minimum(bests, own.min(axis=1, initial=math.inf), out=bests)
@@ -107,7 +111,13 @@ def _leading(space: Space, choices: Numbers, count: int) -> Numbers:
     priors, groups = np.log(space.prior_ns[choices]), space.groups[choices]
     of_group = np.full(len(space.goals[0].groups), math.inf)
     np.minimum.at(of_group, groups, priors)
-    of_goal = np.max([np.where(goal.groups, of_group[goal.groups].min(initial=math.inf) + 0.05*math.log(goal.weight), -math.inf) for goal in space.goals], axis=0)
+    of_goal = np.max(
+        [
+            np.where(goal.groups, of_group[goal.groups].min(initial=math.inf) + 0.05 * math.log(goal.weight), -math.inf)
+            for goal in space.goals
+        ],
+        axis=0,
+    )
     behind = priors - (REL * of_group + (1 - REL) * of_goal).take(groups)
     return choices[np.argpartition(behind, count)[:count]]
 

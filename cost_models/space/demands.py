@@ -1,4 +1,4 @@
-"""What each choice asks of its busiest core and of the chip, whatever its blocking. Floors and priors follow from it."""
+"""What each choice asks of its busiest core and of the chip, whatever its blocking. Floors and priors build on it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

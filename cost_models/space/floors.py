@@ -25,7 +25,9 @@ def kernel_floors_ns(demands: Demands, numerics: Workload, board: Board, calibra
     reads = (a.dram_tiles * a_bytes + b.dram_tiles * b_bytes) / float(constants.dram_read_share)
     writes = demands.in_dram("out") * np.float32(out.bytes / constants.dram_write_share)
     busiest = np.maximum(np.maximum(math, link), (reads + writes) / board.dram_bytes_per_cycle)
-    return (busiest + float(constants.launch_cycles)) * float(ROUNDING * constants.clock_stretch * 1000 / board.clock_mhz)
+    return (busiest + float(constants.launch_cycles)) * float(
+        ROUNDING * constants.clock_stretch * 1000 / board.clock_mhz
+    )
 
 
 def least_risk(case: Case, calibration: Calibration) -> float:

@@ -10,8 +10,28 @@ from cost_models.problem.workload import Workload
 from cost_models.space.demands import Demands, Figures, OperandDemand
 from cost_models.vocabulary import Family, Memory
 
-P = dict(l1=0.5, unpack=0.6, pack=40., mcast=1.1, drag=0.01, chain=1.6, read=1.0, dram=0.85, bank=0.95, write=0.6, wl=1.0, exposed=.7, single=.6,
-         fill=300., red=300., l1f=1.0, deep=0.0, pw=3.0, l1w=1.0, rep=0.1)
+P = dict(  # noqa: C408
+    l1=0.5,
+    unpack=0.6,
+    pack=40.0,
+    mcast=1.1,
+    drag=0.01,
+    chain=1.6,
+    read=1.0,
+    dram=0.85,
+    bank=0.95,
+    write=0.6,
+    wl=1.0,
+    exposed=0.7,
+    single=0.6,
+    fill=300.0,
+    red=300.0,
+    l1f=1.0,
+    deep=0.0,
+    pw=3.0,
+    l1w=1.0,
+    rep=0.1,
+)
 
 
 class PriorTerms(NamedTuple):
@@ -40,27 +60,50 @@ def prior_terms(demands: Demands, numerics: Workload, board: Board, calibration:
     side = numerics.dst_tiles**0.5
     subblock_h = np.minimum(height, np.maximum(side, numerics.dst_tiles / width))
     subblock_w = np.minimum(width, numerics.dst_tiles / subblock_h)
-    unpack = (a_bytes / subblock_w + b_bytes / subblock_h) * float(P["unpack"]*2 / constants.unpack_bytes_per_cycle)
+    unpack = (a_bytes / subblock_w + b_bytes / subblock_h) * float(P["unpack"] * 2 / constants.unpack_bytes_per_cycle)
     math = float(numerics.fidelity.tile_product_cycles + constants.product_overhead_cycles)
     compute = demands.products * np.sqrt(math**2 + unpack * unpack) + demands.out_tiles * P["pack"]
 
     def delivery(operand: OperandDemand, name: str, fetched: Figures) -> Figures:
-        passing = operand.is_multicast * (P["mcast"] + P["drag"] * operand.consumers) + operand.is_chained * np.float32(P["chain"])
+        passing = operand.is_multicast * (P["mcast"] + P["drag"] * operand.consumers) + operand.is_chained * np.float32(
+            P["chain"]
+        )
         alone = ~operand.is_multicast & ~operand.is_chained
-        return operand.core_tiles * fetched * (passing + ~demands.in_shards(name) * np.float32(P["read"]) + alone * P["rep"] * (operand.consumers-1)) / link
+        return (
+            operand.core_tiles
+            * fetched
+            * (passing + ~demands.in_shards(name) * np.float32(P["read"]) + alone * P["rep"] * (operand.consumers - 1))
+            / link
+        )
 
-    banked = np.where(demands.is_any("b_memory", Memory.DRAM_WIDTH_SHARDED) & (demands.is_any("family", Family.DRAM_SHARDED, Family.CUSTOM)), P["bank"], P["dram"]).astype(np.float32)
+    banked = np.where(
+        demands.is_any("b_memory", Memory.DRAM_WIDTH_SHARDED)
+        & (demands.is_any("family", Family.DRAM_SHARDED, Family.CUSTOM)),
+        P["bank"],
+        P["dram"],
+    ).astype(np.float32)
     dram = (a.dram_tiles * a_fetched / P["dram"] + b.dram_tiles * b_fetched / banked) / board.dram_bytes_per_cycle
     stages = [compute, delivery(a, "a", a_fetched), delivery(b, "b", b_fetched), dram]
     powers = [each ** P["pw"] for each in stages]
     whole = sum(powers)
     pace = whole ** (1 / P["pw"])
-    pace = pace + (demands.columns["buffer_depth"] == 1) * P["single"] * np.minimum(compute, np.maximum(np.maximum(stages[1],stages[2]),dram))
+    pace = pace + (demands.columns["buffer_depth"] == 1) * P["single"] * np.minimum(
+        compute, np.maximum(np.maximum(stages[1], stages[2]), dram)
+    )
     pace = pace * (1 - P["deep"] * (demands.columns["buffer_depth"] > 2))
     tiles = numerics.tensors["out"].tiles
     write = ~demands.in_shards("out") * demands.out_tiles * (P["wl"] * out_bytes / link)
-    write += np.where(demands.in_dram("out"), tiles * out_bytes / board.dram_bytes_per_cycle / P["write"], ~demands.in_shards("out") * P["l1w"] * tiles * out_bytes / link / board.grid.cores**.5 /4)
+    write += np.where(
+        demands.in_dram("out"),
+        tiles * out_bytes / board.dram_bytes_per_cycle / P["write"],
+        ~demands.in_shards("out") * P["l1w"] * tiles * out_bytes / link / board.grid.cores**0.5 / 4,
+    )
     splits = demands.column("k_splits")
-    overhead = float(constants.launch_cycles) + P["fill"] * demands.turns + (splits - 1) * P["red"] + (splits > 1) * demands.out_tiles * (P["l1f"] * out_bytes / link)
+    overhead = (
+        float(constants.launch_cycles)
+        + P["fill"] * demands.turns
+        + (splits - 1) * P["red"]
+        + (splits > 1) * demands.out_tiles * (P["l1f"] * out_bytes / link)
+    )
     cycles = (*(each / whole * pace for each in powers), write * P["exposed"], overhead)
     return PriorTerms(*(each * (1000 / board.clock_mhz) for each in cycles))

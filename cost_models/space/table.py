@@ -116,7 +116,9 @@ class ChoiceTable:
         of_numerics: dict[int, float] = {}
         for region in self.regions:
             if region.kind not in of_kind:
-                of_kind[region.kind] = least_risk(self._probe(replace(region, numerics=region.given)), self._calibration)
+                of_kind[region.kind] = least_risk(
+                    self._probe(replace(region, numerics=region.given)), self._calibration
+                )
             if id(region.numerics) not in of_numerics:
                 changed, given = (replace(first, workload=each) for each in (region.numerics, region.given))
                 ratio = least_risk(changed, self._calibration) / least_risk(given, self._calibration)

@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from autotune.measurement import studies
 from autotune.measurement.findings import timings_frame
 from autotune.measurement.loop import Search, spend
-from autotune.measurement.storage import open_storage
 from autotune.measurement.studies import Study
 from autotune.measurement.trials import Candidate, Status, TrialOutcome
+from autotune.search.storage import open_storage
 from cost_models.errors import InputError
 
 SAMPLE = Path(__file__).resolve().parents[2] / "samples/v1/measure/study.journal"
@@ -91,7 +91,7 @@ def test_trials_are_shared_out_by_the_time_that_they_may_save():
 
 
 def test_a_journal_survives_a_torn_line_and_a_stale_lock(tmp_path, monkeypatch):
-    monkeypatch.setattr("autotune.measurement.storage.STALE_LOCK_S", 3)
+    monkeypatch.setattr("autotune.search.storage.STALE_LOCK_S", 3)
     journal = tmp_path / "study.log"
     first = tune(journal, 2)
     journal.write_bytes(journal.read_bytes() + b'{"op_code":4,"work')

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import optuna
 from optuna.exceptions import StorageInternalError
-from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
+from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
-from sqlalchemy.exc import SQLAlchemyError
 
-from autotune.search.study import quiet_optuna
 from cost_models.errors import InputError
 
 STALE_LOCK_S = 5  # a write takes milliseconds, so a lock this old was left by a kill
@@ -25,20 +24,38 @@ def open_storage(location: Path | str | None) -> Iterator[BaseStorage]:
         elif "://" not in str(location):
             yield _journal(Path(location))
         else:
-            try:
-                yield _database(str(location))
-            except (StorageInternalError, SQLAlchemyError) as error:
-                raise InputError(f"the database of --storage failed: {_cause(error)}; mend it, and resume") from None
+            with _database(str(location)) as database:
+                yield database
 
 
-def _database(url: str) -> RDBStorage:
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    """Within the block, Optuna logs only warnings."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
     try:
-        return RDBStorage(url)
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+@contextmanager
+def _database(url: str) -> Iterator[BaseStorage]:
+    from sqlalchemy.exc import SQLAlchemyError  # which takes as long to load as a whole search
+
+    try:
+        database = optuna.storages.RDBStorage(url)
     except (SQLAlchemyError, ImportError, RuntimeError, ValueError) as error:
         cause = _cause(error).replace(url, "the URL")  # which may hold a password
         raise InputError(
             f"cannot open the database of --storage: {cause}; give a URL such as sqlite:///study.db, or a file's path"
         ) from None
+    try:
+        yield database
+    except (StorageInternalError, SQLAlchemyError) as error:
+        raise InputError(f"the database of --storage failed: {_cause(error)}; mend it, and resume") from None
+    finally:
+        database.engine.dispose()
 
 
 def _cause(error: Exception) -> str:
