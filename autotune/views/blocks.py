@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+BAR_CHARACTERS = 18
+
 # A `path` is never folded, so that it can be copied. The last four colour the label, or else the whole text.
 Style = Literal["heading", "lead", "plain", "aside", "path", "note", "warning", "good", "bad"]
 
@@ -48,9 +50,29 @@ class Table:
     keys: int = 1
     breaks: Sequence[int] = ()
     bold: Sequence[int] = ()
+    bars: Sequence[tuple[float, float]] = ()  # for each row, a time before and after, to be drawn to one scale
+
+    def with_drawn_bars(self) -> Sequence[ShownColumn]:
+        """The columns, and then the bars in characters: solid for the time that remains, and light for the saving."""
+        if not (longest := max((max(bar) for bar in self.bars), default=0)):
+            return self.columns
+        lengths = [[round(BAR_CHARACTERS * time / longest) for time in bar] for bar in self.bars]
+        bars = ["".ljust(after, "\N{FULL BLOCK}").ljust(before, "\N{LIGHT SHADE}") for before, after in lengths]
+        return [*self.columns, ShownColumn("", bars, is_figure=False, spare=1)]
 
 
-Block = Text | Code | Items | Table
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """One entry of a list, with labelled lines. A terminal leaves out its code, and the page can open its layer."""
+
+    title: str
+    summary: str
+    lines: Sequence[tuple[str, str]]
+    code: str
+    layer: int | None
+
+
+Block = Text | Code | Items | Table | Card
 
 
 def table_of(
@@ -60,6 +82,7 @@ def table_of(
     spare: Sequence[str] = (),
     keys: int = 1,
     bold: Sequence[int] = (),
+    bars: Sequence[tuple[float, float]] = (),
 ) -> Table:
     """A table of rows that each map titles to cells, without the columns that stay empty.
 
@@ -76,16 +99,15 @@ def table_of(
         )
         for place, title in enumerate(titles)
     ]
-    return Table([column for column in columns if any(column.cells)], keys=keys, bold=bold)
+    return Table([column for column in columns if any(column.cells)], keys=keys, bold=bold, bars=bars)
 
 
 def noted(sentences: Iterable[str]) -> list[Block]:
     return [Text("note", sentence, "Note") for sentence in sentences]
 
 
-def first_items(items: Sequence[tuple[str, ...]], most: int, rest: str = "raise --top to see them") -> list[Block]:
-    """The first `most` items, and where to find the `rest`."""
-    return [Items(items[:most]), *and_more(len(items) - most, rest)] if items else []
+def first_items(items: Sequence[tuple[str, ...]], most: int) -> list[Block]:
+    return [Items(items[:most]), *and_more(len(items) - most)] if items else []
 
 
 def and_more(count: int, rest: str = "raise --top to see them") -> list[Block]:

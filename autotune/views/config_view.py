@@ -1,62 +1,78 @@
 """Configs side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from autotune.support.units import size
-from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND, error_share
-from autotune.tables import columns
+from autotune.support.units import duration, size
+from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND
 from autotune.tables.rows import read_row
 from autotune.views.blocks import Block, Items, ShownColumn, Table, Text
-from autotune.views.configs import BLOCKING, KNOBS, differing, knob
-from autotune.views.figures import Record, interval, maybe_duration, predicted, ratio, shape
+from autotune.views.configs import (
+    BLOCKING,
+    KNOBS,
+    differences,
+    differing,
+    drawbacks,
+    knob,
+    second_op,
+    second_op_name,
+    whole_ns,
+)
+from autotune.views.figures import Record, interval, maybe_duration, maybe_error, predicted, ratio
 from autotune.views.layers import BASELINE_ROLES
-from cost_models.columns import cells_of
-from cost_models.vocabulary import Activation, Memory
+from autotune.views.plans import describe, numerics_changes
+from autotune.views.risks import findings_of, risk_block
 
 SAME = "="
 _IN_TABLE = ("best", *BASELINE_ROLES, "runner_up", "worth_measuring")
-_SWITCHES = [column for column in columns.WORKLOAD if column.kind is bool]
 
 
-def describe(row: Record) -> str:
-    """The user's own workload and board, with the options that differ from plain."""
-    row = {**row, **cells_of(read_row(row).given)}
-    options = [f"{row['a_dtype']} x {row['b_dtype']} -> {row['out_dtype']}", row["fidelity"]]
-    options += [f"{'no ' * each.default}{each.name}" for each in _SWITCHES if row[each.name] != each.default]
-    options += [row["activation"]] * (row["activation"] != Activation.NONE)
-    places = {"A": row["a_memory"], "B": row["b_memory"], "C": row["out_memory"]}
-    options += [f"{tensor} {memory}" for tensor, memory in places.items() if memory != Memory.DRAM_INTERLEAVED]
-    return f"MxKxN {shape(row)} on {row['board']} ({row['device_grid']}): {', '.join(options)}"
+def description(config: Record) -> str:
+    """The user's own workload and board."""
+    row = read_row(config)
+    return describe(row.given, row.board)
+
+
+def answer_blocks(configs: Sequence[Record]) -> Iterator[Block]:
+    """What the winner needs, and what it gains over each config that runs now."""
+    winner, *others = configs
+    if changes := numerics_changes(winner):
+        error = f"Its predicted error is {maybe_error(winner['predicted_error'])}." if winner["predicted_error"] else ""
+        yield Text("warning", f"{', '.join(changes)}. {error}".strip(), "The winner needs other numerics:")
+    for other in others:
+        if other["role"] in BASELINE_ROLES:
+            times = f"{duration(whole_ns(winner))} against {duration(whole_ns(other))} for {other['config']}"
+            gain = f"The winner is predicted at {times}: {ratio(other['time_ratio'])}."
+            changed = differences(other, winner, with_second_op=True)
+            yield Text("plain", f"{gain} It changes {changed or 'nothing'}.")
 
 
 def config_blocks(configs: Sequence[Record]) -> list[Block]:
     """A table of the configs that matter most, then how each differs from the first, and why."""
     first, *others = configs
     legend = f"Times are predicted unless called measured. {SAME} means the same as {first['config']}."
-    legend += f" {RANGE_LEGEND}" + f" {WEAK_LEGEND}" * any(config["extrapolated"] for config in configs)
+    legend += f" {RANGE_LEGEND} {WEAK_LEGEND}" if any(each["extrapolated"] for each in configs) else f" {RANGE_LEGEND}"
     blocks: list[Block] = [_table([each for each in configs if each["role"] in _IN_TABLE]), Text("aside", legend)]
     if others:
         blocks += [
             Text("heading", f"What differs from {first['config']}, and why"),
-            Items([_explained(config) for config in others]),
+            Items([_explained(first, config) for config in others]),
         ]
     for config in configs:
-        blocks += [
-            Text("note", f"{config['config']}: {problem}", "Note") for problem in _problems(config, config is first)
-        ]
-    return blocks
+        faults = {"Illegal": config["reason"], "Hazard": config["hazard"]}
+        blocks += [Text("bad", f"{config['config']}: {text}.", kind) for kind, text in faults.items() if text]
+    return blocks + [risk_block(finding) for finding in findings_of(first)]
 
 
-def _explained(config: Record) -> tuple[str, ...]:
-    time = predicted(config["predicted_ns"], config["extrapolated"])
-    speed = f"Predicted {time}, {ratio(1 / config['time_ratio'])} as fast."
-    return config["config"], speed, f"Differs: {config['differs'] or 'nothing'}.", f"Why: {config['why']}."
-
-
-def _problems(config: Record, with_warnings: bool) -> list[str]:
-    problems = {"illegal": config["reason"], "hazard": config["hazard"]}
-    problems["warning"] = with_warnings and config["warning"]
-    return [f"{kind} {text}." for kind, text in problems.items() if text]
+def _explained(first: Record, config: Record) -> tuple[str, ...]:
+    time = predicted(whole_ns(config), config["extrapolated"])
+    lines = [
+        f"Predicted {time}, {ratio(1 / config['time_ratio'])} as fast.",
+        f"Differs: {config['differs'] or 'nothing'}.",
+        f"Why: {config['why']}.",
+    ]
+    if config["time_ratio"] < 1 and config["role"] != "best":
+        lines.append(f"It lost because {drawbacks(first, config)}.")
+    return config["config"], *lines
 
 
 def _table(configs: Sequence[Record]) -> Table:
@@ -73,6 +89,8 @@ def _knob_rows(configs: Sequence[Record]) -> dict[str, list[str]]:
     first, *others = configs
     shown = {*BLOCKING, *(name for other in others for name in differing(first, other))}
     values = {name: [knob(config, name) for config in configs] for name in KNOBS if name in shown}
+    if len(set(map(second_op, configs))) > 1:
+        values[second_op_name(first)] = list(map(second_op, configs))
     return {name: [head, *(SAME if cell == head else cell for cell in rest)] for name, (head, *rest) in values.items()}
 
 
@@ -84,7 +102,7 @@ def _figure_rows(configs: Sequence[Record]) -> dict[str, list[str]]:
             "moves": maybe_duration(config["move_ns"] or None),
             "speed": ratio(1 / config["time_ratio"]),
             "evidence": config["evidence"] or "",
-            "error": error_share(config["predicted_error"]) if config["predicted_error"] else "",
+            "error": maybe_error(config["predicted_error"]),
             "measured": maybe_duration(config["measured_ns"] or config["timed_ns"]),
             "utilisation": f"{config['utilisation']:.0%}",
             "cores": str(config["cores"]),

@@ -7,12 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from autotune.support.text import printable
-from autotune.support.units import duration
+from autotune.search.objective import NEAR_TIE
+from autotune.support.units import duration, size
+from autotune.support.wording import error_share
 from autotune.tables import columns
 from autotune.tables.frames import per_call
-from autotune.views.figures import Record
+from autotune.views.figures import Record, some
 from autotune.views.layers import BASELINE_ROLES
+from autotune.views.risks import findings_of
 
 BLOCKING = {
     "family": ("family",),
@@ -41,7 +43,7 @@ _LABELS = {
     "unmoved": "with free layouts",
 }
 FRONT_LABELS = {"error_front": "error front", "front": "L1 front"}
-_identity = itemgetter(*(column.name for column in (*columns.PLAN, *columns.WORKLOAD)))
+_identity = itemgetter("predicted_ns", *(column.name for column in (*columns.PLAN, *columns.WORKLOAD)))
 _NOTABLE_SHARE = 0.002  # of the first config's time
 _TERMS_NAMED = 3
 
@@ -80,17 +82,13 @@ def distinct_configs(
         for place, row in enumerate(rows, start=1):
             name = label.format(family=row["family"])
             if len(rows) > 1 and role != "family_best":
-                name += f" in {_some(row['users'])}" if row["users"] else f" {place}"
+                name += f" in {some(row['users'], 1)}" if row["users"] else f" {place}"
             known = configs.setdefault(_identity(row), {"config": name, "roles": [], **row})
             known["roles"].append(role)
             if known["role"] != role and role in BASELINE_ROLES:
                 known["config"] += f" = {name}"
                 known["measured_ns"] = known["measured_ns"] or row["measured_ns"]
     return list(configs.values())
-
-
-def _some(names: Sequence[str]) -> str:
-    return printable(names[0]) + f" and {len(names) - 1} more" * (len(names) > 1)
 
 
 def against_first(configs: Sequence[Record]) -> list[dict[str, Any]]:
@@ -100,7 +98,7 @@ def against_first(configs: Sequence[Record]) -> list[dict[str, Any]]:
         {
             **config,
             "time_ratio": whole_ns(config) / whole_ns(first),
-            "differs": None if config is first else differences(first, config),
+            "differs": None if config is first else differences(first, config, with_second_op=True),
             "why": None if config is first else causes(first, config),
         }
         for config in configs
@@ -123,12 +121,25 @@ def differing(first: Record, other: Record) -> list[str]:
     return [name for name, values in _VALUES.items() if values(first) != values(other)]
 
 
-def differences(first: Record, other: Record) -> str:
+def second_op(config: Record) -> str:
+    """Where the bias or the activation runs. A call with no config can differ from its own plan in this alone."""
+    return "a second op" if term_ns(config).get("second op") else "fused"
+
+
+def second_op_name(config: Record) -> str:
+    names = ["bias" if config["bias"] else None, None if config["activation"] == "none" else config["activation"]]
+    return " or ".join(filter(None, names))
+
+
+def differences(first: Record, other: Record, *, with_second_op: bool = False) -> str:
     """The knobs that differ, less those that another board or one of ttnn's families brings with it."""
     names = differing(first, other)
     leaders = [name for name in _FOLLOW if name in names and "custom" not in (first[name], other[name])]
     implied = {follower for name in leaders for follower in _FOLLOW[name]}
-    return ", ".join(f"{name} {knob(first, name)} -> {knob(other, name)}" for name in names if name not in implied)
+    found = [f"{name} {knob(first, name)} -> {knob(other, name)}" for name in names if name not in implied]
+    if with_second_op and second_op(first) != second_op(other):
+        found.append(f"{second_op_name(first)} {second_op(first)} -> {second_op(other)}")
+    return ", ".join(found)
 
 
 def term_ns(config: Record) -> dict[str, float]:
@@ -142,7 +153,7 @@ def causes(first: Record, other: Record) -> str:
     moves = {name: after.get(name, 0) - before.get(name, 0) for name in before | after}
     notable = [name for name in moves if abs(moves[name]) >= _NOTABLE_SHARE * first["predicted_ns"]]
     largest = sorted(notable, key=lambda name: -abs(moves[name]))[:_TERMS_NAMED]
-    parts = [", ".join(f"{name} {'+' * (moves[name] > 0)}{duration(moves[name])}" for name in largest)]
+    parts = [", ".join(f"{name} {'+' if moves[name] > 0 else ''}{duration(moves[name])}" for name in largest)]
     if other["cores"] != first["cores"]:
         parts.append(f"cores {first['cores']} -> {other['cores']}")
     for operand in "AB":
@@ -150,3 +161,37 @@ def causes(first: Record, other: Record) -> str:
         if old and new and old != new:
             parts.append(f"fetches {new / old:,.3g}x the bytes of {operand}")
     return "; ".join([parts[0] or f"no term moves by {_NOTABLE_SHARE:.1%} of the time", *parts[1:]])
+
+
+def drawbacks(winner: Record, other: Record) -> str:
+    """What counts against a config that is predicted to be faster than the winner."""
+
+    def width(config: Record) -> float:
+        return float(config["predicted_high_ns"] / config["predicted_ns"])
+
+    risks = {each["name"] for each in findings_of(other)} - {each["name"] for each in findings_of(winner)}
+    error, least_error = (config["predicted_error"] or 0 for config in (other, winner))
+    is_near_tie = whole_ns(winner) <= NEAR_TIE * whole_ns(other)
+    found = {
+        "it is illegal or a hazard": other["reason"] or other["hazard"],
+        "older releases of ttnn do not run it safely": "on_newest" in other["roles"],
+        f"it adds the warning {', '.join(sorted(risks))}": risks,
+        f"its error is {error_share(error)} against {error_share(least_error)}": (
+            error_share(error) != error_share(least_error)
+            and error > least_error
+            and (is_near_tie or other["role"] in ("past_bound", "error_front"))
+        ),
+        f"its time is less sure: up to {width(other) - 1:.0%} more, against {width(winner) - 1:.0%}": (
+            round(width(other), 2) > round(width(winner), 2)
+        ),
+        f"it needs {size(other['buffer_bytes'])} of L1 against {size(winner['buffer_bytes'])}": (
+            is_near_tie and other["buffer_bytes"] > winner["buffer_bytes"]
+        ),
+        "it needs the weight stored otherwise, and all calls of one weight share its layout": any(
+            other[name] != winner[name] for name in ("b_memory", "b_dtype")
+        ),
+    }
+    reasons = "; ".join(text for text, holds in found.items() if holds)
+    if is_near_tie:
+        return f"times within {NEAR_TIE - 1:.0%} count as a tie" + (f", and {reasons}" if reasons else "")
+    return reasons or "it lies outside the limits that were set, or does not gain enough to replace what runs now"

@@ -1,11 +1,13 @@
 """The cells of a stored row as people read them. An empty cell gives an empty text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autotune.support.text import printable
 from autotune.support.units import duration
 from autotune.support.wording import WEAK_MARK, error_share, speedup_text
+
+NAMES_SHOWN = 3
 
 Record = Mapping[str, Any]  # one row of a frame
 
@@ -21,7 +23,19 @@ def predicted(ns: float | None, extrapolated: object) -> str:
 def interval(low_ns: float, high_ns: float) -> str:
     """A range of times, with the unit once where both ends have the same."""
     low, high = duration(low_ns), duration(high_ns)
-    return f"{low.removesuffix(f' {high.split()[1]}')}\N{EN DASH}{high}"
+    return f"{low.removesuffix(f' {high.split()[1]}')} to {high}"
+
+
+def ranged(row: Record, stem: str) -> str:
+    """A row's time `STEM_ns`, with its range where it has one."""
+    time, low, high = (row[f"{stem}{end}_ns"] for end in ("", "_low", "_high"))
+    return duration(time) if low is None or low == high else f"{duration(time)} ({interval(low, high)})"
+
+
+def some(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
+    """The first few distinct names, and how many more there are."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if len(distinct) > most else "")
 
 
 def ratio(value: float | None) -> str:

@@ -1,12 +1,15 @@
 """A model's layers with their counts, and the totals of those that run together."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from autotune.results.folders import Folder
 from autotune.tables import frames
-from autotune.views.figures import Record
+from autotune.views.figures import Record, shape
 
 MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
+SHAPE = ("m", "k", "n", "batch", "b_batched")
 BASELINE_ROLES = ("ran", "guessed", "default")
 
 
@@ -18,7 +21,10 @@ def layers(folder: Folder) -> pl.DataFrame:
         .group_by("workload_id", is_default=pl.col("role") == "default")
         .agg(baseline_extrapolated=pl.col("extrapolated").max(), baseline_placement=placement.first())
     )
+    shapes = [shape(row) for row in folder.winners.select(SHAPE).iter_rows(named=True)]
+    winners = folder.winners.drop("move_ns").with_columns(shape=pl.Series(shapes, dtype=pl.String))
     count, after = pl.col("count"), pl.col("after_total_ns")
+    kept_ns = pl.when(pl.col("changed") == 0).then("baseline_ns")
     # A run's range is stored with its winner, and a sweep's with each layer.
     ranges = {
         f"saved_{end}_ns": pl.col(f"saved_{end}_ns").fill_null(
@@ -29,14 +35,16 @@ def layers(folder: Folder) -> pl.DataFrame:
         for end in ("low", "high")
     }
     return (
-        _repeats_joined(folder.uses.filter(pl.col("status") == "tuned").drop("status", "error"))
-        .join(folder.winners.drop("move_ns"), on="workload_id", maintain_order="left")
+        _repeats_joined(_shim(folder.uses))
+        .join(winners, on="workload_id", maintain_order="left")
         .with_columns(is_default=pl.col("baseline") == "default")
         .join(baselines, on=["workload_id", "is_default"], how="left", maintain_order="left")
-        .with_row_index("layer")
         .with_columns(
             **ranges,
             run=pl.lit(folder.label),
+            title=pl.coalesce("name", "shape"),
+            is_measured=pl.col("measured_ns").eq_missing(pl.col("before_ns")),
+            call_ns=pl.coalesce(kept_ns, pl.col("predicted_ns") + pl.col("move_ns").fill_null(0)),
             device=_device_label(folder.winners),
             total_ns=count * pl.col("predicted_ns"),
             baseline_total_ns=count * pl.col("baseline_ns"),
@@ -54,15 +62,42 @@ def layers(folder: Folder) -> pl.DataFrame:
     )
 
 
+def _shim(uses: pl.DataFrame) -> pl.DataFrame:
+    return (
+        uses
+        if "kept" in uses.columns
+        else uses.with_columns(
+            changed=(pl.col("saved_ns") != 0).cast(int), kept=pl.lit(None, str), fed_by=pl.lit([], pl.List(pl.Int64))
+        )
+    )
+
+
 def _repeats_joined(uses: pl.DataFrame) -> pl.DataFrame:
-    """A capture has a row for each call. Those from one line that were tuned alike are one layer."""
+    """The tuned rows as layers, numbered in `layer`, to which `fed_by` then refers.
+
+    A capture has a row for each call. Those from one line that were tuned alike are one layer.
+    """
     same = ("workload_id", "name", "scenario", "place", "before_ns", "after_ns", "moves", "hands_on", "fallback")
     sums = {
         name: frames.total(name)
         for name in ("count", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
     }
-    others = pl.exclude(*same, *sums, "l1_used_bytes").first()
-    return uses.group_by(same, maintain_order=True).agg(others, pl.max("l1_used_bytes"), **sums).select(uses.columns)
+    joined = (
+        uses.with_row_index("row")
+        .filter(pl.col("status") == "tuned")
+        .group_by(same, maintain_order=True)
+        .agg(
+            pl.exclude(*same, *sums, "row", "fed_by", "l1_used_bytes").first(),
+            "row",
+            pl.col("fed_by").explode().drop_nulls(),
+            pl.max("l1_used_bytes"),
+            **sums,
+        )
+        .with_row_index("layer")
+    )
+    layer_of = {row: layer for layer, rows in joined.select("layer", "row").iter_rows() for row in rows}
+    sources = [sorted({layer_of[row] for row in rows if row in layer_of}) for rows in joined["fed_by"].to_list()]
+    return joined.drop("row", "status", "error").with_columns(fed_by=pl.Series(sources, dtype=pl.List(pl.Int64)))
 
 
 def _speedups(before_ns: pl.Expr) -> dict[str, pl.Expr]:
@@ -97,6 +132,8 @@ def totals(layers: pl.DataFrame) -> pl.DataFrame:
             after_ns=pl.col("after_total_ns").sum(),
             move_ns=(count * pl.col("move_ns")).sum(),
             saved_ns=pl.col("saved_ns").sum(),
+            alone_ns=(count * pl.col("alone_ns")).sum(),
+            weight_bytes_saved=pl.col("weight_bytes_saved").sum(),
             saved_low_ns=frames.total("saved_low_ns"),
             saved_high_ns=frames.total("saved_high_ns"),
             measured_ns=frames.total("measured_total_ns"),
@@ -122,8 +159,8 @@ def term_totals(folder: Folder, layers: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def model_name(total: Record, *, with_run: bool) -> str:
-    return ", ".join(total[name] for name in MODEL if total[name] and (with_run or name != "run"))
+def model_name(row: Record, parts: Iterable[str] = MODEL) -> str:
+    return ", ".join(row[name] for name in parts if row[name])
 
 
 def of_model(frame: pl.DataFrame, total: Record) -> pl.DataFrame:

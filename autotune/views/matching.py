@@ -6,8 +6,8 @@ import polars as pl
 
 from autotune.tables import columns
 from autotune.views.configs import differences
+from autotune.views.layers import SHAPE
 
-SHAPE = ("m", "k", "n", "batch", "b_batched")
 WORKLOAD = tuple(column.name for column in columns.WORKLOAD)
 _DEVICE = tuple(column.name for column in columns.DEVICE)
 
@@ -45,9 +45,7 @@ def _paired(first: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     references = first.rows_by_key("layer", named=True, unique=True, include_key=True)
     couples = [(references.get(row["match"]), row) for row in other.iter_rows(named=True)]
     return other.with_columns(
-        time_ratio=pl.Series(
-            [old and new["predicted_ns"] / old["predicted_ns"] for old, new in couples], dtype=pl.Float64
-        ),
+        time_ratio=pl.Series([old and new["call_ns"] / old["call_ns"] for old, new in couples], dtype=pl.Float64),
         differs=pl.Series([old and differences(old, new) for old, new in couples], dtype=pl.String),
     )
 

@@ -6,7 +6,7 @@ from autotune.support.units import duration, size
 from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND
 from autotune.views.blocks import Block, Text, table_of
 from autotune.views.figures import Record, maybe_duration, maybe_error, predicted, ratio
-from cost_models.columns import columns_of
+from cost_models.columns import Role, columns_of, names_of
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation, Family, Memory
@@ -67,6 +67,12 @@ def family_text(plan: Record) -> str:
 def numerics_text(plan: Record) -> str:
     sums = " fp32 sums" if plan["fp32_acc"] else ""
     return f"{plan['a_dtype']}/{plan['b_dtype']}/{plan['out_dtype']} {plan['fidelity']}{sums}"
+
+
+def numerics_changes(plan: Record) -> list[str]:
+    """The formats and other numerics in which a plan differs from what the user gave."""
+    given = dict(pair.split("=", 1) for pair in (plan["given"] or "").split() if "=" in pair)
+    return [f"{name} {given[name]} -> {plan[name]}" for name in names_of(Workload, Role.NUMERICS) if name in given]
 
 
 def blocking_cells(plan: Record) -> dict[str, str]:

@@ -12,7 +12,8 @@ import polars as pl
 from autotune.results.folders import Folder, damaged
 from autotune.results.result_tables import CANDIDATES_FILE
 from autotune.views.configs import with_measurements
-from autotune.views.layers import layers, model_name, term_totals, totals
+from autotune.views.figures import Record
+from autotune.views.layers import MODEL, layers, model_name, term_totals, totals
 from autotune.views.matching import match
 from cost_models.errors import InputError
 
@@ -37,6 +38,33 @@ class Sources:
     @cached_property
     def totals(self) -> pl.DataFrame:
         return totals(self.layers)
+
+    @cached_property
+    def _varied(self) -> list[str]:
+        return [name for name in MODEL if name == "scenario" or self.totals[name].n_unique() > 1]
+
+    def name_of(self, row: Record) -> str:
+        """What tells the model of a layer or a total from the others."""
+        return model_name(row, self._varied)
+
+    @cached_property
+    def changes(self) -> pl.DataFrame:
+        """The change lists, in which each row has its model and the `layer` that the page opens for it."""
+        if not hasattr(self.folders[0], "changes"):
+            return self.layers.clear().with_columns(status=pl.lit("changed"))
+        keys = ["run", "workload_id", "scenario"]
+        changes = pl.concat([each.changes.with_columns(run=pl.lit(each.label)) for each in self.folders])
+        firsts = self.layers.group_by(keys).agg(pl.first("device", "layer"))
+        named = self.layers.group_by(*keys, "name").agg(named_layer=pl.first("layer"))
+        return (
+            changes.join(firsts, on=keys, nulls_equal=True, maintain_order="left")
+            .join(named, on=[*keys, "name"], how="left", nulls_equal=True, maintain_order="left")
+            .with_columns(layer=pl.coalesce("named_layer", "layer"))
+        )
+
+    @cached_property
+    def ops(self) -> pl.DataFrame:
+        return self.layers.clear().with_columns(waste=pl.lit(""), waste_ns=0.0)
 
     @cached_property
     def terms(self) -> pl.DataFrame:
@@ -76,7 +104,7 @@ class Sources:
 def _why_not_one(folder: Folder, found: list[dict[str, Any]], name: str) -> str:
     called = f"called {reprlib.repr(name)}"
     if found:
-        numbers = ", ".join(f"{row['number']} ({model_name(row, with_run=False)})" for row in found[:_NUMBERS_LISTED])
+        numbers = ", ".join(f"{row['number']} ({model_name(row, MODEL[1:])})" for row in found[:_NUMBERS_LISTED])
         return f"{len(found):,} workloads {called}; give --workload a number, such as {numbers}"
     if errors := folder.left_out.filter(pl.col("name") == name)["error"].to_list():
         return f"no configs for the layer {called}, which was left out: {errors[0]}"

@@ -9,7 +9,7 @@ from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
 from autotune.support.text import folded, printable
-from autotune.views.blocks import Block, Code, Items, ShownColumn, Table, Text
+from autotune.views.blocks import Block, Card, Code, Items, ShownColumn, Table, Text
 
 GAP = 2
 TEXT_SHARE = 0.3  # of the width; where a table is too wide, longer text is folded
@@ -38,6 +38,10 @@ def render(console: Console, blocks: Iterable[Block]) -> None:
                 console.print("\n".join(map(printable, text.strip("\n").split("\n"))), soft_wrap=True, style="cyan")
             case Items(items):
                 _print_items(console, items)
+            case Card():
+                title = RichText.assemble((printable(block.title), "bold"), " ", printable(block.summary))
+                console.print(title, soft_wrap=not console.is_terminal)
+                _print_items(console, [(f"   {label}", text) for label, text in block.lines], "dim")
             case Table():
                 for place, band in enumerate(_bands(block, console.width)):
                     if place:
@@ -51,7 +55,7 @@ def _stand_apart(previous: Block, block: Block) -> bool:
         return block.style == "heading"
     if isinstance(previous, Text) and (previous.style == "heading" or previous.text.endswith(":")):
         return False
-    return not (isinstance(previous, Text) and isinstance(block, Text))
+    return not (type(previous) is type(block) and isinstance(block, Text | Card))
 
 
 def _paragraph(block: Text) -> RichText:
@@ -59,12 +63,12 @@ def _paragraph(block: Text) -> RichText:
     return RichText.assemble((printable(block.label), style), " ", text) if block.label else RichText(text, style)
 
 
-def _print_items(console: Console, items: Sequence[tuple[str, ...]]) -> None:
+def _print_items(console: Console, items: Sequence[tuple[str, ...]], style: str = "bold") -> None:
     """Subjects stand in a column of their own. One that is too long for it stands above its lines."""
     lengths = [cell_len(printable(subject)) for subject, *_ in items]
     indent = max((length for length in lengths if length <= console.width * TEXT_SHARE), default=0) + GAP
     for (subject, *said), length in zip(items, lengths, strict=True):
-        margin, lines = RichText(printable(subject), "bold"), [RichText(printable(line)) for line in said]
+        margin, lines = RichText(printable(subject), style), [RichText(printable(line)) for line in said]
         if console.is_terminal:
             lines = [part for line in lines for part in line.wrap(console, console.width - indent)]
         if length > indent - GAP or not lines:
@@ -88,7 +92,7 @@ def _room(columns: Sequence[ShownColumn], screen: int) -> int:
 
 def _bands(table: Table, screen: int) -> list[list[ShownColumn]]:
     """The columns that are shown, as tables that stand one below the other and each repeat the keys."""
-    columns = list(table.columns)
+    columns = list(table.with_drawn_bars())
     while _room(columns, screen) < 0 and (sparest := max(columns, key=lambda column: column.spare)).spare:
         columns.remove(sparest)
     bands = [columns[: table.keys + 1]]

@@ -26,7 +26,9 @@ function logarithmic(text, traces, axis) {
   const values = traces.flatMap((trace) => trace[axis]);
   const decades = Math.log10(largest(values) / smallest(values));
   const ticks = decades > 0.7 ? { type: "log", dtick: decades > 2.7 ? 1 : "D2" } : { type: "linear", nticks: 6 };
-  return titled(text, { tickformat: ",.4~r", ...ticks });
+  // Values that are all but equal would give ticks that read alike.
+  const range = decades < 0.02 ? [0.95 * smallest(values), 1.05 * largest(values)] : undefined;
+  return titled(text, { tickformat: ",.4~r", range, ...ticks });
 }
 
 /** An axis with a row for each label, top down. Labels may repeat. */
@@ -64,17 +66,7 @@ function plot(id, traces, { x, y, ...layout }, onClick) {
   chart.parentNode.querySelector(".keys")?.remove();
   chart.before(element("p", { class: "keys aside" }, keys));
   chart.removeAllListeners("plotly_click");
-  chart.on("plotly_click", ({ points: [point] }) => point.customdata != null && onClick(point.customdata));
+  chart.on("plotly_click", ({ points: [point], event }) => point.customdata != null && onClick(point.customdata, event));
 }
 
-function configText(config) {
-  const knobs = config.blocking.map((value, place) => `${report.knobs[place]} ${value}`);
-  return lines(
-    config.label,
-    knobs.slice(0, 3).join(", "),
-    knobs.slice(3).join(", "),
-    `predicted ${predicted(config.ns, config.extrapolated)} (${interval(config.low, config.high)})`,
-    `${grouped(config.l1Bytes / 1024)} KiB of L1 buffers`,
-    config.error != null && `${config.numerics}: error ${errorShare(config.error)}`,
-  );
-}
+const configText = (config) => lines(config.label, config.summary, config.blocking);

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from autotune.support.wording import counted
 from codegen.lowering.cores import groups, working_cores
 from cost_models.families.common.case import Case
 from cost_models.plans.dataflow import Arrangement, Feed
@@ -39,4 +40,4 @@ def _story(feed: Feed, group_count: int) -> str:
         return "each core reads its own " + ("copy" if feed.consumers > 1 else "part")
     kind = "chain" if feed.sharing is Sharing.CHAIN else "multicast group"
     sender = "the cores that hold its shards send in turn" if feed.in_place else "the marked core reads and sends"
-    return f"{group_count} {kind}{'s' * (group_count > 1)} of {int(feed.consumers)} cores; {sender}"
+    return f"{counted(group_count, kind)} of {int(feed.consumers)} cores; {sender}"

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from autotune.results.folders import Folder
-from autotune.support.units import duration
+from autotune.support.units import duration, size
 from autotune.support.wording import error_share, release_scope
 from autotune.tables import columns
 from autotune.tables.rows import as_flags, case_cells, read_board, read_row, read_workload
-from autotune.views.config_view import config_blocks, describe
-from autotune.views.configs import BLOCKING, FRONT_LABELS, against_first, distinct_configs, knob
-from autotune.views.figures import Record, interval, predicted
+from autotune.views.config_view import answer_blocks, config_blocks, description
+from autotune.views.configs import BLOCKING, FRONT_LABELS, against_first, distinct_configs, knob, second_op, whole_ns
+from autotune.views.figures import Record, maybe_error, predicted, ranged
 from autotune.views.layers import BASELINE_ROLES
 from autotune.views.page.cores import core_map
+from autotune.views.plans import family_text, numerics_changes, numerics_text
+from autotune.views.risks import findings_of
 from autotune.views.sources import Sources
 from codegen.log_lines import plan_line
 from codegen.ttnn_calls.config import ttnn_snippet
@@ -28,6 +30,8 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, Family, Memory
 
 _CASE_COLUMNS = (*columns.DEVICE, columns.BOARD_DEFINITION, *columns.WORKLOAD, columns.GIVEN, *columns.PLAN)
+_CUSTOM_REMARK = "# ttnn has no config for this plan. This command writes its program:\n"
+_DEFAULT_REMARK = "# ttnn's own plan, spelled out. Its time here is with no config, and so with a second op.\n"
 WORKLOADS_AT_ONCE = 500
 WORKLOADS_WITH_FRONTS = 200  # those that save most; the others show only the configs that are compared
 
@@ -46,9 +50,11 @@ def details(sources: Sources, folder: Folder, *, runners_up: int, trials_drawn: 
 
 def _detail(configs: Sequence[Record]) -> dict[str, Any]:
     board = read_board(configs[0])
+    compared = against_first([config for config in configs if config["role"] not in FRONT_LABELS])
     return {
-        "description": describe(configs[0]),
-        "blocks": config_blocks(against_first([config for config in configs if config["role"] not in FRONT_LABELS])),
+        "description": description(configs[0]),
+        "answer": list(answer_blocks(compared)),
+        "blocks": config_blocks(compared),
         "configs": list(map(_config, configs)),
         "l1FreeBytes": board.l1_free_bytes,
         "roof": _roof(read_workload(configs[0]), board),
@@ -58,6 +64,8 @@ def _detail(configs: Sequence[Record]) -> dict[str, Any]:
 def _config(config: Record) -> dict[str, Any]:
     drawn = _drawn(tuple(config.get(column.name) for column in _CASE_COLUMNS))
     times = {"ns": "predicted_ns", "low": "predicted_low_ns", "high": "predicted_high_ns", "moveNs": "move_ns"}
+    time = predicted(whole_ns(config), config["extrapolated"])
+    error = config["predicted_error"] and f"error {maybe_error(config['predicted_error'])}"
     traffic = (
         (config["a_memory"], config["a_bytes_moved"]),
         (config["b_memory"], config["b_bytes_moved"]),
@@ -68,16 +76,17 @@ def _config(config: Record) -> dict[str, Any]:
         "roles": config["roles"],
         "isCompared": config["role"] not in FRONT_LABELS,
         "isBaseline": config["role"] in BASELINE_ROLES,
-        "extrapolated": config["extrapolated"],
+        "time": time,
+        "summary": ", ".join(filter(None, [time, family_text(config), numerics_text(config), error])),
         "l1Bytes": config["buffer_bytes"],
         "error": config["predicted_error"],
-        "numerics": f"{config['a_dtype']} x {config['b_dtype']}, {config['fidelity']}",
-        "blocking": [knob(config, name) for name in BLOCKING],
+        "blocking": ", ".join(f"{name} {knob(config, name)}" for name in BLOCKING if name != "family"),
         "terms": {term["name"]: round(term["cycles"]) for term in config["terms"]},
         "flops": drawn.flops,
         "dramBytes": round(sum(moved for memory, moved in traffic if not Memory(memory).in_l1)),
         "facts": [(subject, *lines) for subject, lines in _facts(config, drawn).items() if lines],
-        "call": drawn.call,
+        "call": _offered_call(config, drawn),
+        "command": drawn.command,
         "cfgLine": config["cfg_line"],
         "map": drawn.cores,
     }
@@ -87,6 +96,7 @@ class _Drawn(NamedTuple):
     """What follows from a config's inputs alone. It is judged anew, since its call is for use today."""
 
     call: str
+    command: str
     faults: list[str]
     cores: dict[str, Any]
     flops: int
@@ -97,21 +107,28 @@ class _Drawn(NamedTuple):
 def _drawn(cells: tuple[object, ...]) -> _Drawn:
     case = read_row({column.name: cell for column, cell in zip(_CASE_COLUMNS, cells, strict=True)}).case()
     verdict, is_custom = judge(case), case.plan.family is Family.CUSTOM
-    call = _emit_command(case) if is_custom else ttnn_snippet(case)
+    call = f"{_CUSTOM_REMARK}{_command('emit', case)}\n" if is_custom else ttnn_snippet(case)
     faults = [finding.message for finding in (*verdict.broken, *verdict.hazards)]
-    return _Drawn(call, faults, core_map(case), 2 * case.workload.macs, case.workload.out_bytes)
+    return _Drawn(
+        call, _command("explain", case), faults, core_map(case), 2 * case.workload.macs, case.workload.out_bytes
+    )
 
 
-def _emit_command(case: Case) -> str:
+def _offered_call(config: Record, drawn: _Drawn) -> str:
+    """The call to copy. A config that must not run has none."""
+    if drawn.faults:
+        return ""
+    return _DEFAULT_REMARK + drawn.call if config["role"] == "default" and second_op(config) != "fused" else drawn.call
+
+
+def _command(name: str, case: Case) -> str:
+    """A command line that states the whole config, with its formats and its board."""
     cells, usual = case_cells(case), {each.name: stored(each.default) for each in (*columns.DEVICE, *columns.WORKLOAD)}
     flags = as_flags({name: cells[name] for name in usual if cells[name] != usual[name]})
-    words = ["autotune", "emit", plan_line(case.plan), *flags]
-    return f"# ttnn has no config for this plan. This command writes its program:\n{shlex.join(words)}\n"
+    return shlex.join(["autotune", name, plan_line(case.plan), *flags])
 
 
 def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
-    span = interval(config["predicted_low_ns"], config["predicted_high_ns"])
-    time = f"{predicted(config['predicted_ns'], config['extrapolated'])} ({span})"
     moves = f", and {duration(config['move_ns'])} of moves" if config["move_ns"] else ""
     reason = f": {config['evidence_reason']}" if config["evidence_reason"] else ""
     error = (
@@ -120,11 +137,13 @@ def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
     )
     return {
         "Do not run it": drawn.faults,
-        "Predicted time": [time + moves],
+        "Predicted time": [ranged(config, "predicted") + moves],
+        "Needs": [", ".join(changes)] if (changes := numerics_changes(config)) else [],
         "Evidence": [f"{config['evidence']}{reason}"] if config["evidence"] else [],
         "Predicted error": [error] if error else [],
-        "Safe on": [] if drawn.faults else [release_scope(read_board(config).ttnn_version)],
-        "Warnings": [config["warning"]] if config["warning"] else [],
+        "For": [] if drawn.faults else [release_scope(read_board(config).ttnn_version)],
+        "L1 buffers": [size(config["buffer_bytes"])],
+        "Warnings": [f"{each['name']}: {each['message']}" for each in findings_of(config) if not each["is_own"]],
     }
 
 

@@ -17,21 +17,16 @@ const drawing = (tag, attributes, ...children) =>
 const grouped = (value, digits = 0) =>
   value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
-const ratio = (value) => `${grouped(value, 2)}x`;
 const percent = (share) => `${grouped(100 * share, share < 0.1 ? 1 : 0)}%`;
 const timeUnit = (ns) => (Math.abs(ns) >= 1e9 ? ["s", 1e9] : Math.abs(ns) >= 1e6 ? ["ms", 1e6] : ["µs", 1e3]);
 
-function duration(ns) {
-  const [unit, size] = timeUnit(ns);
-  const wholeDigits = String(Math.trunc(Math.abs(ns / size))).length;
-  return `${grouped(ns / size, Math.max(0, 4 - wholeDigits))} ${unit}`;
+/** The time that remains and the time that is saved, as shares of the longest bar. */
+function barOf([before, after], longest) {
+  const part = (kind, time) => element("i", { class: kind, style: `width: ${(100 * time) / longest}%` });
+  return element("td", { class: "bar" }, part("remains", after), part("saved", Math.max(before - after, 0)));
 }
 
-const predicted = (ns, extrapolated) => duration(ns) + (extrapolated ? "*" : "");
-const errorShare = (error) => `${grouped(100 * error, error >= 0.1 ? 0 : error >= 0.01 ? 1 : 2)}%`;
-const interval = (low, high) => `${duration(low)} to ${duration(high)}`;
-
-function tableOf({ columns, breaks }) {
+function tableOf({ columns, breaks, bars }) {
   const kind = (column) => (column.is_figure ? "figure" : null);
   const titles = columns.map((column) => element("th", { class: kind(column) }, column.title));
   const rows = columns[0].cells.map((_, row) =>
@@ -39,15 +34,43 @@ function tableOf({ columns, breaks }) {
       "tr",
       { class: breaks.includes(row) ? "break" : null },
       columns.map((column) => element("td", { class: kind(column), title: column.cells[row] }, column.cells[row])),
+      bars.length ? barOf(bars[row], Math.max(...bars.flat())) : [],
     ),
   );
-  const table = element("table", {}, element("thead", {}, element("tr", {}, titles)), element("tbody", {}, rows));
+  const table = element("table", {}, element("thead", {}, element("tr", {}, titles, bars.length ? element("th", {}) : [])), element("tbody", {}, rows));
   return element("div", { class: "scroll", tabindex: 0 }, table);
+}
+
+/** Puts the text of `code` on the clipboard, and says so in `status`. */
+async function copy(code, status) {
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    status.textContent = "Copied";
+  } catch {
+    status.textContent = "This browser does not let the page copy. The code is selected: press Ctrl+C.";
+  }
+}
+
+const button = (text, onclick) => Object.assign(element("button", {}, text), { onclick });
+
+function cardOf({ title, summary, lines, code, layer }) {
+  const [text, status] = [element("pre", {}, code), element("span", { class: "aside", "aria-live": "polite" })];
+  const copier = element("p", {}, button("Copy the code", () => copy(text, status)), " ", status);
+  return element(
+    "article",
+    {},
+    layer == null ? [] : button("Open", () => openLayer(layer)),
+    element("p", {}, element("b", {}, title), " ", summary),
+    blockOf({ items: lines }),
+    code ? element("details", {}, element("summary", {}, "The code"), text, copier) : [],
+  );
 }
 
 /** One of the blocks that the terminal and Markdown show too. */
 function blockOf(block) {
   if (block.columns) return tableOf(block);
+  if (block.summary) return cardOf(block);
   if (block.items) {
     const said = (lines) =>
       element(
@@ -61,7 +84,8 @@ function blockOf(block) {
       block.items.map(([subject, ...lines]) => [element("dt", {}, subject), said(lines)]),
     );
   }
-  return element(block.style === "heading" ? "h2" : "p", { class: block.style }, block.text);
+  const label = block.label ? [element("b", {}, block.label), " "] : [];
+  return element(block.style === "heading" ? "h2" : "p", { class: block.style }, label, block.text);
 }
 
 const showBlocks = (id, blocks) => byId(id).replaceChildren(...blocks.map(blockOf));

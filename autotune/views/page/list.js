@@ -2,32 +2,7 @@
 
 const PAGE_ROWS = 15;
 
-const saving = (ns, layer) => duration(ns) + (layer.may_be_nothing ? "?" : "") + (layer.doubt ? "~" : "");
-
-// A narrow window hides the columns that are most `spare` first.
-const LIST_COLUMNS = [
-  { title: "#", key: "number", show: String, rising: true, spare: 1 },
-  { title: "layer", key: "name", isText: true },
-  { title: "MxKxN", key: "flops", show: (_, layer) => layer.shape, spare: 2 },
-  { title: "calls", key: "count", show: (count) => grouped(count), spare: 2 },
-  { title: "predicted", key: "total_ns", show: (ns, layer) => predicted(ns, layer.extrapolated) },
-  { title: "share", key: "time_share", show: percent, spare: 3 },
-  {
-    title: "baseline",
-    key: "baseline_total_ns",
-    show: (ns, layer) => predicted(ns, layer.baseline_extrapolated),
-    spare: 3,
-  },
-  { title: "measured", key: "measured_total_ns", show: duration, spare: 1 },
-  { title: "saved", key: "saved_ns", show: saving },
-  { title: "speed-up", key: "speedup", show: ratio, spare: 1 },
-  { title: "speed-up over the first", key: "speedup_over_first", show: ratio, spare: 2 },
-  { title: "error", key: "predicted_error", show: errorShare, spare: 2 },
-  { title: "family", key: "family", isText: true, spare: 3 },
-  { title: "bottleneck", key: "bottleneck", isText: true, spare: 3 },
-];
-
-const cellClass = ({ isText, spare }) => `${isText ? "" : "figure"} ${spare ? `spare-${spare}` : ""}`;
+const cellClass = ({ isText }) => (isText ? null : "figure");
 
 class LayerList {
   #layers;
@@ -35,13 +10,11 @@ class LayerList {
   #columns = [];
   #arrangement;
   #start = 0;
-  #chosen;
-  #open;
-  #sort;
+  #actions;
 
-  /** `open` takes a layer's number, and `sort` the key of a column. */
-  constructor({ open, sort }) {
-    [this.#open, this.#sort] = [open, sort];
+  /** `open` takes a layer's number, `sort` a column, and `turn` the number of a page, from 1. */
+  constructor(actions) {
+    this.#actions = actions;
     byId("previous").onclick = () => this.#turnTo(this.#start - PAGE_ROWS);
     byId("next").onclick = () => this.#turnTo(this.#start + PAGE_ROWS);
     byId("list").tBodies[0].onkeydown = (event) => {
@@ -49,26 +22,36 @@ class LayerList {
       if (!step) return;
       event.preventDefault();
       const place = this.#start + event.target.closest("tr").sectionRowIndex + step;
-      this.#turnTo(place - (place % PAGE_ROWS));
+      this.#turnTo(place);
       byId("list").tBodies[0].rows[place - this.#start]?.querySelector("button").focus();
     };
   }
 
   /** Only what has changed is drawn again, so that the focus stays where it is. `sort` is a key, or -key to fall. */
-  show(layers, { filter, sort }, chosen) {
+  show(layers, { filter, sort, page }, chosen) {
+    const isNew = layers !== this.#layers || this.#arrangement !== `${sort} ${filter}`;
     if (layers !== this.#layers) this.#drawTitles(layers);
-    if (layers !== this.#layers || this.#arrangement !== `${sort} ${filter}`) this.#arrange(layers, filter, sort);
-    const place = this.#shown.indexOf(chosen);
-    if (chosen !== this.#chosen && place >= 0) this.#turnTo(place - (place % PAGE_ROWS));
-    this.#chosen = chosen;
-    this.#mark();
+    if (isNew) this.#arrange(layers, filter, sort);
+    const asked = (Number.parseInt(page ?? this.pageOf(chosen?.layer)) - 1) * PAGE_ROWS;
+    const start = asked >= 0 && asked < this.#shown.length ? asked : 0;
+    if (isNew || start !== this.#start) this.#drawPage(start);
+    if (isNew) this.#revealSortedColumn();
+    for (const row of byId("list").tBodies[0].rows) {
+      row.ariaCurrent = this.#shown[this.#start + row.sectionRowIndex] === chosen;
+    }
+  }
+
+  /** The page that has a layer or, if the filter hides it, the page that is shown. */
+  pageOf(number) {
+    const place = this.#shown.findIndex(({ layer }) => layer === number);
+    return 1 + Math.floor((place < 0 ? this.#start : place) / PAGE_ROWS);
   }
 
   #drawTitles(layers) {
-    this.#columns = LIST_COLUMNS.filter(({ key }) => layers.some((layer) => layer[key] != null));
+    this.#columns = report.columns.filter(({ title }) => layers.some(({ cells }) => cells[title]));
     const titles = this.#columns.map((column) => {
-      const button = Object.assign(element("button", {}, column.title), { onclick: () => this.#sort(column) });
-      return element("th", { class: cellClass(column), "data-key": column.key }, button);
+      const sorter = button(column.title, () => this.#actions.sort(column));
+      return element("th", { class: cellClass(column), "data-key": column.key }, sorter);
     });
     byId("list").tHead.replaceChildren(element("tr", {}, titles));
   }
@@ -76,7 +59,7 @@ class LayerList {
   #arrange(layers, filter, sort) {
     [this.#layers, this.#arrangement] = [layers, `${sort} ${filter}`];
     const words = filter.toLowerCase().split(/\s+/);
-    const text = (layer) => `${layer.name} ${layer.shape} ${layer.family} ${layer.bottleneck}`.toLowerCase();
+    const text = (layer) => `${layer.title} ${layer.shape} ${layer.family} ${layer.bottleneck}`.toLowerCase();
     const [key, rising] = [sort.replace(/^-/, ""), !sort.startsWith("-")];
     const collator = new Intl.Collator("en", { numeric: true });
     const order = (a, b) => (typeof a === "string" ? collator.compare(a, b) : a - b) * (rising ? 1 : -1);
@@ -86,11 +69,15 @@ class LayerList {
     for (const title of byId("list").querySelectorAll("th")) {
       title.ariaSort = title.dataset.key === key ? (rising ? "ascending" : "descending") : null;
     }
-    this.#drawPage(0);
   }
 
-  #turnTo(start) {
-    if (start !== this.#start && start >= 0 && start < this.#shown.length) this.#drawPage(start);
+  #revealSortedColumn() {
+    const [frame, sorted] = [byId("list-scroll"), byId("list").querySelector("th[aria-sort]")];
+    if (sorted) frame.scrollLeft += Math.max(0, sorted.getBoundingClientRect().right - frame.getBoundingClientRect().right);
+  }
+
+  #turnTo(place) {
+    if (place >= 0 && place < this.#shown.length) this.#actions.turn(1 + Math.floor(place / PAGE_ROWS));
   }
 
   #drawPage(start) {
@@ -102,23 +89,13 @@ class LayerList {
       : "No layer matches";
     byId("previous").ariaDisabled = start === 0;
     byId("next").ariaDisabled = start + PAGE_ROWS >= count;
-    this.#mark();
-  }
-
-  #mark() {
-    for (const row of byId("list").tBodies[0].rows) {
-      row.ariaCurrent = this.#shown[this.#start + row.sectionRowIndex] === this.#chosen;
-    }
   }
 
   #row(layer) {
-    const hints = { total_ns: `predicted ${interval(layer.low, layer.high)}`, saved_ns: layer.saving };
     const cells = this.#columns.map((column) => {
-      const { key, show = String } = column;
-      const text = layer[key] == null ? "" : show(layer[key], layer);
-      const content = key === "name" ? element("button", {}, text) : text;
-      return element("td", { class: cellClass(column), title: hints[key] }, content);
+      const text = layer.cells[column.title];
+      return element("td", { class: cellClass(column) }, column.key === "title" ? element("button", {}, text) : text);
     });
-    return Object.assign(element("tr", {}, cells), { onclick: () => this.#open(layer.layer) });
+    return Object.assign(element("tr", {}, cells), { onclick: () => this.#actions.open(layer.layer) });
   }
 }

@@ -2,14 +2,14 @@
 
 const BARS = 12;
 
-const layerLines = (layer) => [
-  `#${layer.number} ${layer.name}`,
-  `${layer.shape}, ${counted(layer.count, "call")}`,
-  `predicted ${predicted(layer.total_ns, layer.extrapolated)} (${interval(layer.low, layer.high)})`,
+const layerLines = ({ title, shape, cells }) => [
+  `#${cells["#"]} ${title}`,
+  `${shape}, calls: ${cells.calls}`,
+  `${cells.before} -> ${cells.after}`,
 ];
 
 function drawSavings(layers, open) {
-  const ranked = layers.toSorted((a, b) => b.saved_ns - a.saved_ns || b.total_ns - a.total_ns).slice(0, BARS);
+  const ranked = layers.toSorted((a, b) => b.saved_ns - a.saved_ns || b.after_total_ns - a.after_total_ns).slice(0, BARS);
   const [unit, size] = timeUnit(largest(ranked.map((layer) => layer.before_total_ns)));
   const bars = (name, shade, length) => ({
     type: "bar",
@@ -19,16 +19,16 @@ function drawSavings(layers, open) {
     y: ranked.map((_, row) => row),
     marker: { color: colour(shade) },
     customdata: ranked.map((layer) => layer.layer),
-    hovertext: ranked.map((layer) => lines(...layerLines(layer), layer.saving)),
+    hovertext: ranked.map((layer) => lines(...layerLines(layer), `saved: ${layer.cells.saved}`)),
   });
   const traces = [
-    bars("tuned", "tuned", (layer) => layer.after_total_ns + Math.min(layer.saved_ns, 0)),
-    bars("saved over the baseline", "saving", (layer) => Math.max(layer.saved_ns, 0)),
-    bars("slower than the baseline", "lost", (layer) => Math.max(-layer.saved_ns, 0)),
+    bars("after", "tuned", (layer) => layer.after_total_ns + Math.min(layer.saved_ns, 0)),
+    bars("saved", "saving", (layer) => Math.max(layer.saved_ns, 0)),
+    bars("lost", "lost", (layer) => Math.max(-layer.saved_ns, 0)),
   ];
   const y = rowsAxis(
     "savings",
-    ranked.map((layer) => layer.name),
+    ranked.map((layer) => layer.title),
     4,
   );
   plot(
@@ -43,7 +43,7 @@ function drawSavings(layers, open) {
 
 function drawRoofline(layers, chosen, open) {
   const winners = layers.map((layer) => layer.detail.configs[0]);
-  const baselines = chosen.detail.configs.filter((config) => config.isBaseline);
+  const baselines = (chosen?.detail.configs ?? []).filter((config) => config.isBaseline);
   const roofs = new Map(layers.map(({ detail }) => [detail.roof.name, detail.roof]));
   const known = [...winners, ...baselines]
     .filter((config) => config.dramBytes)
@@ -55,7 +55,7 @@ function drawRoofline(layers, chosen, open) {
     x: configs.map((config) => (config.dramBytes ? config.flops / config.dramBytes : right)),
     y: configs.map((config) => config.flops / config.ns / 1000),
   });
-  const most = largest(layers.map((layer) => layer.total_ns)) || 1;
+  const most = largest(layers.map((layer) => layer.after_total_ns)) || 1;
   const traces = [...roofs.values()].flatMap((roof, place) => {
     const own = layers.filter((layer) => layer.detail.roof.name === roof.name);
     const configs = own.map((layer) => layer.detail.configs[0]);
@@ -75,7 +75,7 @@ function drawRoofline(layers, chosen, open) {
         marker: {
           color: shade,
           opacity: layers.length > 200 ? 0.4 : 0.7,
-          size: own.map((layer) => 5 + 10 * Math.sqrt(layer.total_ns / most)),
+          size: own.map((layer) => 5 + 10 * Math.sqrt(layer.after_total_ns / most)),
           symbol: configs.map((config) => (config.dramBytes ? "circle" : "triangle-right")),
           line: { width: 0 },
         },
@@ -86,7 +86,7 @@ function drawRoofline(layers, chosen, open) {
   });
   const mark = (symbol, size) => ({ marker: { symbol, size, color: colour("ink") } });
   traces.push(
-    { ...at([chosen.detail.configs[0]]), ...mark("circle-open", 20), hoverinfo: "skip" },
+    { ...at(chosen?.detail.configs.slice(0, 1) ?? []), ...mark("circle-open", 20), hoverinfo: "skip" },
     { ...at(baselines), ...mark("x", 9), hovertext: baselines.map(configText) },
   );
   const x = logarithmic("FLOP for each byte of DRAM traffic", traces, "x");

@@ -30,7 +30,7 @@ function drawCycles(detail, chosen, pick) {
     x: Math.min(cycles[row], 1.28 * reach),
     y: row,
     xanchor: cycles[row] > 1.05 * reach ? "right" : "left",
-    text: `${predicted(config.ns, config.extrapolated)}${cycles[row] > 1.28 * reach ? " →" : ""}`,
+    text: `${config.time}${cycles[row] > 1.28 * reach ? " →" : ""}`,
     bgcolor: colour("card"),
     showarrow: false,
   }));
@@ -71,7 +71,12 @@ function drawTrade(id, { configs }, chosen, pick, { role, figure, title, shapes 
     },
   ];
   const y = logarithmic(`predicted time with moves, ${unit}`, traces, "y");
-  plot(id, traces, { shapes, x: logarithmic(title, traces, "x"), y }, pick);
+  // Runners-up often lie under the star, and Plotly would report whichever is nearest to the pointer.
+  plot(id, traces, { shapes, x: logarithmic(title, traces, "x"), y }, (place, { clientX, clientY }) => {
+    const star = byId(id).querySelectorAll(".scatterlayer .trace")[traces.slice(0, 3).filter(({ x }) => x.length).length];
+    const { left, right, top, bottom } = star.getBoundingClientRect();
+    pick(left <= clientX && clientX <= right && top <= clientY && clientY <= bottom ? 0 : place);
+  });
 }
 
 function drawFronts(detail, chosen, pick) {
@@ -101,7 +106,7 @@ function drawSearch({ search, configs }) {
       x: own.map((place) => trial[place]),
       y: own.map((place) => ns[place] / size),
       marker: { size: 6, opacity: 0.8, color: familyColour(name) },
-      hovertext: own.map((place) => lines(`trial ${trial[place]}: ${name}`, `predicted ${duration(ns[place])}`)),
+      hovertext: own.map((place) => lines(`trial ${trial[place]}: ${name}`, `predicted ${grouped(ns[place] / size, 3)} ${unit}`)),
     };
   });
   let best = Infinity;
@@ -115,7 +120,7 @@ function drawSearch({ search, configs }) {
     line,
     hoverinfo: "skip",
   });
-  plot("search", traces, { x: titled("trial"), y: logarithmic(`predicted time, ${unit}`, traces, "y") });
+  plot("search", traces, { x: titled("trial", tried < 8 ? { dtick: 1 } : {}), y: logarithmic(`predicted time, ${unit}`, traces, "y") });
   byId("search-caption").textContent = search
     ? `A dot is the best blocking of one trial; ${grouped(trial.length)} of ${counted(tried, "trial")} are drawn. ` +
       `Trials that could not win were not scored. The fastest came at trial ${grouped(trial[ns.indexOf(best)])}.`

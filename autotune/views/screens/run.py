@@ -10,7 +10,8 @@ from autotune.support.wording import counted, release_scope
 from autotune.tables.rows import read_row
 from autotune.views.blocks import Block, Code, Text, noted, table_of
 from autotune.views.figures import Record, maybe_error, speedup
-from autotune.views.plans import family_text, numerics_text, plan_blocks, workload_heading
+from autotune.views.plans import family_text, numerics_changes, numerics_text, plan_blocks, workload_heading
+from autotune.views.risks import findings_of, risk_block
 from autotune.views.screens.emit import file_blocks
 from cost_models.records import OperandRow
 from cost_models.vocabulary import Freedom, Sharing
@@ -39,9 +40,7 @@ def run_screen(result: Result, out: Path, *, is_example: bool, with_mlir: bool) 
     yield from plan_blocks(_compared(found))
     if Freedom.NUMERICS in found["search"]["explore"]:
         yield from _error_front_blocks(found)
-    yield from (
-        Text("warning", f"{each.name}: {each.message}", "Warning") for each in result.tuning.best.verdict.warnings
-    )
+    yield from map(risk_block, findings_of(found["best"]))
     yield from noted(result.notes)
     yield from map(_sharing, result.operands)
     yield Text("path", result.emission.cfg_line)
@@ -51,7 +50,9 @@ def run_screen(result: Result, out: Path, *, is_example: bool, with_mlir: bool) 
 def _answer(best: Record) -> str:
     moves = f" and {duration(best['move_ns'])} of moves" if best["move_ns"] else ""
     gain = f", {speedup(best)} as fast as ttnn's default" if best["speedup"] else ""
-    return f"{family_text(best)} on {best['cores']} cores, a predicted {duration(best['predicted_ns'])}{moves}{gain}."
+    needs = f" It needs other numerics: {', '.join(changes)}." if (changes := numerics_changes(best)) else ""
+    time = duration(best["predicted_ns"])
+    return f"{family_text(best)} on {best['cores']} cores, a predicted {time}{moves}{gain}.{needs}"
 
 
 def _search_text(search: Record) -> str:

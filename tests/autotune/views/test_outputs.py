@@ -81,8 +81,8 @@ def test_no_figure_is_cut_short_in_a_terminal(model, other_board, alternatives, 
 
 def test_top_shortens_a_list_and_says_so(cli, model):
     screen = cli("report", model, "--top", 1).stdout
-    longest = report(model).table.sort("total_ns")["name"][-1]
-    assert [name for name in ("up", "gate", "down", "head") if re.search(rf"\d +{name} ", screen)] == [longest]
+    longest = report(model).table.sort("after_total_ns")["name"][-1]
+    assert [name for name in ("up", "gate", "down", "head") if re.search(rf"\n{name} +\d ", screen)] == [longest]
     assert "And 3 more" in screen
 
 
@@ -109,7 +109,23 @@ def test_names_stay_text_in_csv(hostile, tmp_path):
 def test_names_stay_text_in_markdown(hostile, model):
     rendered = Rendered(report(hostile).markdown + report(hostile, model).markdown)
     assert set(map(printable, HOSTILE_NAMES)) <= set(rendered.texts)
-    assert rendered.tags <= {"h2", "p", "blockquote", "strong", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
+    assert rendered.tags <= {
+        "h2",
+        "h3",
+        "pre",
+        "code",
+        "p",
+        "blockquote",
+        "strong",
+        "ul",
+        "li",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
 
 
 @given(st.text("ab1 \\`*_[]()<>|&~#!-=+.:/;\n\t", min_size=1).filter(lambda text: printable(text).strip()))

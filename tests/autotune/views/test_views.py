@@ -87,7 +87,7 @@ def test_a_total_weighs_by_count_and_saves_over_what_ran_else_the_default(model)
     assert total["saved_ns"] == pytest.approx(stored(model, "best")["saved_ns"].sum())
     assert total["predicted_low_ns"] < tuned < total["predicted_high_ns"]
     assert result.table["time_share"].sum() == pytest.approx(1)
-    assert "(1 of 4 layers)" in result.markdown
+    assert "Before is measured for 1 of 4 layers" in result.markdown
     shares = re.findall(r"(\d+)%", re.search("By cycle term: .*", result.markdown)[0])
     assert sum(map(int, shares)) == pytest.approx(100, abs=len(shares))
 
@@ -119,16 +119,6 @@ def test_a_saving_of_format_1_that_needs_tensors_moved_says_that_the_moves_are_u
     assert any("this folder of format 1 does not count those moves" in note for note in result.notes)
     number = result.table.filter(moves_tensors=1)["number"][0]
     assert "does not count those moves" in report(SAMPLES / "explored_sweep", workload=number).markdown
-
-
-def test_the_first_lines_say_what_to_change_what_it_gains_and_how_sure_that_is(model):
-    result = report(model)
-    first = result.table.sort("saved_ns")[-1].row(0, named=True)
-    what, gain, certainty = (answer for _, answer in result.blocks[1].items)
-    assert what.startswith(f"{first['name']} (#{first['number']}), to {first['family']}")
-    assert duration(first["saved_ns"]) in gain and duration(result.totals["saved_ns"].item()) in gain
-    assert f"between {first['speedup_low']:.2f}x and {first['speedup_high']:.2f}x" in certainty
-    assert first["evidence"] in certainty and "No card has timed" in certainty
 
 
 def test_a_saving_whose_range_reaches_nothing_says_so(model, tmp_path):
