@@ -67,7 +67,13 @@ def _card(change: Record, number: int, verb: str, model: str) -> Card:
         doubt = f"; {MAY_BE_NOTHING}" if may_be_nothing(change) else ""
         summary = f"{verb} {ranged(change, 'saved')}: {times}{doubt}"
     settings = ", ".join(f"{each['name']} {each['old']} -> {each['new']}" for each in change["settings"])
-    lines = {"Set": settings, "Why": change["reason"], "Weight": change["weight"], "By hand": change["by_hand"]}
+    lines = {
+        "Set": settings,
+        "Why": change["reason"],
+        "Weight": change["weight"],
+        "By hand": change["by_hand"],
+        "Doubt": change["doubt"] and f"{change['doubt']}, so the range is widened",
+    }
     return Card(
         title=f"{number}. {name}{place}{scope}",
         summary=summary,

@@ -54,12 +54,13 @@ class Sources:
             return self.layers.clear().with_columns(status=pl.lit("changed"))
         keys = ["run", "workload_id", "scenario"]
         changes = pl.concat([each.changes.with_columns(run=pl.lit(each.label)) for each in self.folders])
-        firsts = self.layers.group_by(keys).agg(pl.first("device", "layer"))
+        firsts = self.layers.group_by(keys).agg(pl.first("layer"))
         named = self.layers.group_by(*keys, "name").agg(named_layer=pl.first("layer"))
         return (
             changes.join(firsts, on=keys, nulls_equal=True, maintain_order="left")
             .join(named, on=[*keys, "name"], how="left", nulls_equal=True, maintain_order="left")
             .with_columns(layer=pl.coalesce("named_layer", "layer"))
+            .join(self.layers.select("run", "layer", "device", "doubt"), on=["run", "layer"], maintain_order="left")
         )
 
     @cached_property

@@ -61,8 +61,6 @@ def _assumptions(layers: pl.DataFrame) -> Iterator[str]:
     """What had to be assumed of a profile."""
     if guessed := (layers["baseline"] == "guessed").sum():
         yield f"The input does not record the config of {guessed:,} of the layers: ttnn's own choice is our guess."
-    if doubted := layers["doubt"].count():
-        yield f"The baseline of {doubted:,} of the layers is in doubt, so their ranges are widened. See `doubt`."
     if "inferred" in layers.columns and (inferred := layers["inferred"].count()):
         yield f"The profile does not record how A was sharded for {inferred:,} of the layers: that is inferred."
     if "separate_activation" in layers.columns and layers["separate_activation"].count():
