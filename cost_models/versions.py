@@ -9,7 +9,7 @@ from typing import Any
 
 from cost_models.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_format_version(version: object, what: object) -> None:

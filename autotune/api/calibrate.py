@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from autotune.model.listing import Listing, Unusable
 from autotune.readers.inputs import load_listing, naming_cells
-from autotune.readers.listing import Listing, Unusable
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.results.calibration_files import load_calibration, save_calibration
 from autotune.search.settings import MAX_SEED

@@ -13,9 +13,9 @@ from autotune.devices.capturing.record import record
 from autotune.devices.toolchain.locations import Toolchain, toolchain_folder
 from autotune.devices.toolchain.mock.environment import find_ttnn
 from autotune.devices.toolchain.repairs.pins import TTNN
+from autotune.model.listing import Unusable
 from autotune.readers.capture.listing import captured_board, listing_of
 from autotune.readers.capture.recording import Script, is_capture, save_recording
-from autotune.readers.listing import Unusable
 from autotune.support.processes import find_program
 from autotune.tables.boards import load_board
 from autotune.tables.columns import TENSOR_COLUMNS

@@ -21,9 +21,9 @@ from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.results.calibration_files import load_calibration
 from autotune.results.ledger.store import check_ledger_place
 from autotune.results.result_tables import origin_of
+from autotune.search.loop import Progress
 from autotune.search.settings import MAX_BUDGET, SearchSettings
 from autotune.search.storage import open_storage
-from autotune.search.tuning import Progress
 from autotune.support.files import locked, refuse_overwriting
 from autotune.tables.files import check_table_suffix, write_table
 from cost_models.columns import stored

@@ -7,16 +7,17 @@ from typing import Any
 
 import polars as pl
 
+from autotune.model.listing import Listing
 from autotune.readers.inputs import Source, load_listing, naming_cells
-from autotune.readers.listing import Listing
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.results.calibration_files import load_calibration
-from autotune.results.result_tables import result_cells
-from autotune.search.tuning import Progress, evaluate_default
+from autotune.search.loop import Progress
+from autotune.search.tuning import evaluate_default
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
 from autotune.tables.frames import schema_of
 from autotune.tables.kinds import kind_of
+from autotune.tables.results import result_cells
 from autotune.tables.rows import Row, read_row, with_defaults
 from cost_models.columns import Column, cells_of, stored
 from cost_models.cycles.calibration import Calibration

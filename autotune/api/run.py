@@ -3,20 +3,24 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from optuna.samplers import BaseSampler
 
 from autotune.api.emit import Emission, code_for
-from autotune.api.samples import accuracy_on, sample_cells
+from autotune.api.samples import accuracy_on, sample_cells, within_bound_on
+from autotune.model.picks import Job, Pick, PickRole
 from autotune.readers.samples import SampleSource, read_samples
 from autotune.results import result_tables
 from autotune.results.calibration_files import load_calibration
 from autotune.results.run_folder import RESULT_FILE, check_folder, publish
 from autotune.search.advice import notes
-from autotune.search.settings import SearchSettings
-from autotune.search.tuning import Progress, Tuning, tune
+from autotune.search.loop import Progress
+from autotune.search.settings import SamplerName, SearchSettings
+from autotune.search.tuning import Tuning, tune
 from autotune.support.units import duration
 from autotune.tables.boards import load_board
 from autotune.tables.frames import frame_of, parquet_bytes
@@ -26,10 +30,10 @@ from codegen.ttnn_calls.config import ttnn_module, ttnn_snippet
 from codegen.ttnn_calls.mlir import mlir_attributes, why_no_mlir
 from cost_models.columns import cells_of
 from cost_models.cycles.calibration import Calibration
-from cost_models.evaluation import Evaluation
 from cost_models.families.common.case import Case
 from cost_models.numerics.samples import Accuracy
 from cost_models.problem.hardware import DEFAULT_BOARD, Board
+from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
 from cost_models.records import GemmResidency, GemmWorkload, OperandRow, operand_rows
 from cost_models.vocabulary import DataFormat
@@ -55,16 +59,16 @@ class Result:
     @property
     def best(self) -> pl.DataFrame:
         """The winner, as one table row."""
-        return frame_of([result_tables.best_row(self.tuning, name=self.name)])
+        return result_tables.winners_frame({0: self.tuning.best}, self._stamp, name=self.name)
 
     @property
     def candidates(self) -> pl.DataFrame:
         """The winner, ttnn's default, the runners-up, each family's best, and the fronts against L1 and error."""
-        return frame_of(result_tables.candidate_rows(self.tuning))
+        return frame_of(list(result_tables.candidate_rows(0, self.tuning.best, self.tuning.picks, self._stamp)))
 
     @property
     def trials(self) -> pl.DataFrame:
-        return result_tables.trials_frame(self.tuning)
+        return result_tables.trials_frame({0: result_tables.trial_columns(self.tuning)}, self._stamp)
 
     @property
     def ttnn_snippet(self) -> str | None:
@@ -75,21 +79,21 @@ class Result:
     @property
     def mlir(self) -> str:
         """The best plan that tt-mlir has a config for, as its attributes."""
-        tuning = self.tuning
-        chosen = next((each for each in tuning.family_bests if not why_no_mlir(each.case)), tuning.best)
-        remark = f"// The best plan that tt-mlir can state, at a predicted {duration(chosen.whole_ns)}.\n"
-        return remark * (chosen is not tuning.best) + mlir_attributes(chosen.case)
+        best = self.tuning.best
+        chosen = next((each for each in self.tuning.family_bests if not why_no_mlir(each.case)), best)
+        remark = f"// The best plan that tt-mlir can state, at a predicted {duration(chosen.total_ns)}.\n"
+        return ("" if chosen is best else remark) + mlir_attributes(chosen.case)
 
     def to_json(self) -> dict[str, Any]:
         """The contents of result.json."""
         tuning = self.tuning
-        return result_tables.stamp(tuning) | {
+        return self._stamp | {
             "best": self._row(tuning.best),
-            "default": self._row(tuning.default) if tuning.default else None,
-            "runners_up": [self._row(each) for each in tuning.runners_up],
+            "default": self._row(tuning.default),
+            "runners_up": [self._row(each) for each in tuning.having(PickRole.RUNNER_UP)],
             "family_bests": [self._row(each) for each in tuning.family_bests],
-            "error_front": [self._row(each) for each in tuning.error_front],
-            **{role: self._row(each) if (each := getattr(tuning, role)) else None for role in result_tables.SIDE_ROLES},
+            "error_front": [self._row(each) for each in tuning.having(PickRole.ERROR_FRONT)],
+            **{str(role): self._row(tuning.first(role)) for role in result_tables.SIDE_ROLES},
             "notes": list(self.notes),
             "workload": asdict(self.workload),
             "residency": asdict(self.residency),
@@ -97,17 +101,24 @@ class Result:
             **self.emission.to_json(),
             "ttnn_snippet": self.ttnn_snippet,
             "search": {
-                "trials": len(tuning.trials),
-                "choices": tuning.choices,
-                "plans_scored": tuning.plans_scored,
-                "exhausted": tuning.exhausted,
-                **asdict(tuning.settings),
+                "trials": len(tuning.searched.trials),
+                "choices": tuning.searched.choices,
+                "plans_scored": sum(trial.plans_scored for trial in tuning.searched.trials),
+                "exhausted": tuning.searched.exhausted,
+                "proven": tuning.searched.proven,
+                **tuning.settings.to_json(),
             },
         }
 
-    def _row(self, evaluation: Evaluation) -> dict[str, Any]:
-        row = {"name": self.name, "count": 1} | result_tables.result_row(evaluation, self.tuning.default)
-        return row | sample_cells(self.on_samples.get(evaluation.case))
+    @property
+    def _stamp(self) -> dict[str, Any]:
+        return result_tables.stamp_of(self.tuning.calibration, self.tuning.settings.seed)
+
+    def _row(self, pick: Pick | None) -> dict[str, Any] | None:
+        if pick is None:
+            return None
+        on_samples = sample_cells(self.on_samples.get(self.tuning.evaluations[pick].case))
+        return {"name": self.name, "count": 1} | result_tables.pick_row(pick) | on_samples
 
 
 def run(
@@ -115,6 +126,8 @@ def run(
     *,
     board: Board | Path | str = DEFAULT_BOARD,
     search: SearchSettings | None = None,
+    sampler: BaseSampler | str | None = None,
+    storage: Path | str | None = None,
     calibration: Calibration | Path | str | None = None,
     measured: Sequence[pl.DataFrame | Path | str] = (),
     a_sample: SampleSource | None = None,
@@ -127,34 +140,46 @@ def run(
     """Tune `workload`, and store the result in `out` if that is given. The answer does not depend on `jobs`.
 
     Plans that `measured` (folders of `measure`, tables of timings, ledgers) has timed compete at their measured times.
-    With samples of A or B, the error of the leading plans is emulated on those too.
+    With samples of A or B, the error of the leading plans is emulated on those too, and must keep the user's bound.
     """
     if out is not None:
         check_folder(Path(out))
-    settings, board, calibration = search or SearchSettings(), load_board(board), load_calibration(calibration)
+    settings, board, calibration = with_sampler(search, sampler), load_board(board), load_calibration(calibration)
+    if workload is EXAMPLE and not board.ttnn_version:
+        board = board.with_overrides(ttnn_version=NEWEST)
     remarks = list(idle_notes(cells_of(workload), workload))
     samples, timed = read_samples(workload, a_sample, b_sample), timed_plans(measured, calibration, remarks.append)
-    tuning = tune(workload, board, settings, calibration, timed=timed, jobs=jobs, progress=progress)
+    job = Job(workload=workload, board=board)
+    tuned = partial(tune, job, calibration=calibration, timed=timed, storage=storage, jobs=jobs, progress=progress)
+    tuning = within_bound_on(samples, tuned, settings) if samples else tuned(settings)
     remarks += [*notes(tuning), *(samples.notes if samples else ())]
     if measured and not tuning.timed_plans:
         remarks.append(f"None of the {len(timed):,} timings of --measured is of this workload, board and release.")
-    leading = (tuning.best, tuning.default, *tuning.runners_up[:SAMPLED_RUNNERS_UP])
-    front = tuning.error_front if settings.limits().frees_numerics else ()
+    leading = [tuning.best, tuning.default, *tuning.having(PickRole.RUNNER_UP)[:SAMPLED_RUNNERS_UP]]
+    leading += tuning.having(PickRole.ERROR_FRONT) if settings.limits().frees_numerics else []
+    best = tuning.evaluations[tuning.best]
     result = Result(
         name=name,
         tuning=tuning,
         workload=GemmWorkload.of(
             workload, source=EXAMPLE_SOURCE if workload == EXAMPLE else name or "given by the user"
         ),
-        residency=GemmResidency.of(tuning.best),
-        operands=operand_rows(tuning.best, tuning.calibration),
+        residency=GemmResidency.of(best),
+        operands=operand_rows(best, calibration),
         emission=_emission(tuning, name),
         notes=tuple(remarks),
-        on_samples=accuracy_on(samples, (*leading, *front)),
+        on_samples=accuracy_on(samples, (tuning.evaluations[each] if each else None for each in leading)),
     )
     if out is None:
         return result
     return replace(result, emission=replace(result.emission, earlier=publish(Path(out), _files(result))))
+
+
+def with_sampler(search: SearchSettings | None, sampler: BaseSampler | str | None) -> SearchSettings:
+    settings = search or SearchSettings()
+    if sampler is None:
+        return settings
+    return replace(settings, sampler=SamplerName.parse(sampler, "sampler") if isinstance(sampler, str) else sampler)
 
 
 def timed_plans(
@@ -170,7 +195,7 @@ def timed_plans(
 def _emission(tuning: Tuning, name: str | None) -> Emission:
     emission = code_for(tuning.best.case, name=name)
     if emission.ttnn_config is None and (chosen := tuning.best_for_ttnn):
-        label = f"{name or tuning.workload.shape}: the best plan that ttnn can run; the bundle holds the winner"
+        label = f"{name or tuning.job.workload.shape}: the best plan that ttnn can run; the bundle holds the winner"
         return replace(emission, ttnn_config=ttnn_module(chosen.case, name=label))
     return emission
 

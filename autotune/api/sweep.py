@@ -1,40 +1,40 @@
 """`autotune sweep`, as a function."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import asdict
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from optuna.samplers import BaseSampler
 
-from autotune.api.run import timed_plans
-from autotune.devices.capturing.replay import replay as replay_script
-from autotune.readers.capture.recording import load_recording
+from autotune.api.run import timed_plans, with_sampler
+from autotune.model.tuned import Tuned
 from autotune.readers.huggingface.deployment import Deployment
-from autotune.readers.inputs import AS_IT_COMES, Source, load_listing, naming_cells
+from autotune.readers.inputs import AS_IT_COMES, Source, load_model, naming_cells
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.results.calibration_files import load_calibration
-from autotune.results.parts import save_part, saved_part
-from autotune.results.result_tables import origin_of
+from autotune.results.jobs import job_key
+from autotune.results.result_tables import origin_of, stamp_of
 from autotune.results.sweep_folder import claimed, write_manifest
 from autotune.results.sweeps import Sweep, read_sweep
+from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
-from autotune.search.tuning import MAX_JOBS, Progress
+from autotune.search.storage import open_storage
+from autotune.search.tuning import MAX_JOBS
 from autotune.tables.timed import TimedPlan
 from autotune.tuning.assembly import assemble
-from autotune.tuning.jobs import Job, work_of
-from autotune.tuning.joint import Joint
+from autotune.tuning.calls import calls_of
+from autotune.tuning.deciding import Decider
 from autotune.tuning.parts import tuned_part
-from autotune.tuning.picks import Decision, Results
-from autotune.tuning.pool import DISTRIBUTION, finished_parts, worker_pool
+from autotune.tuning.pool import DISTRIBUTION
 from autotune.tuning.replaying import NOT_ASKED_FOR, replayed
+from autotune.tuning.searches import Searches
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
 from cost_models.versions import digest
-from cost_models.vocabulary import Provenance, whole_number
+from cost_models.vocabulary import whole_number
 
 
 def sweep(
@@ -46,6 +46,10 @@ def sweep(
     deployment: Deployment = AS_IT_COMES,
     window: Window = AFTER_LAST_SIGNPOST,
     search: SearchSettings | None = None,
+    sampler: BaseSampler | str | None = None,
+    storage: Path | str | None = None,
+    keep: Sequence[str] | str = (),
+    only: Sequence[str] | str = (),
     calibration: Calibration | Path | str | None = None,
     measured: Sequence[pl.DataFrame | Path | str] = (),
     replay: bool = True,
@@ -54,76 +58,64 @@ def sweep(
     progress: Progress | None = None,
     notify: Callable[[str], None] | None = None,
 ) -> Sweep:
-    """Tune every distinct workload of a table, a profile, a capture, a model's `config.json` or a TOML grid.
+    """Tune every distinct call of a table, a profile, a capture, a model's `config.json` or a TOML grid.
 
     Results are saved in `out` as they finish, and the same call resumes. `board` and `defaults` (device and workload
-    columns) fill the cells that are empty. Rows that name their tensors are tuned together. Plans that `measured` has
+    columns) fill the cells that are empty. `keep` and `only` are globs on the layers' names. Plans that `measured` has
     timed compete at their measured times. With `replay`, a capture's script is run again on the mock device, through
     the tuned calls. `notify` hears of rows that cannot be used, and of steps that take a while.
     """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
-    folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, search or SearchSettings()
+    folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, with_sampler(search, sampler)
     constants, say = load_calibration(calibration), notify or (lambda text: None)
-    listing = load_listing(source, cells=defaults, deployment=deployment, window=window)
-    work, timed = work_of(listing, defaults), timed_plans(measured, constants, notify)
-    stamp = origin_of(constants, settings.seed)
+    model = load_model(source, cells=defaults, deployment=deployment, window=window)
+    all_calls, timed = (
+        calls_of(model, keep=_patterns(keep), only=_patterns(only)),
+        timed_plans(measured, constants, notify),
+    )
+    stamp = stamp_of(constants, settings.seed)
     origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
-    notes = [*listing.notes, *work.notes]
-    manifest: dict[str, Any] = stamp | {
+    notes = [*model.listing.notes, *model.notes]
+    manifest: dict[str, Any] = origin_of(constants, settings.seed) | {
         "source": "a table" if isinstance(source, pl.DataFrame) else Path(source).name,
         "notes": notes,
-        "profiled": listing.profiled._asdict() if listing.profiled else None,
-        "settings": asdict(settings) | origin,
-        "workloads": [job.key for job in work.jobs],
+        "profiled": model.listing.profiled._asdict() if model.listing.profiled else None,
+        "settings": settings.to_json() | origin,
+        "workloads": [job_key(each.job) for each in all_calls],
     }
+    work = partial(tuned_part, settings=settings, calibration=constants, timed=timed, storage=_shared_storage(storage))
+    searches = Searches(folder, work, jobs=jobs, scheduler=scheduler, notify=say)
 
-    with claimed(folder, manifest):
-        if bad := [use for use in work.uses if use.error]:
-            say(f"Going on without {len(bad):,} of {len(work.uses):,} rows; {bad[0].place}: {bad[0].error}")
-        tuned = partial(tuned_part, settings=settings, calibration=constants, timed=timed)
-        _save_parts(folder, work.jobs, tuned, jobs=jobs, scheduler=scheduler, progress=progress)
-        results, stamp = Results(folder, work, constants), {"provenance": str(Provenance.MODELED)} | stamp
-        decisions: dict[int, Decision] = {}
-        if work.ops:
-            joint = Joint(work, results, seed=settings.seed)
-            if work.is_captured and replay:
-                assert isinstance(source, Path | str)
-                again = partial(replay_script, load_recording(Path(source)), notify=say)
-                decisions, outcome = replayed(joint, results, again, stamp)
-            else:
-                decisions, outcome = joint.decide(), NOT_ASKED_FOR
-            manifest["replay"] = outcome._asdict() if work.is_captured else None
-            notes += joint.notes()
-        if measured and not any(results.part(at).get("timed_plans") for at in range(len(work.jobs))):
+    with claimed(folder, manifest, budget_may_grow=storage is not None):
+        if bad := [node for node in model.nodes if node.error and node.row is not None]:
+            rows = model.listing.table.height
+            say(f"Going on without {len(bad):,} of {rows:,} rows; {bad[0].place}: {bad[0].error}")
+        searches.run([each.job for each in all_calls], progress)
+        decider = Decider(model, all_calls, searches.part, seed=settings.seed)
+        if model.is_captured and replay:
+            assert isinstance(source, Path | str)
+            decisions, outcome = replayed(decider, Path(source), folder, stamp, say)
+        else:
+            decisions, outcome = decider.decide(), NOT_ASKED_FOR
+        manifest["replay"] = outcome._asdict() if model.is_captured else None
+        notes += decider.notes(decisions)
+        if measured and not any(searches.part(each.job).timed_plans for each in all_calls):
             notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")
-        notes += assemble(listing, results, decisions, stamp, say)
+        notes += assemble(Tuned(model=model, decisions=tuple(decisions)), folder, stamp, say)
         write_manifest(folder, manifest)
         return read_sweep(folder)
 
 
-def _save_parts(
-    folder: Path,
-    all_jobs: Sequence[Job],
-    tuned: Callable[[Job], bytes],
-    *,
-    jobs: int,
-    scheduler: str | None,
-    progress: Progress | None,
-) -> None:
-    pending = [job for job in all_jobs if not _is_settled(folder, job)]
-    saved, report = len(all_jobs) - len(pending), progress or (lambda done, total: None)
-    report(saved, len(all_jobs))
-    if not pending:
-        return
-    with worker_pool(jobs=jobs, scheduler=scheduler) as pool, closing(finished_parts(pool, tuned, pending)) as parts:
-        for done, (job, part) in enumerate(parts, saved + 1):
-            save_part(folder, job.key, part)
-            report(done, len(all_jobs))
+def _patterns(given: Sequence[str] | str) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
 
 
-def _is_settled(folder: Path, job: Job) -> bool:
-    part = saved_part(folder, job.key)
-    return part is not None and not part.get("is_mishap")
+def _shared_storage(storage: Path | str | None) -> Path | str | None:
+    """The storage as workers in other folders can open it. Opening it once here makes its tables, or refuses it."""
+    if storage is None:
+        return None
+    with open_storage(storage):
+        return storage if "://" in str(storage) else Path(storage).absolute()
 
 
 def _named(timed: Sequence[TimedPlan]) -> str | None:

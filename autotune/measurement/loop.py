@@ -9,7 +9,7 @@ from typing import Any
 from autotune.measurement.strategy import Proposal, Strategy
 from autotune.measurement.studies import Study
 from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
-from autotune.search.tuning import Progress
+from autotune.search.loop import Progress
 
 OPENING_TRIALS = 2  # the model's first pick and ttnn's default
 OPENING_GAIN = 0.02  # the share of an untried workload's time that a trial is expected to save

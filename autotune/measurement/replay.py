@@ -10,8 +10,8 @@ from optuna.storages import BaseStorage
 from autotune.measurement.loop import Search, spend
 from autotune.measurement.studies import Study
 from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome, config_key
-from autotune.readers.listing import Listing
-from autotune.search.tuning import Progress
+from autotune.model.listing import Listing
+from autotune.search.loop import Progress
 from autotune.tables.rows import Row, read_row, with_defaults
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import complete_plan

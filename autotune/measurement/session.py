@@ -16,8 +16,8 @@ from autotune.measurement.space import candidates
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task
 from autotune.measurement.trials import DEFAULT_KEY, Candidate, TrialOutcome
+from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
-from autotune.search.tuning import Progress
 from autotune.tables.rows import board_cells
 from cost_models.columns import cells_of, stored
 from cost_models.cycles.calibration import Calibration

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate, config_key
+from autotune.model.picks import Job
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Tuning, tune
 from cost_models.columns import Role, cells_of, names_of
@@ -30,7 +31,7 @@ def candidates(
     workload: Workload, board: Board, settings: SearchSettings, calibration: Calibration, *, also: Iterable[Plan] = ()
 ) -> list[Candidate]:
     """The model's first pick comes first. `also` are plans that were tried before, which teach the surrogate."""
-    tuning = tune(workload, board, settings, calibration)
+    tuning = tune(Job(workload=workload, board=board), settings, calibration)
     slowest_ns = MAX_SLOWDOWN * tuning.best.predicted_ns
     varied = (plan for choice in _leading_choices(tuning) for plan in _varied(choice, calibration, slowest_ns))
     plans = dict.fromkeys((tuning.best.plan, *(each.plan for each in tuning.family_bests), *varied, *also))
@@ -49,7 +50,7 @@ def candidates(
 
 def _baseline(tuning: Tuning) -> Evaluation | None:
     """ttnn's default, if it may run. --families does not bind it; the guards for cards that hang do."""
-    default, workload = tuning.default, tuning.workload
+    default, workload = tuning.default and tuning.evaluations[tuning.default], tuning.job.workload
     if workload.activation is not Activation.NONE and (workload.a_memory.is_sharded or workload.b_memory.is_sharded):
         return None  # with a sharded input, ttnn takes an activation only within a config
     caps = replace(tuning.settings.limits(), families=())
@@ -58,7 +59,7 @@ def _baseline(tuning: Tuning) -> Evaluation | None:
 
 def _leading_choices(tuning: Tuning) -> list[Choice]:
     by_layout: dict[object, list[Choice]] = {}
-    for trial in sorted(tuning.trials, key=lambda trial: trial.predicted_ns):
+    for trial in sorted(tuning.searched.trials, key=lambda trial: trial.predicted_ns):
         layout = tuple(getattr(trial.plan, name) for name in LAYOUT_COLUMNS)
         by_layout.setdefault(layout, []).append(trial.choice)
     return [choice for ranked in by_layout.values() for choice in ranked[:CHOICES_PER_LAYOUT]]

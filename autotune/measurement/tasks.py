@@ -9,6 +9,7 @@ import polars as pl
 
 from autotune.measurement.runner import Device
 from autotune.measurement.trials import DEFAULT_KEY
+from autotune.model.picks import Job
 from autotune.results.migration import scan_stored
 from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE
 from autotune.results.run_folder import RESULT_FILE, SWEEP_FILE
@@ -91,8 +92,8 @@ class Work:
             entries = (replace(task.entry, case=_on(device, task.entry.case)) for task in self.source)
             return [replace(task, entry=entry) for task, entry in zip(self.source, entries, strict=True)]
         board, names = device.running(self.board), (self.name,) if self.name else ()
-        best = tune(self.source, board, self.settings, self.calibration).best
-        entry = Entry(names=names, case=case_of(best.workload, board, best.plan), predicted_ns=best.predicted_ns)
+        best = tune(Job(workload=self.source, board=board), self.settings, self.calibration).best
+        entry = Entry(names=names, case=case_of(best.case.workload, board, best.plan), predicted_ns=best.predicted_ns)
         return [Task(entry=entry)]
 
     def notes_on(self, device: Device) -> tuple[str, ...]:

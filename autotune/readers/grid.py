@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
-from autotune.readers.listing import Listing, text_frame
+from autotune.model.listing import Listing, text_frame
 from autotune.readers.ttnn_columns import TTNN_COLUMNS, nearest_column
 from autotune.support.files import read_text
 from autotune.tables.cells import parse_cell

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
+from autotune.model.listing import Listing
+from autotune.model.nodes import Model
 from autotune.readers.capture.listing import read_capture
 from autotune.readers.capture.recording import is_capture
 from autotune.readers.grid import read_grid
 from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.huggingface.model_config import read_model_config
-from autotune.readers.listing import Listing
 from autotune.readers.profiler.ops import TELLTALE_COLUMNS, is_profile
 from autotune.readers.profiler.profile import read_profile
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
+from autotune.readers.rows import model_of
 from autotune.readers.ttnn_columns import with_ttnn_columns
 from autotune.tables.boards import board_figures, load_board
 from autotune.tables.cells import parse_cell
@@ -30,11 +32,6 @@ AS_IT_COMES = Deployment()
 _VERSION = Column("format_version", int, "Of a table that autotune wrote.")
 
 
-def load_table(source: Source, *, board: Board | Path | str | None = None) -> pl.DataFrame:
-    """A table in the vocabulary's columns. `board` is the one that a profile was taken on."""
-    return load_listing(source, cells=naming_cells(board)).table
-
-
 def naming_cells(board: Board | Path | str | None) -> dict[str, object]:
     """The cells that name a board, and leave a profile free to show another grid or clock."""
     if board is None:
@@ -45,6 +42,18 @@ def naming_cells(board: Board | Path | str | None) -> dict[str, object]:
     return {"board": loaded.name, "board_definition": json.dumps(board_figures(loaded))}
 
 
+def load_model(
+    source: Source,
+    *,
+    cells: Mapping[str, object] | None = None,
+    deployment: Deployment = AS_IT_COMES,
+    window: Window = AFTER_LAST_SIGNPOST,
+) -> Model:
+    """The model of a table, a profile, a capture, a `config.json` or a TOML grid. `cells` fill its empty cells."""
+    read = _read(source, cells or {}, deployment, window)
+    return read if isinstance(read, Model) else model_of(read, cells or {})
+
+
 def load_listing(
     source: Source,
     *,
@@ -52,11 +61,16 @@ def load_listing(
     deployment: Deployment = AS_IT_COMES,
     window: Window = AFTER_LAST_SIGNPOST,
 ) -> Listing:
-    """The matmuls of a table, a profile, a model's `config.json` or a TOML grid.
+    """Only the rows of such a source, for the commands that take each row by itself.
 
     Of `cells`, the user's flags, a profile takes the device and a model the batch. Empty cells are left empty.
     """
-    cells = cells or {}
+    read = _read(source, cells or {}, deployment, window)
+    return read.listing if isinstance(read, Model) else read
+
+
+def _read(source: Source, cells: Mapping[str, object], deployment: Deployment, window: Window) -> Model | Listing:
+    """A plain table stays a listing, since making its nodes would slow the commands that need none."""
     if isinstance(source, pl.DataFrame):
         _refuse(deployment)
         return _from_frame(with_canonical_names(source, source="the table"), cells, window, source="the table")
@@ -104,7 +118,7 @@ def _refuse(deployment: Deployment) -> None:
         raise InputError(f"only a model's config.json is expanded by {', '.join(deployment.flags)}; drop that")
 
 
-def _from_frame(frame: pl.DataFrame, cells: Mapping[str, object], window: Window, *, source: str) -> Listing:
+def _from_frame(frame: pl.DataFrame, cells: Mapping[str, object], window: Window, *, source: str) -> Model | Listing:
     if not is_profile(frame.columns):
         return _listed(frame, (f"row {number}" for number in range(1, frame.height + 1)), window, source=source)
     rows = [["" if cell is None else str(cell).strip() for cell in row] for row in frame.iter_rows()]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from autotune.readers.listing import Listing, text_frame
+from autotune.model.listing import Listing, text_frame
 from autotune.readers.pasted.keywords import LOOSE_COLUMNS, short
 from autotune.readers.ttnn_text import KEYWORD_OF_ATTRIBUTE, read_recorded
 from autotune.support.listed import listed

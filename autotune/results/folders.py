@@ -8,16 +8,25 @@ from typing import Any
 
 import polars as pl
 
-from autotune.readers.listing import ProfiledTime
-from autotune.results.layer_table import LAYER_SCHEMA, LAYERS_FILE
+from autotune.model.listing import ProfiledTime
+from autotune.model.picks import PickRole
+from autotune.results.layer_table import CHANGE_SCHEMA, LAYER_SCHEMA, LAYERS_FILE
 from autotune.results.migration import CONFIG_COLUMNS, migrated, scan_stored
-from autotune.results.parts import candidates_of, saved_part, trials_of, winners_of
-from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
+from autotune.results.parts import saved_part
+from autotune.results.result_tables import (
+    BEST_FILE,
+    CANDIDATES_FILE,
+    TRIALS_FILE,
+    candidate_rows,
+    trials_frame,
+    winners_frame,
+)
 from autotune.results.run_folder import SWEEP_FILE
 from autotune.results.sweep_folder import read_manifest
 from autotune.results.sweeps import read_sweep
+from autotune.results.totals import totals_of
 from autotune.tables import columns
-from autotune.tables.frames import schema_of
+from autotune.tables.frames import NESTED_TYPES, frame_of, schema_of
 from autotune.tables.rows import MAX_COUNT
 from cost_models.errors import InputError
 
@@ -26,13 +35,19 @@ MAX_FOLDERS = 16
 Schema = Mapping[str, Any]
 Scan = Callable[[str], pl.LazyFrame]  # a table, by the name of its file
 
-_CONFIG: Schema = {"workload_id": pl.Int64, **schema_of(CONFIG_COLUMNS), "calibration": pl.String, "seed": pl.Int64}
+_CONFIG: Schema = {
+    "workload_id": pl.Int64,
+    **schema_of(CONFIG_COLUMNS),
+    "findings": NESTED_TYPES["findings"],
+    "calibration": pl.String,
+    "seed": pl.Int64,
+}
 _CANDIDATE: Schema = {
     **_CONFIG,
     "role": pl.String,
     "a_bytes_moved": pl.Float64,
     "b_bytes_moved": pl.Float64,
-    "terms": pl.List(pl.Struct({"name": pl.String, "cycles": pl.Float64})),
+    "terms": NESTED_TYPES["terms"],
 }
 _TRIAL: Schema = {"workload_id": pl.Int64, "trial": pl.Int64, "family": pl.String, "predicted_ns": pl.Float64}
 _LAYER: Schema = {name: kind for name, kind in LAYER_SCHEMA.items() if name != "predicted_ns"}
@@ -59,6 +74,11 @@ class Folder:
     scan: Scan = field(repr=False)
     notes: tuple[str, ...] = ()
     profiled: ProfiledTime | None = None
+    changes: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=CHANGE_SCHEMA))
+
+    @property
+    def totals(self) -> pl.DataFrame:
+        return totals_of(self.uses, self.winners)
 
     @property
     def left_out(self) -> pl.DataFrame:
@@ -126,21 +146,31 @@ def _open(path: Path, label: str) -> Folder:
         return _unfinished(path, label)
     sweep = read_sweep(path)
     best = pl.LazyFrame(schema=_CONFIG) if sweep.best.is_empty() else sweep.best.lazy()
-    return _folder(path, label, scan, best, sweep.layers.lazy(), notes=sweep.notes, profiled=sweep.profiled)
+    return _folder(
+        path, label, scan, best, sweep.layers.lazy(), notes=sweep.notes, profiled=sweep.profiled, changes=sweep.changes
+    )
 
 
 def _unfinished(path: Path, label: str) -> Folder:
     """The workloads that a stopped sweep has saved. Names and counts reach the folder only at the end."""
     manifest = read_manifest(path)
     found = enumerate(saved_part(path, str(key)) for key in manifest["workloads"])
-    parts = {at: part for at, part in found if part and "error" not in part}
+    parts = {at: part for at, part in found if part and not part.error}
     if not parts:
         raise InputError(f"the sweep in {path} has not finished, and has saved no result yet; repeat its command")
-    tables = {BEST_FILE: winners_of, CANDIDATES_FILE: candidates_of, TRIALS_FILE: trials_of}
+    stamp = {name: manifest.get(name) for name in ("format_version", "calibration", "seed")}
+    winners = {at: pick for at, part in parts.items() for pick in part.picks if PickRole.BEST in pick.roles}
+    tables = {
+        BEST_FILE: lambda: winners_frame(winners, stamp),
+        CANDIDATES_FILE: lambda: frame_of(
+            [row for at, best in winners.items() for row in candidate_rows(at, best, parts[at].picks, stamp)]
+        ),
+        TRIALS_FILE: lambda: trials_frame({at: part.trials for at, part in parts.items()}, stamp),
+    }
 
     def scan(name: str) -> pl.LazyFrame:
         try:
-            return migrated(tables[name](parts).lazy(), name)
+            return migrated(tables[name]().lazy(), name)
         except (LookupError, TypeError, AttributeError, pl.exceptions.PolarsError):
             raise damaged(path) from None
 
@@ -180,4 +210,7 @@ def _sole_uses(best: pl.LazyFrame) -> pl.LazyFrame:
         before_ns=default_ns.fill_null(after_ns),
         after_ns=after_ns,
         saved_ns=default_ns - after_ns,
+        saved_low_ns=default_ns - default_ns / pl.col("speedup_low"),
+        saved_high_ns=default_ns - default_ns / pl.col("speedup_high"),
+        changed=default_ns.ne_missing(after_ns).cast(pl.Int64),
     )

@@ -1,79 +1,85 @@
-"""One workload's search, as a sweep saves it: in a file of its own, as soon as it is done."""
+"""One job's search, as a sweep saves it: in a file of its own, as soon as it is done."""
 
 import gzip
-import json
 import zlib
-from collections import defaultdict
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
-import polars as pl
+import msgspec
 
+from autotune.model.picks import Job, Pick
+from autotune.results.jobs import job_key
+from autotune.results.migration import migrated_part
+from autotune.results.result_tables import trial_columns
+from autotune.search.tuning import Tuning
 from autotune.support.files import write_bytes
-from autotune.tables.columns import COLUMNS
-from autotune.tables.frames import frame_of, schema_of
+from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION, check_format_version
 
 PARTS_FOLDER = "parts"
 
 
-class Part(TypedDict):
-    """Either an error or the tables' rows, whose `workload_id` is set when the parts are joined."""
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """Either an error, or what the search found."""
 
-    error: NotRequired[str]
-    is_mishap: NotRequired[bool]  # the error may not happen again, so the next run tries again
-    best: NotRequired[dict[str, Any]]
-    pick: NotRequired[dict[str, Any]]  # what the table of layers needs of the winner
-    for_module: NotRequired[list[dict[str, Any]]]  # a generated kernel that is worth running, and ttnn's best
-    options: NotRequired[list[dict[str, Any]]]  # for a choice across layers
-    timed_plans: NotRequired[int]
-    candidates: NotRequired[list[dict[str, Any]]]  # the winner first
-    trials: NotRequired[dict[str, list[Any]]]
+    format_version: int = FORMAT_VERSION
+    error: str | None = None
+    is_mishap: bool = False  # the error may not happen again, so the next run tries again
+    picks: tuple[Pick, ...] = ()  # the best ranked first
+    baselines: tuple[int | None, ...] = ()  # for each of the job's, its place among the picks
+    trials: dict[str, list[Any]] = field(default_factory=dict)  # the columns of its rows in the table of trials
+    timed_plans: int = 0
+
+    @property
+    def baseline_picks(self) -> tuple[Pick | None, ...]:
+        return tuple(None if at is None else self.picks[at] for at in self.baselines)
 
 
-def packed(part: Part) -> bytes:
-    return gzip.compress(json.dumps({"format_version": FORMAT_VERSION, **part}).encode(), compresslevel=3, mtime=0)
+def part_of(tuning: Tuning) -> Part:
+    return Part(
+        picks=tuning.picks,
+        baselines=tuple(tuning.picks.index(each) if each else None for each in tuning.baselines),
+        trials=trial_columns(tuning),
+        timed_plans=tuning.timed_plans,
+    )
 
 
-def unpacked(content: bytes, what: object) -> Part | None:
-    """None if the bytes are damaged."""
+def packed(value: object) -> bytes:
+    """As compressed JSON. Equal values give equal bytes."""
+    text = msgspec.json.encode(value, enc_hook=lambda number: number.item(), order="deterministic")
+    return gzip.compress(text, compresslevel=3, mtime=0)
+
+
+def unpacked(path: Path) -> dict[str, Any] | None:
+    """What `packed` stored there, or None if the file is missing or damaged."""
     try:
-        stored = json.loads(gzip.decompress(content))
-        version = stored["format_version"]
-    except (OSError, EOFError, ValueError, LookupError, TypeError, zlib.error):
+        stored = msgspec.json.decode(gzip.decompress(path.read_bytes()), type=dict[str, Any])
+    except (OSError, EOFError, zlib.error, msgspec.DecodeError):
         return None
-    check_format_version(version, what)
-    part: Part = stored
-    return part
+    check_format_version(stored.get("format_version"), path)
+    return stored
 
 
-def save_part(folder: Path, key: str, content: bytes) -> None:
-    write_bytes(_path(folder, key), content)
+def save_part(folder: Path, job: Job, content: bytes) -> None:
+    write_bytes(_path(folder, job_key(job)), content)
 
 
 def saved_part(folder: Path, key: str) -> Part | None:
     """None if the part is missing or damaged."""
-    path = _path(folder, key)
-    return unpacked(path.read_bytes(), path) if path.is_file() else None
+    try:
+        stored = unpacked(_path(folder, key))
+        return msgspec.convert(migrated_part(stored), Part) if stored else None
+    except (msgspec.ValidationError, LookupError, TypeError):
+        return None
+
+
+def finished_part(folder: Path, job: Job) -> Part:
+    if part := saved_part(folder, job_key(job)):
+        return part
+    raise InputError(f"a result was removed from {folder} while the sweep ran; repeat the command")
 
 
 def _path(folder: Path, key: str) -> Path:
     return folder / PARTS_FOLDER / f"{key}.json.gz"
-
-
-def winners_of(parts: Mapping[int, Part]) -> pl.DataFrame:
-    """The parts are by workload_id, here and below."""
-    return frame_of([part["best"] | {"workload_id": at} for at, part in parts.items()])
-
-
-def candidates_of(parts: Mapping[int, Part]) -> pl.DataFrame:
-    return frame_of([row | {"workload_id": at} for at, part in parts.items() for row in part["candidates"]])
-
-
-def trials_of(parts: Mapping[int, Part]) -> pl.DataFrame:
-    cells: dict[str, list[Any]] = defaultdict(list)
-    for at, part in parts.items():
-        for name, column in part["trials"].items():
-            cells[name] += [at] * len(column) if name == "workload_id" else column
-    return pl.DataFrame(cells, schema_overrides=schema_of(COLUMNS[name] for name in cells if name in COLUMNS))

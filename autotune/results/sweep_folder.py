@@ -1,6 +1,7 @@
 """A sweep's folder: who may use it, and what it was made with."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,14 +15,19 @@ from autotune.support.files import locked, read_stored, write_text
 from cost_models.errors import InputError
 
 LOOKUP_FILE = "tuned_matmuls.py"
+CHANGE_LIST_FILE = "changes.md"
+PATCH_FILE = "changes.patch"
 
-_OURS = (BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, LAYERS_FILE, LOOKUP_FILE, PARTS_FOLDER)
+_OURS = (BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, LAYERS_FILE, LOOKUP_FILE, CHANGE_LIST_FILE, PATCH_FILE, PARTS_FOLDER)
 _MANIFEST_KINDS = {"source": str, "settings": dict, "workloads": list, "notes": list}
 
 
 @contextmanager
-def claimed(folder: Path, manifest: Mapping[str, Any]) -> Iterator[None]:
-    """Hold `folder` for the sweep that `manifest` describes, or refuse. The lock ends with its process."""
+def claimed(folder: Path, manifest: Mapping[str, Any], *, budget_may_grow: bool = False) -> Iterator[None]:
+    """Hold `folder` for the sweep that `manifest` describes, or refuse. The lock ends with its process.
+
+    With `budget_may_grow`, the searches are stored elsewhere, and a larger budget takes them further.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give --out a folder")
     _refuse_other_results(folder)
@@ -30,7 +36,12 @@ def claimed(folder: Path, manifest: Mapping[str, Any]) -> Iterator[None]:
         if (folder / SWEEP_FILE).exists():
             earlier, now = read_manifest(folder), json.loads(json.dumps(manifest))
             _refuse_other_model(folder, earlier, now)
+            has_grown = budget_may_grow and now["settings"]["budget"] > earlier["settings"]["budget"]
+            if has_grown:
+                earlier["settings"]["budget"] = now["settings"]["budget"]
             _refuse_other_settings(folder, earlier, now)
+            if has_grown:
+                shutil.rmtree(folder / PARTS_FOLDER, ignore_errors=True)
         write_manifest(folder, manifest)
         yield
 
@@ -93,7 +104,7 @@ def _refuse_other_settings(folder: Path, earlier: Mapping[str, Any], now: Mappin
 
 def _is_result(folder: Path, key: str) -> bool:
     """A workload that failed may be mended or removed; one that is still to do belongs to the earlier sweep."""
-    return "error" not in (saved_part(folder, key) or {})
+    return not ((part := saved_part(folder, key)) and part.error)
 
 
 def _shown(setting: object) -> str:

@@ -8,22 +8,20 @@ from typing import Any, NamedTuple
 import polars as pl
 from polars import selectors
 
-from autotune.readers.listing import ProfiledTime
-from autotune.results.layer_table import LAYER_SCHEMA, LAYERS_FILE
-from autotune.results.migration import scan_stored
+from autotune.model.listing import ProfiledTime
+from autotune.results.layer_table import LAYERS_FILE
+from autotune.results.migration import scan_stored, stored_changes
 from autotune.results.result_tables import BEST_FILE
 from autotune.results.sweep_folder import LOOKUP_FILE, read_manifest
-from autotune.tables.frames import total
+from autotune.results.totals import totals_of
 from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION
-
-_SUMMED = ("move_ns", "alone_ns", "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
 
 
 class Replayed(NamedTuple):
     """How a captured script ran on the mock device with the tuned module, the last time."""
 
-    status: str  # passed, failed or not run
+    status: str  # passed, failed, not checked or not run
     hits: int
     misses: int
     rounds: int  # each after the first follows a failure
@@ -41,6 +39,7 @@ class Sweep:
     profiled: ProfiledTime | None  # only of a profile
     best: pl.DataFrame
     layers: pl.DataFrame
+    changes: pl.DataFrame  # a row for each call that changes or is worth measuring
     replay: Replayed | None = None  # only of a capture
 
     @property
@@ -59,32 +58,8 @@ class Sweep:
 
     @property
     def totals(self) -> pl.DataFrame:
-        """One model run before and after, for each scenario and device, with the moves that the picks add.
-
-        A layer that has a measured time counts at that, less its predicted share. The range takes all errors to go one
-        way. `alone_ns` is what tuning each matmul by itself would reach.
-        """
-        device, count = ["board", "device_grid", "clock_mhz"], pl.col("count")
-
-        before_ns, after_ns = pl.col("baseline_ns"), pl.col("predicted_ns")
-        return (
-            self.layers.select(*LAYER_SCHEMA)
-            .filter(count > 0)
-            .join(self.best[["workload_id", *device]], on="workload_id", maintain_order="left")
-            .with_columns(pl.col("before_ns", "after_ns", "alone_ns", "move_ns") * count)
-            .group_by("scenario", *device, maintain_order=True)
-            .agg(
-                baseline_ns=pl.col("before_ns").sum(),
-                predicted_ns=pl.col("after_ns").sum(),
-                **{name: total(name) for name in _SUMMED},
-                layers_measured=pl.col("measured_ns").count(),
-            )
-            .with_columns(
-                speedup=before_ns / after_ns,
-                speedup_low=before_ns / (before_ns - pl.col("saved_low_ns")),
-                speedup_high=before_ns / (before_ns - pl.col("saved_high_ns")),
-            )
-        )
+        """One model run before and after, for each scenario and device."""
+        return totals_of(self.layers, self.best)
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -103,6 +78,7 @@ class Sweep:
             else None,
             "replay": self.replay and self.replay._asdict() | {"passed": self.replay.status == "passed"},
             "totals": self.totals.to_dicts(),
+            "changes": self.changes.to_dicts(),
             "best": json.loads(self.best.select(~selectors.binary()).write_json()),
             "failed": self.failed[reasons].to_dicts(),
             "skipped": self.skipped[reasons].to_dicts(),
@@ -123,4 +99,5 @@ def read_sweep(folder: Path | str) -> Sweep:
         replay=Replayed(**manifest["replay"]) if manifest.get("replay") else None,
         best=scan_stored(folder / BEST_FILE).collect(),
         layers=scan_stored(folder / LAYERS_FILE).collect(),
+        changes=stored_changes(folder),
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from autotune.model.picks import Pick, PickRole
+from autotune.search.choosing import may_stay
 from autotune.search.objective import ERROR_GROWTH
 from autotune.search.tuning import Tuning
 from autotune.support.units import duration
@@ -15,7 +17,7 @@ TENSOR_NAMES = {"a": "A", "b": "B", "bias": "the bias", "out": "the output"}
 
 
 def notes(tuning: Tuning) -> list[str]:
-    return [*_on_default(tuning), *changes(tuning.best), *_on_winner(tuning), *alternatives(tuning)]
+    return [*_on_default(tuning), *changes(tuning.evaluations[tuning.best]), *_on_winner(tuning), *alternatives(tuning)]
 
 
 def changes(pick: Evaluation) -> Iterator[str]:
@@ -40,26 +42,26 @@ def _in_words(move: Move) -> str:
 def alternatives(tuning: Tuning) -> Iterator[str]:
     """Faster plans that lost, each with what would let it win."""
 
-    def gain(other: Evaluation) -> str:
-        return f"predicted {tuning.best.whole_ns / other.whole_ns:.2f}x as fast"
+    def gain(other: Pick) -> str:
+        return f"predicted {tuning.best.total_ns / other.total_ns:.2f}x as fast"
 
-    if other := tuning.worth_measuring:
+    if other := tuning.first(PickRole.WORTH_MEASURING):
         yield (
             f"Worth measuring: a {other.plan.family} plan is {gain(other)}, but fewer timings back it. "
             "--risk 0 picks by predicted time alone."
         )
-    if other := tuning.past_bound:
+    if other := tuning.first(PickRole.PAST_BOUND):
         yield (
-            f"With an error of {error_share(other.predicted_error)}, a plan is {gain(other)}: "
-            f"--max-error {other.predicted_error * 1.01:.3g} allows it."
+            f"With an error of {error_share(other.error)}, a plan is {gain(other)}: "
+            f"--max-error {other.error * 1.01:.3g} allows it."
         )
-    if other := tuning.on_newest:
+    if other := tuning.first(PickRole.ON_NEWEST):
         yield f"On ttnn {NEWEST} alone, a {other.plan.family} plan is {gain(other)}: add --ttnn-version {NEWEST}."
-    if other := tuning.unmoved:
+    if other := tuning.first(PickRole.UNMOVED):
         plan = "the winner" if other is tuning.best else f"a {other.plan.family} plan"
         yield (
             f"If its neighbours supplied and took any layout, {plan} would need no moves, and take a predicted "
-            f"{duration(other.predicted_ns)}. `autotune sweep` chooses layouts across layers."
+            f"{duration(other.predicted_ns)}."
         )
 
 
@@ -67,20 +69,20 @@ def _on_default(tuning: Tuning) -> Iterator[str]:
     best, default = tuning.best, tuning.default
     if default is None:
         yield "ttnn has no default config that it would accept for this workload."
-    elif default.verdict.hazards:
-        yield f"ttnn's default is a hazard: {default.verdict.hazards[0].message}."
-    elif default.predicted_ns < best.predicted_ns + best.move_ns and not best.measured_ns:
+    elif hazards := tuning.evaluations[default].verdict.hazards:
+        yield f"ttnn's default is a hazard: {hazards[0].message}."
+    elif not may_stay(default) and default.total_ns < best.total_ns:
         yield "ttnn's default is predicted faster, but lies outside the limits that you set."
 
 
 def _on_winner(tuning: Tuning) -> Iterator[str]:
     best = tuning.best
-    if best.measured_ns:
-        yield f"The winner competed at the {duration(best.measured_ns)} that a card measured."
+    if best.is_timed:
+        yield f"The winner competed at the {duration(best.cost.kernel_ns)} that a card measured."
     if not tuning.keeps_bound:
         yield (
             f"No plan keeps the error within {ERROR_GROWTH} times the present "
-            f"{error_share(tuning.bound.present_error)}, so the most exact one wins."
+            f"{error_share(tuning.objective.bound.present_error)}, so the most exact one wins."
         )
-    if tuning.best_for_ttnn is not best and tuning.best_for_ttnn:
+    if best.is_generated and tuning.best_for_ttnn:
         yield "Only the bundle runs the winner. The snippet is the best plan that ttnn can run."

@@ -1,237 +1,154 @@
-"""Tuning one workload: the search, and the plans worth showing beside its winner."""
+"""Tuning one job: what its search must keep to, the search, and the picks that come of it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from pathlib import Path
 
+from autotune.model.nodes import Baseline
+from autotune.model.picks import Job, Pick, PickRole
+from autotune.search.loop import Progress
+from autotune.search.matmul_search import Searched, search_matmul
 from autotune.search.objective import ErrorBound, Objective
-from autotune.search.ranking import Contender, first_of_each, ranked
-from autotune.search.scoring import Trial, l1_front, undominated
-from autotune.search.settings import SearchSettings
-from autotune.search.study import RUNNERS_UP, Search, scoring
+from autotune.search.picking import NOTABLE_GAIN, Picker
+from autotune.search.ranking import Contender, ranked
+from autotune.search.settings import SamplerName, SearchSettings
 from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate
 from cost_models.families import case_of
-from cost_models.legality.verdict import depends_on_release
+from cost_models.legality.verdict import depends_on_release, usable
+from cost_models.legality.warnings import added_risks, risk_name, risks
 from cost_models.numerics.formula import predicted_error
-from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
-from cost_models.space.choices import regions
+from cost_models.space.choices import choices, regions
 from cost_models.space.limits import Limits
 from cost_models.space.why_empty import why_no_choices
-from cost_models.vocabulary import Family, Memory, Timing, whole_number
+from cost_models.vocabulary import Memory, Timing, whole_number
 
 MAX_JOBS = 256
-FRONT_CHOICES = 2  # the front of time against L1 is drawn from the plans under this many leading choices
-FRONT_STEP = 1.3
-NOTABLE_GAIN = 1.03  # a plan that the user has ruled out is mentioned if it is this much faster
-NEWEST_BUDGET, NEWEST_ROUNDS = 40, 2  # trials that look for such a plan on the newest release
-
-Progress = Callable[[int, int], None]  # trials done, trials in all
+HOST_CALL_NS = 15_000  # what a warm call of a ttnn op takes on the host; experiments/host_time.py measures it
+NEWEST_BUDGET = 40  # trials that look for a faster plan on the newest release
+# What Wormhole's fp32 sums risk below HiFi4. They are turned on only where the user's own bound needs them.
+FP32_SUMS = frozenset(("fp32_erratum", "fp32_erratum.k_block", "fp32_erratum.hifi3"))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
-    """The answer for one workload. `best.workload` differs from `workload` only where `explore` freed it."""
+    """The answer for one job."""
 
-    workload: Workload
-    board: Board
+    job: Job
     settings: SearchSettings
     calibration: Calibration
-    default: Evaluation | None  # None where ttnn has no config of its own that it would accept
-    bound: ErrorBound
-    trials: tuple[Trial, ...]
-    choices: int
+    objective: Objective
+    keeps_bound: bool
+    picks: tuple[Pick, ...]  # the best ranked first
+    baselines: tuple[Pick | None, ...]  # for each of the job's; None where ttnn has no default that it accepts
+    evaluations: Mapping[Pick, Evaluation] = field(repr=False)  # all that the model says of each pick
+    searched: Searched = field(repr=False)
     timed_plans: int  # timings that were of this workload, board and release
-    limits: Limits
-    contenders: Sequence[Contender] = field(repr=False, compare=False)  # best first, whatever their error
 
-    @cached_property
-    def _allowed(self) -> list[Contender]:
-        """Those within the bound on error. If none is, the bound is not the user's, and the most exact one stands."""
-        within = [each for each in self.contenders if each.pick.within_bound]
-        return within or [min(self.contenders, key=lambda each: each.pick.error)]
+    def having(self, role: PickRole) -> list[Pick]:
+        """The picks with that role, the best ranked first."""
+        return [each for each in self.picks if role in each.roles]
 
-    @property
-    def best(self) -> Evaluation:
-        return self._allowed[0].evaluation
+    def first(self, role: PickRole) -> Pick | None:
+        return next(iter(self.having(role)), None)
 
     @property
-    def keeps_bound(self) -> bool:
-        return self._allowed[0].pick.within_bound
-
-    @cached_property
-    def runners_up(self) -> tuple[Evaluation, ...]:
-        """Each from another outer choice."""
-        others = first_of_each(self._allowed, lambda each: id(each.origin or each))[1 : 1 + RUNNERS_UP]
-        return tuple(each.evaluation for each in others)
-
-    @cached_property
-    def family_bests(self) -> tuple[Evaluation, ...]:
-        """Best first."""
-        return tuple(each.evaluation for each in first_of_each(self._allowed, lambda each: each.family))
-
-    @cached_property
-    def front(self) -> tuple[Evaluation, ...]:
-        """Time against L1, fastest first."""
-        leading = first_of_each((each for each in self._allowed if each.origin), lambda each: id(each.origin))
-        choices = [each.origin.choice for each in leading[:FRONT_CHOICES] if each.origin]
-        objective = Objective(calibration=self.calibration, risk_weight=0, bound=self.bound)
-        cases = l1_front(choices, objective, step=FRONT_STEP)
-        return tuple(evaluate(case, self.calibration) for case in cases)
-
-    @cached_property
-    def error_front(self) -> tuple[Evaluation, ...]:
-        """Time against error, fastest first, beyond the bound too."""
-        owners = {each.pick: each for each in reversed(self.contenders)}
-        return tuple(owners[pick].evaluation for pick in undominated(owners))
+    def best(self) -> Pick:
+        return self.having(PickRole.BEST)[0]
 
     @property
-    def worth_measuring(self) -> Evaluation | None:
-        """A plan that is predicted notably faster than the winner, and lost for lack of evidence."""
-        return self._if_faster(self._allowed, lambda each: each.pick.predicted_ns + each.pick.move_ns)
+    def default(self) -> Pick | None:
+        return self.first(PickRole.DEFAULT)
 
     @property
-    def past_bound(self) -> Evaluation | None:
-        """The winner under no bound on error, if it is notably faster."""
-        return self._if_faster(self.contenders, lambda each: each.pick.ranked_ns)
+    def family_bests(self) -> list[Pick]:
+        """The winner, and then the best of each other family."""
+        return list(dict.fromkeys([self.best, *self.having(PickRole.FAMILY_BEST)]))
 
     @property
-    def unmoved(self) -> Evaluation | None:
-        """The winner if moves were free, since its neighbours supplied and took any layout; if notably faster."""
-        leader = min(self._allowed, key=lambda each: each.pick.charged_ns).evaluation
-        return leader if leader.predicted_ns * NOTABLE_GAIN < self.best.whole_ns and leader.move_ns else None
-
-    @cached_property
-    def on_newest(self) -> Evaluation | None:
-        """With no release named: a notably faster plan that only the newest runs safely.
-
-        Only the regions in which that release allows more are searched again.
-        """
-        if self.board.ttnn_version or not self.keeps_bound:
-            return None
-        newest, bar_ns = self.board.with_overrides(ttnn_version=NEWEST), self._allowed[0].pick.ranked_ns / NOTABLE_GAIN
-        space = regions(self.workload, newest, self.limits, only=depends_on_release)
-        space = [region for region in space if region.floors_ns.min() < bar_ns]
-        objective = Objective(calibration=self.calibration, risk_weight=self.settings.risk, bound=self.bound)
-        with scoring(objective, jobs=1) as scorer:
-            search = Search(space, replace(self.settings, exhaustive=False, budget=NEWEST_BUDGET), scorer, self.bound)
-            trials = list(search.rounds(NEWEST_ROUNDS))
-        leader = next((each for each in ranked(trials, (), objective) if each.pick.within_bound), None)
-        if leader is None or leader.pick.ranked_ns >= bar_ns:
-            return None
-        anywhere = evaluate(replace(leader.evaluation.case, board=self.board), self.calibration)
-        return None if anywhere.usable else leader.evaluation
-
-    def _if_faster(self, among: Sequence[Contender], time_ns: Callable[[Contender], float]) -> Evaluation | None:
-        leader = min(among, key=time_ns).evaluation
-        return leader if leader.whole_ns * NOTABLE_GAIN < self.best.whole_ns else None
-
-    @property
-    def exhausted(self) -> bool:
-        return len(self.trials) == self.choices
-
-    @property
-    def plans_scored(self) -> int:
-        return sum(trial.plans_scored for trial in self.trials)
-
-    @property
-    def best_for_ttnn(self) -> Evaluation | None:
+    def best_for_ttnn(self) -> Pick | None:
         """The winner or, where only our generator can run that, the best plan that ttnn can."""
-        return next((each.evaluation for each in self._allowed if each.family is not Family.CUSTOM), None)
+        return next((each for each in self.family_bests if not each.is_generated), None)
 
 
 def tune(
-    workload: Workload,
-    board: Board,
+    job: Job,
     settings: SearchSettings,
     calibration: Calibration,
     *,
-    replaces: Iterable[Plan] = (),
     timed: Iterable[TimedPlan] = (),
-    b_is_weight: bool = True,
+    storage: Path | str | None = None,
     jobs: int = 1,
     progress: Progress | None = None,
 ) -> Tuning:
-    """Search for the best plan. ttnn's default, the configs that it `replaces` and `timed` plans compete too.
+    """Search for the best plan. ttnn's default, the job's baselines and `timed` plans compete too.
 
-    The configs that it replaces, or else the default, set the bound on error. A throttle guards against hangs, so the
+    The baselines set the bound on error, and the risks that a pick may have. A throttle guards against hangs, so the
     strongest among them binds the whole search.
     """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
-    running = [evaluate(case_of(workload, board, plan), calibration) for plan in replaces]
-    throttle_level = max([settings.throttle_level, *(each.plan.throttle_level for each in running)])
+    workload, board = job.workload, job.board
+    throttle_level = max([settings.throttle_level, *(each.plan.throttle_level for each in job.baselines if each)])
     settings = replace(settings, throttle_level=throttle_level)
-    limits, default = (
-        replace(settings.limits(), b_is_weight=b_is_weight),
-        evaluate_default(workload, board, calibration),
-    )
-    present_error = _present_error(workload, board, running or ([default] if default else []))
-    bound = ErrorBound(present_error=present_error, max_error=settings.max_error, min_pcc=settings.min_pcc)
-    objective = Objective(calibration=calibration, risk_weight=settings.risk, bound=bound)
+    limits = replace(settings.limits(), b_is_weight=job.converts_weights or workload.b_batched)
+    timings = sorted((each for each in timed if each.applies_to(each.workload, board)), key=lambda each: each.kernel_ns)
+    default = _timed_default(job, calibration, timings)
+    running = [evaluate(each.case(workload, board), calibration) if each else default for each in job.baselines]
+    objective = _objective(job, settings, calibration, [each for each in running if each])
 
-    trials: list[Trial] = []
-    with scoring(objective, jobs=jobs) as scorer:
-        search = Search(regions(workload, board, limits), settings, scorer, bound)
-        for trial in search:
-            trials.append(trial)
-            if progress:
-                progress(len(trials), search.budget)
+    def contending(objective: Objective) -> tuple[Searched, list[TimedPlan], list[Contender]]:
+        space = regions(workload, board, limits)
+        found = search_matmul(space, objective, settings, jobs=jobs, storage=storage, progress=progress)
+        workloads = {workload, *(trial.choice.workload for trial in found.trials)} if timings else set()
+        measured = [each for each in timings if each.workload in workloads]
+        known = _known(job, limits, objective, running, default, measured)
+        return found, measured, ranked(found.trials, known, objective)
 
-    searched = {workload, *(trial.choice.workload for trial in trials)} if timed else set()
-    timings = sorted(
-        (each for each in timed if each.workload in searched and each.applies_to(each.workload, board)),
-        key=lambda each: each.kernel_ns,
-    )
-    if default:
-        running.append(
-            evaluate(case_of(workload, board, replace(default.plan, throttle_level=throttle_level)), calibration)
-        )
-        measured_ns = next((each.kernel_ns for each in timings if (each.workload, each.plan) == (workload, None)), None)
-        default = replace(default, measured_ns=measured_ns) if measured_ns else default
-    measured = [
-        Evaluation(
-            case=case_of(each.workload, board, plan, workload), calibration=calibration, measured_ns=each.kernel_ns
-        )
-        for each in timings
-        if (plan := each.plan or (default and each.workload == workload and default.plan))
-    ]
-    known = [each for each in (*measured, *running) if each.usable and limits.allows(each.plan, each.cores)]
-    contenders = ranked(trials, known, objective)
+    searched, measured, contenders = contending(objective)
+    if objective.bound.is_users and limits.frees_numerics and not any(each.score.within_bound for each in contenders):
+        objective = replace(objective, own_risks=objective.own_risks | FP32_SUMS)
+        searched, measured, contenders = contending(objective)
     if not contenders:
-        ways = {
-            "--explore placement can choose the placement for you": not limits.explore_placement,
-            "less reserved L1 may help": board.l1_reserved_bytes,
-            "looser limits may help": limits.families or limits.max_cores or limits.max_subblock_tiles,
-        }
-        causes = [why_no_choices(workload, board, limits), *(way for way, applies in ways.items() if applies)]
-        raise InputError(f"no plan fits {workload.shape} on {board.name}: {'; '.join(causes)}")
-    tuning = Tuning(
-        workload=workload,
-        board=board,
+        raise InputError(f"no plan fits {workload.shape} on {board.name}: {'; '.join(_causes(job, limits, objective))}")
+    keeps_bound = any(each.score.within_bound for each in contenders)
+    if objective.bound.is_users and not keeps_bound:
+        raise _past_bound(job, limits, contenders)
+
+    same = {each.evaluation.case: each for each in contenders if not each.origin}
+    own = {each: same.get(each.case) or Contender.of_known(each, objective) for each in (*running, default) if each}
+    baselines = [own[each] if each else None for each in running]
+    picker = Picker(job, contenders, baselines, own[default] if default else None, objective)
+    picker.add(PickRole.DEFAULT, [own[default] if default else None])
+    for baseline, contender in zip(job.baselines, baselines, strict=True):
+        if baseline:
+            picker.add(PickRole.GUESSED if baseline.is_guess else PickRole.RAN, [contender])
+        if baseline and _is_hand_written(baseline, default):
+            picker.add(PickRole.HAND_WRITTEN, [contender])
+        if contender and _may_stay(contender, baseline, limits, objective.bound):
+            picker.add(PickRole.MAY_STAY, [contender])
+    best = picker.choose()
+    if job.is_shown:
+        picker.add_alternatives(best)
+        picker.add(PickRole.ON_NEWEST, [_on_newest(job, best, limits, objective, settings)])
+    picks = picker.picks()
+    return Tuning(
+        job=job,
         settings=settings,
         calibration=calibration,
-        default=default,
-        bound=bound,
-        trials=tuple(trials),
-        choices=search.choices,
-        timed_plans=len(timings),
-        limits=limits,
-        contenders=contenders,
+        objective=objective,
+        keeps_bound=keeps_bound,
+        picks=tuple(picks.values()),
+        baselines=tuple(picks[each] if each else None for each in baselines),
+        evaluations={pick: contender.evaluation for contender, pick in picks.items()},
+        searched=searched,
+        timed_plans=len(measured),
     )
-    if bound.is_users and not tuning.keeps_bound:
-        remedy = "" if limits.frees_numerics else ", or let --explore numerics raise the fidelity and the accumulation"
-        raise InputError(
-            f"no plan for {workload.shape} keeps the bound: the most exact has a predicted error of "
-            f"{tuning.best.predicted_error:.3g} and a PCC of {tuning.best.predicted_pcc:.6f}. "
-            f"Loosen --max-error or --min-pcc, use wider formats{remedy}"
-        )
-    return tuning
 
 
 def evaluate_default(
@@ -250,9 +167,114 @@ def evaluate_default(
     return default if default.legal else None
 
 
-def _present_error(workload: Workload, board: Board, running: Sequence[Evaluation]) -> float:
-    """With nothing to replace, that of ttnn's default for the same tensors in DRAM."""
-    if running:
-        return min(each.predicted_error for each in running)
-    in_dram = workload.placed(dict.fromkeys(("a", "b", "out"), Memory.DRAM_INTERLEAVED))
-    return float(predicted_error(default_case(in_dram, board)))
+def _timed_default(job: Job, calibration: Calibration, timings: Sequence[TimedPlan]) -> Evaluation | None:
+    default = evaluate_default(job.workload, job.board, calibration)
+    times_ns = [each.kernel_ns for each in timings if (each.workload, each.plan) == (job.workload, None)]
+    return replace(default, measured_ns=times_ns[0]) if default and times_ns else default
+
+
+def _objective(
+    job: Job, settings: SearchSettings, calibration: Calibration, running: Sequence[Evaluation]
+) -> Objective:
+    """A pick is held against every call that it replaces; with none, against ttnn's default for tensors in DRAM."""
+    in_dram = job.workload.placed(dict.fromkeys(("a", "b", "out"), Memory.DRAM_INTERLEAVED))
+    cases = [each.case for each in running] or [default_case(in_dram, job.board)]
+    present_error = min(float(predicted_error(case)) for case in cases)
+    return Objective(
+        calibration=calibration,
+        risk_weight=settings.risk,
+        bound=ErrorBound(present_error=present_error, max_error=settings.max_error, min_pcc=settings.min_pcc),
+        own_risks=frozenset.intersection(*(frozenset(risks(case)) for case in cases)),
+        allowed_risks=settings.allow,
+        converts_weights=job.converts_weights,
+        host_call_ns=HOST_CALL_NS if job.is_untraced else 0,
+    )
+
+
+def _known(
+    job: Job,
+    limits: Limits,
+    objective: Objective,
+    running: Sequence[Evaluation | None],
+    default: Evaluation | None,
+    timings: Sequence[TimedPlan],
+) -> list[Contender]:
+    """The plans that compete without a search, spelled out as configs: those that were timed, and those that run."""
+    workload, board = job.workload, job.board
+    found = [
+        (case_of(each.workload, board, plan, workload), each.kernel_ns)
+        for each in timings
+        if (plan := each.plan or (default and each.workload == workload and default.plan))
+    ]
+    plans = [replace(each.plan, throttle_level=limits.throttle_level) for each in (*running, default) if each]
+    evaluations = (
+        Evaluation(case=case, calibration=objective.calibration, measured_ns=ns, host_call_ns=objective.host_call_ns)
+        for case, ns in (*found, *((case_of(workload, board, plan), None) for plan in plans))
+    )
+    return [
+        Contender.of_known(each, objective)
+        for each in evaluations
+        if each.usable and limits.allows(each.plan, each.cores) and objective.admits(each.case)
+    ]
+
+
+def _is_hand_written(baseline: Baseline, default: Evaluation | None) -> bool:
+    """A profile records the config that ttnn chose just as it does one that the model gave."""
+    return not (baseline.is_guess or baseline.is_default or (default and default.plan == baseline.plan))
+
+
+def _may_stay(own: Contender, baseline: Baseline | None, limits: Limits, bound: ErrorBound) -> bool:
+    """A call's own config need only be safe on one release, since it runs on the user's."""
+    evaluation = own.evaluation
+    is_safe = evaluation.usable or (not evaluation.board.ttnn_version and usable(evaluation.case.on(NEWEST)))
+    is_misjudged = baseline is not None and baseline.has_run and not evaluation.legal
+    keeps_bound = own.score.within_bound or not bound.is_users
+    return bool((is_safe or is_misjudged) and keeps_bound and limits.allows(evaluation.plan, evaluation.cores))
+
+
+def _on_newest(
+    job: Job, best: Contender, limits: Limits, objective: Objective, settings: SearchSettings
+) -> Contender | None:
+    """With no release named: a notably faster plan that only the newest runs safely.
+
+    Only the regions in which that release allows more are searched again.
+    """
+    if job.board.ttnn_version or not best.score.within_bound:
+        return None
+    newest, bar_ns = job.board.with_overrides(ttnn_version=NEWEST), best.score.ranked_ns / NOTABLE_GAIN
+    space = regions(job.workload, newest, limits, only=depends_on_release)
+    brief = replace(settings, exhaustive=False, sampler=SamplerName.GUIDED, budget=NEWEST_BUDGET)
+    trials = search_matmul(space, objective, brief, faster_than_ns=bar_ns).trials
+    leader = next((each for each in ranked(trials, (), objective) if each.score.within_bound), None)
+    if leader is None or leader.score.ranked_ns >= bar_ns or leader.score.total_ns >= best.score.total_ns:
+        return None
+    anywhere = replace(leader.evaluation.case, board=job.board)
+    return None if usable(anywhere) and objective.admits(anywhere) else leader
+
+
+def _causes(job: Job, limits: Limits, objective: Objective) -> list[str]:
+    """Why a search found no plan, and what may help."""
+    if possible := choices(job.workload, job.board, limits):
+        added = [
+            added_risks(each.case(each.smallest()), objective.own_risks, objective.allowed_risks) for each in possible
+        ]
+        fewest = min(added, key=len)
+        if names := ",".join(dict.fromkeys(map(risk_name, fewest))):
+            release = "" if job.board.ttnn_version else ", or name your release with --ttnn-version"
+            return [f"every plan has a risk that the call lacks now; accept it with --allow {names}{release}"]
+        return ["every plan needs B stored otherwise, and this B is no weight that can be converted"]
+    ways = {
+        "--explore placement can choose the placement for you": not limits.explore_placement,
+        "less reserved L1 may help": job.board.l1_reserved_bytes,
+        "looser limits may help": limits.families or limits.max_cores or limits.max_subblock_tiles,
+    }
+    return [why_no_choices(job.workload, job.board, limits), *(way for way, applies in ways.items() if applies)]
+
+
+def _past_bound(job: Job, limits: Limits, contenders: Sequence[Contender]) -> InputError:
+    exact = min((each.score for each in contenders), key=lambda score: score.error)
+    remedy = "" if limits.frees_numerics else ", or let --explore numerics raise the fidelity and the accumulation"
+    return InputError(
+        f"no plan for {job.workload.shape} keeps the bound: the most exact has a predicted error of "
+        f"{exact.error:.3g} and a PCC of {exact.pcc:.6f}. Loosen --max-error or --min-pcc, use wider formats{remedy}"
+    )

@@ -10,6 +10,12 @@ from autotune.tables.columns import COLUMNS
 from cost_models.columns import Column
 
 _TYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, bool: pl.Int64, float: pl.Float64}
+NESTED_TYPES = {
+    "findings": pl.List(pl.Struct({"name": pl.String, "message": pl.String, "is_own": pl.Boolean})),
+    "move_times": pl.List(pl.Struct({"name": pl.String, "ns": pl.Float64})),
+    "terms": pl.List(pl.Struct({"name": pl.String, "cycles": pl.Float64})),
+}
+_OTHER_TYPES: dict[str, Any] = {**NESTED_TYPES, "moves": pl.String, "workload_id": pl.Int64, "trial": pl.Int64}
 
 
 def schema_of(columns: Iterable[Column]) -> dict[str, type[pl.DataType]]:
@@ -19,8 +25,14 @@ def schema_of(columns: Iterable[Column]) -> dict[str, type[pl.DataType]]:
 def frame_of(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """Rows of stored cells as a frame. Columns outside the vocabulary get the type that polars infers."""
     names = dict.fromkeys(name for row in rows for name in row)
-    known = schema_of(COLUMNS[name] for name in names if name in COLUMNS)
-    return pl.DataFrame({name: [row.get(name) for row in rows] for name in names}, schema_overrides=known, strict=False)
+    return frame_of_columns({name: [row.get(name) for row in rows] for name in names})
+
+
+def frame_of_columns(cells: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
+    """The same for columns of stored cells."""
+    known = schema_of(COLUMNS[name] for name in cells if name in COLUMNS)
+    known |= {name: kind for name, kind in _OTHER_TYPES.items() if name in cells}
+    return pl.DataFrame(cells, schema_overrides=known, strict=False)
 
 
 def parquet_bytes(frame: pl.DataFrame) -> bytes:

@@ -9,8 +9,8 @@ from importlib.util import find_spec
 
 from joblib import Parallel, delayed
 
+from autotune.model.picks import Job
 from autotune.support.workers import local_workers
-from autotune.tuning.jobs import Job
 from autotune.tuning.parts import mishap_part
 from cost_models.errors import InputError
 
@@ -22,7 +22,7 @@ Pool = Callable[[Tasks], Parts]  # raises BrokenExecutor when a task has taken i
 
 
 @contextmanager
-def worker_pool(*, jobs: int, scheduler: str | None) -> Iterator[Pool]:
+def worker_pool(*, jobs: int, scheduler: str | None, notify: Callable[[str], None]) -> Iterator[Pool]:
     if not scheduler:
         with local_workers():
             yield partial(_local_results, jobs)
@@ -31,8 +31,8 @@ def worker_pool(*, jobs: int, scheduler: str | None) -> Iterator[Pool]:
         raise InputError(f"--scheduler needs Dask; install it with: pip install '{DISTRIBUTION}[dask]'")
     from autotune.tuning import cluster
 
-    with cluster.connected(scheduler, distribution=DISTRIBUTION) as client:
-        yield partial(cluster.results, client)
+    with cluster.connected(scheduler, distribution=DISTRIBUTION, notify=notify) as client:
+        yield partial(cluster.results, client, notify=notify)
 
 
 def finished_parts(pool: Pool, work: Callable[[Job], bytes], jobs: Sequence[Job]) -> Parts:

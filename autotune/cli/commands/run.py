@@ -12,14 +12,17 @@ from autotune.cli.options import (
     measured_option,
     sample_options,
     search_options,
+    storage_option,
 )
 from autotune.tables import columns
 from cost_models.columns import cells_of
+from cost_models.problem.releases import NEWEST
 
 
 @click.command(cls=GroupedCommand, short_help="Tune one matmul, and generate its ttnn config and Tensix program.")
 @column_options(columns.WORKLOAD, columns.DEVICE, columns.LABEL[:1])
 @search_options
+@storage_option
 @measured_option
 @sample_options
 @click.option("--jobs", type=int, default=1, metavar="N", help="Processes that score trials (1).")
@@ -50,7 +53,7 @@ def command(
     from autotune.views.screens.run import run_screen
 
     is_example = not cells.keys() & set("mkn")
-    row = read_row(cells_of(EXAMPLE) | cells if is_example else cells)
+    row = read_row(cells_of(EXAMPLE) | {"ttnn_version": NEWEST} | cells if is_example else cells)
     with progress_bar("Searching") as progress:
         result = run(
             row.workload,

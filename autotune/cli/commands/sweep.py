@@ -11,6 +11,7 @@ from autotune.cli.options import (
     json_option,
     measured_option,
     search_options,
+    storage_option,
 )
 from autotune.cli.window_options import window_options
 from autotune.readers.huggingface.deployment import Deployment, Stage
@@ -69,26 +70,24 @@ _deployment_options = gathered(
 @click.option("--jobs", type=int, default=1, metavar="N", help="Processes on this machine (1).")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
 @click.option("--no-replay", is_flag=True, help="A capture: do not run its script again to check the tuned calls.")
+@click.option("--keep", multiple=True, metavar="PATTERN", help="Leave the layers with such names as they are.")
+@click.option("--only", multiple=True, metavar="PATTERN", help="Change only the layers with such names.")
 @_deployment_options
 @window_options
 @measured_option
 @search_options
+@storage_option
 @calibration_option
 @column_options(columns.DEVICE, columns.WORKLOAD)
 @json_option
 def command(
     source: Path,
     out: Path,
-    jobs: int,
-    scheduler: str | None,
     no_replay: bool,
-    deployment: Deployment,
-    window: Any,
-    measured: tuple[Path, ...],
     settings: Any,
-    calibration: Path | None,
     cells: dict[str, Any],
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Tune every distinct matmul of INPUT: a CSV or Parquet table, a profiler's ops_perf_results*.csv, a file of
     `autotune capture`, a Hugging Face config.json or a TOML grid.
@@ -107,16 +106,11 @@ def command(
                 source,
                 out=out,
                 defaults=cells,
-                deployment=deployment,
-                window=window,
-                measured=measured,
                 replay=not no_replay,
                 search=settings,
-                calibration=calibration,
-                jobs=jobs,
-                scheduler=scheduler,
                 progress=progress,
                 notify=say,
+                **options,
             )
     except KeyboardInterrupt:
         raise click.exceptions.Exit(INTERRUPTED) from None

@@ -6,25 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from autotune.model.listing import Listing, Unusable, text_frame
+from autotune.model.nodes import Model
 from autotune.readers.capture.cells import call_cells
-from autotune.readers.capture.flow import links_of, tensor_name
 from autotune.readers.capture.names import call_names
 from autotune.readers.capture.recording import REMEDY, Op, Recording, load_recording
 from autotune.readers.capture.traces import origins
-from autotune.readers.listing import Listing, Unusable, text_frame
+from autotune.readers.rows import model_of
 from autotune.tables.boards import board_from_figures
 from autotune.tables.rows import board_cells, read_board
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 
 
-def read_capture(path: Path, cells: Mapping[str, object] | None = None) -> Listing:
+def read_capture(path: Path, cells: Mapping[str, object] | None = None) -> Model:
     """Of `cells`, the user's flags, `l1_reserved_bytes` comes on top of what the script held."""
     listing = listing_of(load_recording(path), cells or {})
     if not listing.table.height:
         first = next((f"; the first, at {each.place}: {each.reason}" for each in listing.unusable), "")
         raise InputError(f"no matmul of {path} can be tuned{first}")
-    return listing
+    return replace(model_of(listing, cells or {}), is_captured=True)
 
 
 def captured_board(recording: Recording) -> Board:
@@ -58,7 +59,6 @@ def listing_of(recording: Recording, flags: Mapping[str, object]) -> Listing:
         places=tuple(row["source_line"] for row in rows.values()),
         notes=tuple(_notes(recording)),
         unusable=tuple(each._replace(reason=each.reason + f" ({n:,} calls)" * (n > 1)) for each, n in unusable.items()),
-        links=links_of(recording, list(rows), [origin[place].site for place in rows]),
     )
 
 
@@ -84,9 +84,9 @@ def _place(op: Op, recording: Recording) -> str:
 def _joints(op: Op, recording: Recording) -> dict[str, object]:
     assert op.matmul is not None
     return {
-        "a_tensor": tensor_name(op.matmul.a),
-        "b_tensor": tensor_name(op.matmul.b),
-        "out_tensor": tensor_name(op.makes[0]),
+        "a_tensor": f"t{op.matmul.a}",
+        "b_tensor": f"t{op.matmul.b}",
+        "out_tensor": f"t{op.makes[0]}",
         "call_site": " < ".join(recording.frames[number].place for number in op.stack),
     }
 

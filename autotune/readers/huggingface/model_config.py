@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from autotune.model.listing import Listing, text_frame
+from autotune.model.nodes import Model
 from autotune.readers.huggingface.architectures import read_architecture
 from autotune.readers.huggingface.deployment import Deployment, Stage
 from autotune.readers.huggingface.layer_rules import read_rules
 from autotune.readers.huggingface.mesh import Call, Mesh, backward, call_of
 from autotune.readers.huggingface.notes import collective_notes, model_notes, rule_notes
 from autotune.readers.huggingface.phases import Phase, phases_of
-from autotune.readers.huggingface.rows import ModelRow, links_of, row_of
+from autotune.readers.huggingface.rows import ModelRow, row_of, with_ops_between
 from autotune.readers.huggingface.splitting import piece_width, pieces_needed
-from autotune.readers.links import Links
-from autotune.readers.listing import Listing, text_frame
+from autotune.readers.rows import nodes_of
+from autotune.readers.tensors import joined_model
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
 from autotune.tables.rows import Row, read_row, with_defaults
@@ -23,7 +25,7 @@ from cost_models.problem.workload import MAX_BATCH
 from cost_models.vocabulary import whole_number
 
 
-def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, object]) -> Listing:
+def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, object]) -> Model:
     """A row for each matmul of each phase, named like `prefill_2048.mlp.up`. `cells` are the user's flags."""
     flags, mesh = parse_cells(columns.WORKLOAD, cells), Mesh.of(deployment)
     towers, notes = read_architecture(path, model_type=deployment.model_type)
@@ -43,12 +45,13 @@ def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, ob
     said += rule_notes(rules, rows, all_phases=not deployment.phases)
     said += _split_wide_layers(readable)
     said += collective_notes([(row, read.workload) for row, read in readable])
-    return Listing(
+    listing = Listing(
         table=text_frame([row.cells for row in rows]),
         places=tuple(f"{row.phase.name}.{row.call.name}" for row in rows),
         notes=tuple(dict.fromkeys(said)),
-        links=Links(ops=tuple(links_of(rows))),
     )
+    nodes, notes_on_flags = nodes_of(listing, cells)
+    return joined_model(listing, list(with_ops_between(rows, nodes)), notes_on_flags)
 
 
 def _calls(phase: Phase, mesh: Mesh, deployment: Deployment) -> list[Call]:

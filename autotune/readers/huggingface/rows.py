@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from autotune.model.nodes import Node
 from autotune.readers.huggingface.layer_rules import Rule, names_layer
 from autotune.readers.huggingface.mesh import Call
 from autotune.readers.huggingface.phases import Phase
-from autotune.readers.links import Link
 from cost_models.vocabulary import Activation
 
 
@@ -42,30 +42,18 @@ def row_of(phase: Phase, call: Call, flags: Mapping[str, Any], rules: Iterable[R
     return ModelRow(phase=phase, call=call, cells=cells)
 
 
-def links_of(rows: Sequence[ModelRow]) -> Iterator[Link]:
-    """A row reads another's output directly, or through a product that passes a layout on, or else through ops that
-    get their tensors as they had them: norms, attention, routing and the like."""
-    for scenario, numbered in groupby(enumerate(rows), lambda each: each[1].phase.name):
+def with_ops_between(rows: Sequence[ModelRow], nodes: Sequence[Node]) -> Iterator[Node]:
+    """The rows' nodes, and between them the ops that make their inputs: products, norms, attention and the like."""
+    for scenario, pairs in groupby(zip(rows, nodes, strict=True), lambda pair: pair[0].phase.name):
         made: set[str] = set()
         unread: list[str] = []
-        for at, row in numbered:
+        for row, node in pairs:
             call = row.call
             inputs = dict.fromkeys((call.a,) if call.has_weight else (call.a, call.b))
             if missing := tuple(name for name in inputs if name not in made):
                 reads = call.factors or tuple(unread)
-                op = "multiply" if call.factors else f"the ops before {call.name}"
-                yield Link(
-                    op=op,
-                    before_row=at,
-                    reads=reads,
-                    makes=missing,
-                    scenario=scenario,
-                    passes_layout=bool(call.factors),
-                )
+                yield Node(op=None, board=node.board, scenario=scenario, reads=reads, makes=missing)
                 unread = [name for name in unread if name not in reads]
+            yield node
             unread = [*(name for name in unread if name not in inputs), call.out]
             made |= {*inputs, call.out}
-            after = ["concat"] * (row.pieces > 1) + [op for op, tensor in call.collectives if tensor == "out"]
-            for op in after:
-                yield Link(op=op, before_row=at + 1, reads=(call.out,), makes=(call.out,), scenario=scenario)
-        yield Link(op="the ops after the last layer", before_row=at + 1, reads=tuple(unread), scenario=scenario)

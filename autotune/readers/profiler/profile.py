@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from autotune.readers.listing import Listing, ProfiledTime, Unusable, text_frame
+from autotune.model.listing import Listing, ProfiledTime, Unusable, text_frame
+from autotune.model.nodes import Model
 from autotune.readers.pasted.dialects import is_attributes
 from autotune.readers.pasted.keywords import Reading, memory_of
 from autotune.readers.profiler.device import profiled_board
@@ -14,6 +15,7 @@ from autotune.readers.profiler.ops import Op, merged_ops, number
 from autotune.readers.profiler.shards import inferred_shards
 from autotune.readers.profiler.summary import BLOCKS, SUMMARY_NOTE, as_profile, is_summary
 from autotune.readers.profiler.window import Window
+from autotune.readers.rows import model_of
 from autotune.readers.ttnn_text import read_recorded
 from autotune.support.listed import listed
 from autotune.tables.cells import parse_cells
@@ -42,7 +44,7 @@ class _Tensor(NamedTuple):
         return (self.columns, self.rows) if transposed else (self.rows, self.columns)
 
 
-def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Window) -> Listing:
+def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Window) -> Model:
     """A row for each distinct matmul and config, with its calls per model run and its median measured time."""
     is_whole = not is_summary(sheet)
     ops, notes = merged_ops(sheet if is_whole else as_profile(sheet), window)
@@ -70,13 +72,14 @@ def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Windo
     if stale := sum(op.calls.total() - len(op.durations_ns) for op in timed):
         notes += (f"The times of {stale:,} rows are left out: they start long before the op before them ends.",)
     profiled = ProfiledTime(all_ops_ns=sum(op.total_ns for op in timed), matmul_ns=sum(op.total_ns for op in matmuls))
-    return Listing(
+    listing = Listing(
         table=text_frame(rows),
         places=tuple(places),
         notes=notes,
         unusable=tuple(unusable),
         profiled=profiled if profiled.all_ops_ns else None,
     )
+    return model_of(listing, device_cells)
 
 
 def _notes(rows: Sequence[Mapping[str, Any]], reading: Reading) -> Iterator[str]:

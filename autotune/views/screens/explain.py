@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from autotune.api.explain import Explanation
 from autotune.api.samples import sample_cells
-from autotune.results.result_tables import result_row
 from autotune.support.wording import error_share
+from autotune.tables.results import result_row
 from autotune.views.blocks import Block, Code, Table, Text, noted, table_of
 from autotune.views.plans import plan_blocks, workload_heading
 from codegen.log_lines import cfg_line

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pytest
 
 from autotune import Deployment
+from autotune.model.listing import Listing
 from autotune.readers.inputs import load_listing
-from autotune.readers.listing import Listing
 from autotune.tables.rows import Row, read_row, with_defaults
 
 EXAMPLES = Path(__file__).parents[4] / "experiments/examples"

@@ -1,12 +1,11 @@
-"""What every reader of matmuls returns."""
+"""The rows of an input, as cells that have not been judged yet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
-from autotune.readers.links import Links
 from cost_models.columns import stored
 
 
@@ -38,7 +37,6 @@ class Listing:
     notes: tuple[str, ...] = ()
     unusable: tuple[Unusable, ...] = ()
     profiled: ProfiledTime | None = None
-    links: Links = field(default_factory=Links)
 
 
 def text_frame(rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:

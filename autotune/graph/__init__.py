@@ -1,1 +1,0 @@
-"""Tuning across layers: which option each matmul takes, when tensors and weights join them."""
