@@ -17,12 +17,13 @@ from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.results.calibration_files import load_calibration
 from autotune.results.jobs import job_key
 from autotune.results.result_tables import origin_of, stamp_of
-from autotune.results.sweep_folder import claimed, write_manifest
+from autotune.results.sweep_folder import CHANGE_LIST_FILE, claimed, write_manifest
 from autotune.results.sweeps import Sweep, read_sweep
 from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
 from autotune.search.storage import open_storage
 from autotune.search.tuning import MAX_JOBS
+from autotune.support.files import write_text
 from autotune.tables.timed import TimedPlan
 from autotune.tuning.assembly import assemble
 from autotune.tuning.calls import calls_of
@@ -31,6 +32,7 @@ from autotune.tuning.parts import tuned_part
 from autotune.tuning.pool import DISTRIBUTION
 from autotune.tuning.replaying import NOT_ASKED_FOR, replayed
 from autotune.tuning.searches import Searches
+from autotune.views.changes import changes_markdown
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
 from cost_models.versions import digest
@@ -103,6 +105,7 @@ def sweep(
             notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")
         notes += assemble(Tuned(model=model, decisions=tuple(decisions)), folder, stamp, say)
         write_manifest(folder, manifest)
+        write_text(folder / CHANGE_LIST_FILE, changes_markdown(folder))
         return read_sweep(folder)
 
 

@@ -47,8 +47,8 @@ class Decider:
         if self._yielding:
             yield (
                 f"{len(self._yielding):,} of the picks would be faster with the weight stored otherwise, but calls "
-                "that share it would not gain. Every call counts as often as the input has it; to favour one phase, sweep "
-                "it alone or give it more calls."
+                "that share it would not gain. Every call counts as often as the input has it; to favour one phase, "
+                "sweep it alone or give it more calls."
             )
         yield from weight_notes(self._model, decisions)
 
