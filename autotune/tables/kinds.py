@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from autotune.tables.collectives import COLLECTIVE, collective_results, read_collective
 from autotune.tables.moves import MOVE, move_results, read_move
 from autotune.tables.sheets import fold
 from cost_models.columns import Column
 from cost_models.cycles.calibration import Calibration
+from cost_models.cycles.collectives import CollectiveKind
 from cost_models.cycles.passes import OpKind
 from cost_models.errors import InputError
 
@@ -25,7 +27,10 @@ class RowKind(Generic[Read]):
     results: Callable[[Read, Calibration], Mapping[str, Any]]  # result columns, and any of its own that it completes
 
 
-ROW_KINDS: tuple[RowKind[Any], ...] = (RowKind(tuple(OpKind), MOVE, read_move, move_results),)
+ROW_KINDS: tuple[RowKind[Any], ...] = (
+    RowKind(tuple(OpKind), MOVE, read_move, move_results),
+    RowKind(tuple(CollectiveKind), COLLECTIVE, read_collective, collective_results),
+)
 
 
 def kind_of(cells: Mapping[str, object]) -> RowKind[Any] | None:

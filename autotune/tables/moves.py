@@ -76,10 +76,15 @@ class MoveRow(NamedTuple):
 
 
 def read_move(cells: Mapping[str, object]) -> MoveRow:
-    board, timed = read_board(cells), parse_cells(columns.MEASUREMENT, cells)
+    board = read_board(cells)
+    return MoveRow(_read_op(cells, board), board, *read_timing(cells))
+
+
+def read_timing(cells: Mapping[str, object]) -> tuple[Timing, int | None, float | None]:
+    """A row's timing method, its calls for each synchronisation, and its measured time."""
+    timed = parse_cells(columns.MEASUREMENT, cells)
     calls = whole_number(timed["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT) if "calls_per_sync" in timed else None
-    timing = timed.get("timing", Timing.DEVICE_KERNEL)
-    return MoveRow(_read_op(cells, board), board, timing, calls, timed.get("duration_ns"))
+    return timed.get("timing", Timing.DEVICE_KERNEL), calls, timed.get("duration_ns")
 
 
 def move_results(row: MoveRow, calibration: Calibration) -> dict[str, Any]:

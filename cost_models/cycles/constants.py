@@ -9,6 +9,7 @@ from cost_models.vocabulary import ChipName
 NOC = "tt-metal's NoC latency tables"
 ISA = "Wormhole's ISA documentation"  # Blackhole's priors are scaled from it, or read off the timings
 ROUTES = "estimated from the NoCs' routes"
+FABRIC = "tt-metal's report on collectives"
 KERNELS = "estimated from ttnn's kernels"
 TIMINGS = "read off the timings"
 
@@ -238,7 +239,7 @@ class Constants:
         Floats, About("Adding them to a core's own", "bytes/cycle", (40, 40), (8, 128), KERNELS)
     ]
 
-    # Moves and element-wise ops, which are fitted to timings of their own
+    # Moves and the other small ops, which are fitted to timings of their own
     pass_launch_cycles: Annotated[
         Floats,
         About(
@@ -274,6 +275,37 @@ class Constants:
     pass_sfpu_step_cycles: Annotated[
         Floats, About("A function's step on 32 values", "cycles", (1, 1), (0.5, 3), TIMINGS)
     ]
+    pass_page_cycles: Annotated[Floats, About("Issuing one page's transfer", "cycles", (45, 45), (15, 120), NOC)]
+    pass_l1_wait_cycles: Annotated[Floats, About("Waiting for a page from L1", "cycles", (290, 370), (100, 900), NOC)]
+    pass_write_wait_cycles: Annotated[Floats, About("Waiting for a write", "cycles", (290, 360), (100, 900), NOC)]
+    pass_dram_request_bytes: Annotated[
+        Floats, About("The page that DRAM serves as fast as any shorter one", "bytes", (256, 256), (32, 1000), TIMINGS)
+    ]
+    pass_word_cycles: Annotated[Floats, About("A reader's own store of a word", "cycles", (5, 5), (1, 15), KERNELS)]
+    pass_setup_cycles: Annotated[
+        Floats, About("Setting the engines up for another operation", "cycles", (250, 250), (30, 900), KERNELS)
+    ]
+
+    # Collectives, which are fitted to timings of their own
+    fabric_launch_ns: Annotated[Floats, About("Starting a collective", "ns", (5000, 3000), (500, 20_000), TIMINGS)]
+    fabric_hop_ns: Annotated[Floats, About("A gather's hop", "ns", (1500, 1200), (500, 5000), FABRIC)]
+    fabric_adding_hop_ns: Annotated[Floats, About("A hop that adds", "ns", (3000, 2400), (500, 8000), FABRIC)]
+    fabric_barrier_ns: Annotated[
+        Floats, About("The chips' barrier before an async op", "ns", (6000, 4000), (500, 20_000), FABRIC)
+    ]
+    fabric_link_bytes_per_ns: Annotated[Floats, About("One link, one way", "GB/s", (12.5, 25), (5, 50), FABRIC)]
+    fabric_ring_share: Annotated[Floats, About("Of that, with both ways in use", "share", (0.9, 0.9), (0.4, 1), FABRIC)]
+    fabric_adding_share: Annotated[Floats, About("And where chips add", "share", (0.85, 0.85), (0.4, 1), FABRIC)]
+    fabric_pair_share: Annotated[Floats, About("And in a gather of two chips", "share", (0.95, 0.95), (0.3, 1), FABRIC)]
+    fabric_link_drag: Annotated[
+        Floats, About("Slowing for each link beyond two", "share", (0.2, 0.2), (0.01, 1), "58% of the rate on four links")
+    ]
+    fabric_ramp_ns: Annotated[
+        Floats, About("What a long transfer loses before it streams", "ns", (8000, 8000), (500, 50_000), TIMINGS)
+    ]
+    fabric_ramp_share: Annotated[
+        Floats, About("What a short transfer loses, of its own time", "ratio", (1, 1), (0.05, 5), TIMINGS)
+    ]
 
     # Timing from the host
     op_gap_ns: Annotated[
@@ -288,7 +320,8 @@ class Constants:
 ABOUT: dict[str, About] = {each.name: get_args(each.type)[1] for each in fields(Constants)}
 OF_PASSES = tuple(name for name in ABOUT if name.startswith("pass_"))
 OF_REDUCTIONS = tuple(name for name in ABOUT if name.startswith("reduce_"))
-OF_MATMULS = tuple(name for name in ABOUT if name not in OF_PASSES)
+OF_COLLECTIVES = tuple(name for name in ABOUT if name.startswith("fabric_"))
+OF_MATMULS = tuple(name for name in ABOUT if name not in (*OF_PASSES, *OF_COLLECTIVES))
 PRIORS = {
     chip: Constants(**{name: about.priors[place] for name, about in ABOUT.items()})
     for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 from cost_models.cycles.arithmetic import Sum, contending, larger, smaller, taking_turns
+from cost_models.cycles.collectives import Exchange, exchange_ns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.engines import ComputeCycles, compute_cycles
 from cost_models.cycles.passes import Pass, pass_cycles
@@ -141,7 +142,9 @@ def second_op_cycles(work: Work, constants: Constants) -> Floats:
     return sum(pass_cycles(op, constants).total for op in work.second_ops if occurs(op.runs))
 
 
-def device_ns(work: Work | Pass, constants: Constants) -> Floats:
+def device_ns(work: Work | Pass | Exchange, constants: Constants) -> Floats:
+    if isinstance(work, Exchange):
+        return exchange_ns(work, constants)
     if isinstance(work, Pass):
         cycles = pass_cycles(work, constants).total
     else:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from cost_models.cycles.collectives import Exchange
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.passes import Op, Pass, pass_of
+from cost_models.cycles.passes import Pass
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.cycles.traits import formats_of, options_of, placements_of
 from cost_models.cycles.work import Work, work_of
@@ -72,14 +73,11 @@ class Sample(Timed):
 
 @dataclass(frozen=True, kw_only=True)
 class OpSample(Timed):
-    """The time of a move or an element-wise op."""
+    """The time of a small op or a collective."""
 
-    op: Op
+    work: Pass | Exchange
+    shape: tuple[object, ...]  # equal for near twins
     board: Board
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.op.rows, self.op.columns
 
     @property
     def contest(self) -> object:
@@ -87,10 +85,6 @@ class OpSample(Timed):
         return id(self)
 
     @cached_property
-    def work(self) -> Pass:
-        return pass_of(self.op, self.board)
-
-    @property
     def numbers(self) -> NDArray[np.float64]:
         return np.array([*_leaves((self.work, self.timer))], dtype=np.float64)
 
@@ -102,7 +96,7 @@ class ChipSamples(NamedTuple):
     """The samples of one chip."""
 
     places: NDArray[np.int64]  # among all samples
-    work: Work | Pass
+    work: Work | Pass | Exchange
     timer: Timer
 
     @classmethod
