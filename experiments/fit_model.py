@@ -11,17 +11,24 @@ from pathlib import Path
 
 import click
 import numpy as np
-import polars as pl
 
 from autotune.results.calibration_files import save_calibration
-from autotune.tables.moves import read_move
 from cost_models.cycles import estimate, roofline_ns
-from cost_models.cycles.calibration import SHIPPED_PATH, Calibration
-from cost_models.cycles.constants import ABOUT, OF_PASSES, OF_REDUCTIONS, PRIORS, TIMINGS, About, Constants
-from cost_models.cycles.evidence import MOVE_WIDTH, RISK_MARGIN
+from cost_models.cycles.calibration import SHIPPED, SHIPPED_PATH, Calibration
+from cost_models.cycles.constants import (
+    ABOUT,
+    OF_COLLECTIVES,
+    OF_PASSES,
+    OF_REDUCTIONS,
+    PRIORS,
+    TIMINGS,
+    About,
+    Constants,
+)
+from cost_models.cycles.evidence import RISK_MARGIN
 from cost_models.evaluation import score
 from cost_models.families import case_of
-from cost_models.fitting.samples import OpSample, Sample, Samples, predicted_ns
+from cost_models.fitting.samples import Sample, Samples, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Array, fit_constants
 from cost_models.fitting.validation import calibration_of, shape_folds
 from cost_models.space.choices import choices
@@ -34,7 +41,6 @@ from experiments.split_k import nearest_plan, read_kernels
 SEEDS = range(3)  # the first deals the folds that the shipped intervals come from
 BLIND_PULL = 0.05  # half the usual, as such priors say less
 MARGINS = (0, 0.125, 0.25, 0.5, 1, 2)
-MOST_CORES_RATIO = 1.5
 CHIP_COLOURS = {ChipName.WORMHOLE: "#d95f02", ChipName.BLACKHOLE: "#1f6fb2"}
 SCORES = {
     "median_error": "Median error",
@@ -67,19 +73,6 @@ class Extra:
             own = np.array([each == fold for each in folds])
             times_ns[own] = predicted_ns(self.samples, self.fit(~own))[own]
         return times_ns / [sample.duration_ns for sample in self.samples]
-
-
-def read_moves(folder: Path, start: ByChip) -> tuple[Extra, list[str]]:
-    """The tiled ones, and their sources.
-
-    Some rows leave out the grid or the input's shards. Where the cores that ran show that we guess those wrongly,
-    the row is scored but not fitted to.
-    """
-    rows = pl.read_csv(folder / "moves.csv").filter(layout="tile").to_dicts()
-    samples = [OpSample(**read_move(row)._asdict()) for row in rows]
-    shares = [each.work.cores / (row["cores_used"] or each.work.cores) for each, row in zip(samples, rows, strict=True)]
-    fitted = [1 / MOST_CORES_RATIO < share < MOST_CORES_RATIO for share in shares]
-    return Extra(samples, start, OF_PASSES, fitted), [row["source_id"] for row in rows]
 
 
 def blind(timings: Timings) -> HeldOut:
@@ -179,17 +172,14 @@ def write_evidence(timings: Timings, calibration: Calibration, by_shape: HeldOut
     )
 
 
-def write_extras(moves: Extra, sources: Sequence[str], splits: Extra) -> None:
+def write_extras(splits: Extra) -> None:
     def cells(name: str, extra: Extra, ratios: Array) -> tuple[object, ...]:
         return name, len(extra.samples), *map(percent, np.quantile(np.abs(ratios - 1), (0.5, 0.9)))
 
     def by_shape(extra: Extra) -> Array:
         return np.concatenate([extra.held_out_ratios(shape_folds(extra.samples, seed)) for seed in SEEDS])
 
-    titles, ratios = ("", "Rows", "Median error", "90th percentile"), by_shape(moves)
-    rows = cells("Shapes left out", moves, ratios), cells("Sources left out", moves, moves.held_out_ratios(sources))
-    inside = percent(np.mean(np.abs(np.log(ratios)) <= MOVE_WIDTH))
-    write("moves", f"{table(titles, rows)}\n\nWith shapes left out, {inside} of the times lay inside their interval.")
+    titles = "", "Rows", "Median error", "90th percentile"
     write("reduction", table(titles, [cells("Shapes left out", splits, by_shape(splits))]))
 
 
@@ -210,13 +200,16 @@ def main(folder: Path) -> None:
     samples = timings.samples
     first = HeldOut.of(timings, shape_folds(samples, SEEDS[0]))
     calibration = calibration_of(samples, fit_constants(samples, DOCUMENTED), first.times_ns)
-    moves, sources = read_moves(folder, calibration.constants)
+    of_ops = {
+        chip: replace(own, **{name: getattr(SHIPPED.constants[chip], name) for name in (*OF_PASSES, *OF_COLLECTIVES)})
+        for chip, own in calibration.constants.items()
+    }  # experiments/fit_ops.py fits those
     kernels = [nearest_plan(kernel, calibration) for kernel in read_kernels(folder)]
-    splits = Extra(kernels, moves.fit(), OF_REDUCTIONS, [True] * len(kernels))
+    splits = Extra(kernels, of_ops, OF_REDUCTIONS, [True] * len(kernels))
     calibration = replace(calibration, constants=splits.fit())
     save_calibration(calibration, SHIPPED_PATH, seed=SEEDS[0])
     write_constants(calibration.constants)
-    write_extras(moves, sources, splits)
+    write_extras(splits)
 
     by_shape = [first, *(HeldOut.of(timings, shape_folds(samples, seed)) for seed in SEEDS[1:])]
     by_source = HeldOut.of(timings, timings.table["source_id"].to_list(), residuals_ns=first.times_ns)

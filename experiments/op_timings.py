@@ -14,9 +14,7 @@ from cost_models.cycles.collectives import exchange_of
 from cost_models.cycles.passes import SFPU_STEPS, pass_of
 from cost_models.fitting.samples import OpSample
 from cost_models.ops.device_op import DeviceOp, OpTensor
-from cost_models.ops.kernels import kernel_named
 from cost_models.ops.pricing import work_of_op
-from cost_models.problem.hardware import Board
 from cost_models.vocabulary import Memory
 
 MOST_CORES_RATIO = 1.5
@@ -42,7 +40,7 @@ class OpTiming(NamedTuple):
     sample: OpSample
     model: str
     name: str
-    op_class: str = ""
+    source: str = ""
     calls: int = 1
     is_fitted: bool = True
 
@@ -61,15 +59,16 @@ def profiled_ops(folder: Path) -> Iterator[OpTiming]:
             inputs=tuple(_tensors(row, ("a", "b", "c", "d"))),
             outputs=tuple(_tensors(row, ("out", "out1", "out2"))),
             attributes="; ".join(
-                SPELLINGS[key](value) for key, value in re.findall(r"(\w+)=(\S+)", row["attributes"] or "") if key in SPELLINGS
+                SPELLINGS[key](value)
+                for key, value in re.findall(r"(\w+)=(\S+)", row["attributes"] or "")
+                if key in SPELLINGS
             ),
         )
         if (work := work_of_op(op, board)) and not (row["note"] or "").startswith("suspect"):
             sample = OpSample(work=work, shape=(model, op.name), board=board, duration_ns=float(row["duration_ns"]))
             is_sharded = op.source.is_on_cores or op.target.is_on_cores
             is_fitted = not is_sharded or _is_near(work.cores, row["cores_used"])
-            op_class = kernel_named(op.short_name).op_class
-            yield OpTiming(sample, model, op.name, op_class, int(row["repeats"]), is_fitted)
+            yield OpTiming(sample, model, op.name, row["source_id"], int(row["repeats"]), is_fitted)
 
 
 def moves(folder: Path) -> Iterator[OpTiming]:
@@ -88,7 +87,9 @@ def functions(folder: Path) -> Iterator[OpTiming]:
         if function in SFPU_STEPS and not re.match("bitwise|logical_|mul|where|addc|pow|rem|fmod|logadd", function):
             second = {"op": "binary", "b_dtype": "bf16"} if function in BINARY_FUNCTIONS else {"op": "unary"}
             op, board, _, _, duration_ns = read_move(row | second)
-            sample = OpSample(work=pass_of(op, board), shape=(op.rows, op.kind, board.name), board=board, duration_ns=duration_ns or 0)
+            sample = OpSample(
+                work=pass_of(op, board), shape=(op.rows, op.kind, board.name), board=board, duration_ns=duration_ns or 0
+            )
             yield OpTiming(sample, "functions", function)
 
 
@@ -106,7 +107,7 @@ def _rows(path: Path) -> list[dict[str, Any]]:
     return pl.read_csv(path, infer_schema=False).to_dicts()
 
 
-def _board_cell(row: Mapping[str, Any]) -> dict[str, Board | str | None]:
+def _board_cell(row: Mapping[str, Any]) -> dict[str, str | None]:
     return {"board": "p100a" if row["board"] == "p100" else row["board"]}
 
 

@@ -78,5 +78,5 @@ def collective_results(row: CollectiveRow, calibration: Calibration) -> dict[str
         "bottleneck": "links",
         "extrapolated": int(not is_timed),
         "evidence": str(Strength.FAIR if is_timed else Strength.WEAK),
-        "evidence_reason": f"collectives were timed alone, on up to {MOST_TIMED_DEVICES} chips and {MOST_TIMED_LINKS} links",
+        "evidence_reason": f"timed alone, on up to {MOST_TIMED_DEVICES} chips and {MOST_TIMED_LINKS} links",
     }

@@ -298,7 +298,8 @@ class Constants:
     fabric_adding_share: Annotated[Floats, About("And where chips add", "share", (0.85, 0.85), (0.4, 1), FABRIC)]
     fabric_pair_share: Annotated[Floats, About("And in a gather of two chips", "share", (0.95, 0.95), (0.3, 1), FABRIC)]
     fabric_link_drag: Annotated[
-        Floats, About("Slowing for each link beyond two", "share", (0.2, 0.2), (0.01, 1), "58% of the rate on four links")
+        Floats,
+        About("Slowing for each link beyond two", "share", (0.2, 0.2), (0.01, 1), "58% of the rate on four links"),
     ]
     fabric_ramp_ns: Annotated[
         Floats, About("What a long transfer loses before it streams", "ns", (8000, 8000), (500, 50_000), TIMINGS)

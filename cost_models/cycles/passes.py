@@ -4,12 +4,12 @@ import reprlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from cost_models.cycles.arithmetic import larger, smaller, taking_turns
+from cost_models.cycles.arithmetic import Sum, larger, smaller, taking_turns
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.routes import Crowd, Rates, crowding
 from cost_models.errors import InputError
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div, select
-from cost_models.plans.layouts import Layout
+from cost_models.plans.layouts import Count, Layout
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory, Word
 
@@ -17,10 +17,10 @@ from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory, Word
 _FUNCTIONS_BY_STEPS = {
     0: "add sub subtract rsub mul multiply identity",
     7: (
-        "relu relu6 relu_max relu_min leaky_relu prelu neg abs sign signbit square typecast fill gelu_approx exp_approx "
+        "relu relu6 relu_max relu_min leaky_relu prelu neg abs sign signbit square typecast fill gelu_approx "
         "gtz ltz eqz nez gez lez isinf isnan isfinite logical_not_unary clamp clamp_tss hardtanh threshold where_tss "
         "add_unary_sfpu sub_unary_sfpu mul_unary_sfpu div_unary_sfpu maximum minimum floor ceil trunc round "
-        "bitwise_and bitwise_or bitwise_xor bitwise_not left_shift right_shift"
+        "exp_approx bitwise_and bitwise_or bitwise_xor bitwise_not left_shift right_shift"
     ),
     15: "sfpu_binary eq ne gt lt ge le logical_and logical_or logical_xor where addcmul hardsigmoid hardswish",
     20: "recip reciprocal exp exp2 tanh softsign",
@@ -92,6 +92,12 @@ class Stream(NamedTuple):
     chip_bytes: Floats = 0.0
     dram_pages: Floats = 0.0  # of all cores. Pages that crowd into a few banks count for more.
     crowding: Floats = 1.0
+    lane_bytes: Floats = 0.0  # of the cores in one column
+
+    @property
+    def nearby(self) -> "Stream":
+        """The same pages from the core's own L1 or a neighbour's, so that they share no link."""
+        return self._replace(chip_bytes=0.0, lane_bytes=0.0)
 
 
 NO_STREAM = Stream()
@@ -118,7 +124,6 @@ class Pass:
     reads: tuple[Stream, Stream] = (NO_STREAM, NO_STREAM)
     write: Stream = NO_STREAM
     cores: Floats = 0.0
-    lane_cores: Floats = 0.0  # of them, in one column
     core_units: Floats = 0.0
     stages: Floats = 1.0  # the pieces in which a core's reading, computing and writing follow one another
     computes: Bools = False
@@ -131,8 +136,8 @@ class Deal(NamedTuple):
     """Equal units of work, such as tiles or rows of tiles, as a kernel deals them out to cores."""
 
     board: Board
-    units: Floats | Ints
-    core_units: Floats | Ints  # of the busiest core
+    units: Count
+    core_units: Count  # of the busiest core
     line: Ints  # the cores that it fills in one row before it starts the next
 
     @classmethod
@@ -142,7 +147,8 @@ class Deal(NamedTuple):
 
     @property
     def cores(self) -> Floats:
-        return self.units / self.core_units
+        cores: Floats = self.units / self.core_units
+        return cores
 
     def stream(
         self,
@@ -156,6 +162,7 @@ class Deal(NamedTuple):
     ) -> Stream:
         """`pages` and `waits` are those of one unit. With `shared_pages`, all cores read the same so many pages."""
         own = Stream(self.core_units * pages, page_bytes, self.core_units * waits, self.units * pages * page_bytes)
+        own = own._replace(lane_bytes=own.chip_bytes / smaller(self.cores, self.line))
         if memory.in_l1:
             return own
         banks = self.board.dram_banks
@@ -181,8 +188,7 @@ class Deal(NamedTuple):
             reads=(first, second),
             write=write,
             cores=self.cores,
-            lane_cores=larger(self.cores / self.line, 1),
-            core_units=self.core_units * 1.0,
+            core_units=self.core_units,
             stages=larger(self.core_units * stages, 1),
             computes=computing is not NO_COMPUTING,
             computing=computing,
@@ -214,7 +220,8 @@ def pass_of(op: Op, board: Board) -> Pass:
         if _is_on_cores(side.layout):  # a larger shard is served by its one core
             own = own._replace(core_pages=larger(own.core_pages, smaller(side.layout.tiles, tiles) * pages))
         if is_remote:  # a reshard uses both engines, and mostly goes between neighbours
-            own = own._replace(core_pages=own.core_pages / 2, chip_bytes=own.chip_bytes * (own.dram_pages > 0))
+            own = own._replace(core_pages=own.core_pages / 2, lane_bytes=own.lane_bytes / 2)
+            return own._replace(chip_bytes=0.0) if side.layout.memory.in_l1 else own
         return own
 
     computes = op.source.dtype is not op.target.dtype or op.kind in (OpKind.TYPECAST, OpKind.UNARY, OpKind.BINARY)
@@ -254,7 +261,7 @@ def pass_cycles(work: Pass, constants: Constants) -> PassCycles:
     dram = dram_bytes / (work.machine.dram_bytes_per_cycle * constants.pass_dram_share)
     movement, compute = larger(taking_turns(reading, writing), dram), _compute_cycles(work, constants)
     overlapped, in_turn = taking_turns(movement, compute), larger(reading + writing, dram) + compute
-    launch = work.runs * (constants.pass_launch_cycles + work.computes * constants.pass_compute_launch_cycles)
+    launch: Sum = work.runs * (constants.pass_launch_cycles + work.computes * constants.pass_compute_launch_cycles)
     return PassCycles(launch, movement, compute, launch + overlapped + (in_turn - overlapped) / work.stages)
 
 
@@ -297,6 +304,6 @@ def _link_cycles(work: Pass, stream: Stream, dram_links: Floats, fabric_links: F
     """Reads come on NoC 0 and writes leave on NoC 1, so both share the links of a column of cores."""
     link_rate = work.machine.link_bytes_per_cycle
     rate = select(stream.dram_pages > 0, dram_links, fabric_links * work.machine.grid_side) * link_rate
-    lane = stream.core_pages * stream.page_bytes * work.lane_cores / (lane_links * link_rate)
+    lane = stream.lane_bytes / (lane_links * link_rate)
     cycles: Floats = larger(stream.chip_bytes * stream.crowding / rate, lane)
     return cycles

@@ -27,8 +27,8 @@ def _regroup(op: DeviceOp, tile_rows: int, all_tiles: int, board: Board) -> Pass
     source = op.source
     if source.is_on_cores:  # each core rearranges its own shard
         deal = Deal.evenly(board, source.layout(board).cores)
-        own = tile_stream(deal, source, all_tiles / deal.units, waits=1)._replace(chip_bytes=0.0)
-        return replace(deal.work(own), lane_cores=1.0, computes=op.is_set("transpose_k_heads"))
+        own = tile_stream(deal, source, all_tiles / deal.units, waits=1).nearby
+        return replace(deal.work(own), computes=op.is_set("transpose_k_heads"))
     deal, tiles = Deal.evenly(board, tile_rows), all_tiles / tile_rows
     read = tile_stream(deal, source, tiles, waits=tiles)
     return deal.work(read, write=tile_stream(deal, op.target, tiles, writes=True), stages=tiles)

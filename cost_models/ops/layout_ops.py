@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from cost_models.cycles.passes import NO_COMPUTING, NO_STREAM, Computing, Deal, Pass
 from cost_models.ops.device_op import DeviceOp, OpTensor
-from cost_models.ops.tile_ops import copy, tile_stream, unary
+from cost_models.ops.tile_ops import copy, is_single_core, tile_stream, unary
 from cost_models.plans.arrays import ceil_div
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import TILE_SIDE, tiles_of
+from cost_models.vocabulary import TILE_SIDE, Memory, tiles_of
 
 LINES_PER_TILE = 64  # a tile has four faces of 16 lines, and only a line's values lie together
 WIDEST_WHOLE_ROW_TILES = 32  # ttnn cuts wider rows of tiles, if cores would otherwise be idle
@@ -27,7 +27,7 @@ def tilize(op: DeviceOp, board: Board) -> Pass:
         NO_STREAM if rows.is_on_cores else read,
         write=NO_STREAM if tiled.is_on_cores else tile_stream(deal, tiled, tiles, writes=True),
         computing=Computing(tiles, rows.tile_bytes),
-        stored_words=padding_bytes / WORD_BYTES,
+        stored_words=padding_bytes / (rows.tile_bytes / TILE_SIDE**2 if is_single_core(op) else WORD_BYTES),
     )
 
 
@@ -49,7 +49,7 @@ def _deal_tile_rows(op: DeviceOp, tiled: OpTensor, board: Board) -> tuple[Deal, 
     if op.source.is_on_cores:
         shards = replace(tiled, memory=op.source.memory, shard_shape=op.source.shard_shape).layout(board)
         return Deal(board, tiled.tiles / shards.width, shards.height, shards.grid_x), shards.width
-    if op.word("use_multicore") in ("false", "0"):
+    if is_single_core(op):
         return Deal.evenly(board, tiled.tile_rows, 1), tiled.tile_columns
     pieces = 1
     if tiled.tile_columns > WIDEST_WHOLE_ROW_TILES:
@@ -109,7 +109,7 @@ def reshape(op: DeviceOp, board: Board) -> Pass:
     parts = 2.0 if source.side(-1) == target.side(-1) else min(tile_height, source.tiles)
     lines = tile_height * ceil_div(min(target.side(-1), TILE_SIDE), TILE_SIDE // 2)
     fetched = tile_stream(deal, source, parts, waits=parts + 1)  # and the table that says which they are
-    copied = fetched._replace(core_pages=2 * lines * deal.core_units, page_bytes=1.0, chip_bytes=0.0, dram_pages=0.0)
+    copied = deal.stream(Memory.L1_INTERLEAVED, 2 * lines, target.tile_bytes / LINES_PER_TILE).nearby
     return deal.work(fetched, copied, write=tile_stream(deal, target, 1, waits=1, writes=True))
 
 

@@ -59,7 +59,9 @@ def price_op(op: DeviceOp, board: Board, calibration: Calibration) -> OpPrice:
     if kernel.rule:
         work = kernel.rule(op, board)
         passing_ns = float(device_ns(work, constants))
-        price = _spread(kernel.op_class, passing_ns + exchanging_ns, MOVE_WIDTH if kernel.is_timed else UNTIMED_KERNEL_WIDTH)
+        price = _spread(
+            kernel.op_class, passing_ns + exchanging_ns, MOVE_WIDTH if kernel.is_timed else UNTIMED_KERNEL_WIDTH
+        )
         return price._replace(waste=waste_of(op, work, passing_ns - _copy_ns(op.source, board, constants), board))
     return OpPrice(kernel.op_class, None, 0.0, _bound_ns(op, kernel.op_class, board, constants))
 

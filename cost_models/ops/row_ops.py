@@ -1,10 +1,11 @@
 """Ops that need a whole row or column before they can write: norms, softmax and reductions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cost_models.cycles.passes import NO_STREAM, Computing, Deal, Pass, Stream, sfpu_steps
 from cost_models.ops.device_op import DeviceOp, OpTensor
-from cost_models.ops.tile_ops import tile_stream
+from cost_models.ops.tile_ops import is_single_core, tile_stream
 from cost_models.plans.arrays import ceil_div
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory
@@ -44,7 +45,7 @@ def _row_work(
     reductions: int,
     row_function: str,
     *,
-    weights: list[OpTensor] | tuple[OpTensor, ...],
+    weights: Sequence[OpTensor],
     tile_function: str = "",
     inputs: int = 1,
     writes: bool = True,
@@ -61,7 +62,7 @@ def _row_work(
         sums = deal.stream(source.memory, gathers * rows * min(across, board.grid.x), dst_bytes, waits=3 * gathers)
         steps = shards.tiles * sfpu_steps(tile_function) + rows * sfpu_steps(row_function)
         computing = Computing(shards.tiles * operations, DataFormat.BF16.tile_bytes, steps, operations)
-        return replace(deal.work(sums._replace(chip_bytes=0.0), computing=computing), lane_cores=1.0)
+        return deal.work(sums.nearby, computing=computing)
     deal, tiles = Deal.evenly(board, source.tile_rows), source.tile_columns
     blocks = ceil_div(tiles * dst_bytes, DST_BYTES)
     steps = tiles * sfpu_steps(tile_function) + sfpu_steps(row_function)
@@ -74,12 +75,14 @@ def _row_work(
     )
 
 
-def _weight_stream(deal: Deal, weights: list[OpTensor] | tuple[OpTensor, ...], tiles: int) -> Stream:
-    """Every core reads a row of each weight, once."""
+def _weight_stream(deal: Deal, weights: Sequence[OpTensor], tiles: int) -> Stream:
+    """Every core reads a row of each weight, once. Half of a row-major page must then be moved to the second face."""
     if not weights:
         return NO_STREAM
-    page_bytes = weights[0].tile_bytes / (1 if weights[0].is_tiled else TILE_SIDE)
-    return deal.stream(weights[0].memory, len(weights) * tiles / deal.core_units, page_bytes, shared_pages=tiles)
+    weight, pages = weights[0], len(weights) * tiles / deal.core_units
+    if weight.is_tiled:
+        return deal.stream(weight.memory, pages, weight.tile_bytes, shared_pages=tiles)
+    return deal.stream(weight.memory, 2 * pages, weight.tile_bytes / TILE_SIDE, waits=pages, shared_pages=tiles)
 
 
 def group_norm(op: DeviceOp, board: Board) -> Pass:
@@ -127,7 +130,7 @@ def top_k(op: DeviceOp, board: Board) -> Pass:
 def argmax(op: DeviceOp, board: Board) -> Pass:
     """The readers compare the values themselves."""
     source = op.source
-    cores = 1 if op.word("use_multicore") in ("false", "0") else min(board.grid.cores, source.tile_columns)
+    cores = 1 if is_single_core(op) else min(board.grid.cores, source.tile_columns)
     deal = Deal.evenly(board, source.rows * cores, cores)
     read = deal.stream(source.memory, 1, source.row_bytes / cores, waits=1)
     return deal.work(read, stored_words=COMPARING_WORDS * source.side(-1) / cores)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cost_models.cycles.passes import NO_STREAM, SHARD_OPS, Deal, Op, OpKind, Pass, Side, Stream, pass_of
 from cost_models.ops.device_op import DeviceOp, OpTensor
+from cost_models.plans.arrays import Floats
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory
 
@@ -18,6 +19,10 @@ def tile_stream(deal: Deal, tensor: OpTensor, tiles: float, *, waits: float = 0.
     return deal.stream(tensor.memory, tiles, tensor.tile_bytes, waits=waits, writes=writes)
 
 
+def is_single_core(op: DeviceOp) -> bool:
+    return op.word("use_multicore") in ("false", "0")
+
+
 def copy(op: DeviceOp, board: Board) -> Pass:
     """Copies, slices, joins and the like, which fetch each page of their output from wherever it lies."""
     if op.source.is_on_cores and op.target.is_on_cores:
@@ -28,7 +33,7 @@ def copy(op: DeviceOp, board: Board) -> Pass:
         work = replace(work, reads=(read, NO_STREAM))
     elif op.short_name == "Slice" and not op.target.is_tiled:  # it has a tile's worth of rows under way
         work = replace(work, reads=(read._replace(waits=max(read.waits / TILE_SIDE, 1)), NO_STREAM))
-    return on_one_core(work) if op.word("use_multicore") in ("false", "0") else work
+    return on_one_core(work) if is_single_core(op) else work
 
 
 def write_into(op: DeviceOp, board: Board) -> Pass:
@@ -55,10 +60,10 @@ def reallocation(op: DeviceOp, board: Board) -> Pass:
     """ttnn's `move`: each core copies its own shard to another address."""
     if not op.source.is_on_cores:
         return copy(op, board)
-    cores = op.target.layout(board).cores
+    cores = op.source.layout(board).cores
     deal = Deal.evenly(board, cores)
     chunks = deal.stream(op.source.memory, op.source.bytes / cores / MOVE_CHUNK_BYTES, MOVE_CHUNK_BYTES, waits=1)
-    return replace(deal.work(chunks._replace(chip_bytes=0.0)), lane_cores=1.0)
+    return deal.work(chunks.nearby)
 
 
 def typecast(op: DeviceOp, board: Board) -> Pass:
@@ -112,26 +117,26 @@ def on_one_core(work: Pass) -> Pass:
     """The same work where `use_multicore` is off."""
 
     def whole(stream: Stream) -> Stream:
-        return stream._replace(core_pages=stream.core_pages * work.cores, waits=stream.waits * work.cores)
+        return stream.nearby._replace(core_pages=stream.core_pages * work.cores, waits=stream.waits * work.cores)
 
     return replace(
         work,
         reads=(whole(work.reads[0]), whole(work.reads[1])),
         write=whole(work.write),
         cores=1.0,
-        lane_cores=1.0,
         core_units=work.core_units * work.cores,
         stages=work.stages * work.cores,
         stored_words=work.stored_words * work.cores,
     )
 
 
-def _repeated(stream: Stream, times: float) -> Stream:
+def _repeated(stream: Stream, times: Floats) -> Stream:
     return stream._replace(
         core_pages=stream.core_pages * times,
         waits=stream.waits * times,
         chip_bytes=stream.chip_bytes * times,
         dram_pages=stream.dram_pages * times,
+        lane_bytes=stream.lane_bytes * times,
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from cost_models.cycles.passes import Pass
 from cost_models.ops.device_op import DeviceOp
 from cost_models.ops.kernels import OpClass, kernel_named
+from cost_models.ops.tile_ops import is_single_core
 from cost_models.problem.hardware import Board
 
 FEW_CORES_SHARE = 1 / 8  # of the grid
@@ -32,7 +33,7 @@ def _idle_cores(op: DeviceOp, cores: int, board: Board) -> str | None:
     if op.source.tiles < MANY_TILES_PER_CORE * cores:
         return None
     where = "runs on one core" if cores == 1 else f"runs on {cores} cores"
-    if op.word("use_multicore") in ("false", "0"):
+    if is_single_core(op):
         return f"{where}; pass use_multicore=True"
     if kernel_named(op.short_name).op_class is OpClass.NORM:
         return f"{where}, since each core takes whole rows of tiles; shard its input by width, with a sharded config"
@@ -42,6 +43,10 @@ def _idle_cores(op: DeviceOp, cores: int, board: Board) -> str | None:
 def _short_rows(op: DeviceOp, board: Board) -> str | None:
     for tensor in (op.source, op.target):
         is_paged_by_row = not tensor.is_tiled and not tensor.is_on_cores
-        if is_paged_by_row and tensor.row_bytes < SHORT_ROW_BYTES and tensor.rows > MANY_ROWS_PER_CORE * board.grid.cores:
-            return f"moves {tensor.rows:,} rows of {tensor.side(-1)} values one by one; make the last dimension the long one"
+        if (
+            is_paged_by_row
+            and tensor.row_bytes < SHORT_ROW_BYTES
+            and tensor.rows > MANY_ROWS_PER_CORE * board.grid.cores
+        ):
+            return f"moves {tensor.rows:,} rows of {tensor.side(-1)} values one by one; make its last side the long one"
     return None

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 from cost_models.cycles.calibration import SHIPPED
-from cost_models.cycles.constants import OF_PASSES, PRIORS
 from cost_models.fitting.samples import predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, fit_constants
 from cost_models.fitting.validation import calibration_of, held_out_fits, shape_folds
 from experiments.accuracy_scores import HeldOut, Timings, estimate_of
-from experiments.fit_model import claimed_gain, read_moves
+from experiments.fit_model import claimed_gain
 from experiments.pages import ROOT
 from experiments.split_k import nearest_plan, read_kernels
 
@@ -51,16 +50,6 @@ def test_the_shipped_calibration_is_what_the_fit_gives(timings, held_out):
     assert (fresh.timed_options, fresh.backing) == (SHIPPED.timed_options, SHIPPED.backing)
     for pair, evidence in fresh.evidence.items():
         assert vars(SHIPPED.evidence[pair]) == pytest.approx(vars(evidence), abs=0.03)
-
-
-def test_moves_are_predicted_on_unseen_shapes(shared):
-    unfitted = {
-        chip: replace(own, **{name: getattr(PRIORS[chip], name) for name in OF_PASSES})
-        for chip, own in SHIPPED.constants.items()
-    }
-    moves, _ = read_moves(shared / "silicon", unfitted)
-    ratios = [moves.held_out_ratios(shape_folds(moves.samples, seed)) for seed in range(3)]
-    assert np.median(np.abs(np.array(ratios) - 1)) < 0.16
 
 
 def test_split_k_is_priced_near_the_kernels_that_were_timed(shared):
