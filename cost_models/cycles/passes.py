@@ -9,7 +9,7 @@ from cost_models.cycles.constants import Constants
 from cost_models.cycles.routes import Crowd, Rates, crowding
 from cost_models.errors import InputError
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div, select
-from cost_models.plans.layouts import Count, Layout
+from cost_models.plans.layouts import Layout
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory, Word
 
@@ -136,8 +136,8 @@ class Deal(NamedTuple):
     """Equal units of work, such as tiles or rows of tiles, as a kernel deals them out to cores."""
 
     board: Board
-    units: Count
-    core_units: Count  # of the busiest core
+    units: Sum
+    core_units: Sum  # of the busiest core
     line: Ints  # the cores that it fills in one row before it starts the next
 
     @classmethod
