@@ -20,6 +20,14 @@ def format_as_wide_as(dtype: str) -> DataFormat:
     return next((each for width, each in _FORMAT_BY_WIDTH if width in spelling), DataFormat.BF16)
 
 
+def nearest_memory(text: str) -> Memory:
+    """The memory that prices like any of ttnn's, in any spelling. Shards in DRAM are read as if interleaved."""
+    spelling = text.lower()
+    if "l1" not in spelling:
+        return Memory.DRAM_INTERLEAVED
+    return next((each for each in Memory if each.in_l1 and each[3:] in spelling), Memory.L1_INTERLEAVED)
+
+
 @dataclass(frozen=True, kw_only=True)
 class OpTensor:
     """An input or an output of a device op. On a mesh, the shape is that of one chip's part."""

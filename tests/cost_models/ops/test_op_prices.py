@@ -1,4 +1,4 @@
-"""Small ops and collectives, against figures from cards that are in no table of timings, and against their own physics."""
+"""Small ops and collectives, against figures from cards that no table of timings has, and against physics."""
 
 import math
 import random

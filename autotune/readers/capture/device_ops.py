@@ -1,0 +1,30 @@
+"""The device ops that a captured call expanded to."""
+
+from autotune.readers.capture.recording import CapturedCall, CapturedSpec, Recording
+from cost_models.ops.device_op import DeviceOp, OpTensor, nearest_memory
+
+
+def device_ops_of(call: CapturedCall, recording: Recording) -> tuple[DeviceOp, ...]:
+    """In the order in which they ran. A recording that has none at all knows only that a call made a tensor."""
+    if not recording.device_ops:
+        return (DeviceOp(name=call.name),) if call.reads and call.makes else ()
+    return tuple(
+        DeviceOp(
+            name=op.name,
+            inputs=tuple(_tensor(recording.specs[spec]) for spec in op.inputs),
+            outputs=tuple(_tensor(recording.specs[spec]) for spec in op.outputs),
+            attributes=op.attributes,
+        )
+        for op in (recording.device_ops[place] for place in recording.form_of(call).device_ops)
+    )
+
+
+def _tensor(spec: CapturedSpec) -> OpTensor:
+    return OpTensor(
+        shape=spec.shape,
+        dtype=spec.dtype,
+        is_tiled=spec.layout == "tile",
+        memory=nearest_memory(spec.memory),
+        shard_cores=spec.shards.core_count if spec.shards else None,
+        shard_shape=spec.shards.shape if spec.shards else None,
+    )
