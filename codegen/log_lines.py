@@ -8,9 +8,9 @@ from typing import Any
 from cost_models.columns import cells_of, columns_of
 from cost_models.errors import InputError
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import worded
 from cost_models.plans.arrays import Figure, uniform
 from cost_models.plans.blocking import wrapped
+from cost_models.plans.conditions import worded
 from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload

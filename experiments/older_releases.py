@@ -15,8 +15,8 @@ from autotune.devices.toolchain.mock.environment import find_ttnn
 from cost_models.columns import cells_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST, SUPPORTED, Release
-from tests.mock_ttnn import RECORD, mock_call, recorded_case, run_calls
-from tests.random_cases import COMBINATIONS, good_case, neighbour, unconfigured_case
+from harness.mock_ttnn import RECORD, mock_call, recorded_case, run_calls
+from harness.random_cases import COMBINATIONS, good_case, neighbour, unconfigured_case
 
 BOARD_NAMES = ("n150", "p150")
 NEIGHBOURS, DEFAULTS = 3, 120

@@ -32,9 +32,9 @@ from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import BOARDS
 from cost_models.space.why_empty import has_plan
 from cost_models.vocabulary import TILE_SIDE, Family, Grid, Memory
-from tests.mock_ttnn import call_on, run_calls, without_config
-from tests.random_cases import COMBINATIONS, TTNN_FAMILIES, is_transposed_in_shards, with_any_shards, with_one_a
-from tests.random_plans import random_workload
+from harness.mock_ttnn import call_on, run_calls, without_config
+from harness.random_cases import COMBINATIONS, TTNN_FAMILIES, is_transposed_in_shards, with_any_shards, with_one_a
+from harness.random_plans import random_workload
 
 RESERVED_BYTES = (0, 0, 0, 32_768, 262_144, 786_432, 1_179_648)
 CALLS_AT_ONCE = 250

@@ -52,6 +52,8 @@ HAZARDS = [
             (4, 1),
             {**BATCHED, "a_shard_grid": "2x2"},
         ),
+        ("block_beyond_m", "overwrites", "mcast_1d_in0", (1, 1, 12), (DRAM, DRAM, DRAM), (2, 1, 1, 2, 6, 1, 6), {}),
+        ("rows_beyond_m", "right", "mcast_1d_in0", (1, 1, 12), (DRAM, DRAM, DRAM), (2, 1, 1, 2, 6, 2, 6), {}),
         ("padding_in_k", "wrong", "minimal", (2, 2, 2), (DRAM, DRAM, DRAM), (2, 2, 1, 1, 1, 1, 1), {"k": 40}),
         ("padding_in_shards", "wrong", "reuse", (1, 2, 1), (HEIGHT, DRAM, DRAM), (1, 1, 2), {"k": 40}),
         ("shards_in_rows", "wrong", "dram_sharded", (1, 4, 2), (WIDTH, BANKS, WIDTH), (1, 1, 1), BY_COLUMNS),

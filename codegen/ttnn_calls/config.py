@@ -86,13 +86,16 @@ def _steps(case: Case, described: TtnnCall) -> _Steps:
 
 
 def _placings(case: Case) -> list[Move]:
-    """Where the user named only a kind of sharding, the plan chose the shards. A tensor that has them stays."""
+    """Where the user did not say which cores hold the shards, the plan assumed it. A tensor that lies so stays.
+
+    ttnn does not check this: on other cores than the config counts on, it multiplies wrong data.
+    """
     layouts: dict[str, Layout] = case.layouts._asdict()
     weight = None if case.given.b_batched else "b"
     return [
         Move(tensor=tensor, source=layouts[name], target=layouts[name], dtype=tensor.dtype, once=name == weight)
         for name, tensor in case.given.tensors.items()
-        if name != "out" and tensor.memory.is_sharded and not tensor.is_pinned
+        if name != "out" and tensor.memory.is_sharded and not tensor.shard_grid
         if name == weight or tensor.memory.in_l1
     ]
 
@@ -126,7 +129,7 @@ def _moved(move: Move, board: Board, result: str) -> list[str]:
     if move.dtype is move.tensor.dtype:
         return [f"{result} = {_placed(move, board, name)}"]
     cast = [f"{result} = ttnn.typecast({name}, {DTYPES[move.dtype]})"]
-    return cast + [f"{result} = {_placed(move, board, result)}"] * bool(move.source.differs_from(move.target))
+    return [*cast, f"{result} = {_placed(move, board, result)}"] if move.source.differs_from(move.target) else cast
 
 
 def _placed(move: Move, board: Board, tensor: str) -> str:
@@ -162,5 +165,5 @@ def _product(case: Case, described: TtnnCall, operands: dict[str, str]) -> list[
         *remarks,
         "out = " + call("ttnn.matmul", factors, keywords),
         f"out = ttnn.add(out, {added}, memory_config=out.memory_config())",
-        *[f"out = ttnn.unary_chain(out, [{activation}])"] * bool(activation),
+        *([f"out = ttnn.unary_chain(out, [{activation}])"] if activation else []),
     ]

@@ -78,6 +78,7 @@ def dataflow(case: Case) -> Dataflow:
         l1_accumulation=l1_accumulation,
         partial_tile_bytes=partial_tile_bytes(workload, l1_accumulation),
         scratch_bytes=scratch_tiles * workload.a_dtype.tile_bytes,
+        zeroes_k_padding=board.release not in PADDING_IN_SHARDS.releases,
         fuses_bias=workload.bias,
         fuses_activation=workload.activation is not Activation.NONE,
         a=Feed(

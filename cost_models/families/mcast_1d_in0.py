@@ -12,7 +12,7 @@ from cost_models.plans.blocking import Split, exact_cuts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.hardware import Board
-from cost_models.problem.releases import Release
+from cost_models.problem.releases import Release, before
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Memory, Sharing
 
@@ -55,6 +55,24 @@ RULES = (
         when=out_is_sharded,
     ),
 )
+HAZARDS = (
+    *tiled_rules.HAZARDS,
+    tiled_rules.B_SHARD_READ_ONCE,
+    tiled_rules.SHARDS_IN_GRID_ORDER,
+    Rule(
+        "block_beyond_m",
+        "per_core_m {plans.per_core_m} leaves a whole out block of height {plans.out_block_h} below the "
+        "{flow.m_tiles} tile rows, which is written over the tensor that follows the output",
+        lambda case: case.plans.per_core_m - case.plans.out_block_h < case.flow.m_tiles,
+    ),
+    Rule(
+        "rows_beyond_m",
+        "per_core_m {plans.per_core_m} exceeds the {flow.m_tiles} tile rows, and the spare rows are written over the "
+        "tensor that follows the output (tt-metal issues 26707 and 43829)",
+        lambda case: case.plans.per_core_m <= case.flow.m_tiles,
+        releases=before("0.71.2"),
+    ),
+)
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
@@ -83,7 +101,7 @@ DEFINITION = Definition(
     dataflow=dataflow,
     buffers=buffers,
     rules=RULES,
-    hazards=(*tiled_rules.HAZARDS, tiled_rules.B_SHARD_READ_ONCE, tiled_rules.SHARDS_IN_GRID_ORDER),
+    hazards=HAZARDS,
     complete=complete,
     splits=splits,
 )

@@ -15,7 +15,6 @@ from cost_models.families.common.completion import complete_subblock, given_grid
 from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import (
     BATCHED_A,
-    EVERY_RELEASE,
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
     PADDING_IN_SHARDS,
@@ -34,6 +33,7 @@ from cost_models.families.common.rules import (
 )
 from cost_models.plans.arrays import Bools, Ints, ceil_div, least, select
 from cost_models.plans.blocking import Cut, Split, divisors, single_block
+from cost_models.plans.conditions import EVERY_RELEASE
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.plans.sharding import a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
@@ -72,6 +72,7 @@ def dataflow(case: Case) -> Dataflow:
         k_blocks=k_blocks,
         l1_accumulation=l1_accumulation,
         partial_tile_bytes=partial_tile_bytes(workload, l1_accumulation),
+        zeroes_k_padding=not a_in_place,
         fuses_bias=False,
         fuses_activation=False,
         a=Feed(

@@ -9,10 +9,11 @@ import numpy as np
 
 from cost_models.families import DEFINITIONS
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import EVERY_RELEASE, Finding, Rule
+from cost_models.families.common.rules import Rule
 from cost_models.legality.residency import FITS_L1, LATER_OPS_FIT_L1, OLDER_L1_RULES
 from cost_models.legality.warnings import FAULTS, warnings_of
 from cost_models.plans.arrays import Bools, negated, occurs, uniform
+from cost_models.plans.conditions import EVERY_RELEASE, Finding
 from cost_models.problem.releases import NEWEST, SUPPORTED, Release, Releases, nearest_supported
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family

@@ -11,8 +11,9 @@ from functools import cache
 
 from cost_models.families import DEFINITIONS
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import EVERY_RELEASE, Finding, Rule, input_is_sharded, worded
+from cost_models.families.common.rules import Rule, input_is_sharded
 from cost_models.plans.arrays import Bools, Figure, negated, occurs
+from cost_models.plans.conditions import EVERY_RELEASE, Finding, worded
 from cost_models.plans.distinct import joined
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.releases import NEWEST, OLDEST, Releases, before

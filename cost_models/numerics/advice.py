@@ -9,11 +9,11 @@ import numpy as np
 from cost_models.columns import flag_of
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import Finding
 from cost_models.numerics.arithmetic import blocking_columns
 from cost_models.numerics.formula import error_sources, predicted_error
 from cost_models.plans.arrays import uniform
 from cost_models.plans.blocking import divisors
+from cost_models.plans.conditions import Finding
 from cost_models.plans.distinct import per_distinct
 from cost_models.plans.workloads import single
 from cost_models.vocabulary import DataFormat, Fidelity

@@ -118,15 +118,16 @@ class _Summing:
     def _on_one_core(self) -> Moments:
         arithmetic, tiles = self.arithmetic, self.arithmetic.core_k_tiles
         blocks = -(-tiles // arithmetic.k_block)
-        block = tiles / blocks
         reload = unpacking_fp32() if arithmetic.cuts_reloads and self.rounds_partials else EXACT
         if blocks == 1 or not arithmetic.packer_adds:
-            factors, addend = self._in_dst(block, held=tiles / 2)
+            factors, addend = self._in_dst(tiles / blocks, held=tiles / 2)
             return addend.times(self._packing().times(reload).times(factors).repeated(blocks)[1])
-        sums = self._added_in_l1(self._in_dst(block, held=block / 2)[1], blocks - arithmetic.reloads_last)
+        full = arithmetic.k_block
+        last = tiles - (blocks - 1) * full
+        sums = self._added_in_l1(self._in_dst(full, held=full / 2)[1], blocks - 1)
         if not arithmetic.reloads_last:
-            return sums
-        factors, addend = self._in_dst(block, held=tiles - block / 2)
+            return sums.plus(self._in_dst(last, held=last / 2)[1].times(self._packing())).times(self._adding())
+        factors, addend = self._in_dst(last, held=tiles - last / 2)
         return sums.times(reload).times(factors).plus(addend)
 
     def _in_dst(self, tiles: float, *, held: float) -> tuple[Moments, Moments]:
@@ -145,10 +146,13 @@ class _Summing:
         return factors, addend.times(rounding).times(series)
 
     def _added_in_l1(self, part: Moments, parts: int) -> Moments:
-        is_rounded = self.rounds_partials and self.arithmetic.partials is not DataFormat.FP32
-        rounding, part = Moments(1, 1 + ROUNDING_NOISE * is_rounded), part.times(self._packing())
+        rounding, part = self._adding(), part.times(self._packing())
         factors, series = rounding.repeated(parts - 1)
         return part.times(factors).plus(part.times(rounding).times(series))
+
+    def _adding(self) -> Moments:
+        is_rounded = self.rounds_partials and self.arithmetic.partials is not DataFormat.FP32
+        return Moments(1, 1 + ROUNDING_NOISE) if is_rounded else EXACT
 
     def _packing(self) -> Moments:
         return packing(self.arithmetic.partials, fp32_acc=self.arithmetic.fp32_acc) if self.rounds_partials else EXACT

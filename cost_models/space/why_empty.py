@@ -8,9 +8,9 @@ from cost_models.columns import Role, columns_of, flag_of
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of, dram_sharded
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import Finding
 from cost_models.legality.residency import FITS_L1
 from cost_models.legality.verdict import admits, judge, outright_refusals
+from cost_models.plans.conditions import Finding
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload

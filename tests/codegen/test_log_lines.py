@@ -15,7 +15,7 @@ from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family
-from tests.random_plans import searchable_plan
+from harness.random_plans import searchable_plan
 
 EXAMPLE = (
     "LOGOS_MM_CFG strategy=multicast-split grid=8x8 per_core=3x9 out_block=3x9 in0_block_w=12 subblock=1x3"

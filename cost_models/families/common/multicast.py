@@ -6,7 +6,7 @@ from math import gcd
 from cost_models.families.common import changes, tiled
 from cost_models.families.common.buffers import accumulates_in_l1, buffers_of, partial_tile_bytes, partials_differ
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import input_is_sharded, out_is_sharded
+from cost_models.families.common.rules import PADDING_IN_SHARDS, input_is_sharded, out_is_sharded
 from cost_models.plans.arrays import Ints, ceil_div, select
 from cost_models.plans.blocking import Cuts, divisors, exact_cuts, single_block, spreads, wrapped
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow
@@ -38,6 +38,8 @@ def dataflow(case: Case, arrangement: Arrangement) -> Dataflow:
         b_depth=2 if (workload.b_batched if keeps_b else looped) else unlooped_depth,
         fuses_bias=fuses_bias,
     )
+    if flow.a.in_place and case.board.release in PADDING_IN_SHARDS.releases:
+        flow = replace(flow, zeroes_k_padding=False)
     if flow.fuses_activation and not _fuses_activation(case):
         flow = replace(flow, fuses_activation=False)
     if changes.TWO_BLOCKS_ARE_RELOADED.holds_on(case.board) and not (fuses_bias or sends_only_a):

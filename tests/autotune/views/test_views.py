@@ -16,7 +16,7 @@ from autotune.views.configs import BLOCKING, KNOBS, causes, differences
 from autotune.views.terms import TERMS
 from cost_models import Workload
 from cost_models.errors import InputError
-from tests.random_plans import PLACEMENTS, random_workload
+from harness.random_plans import PLACEMENTS, random_workload
 from tests.result_folders import edited
 
 SAMPLES = Path(__file__).parents[2] / "samples/v1"

@@ -23,9 +23,9 @@ from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.records import Census
 from cost_models.vocabulary import DataFormat, Family
-from experiments.random_plans import KINDS, random_case
+from harness.generated_cases import KINDS, random_case
+from harness.random_plans import PLACEMENTS, searchable_plan
 from tests.codegen.native import case_for
-from tests.random_plans import PLACEMENTS, searchable_plan
 
 
 def tiles_read(program):

@@ -15,7 +15,7 @@ from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat
-from experiments.random_plans import KINDS, random_case
+from harness.generated_cases import KINDS, random_case
 from tests.codegen.native import bundle_of, host_section, run_cpp
 
 pytestmark = pytest.mark.usefixtures("toolchain")

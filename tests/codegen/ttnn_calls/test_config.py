@@ -16,8 +16,8 @@ from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
-from tests.mock_ttnn import mock_call, run_calls
-from tests.random_plans import PLACEMENTS, searchable_plan
+from harness.mock_ttnn import mock_call, run_calls
+from harness.random_plans import PLACEMENTS, searchable_plan
 
 N150 = BOARDS["n150"]
 SQUARE = Workload(m=1024, k=1024, n=1024)
@@ -171,7 +171,7 @@ def test_a_snippet_is_short_and_narrow():
         workload, plan = searchable_plan(random, N150, family)
         lines = ttnn_snippet(case_of(workload, N150, plan)).splitlines()
         assert max(map(len, lines)) <= 100
-        assert len(lines) <= (18 if workload.is_interleaved else 40)
+        assert len(lines) <= (18 if workload.is_interleaved else 48)
 
 
 @given(st.text())
@@ -184,3 +184,12 @@ def test_a_layers_name_stays_text(name):
 def test_custom_has_no_ttnn_call():
     with pytest.raises(InputError, match="use its bundle"):
         ttnn_snippet(case_of(SQUARE, N150, plan_for(SQUARE, "custom")))
+
+
+def test_shards_that_were_only_assumed_are_put_where_the_config_counts_on_them():
+    def snippet(**shards):
+        workload = Workload(m=32, k=2560, n=2560, a_memory="l1_width_sharded", **shards)
+        return ttnn_snippet(case_of(workload, N150, plan_for(workload, "mcast_1d_in0")))
+
+    assert "a_moved = ttnn.to_memory_config(a, A_MEMORY_CONFIG)" in snippet(a_shard_cores=10)
+    assert "to_memory_config" not in snippet(a_shard_cores=10, a_shard_grid="8x2")

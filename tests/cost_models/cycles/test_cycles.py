@@ -22,7 +22,7 @@ from cost_models.problem.workload import Workload
 from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
 from cost_models.vocabulary import Family, Sharing, Timing
-from tests.random_plans import random_workload, searchable_plan
+from harness.random_plans import random_workload, searchable_plan
 
 N150, P150 = BOARDS["n150"], BOARDS["p150"]
 SQUARE = Workload(m=2048, k=2048, n=2048)

@@ -18,7 +18,7 @@ from cost_models.problem.hardware import BOARDS
 from cost_models.space.choices import choices
 from cost_models.space.limits import SEARCHED, Limits
 from cost_models.vocabulary import Family, Sharing
-from tests.random_plans import disturbed, moved, random_workload, searchable_plan
+from harness.random_plans import disturbed, moved, random_workload, searchable_plan
 
 every_family = pytest.mark.parametrize("family", DEFINITIONS)
 searched_family = pytest.mark.parametrize("family", SEARCHED)

@@ -19,8 +19,8 @@ from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from experiments import winners_on_ttnn
-from tests.mock_ttnn import expected_summaries, mock_call, run_calls
-from tests.random_cases import COMBINATIONS, good_case, neighbour, unconfigured_case
+from harness.mock_ttnn import expected_summaries, mock_call, run_calls
+from harness.random_cases import COMBINATIONS, good_case, neighbour, unconfigured_case
 
 every_round = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", "1"))))
 RESERVED_BYTES = {"n150": 0, "p100a": 600_000} | ({"p150": 0, "galaxy": 65_536} if "FUZZ_ROUNDS" in os.environ else {})

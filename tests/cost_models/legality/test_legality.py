@@ -4,6 +4,8 @@ from dataclasses import replace
 import pytest
 
 from autotune.tables.rows import read_row
+from cost_models.cycles import kernel_ns
+from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan, completed_case, default_case
 from cost_models.families import case_of
 from cost_models.legality.verdict import judge, usable
@@ -11,8 +13,8 @@ from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Sharing
+from harness.random_cases import TTNN_FAMILIES
 from tests.hazardous_plans import HAZARDS, case_for
-from tests.random_cases import TTNN_FAMILIES
 
 N150, P150 = BOARDS["n150"], BOARDS["p150"]
 SQUARE = Workload(m=1024, k=1024, n=1024)
@@ -233,3 +235,14 @@ def test_custom_is_partitioned_exactly_where_there_is_one_consumer():
     assert not judge(case_of(SQUARE, N150, plan)).broken
     (finding,) = judge(case_of(SQUARE, N150, replace(plan, b_sharing=Sharing.PARTITIONED))).broken
     assert finding.name == "b_sharing"
+
+
+def test_padding_that_is_never_zeroed_costs_nothing():
+    def time_ns(k, a_memory):
+        shards = {"a_memory": a_memory, "a_shard_grid": "6x8"} if a_memory.endswith("sharded") else {}
+        workload = Workload(m=224, k=k, n=64, batch=96, b_batched=True, b_memory="l1_interleaved", **shards)
+        plan = complete_plan(workload, N150, {"family": "reuse", "in0_block_w": 7})
+        return kernel_ns(case_of(workload, N150, plan), SHIPPED)
+
+    assert time_ns(197, "l1_height_sharded") == time_ns(224, "l1_height_sharded")
+    assert time_ns(197, "dram_interleaved") > 1.1 * time_ns(224, "dram_interleaved")

@@ -12,6 +12,7 @@ from autotune.support.processes import Ending, workspace
 from cost_models.legality.verdict import usable
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST
+from harness.mock_ttnn import mock_call
 from tests.hazardous_plans import (
     BANKS,
     BATCHED,
@@ -25,7 +26,6 @@ from tests.hazardous_plans import (
     Example,
     case_for,
 )
-from tests.mock_ttnn import mock_call
 
 BOARD = BOARDS["galaxy"].with_overrides(ttnn_version=NEWEST)  # the simulated Wormhole has this grid
 THOROUGH = "FUZZ_ROUNDS" in os.environ

@@ -1,6 +1,9 @@
 """Verdicts on each release of ttnn, against what the releases' own mock devices said."""
 
 import csv
+import subprocess
+import sys
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -11,9 +14,8 @@ from cost_models.legality.verdict import judge, unsafe_releases, usable
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST, OLDEST, SUPPORTED, Release
 from cost_models.problem.workload import Workload
-from experiments import legality_tables, pages, winners_on_ttnn
-from tests.mock_ttnn import RECORD, expected_summaries, recorded_case
-from tests.random_cases import COMBINATIONS, good_case
+from harness.mock_ttnn import RECORD, expected_summaries, recorded_case
+from harness.random_cases import COMBINATIONS, good_case
 
 CALLS = list(csv.DictReader(RECORD.read_text(encoding="utf-8").splitlines()))
 RECORDED = [release for release in SUPPORTED if str(release) in CALLS[0]]
@@ -112,8 +114,23 @@ def test_what_an_older_release_leaves_unchecked_is_a_hazard_there():
     assert (names(verdict.broken), names(verdict.hazards)) == ([], ["core_within_m"])
 
 
-def test_the_docs_tables_are_those_of_the_code():
-    page = (pages.ROOT / "docs/legality.md").read_text(encoding="utf-8")
-    for marker, text in legality_tables.tables().items():
-        assert f"{text}\n<!-- /{marker} -->" in page, "run python -m experiments.legality_tables"
-    assert [limit for limit in winners_on_ttnn.LIMITS if f"| {limit} |" not in page] == []
+@pytest.mark.slow
+def test_the_manuals_tables_are_those_of_the_code():
+    command = [sys.executable, "-m", "experiments.legality_tables", "--check"]
+    assert subprocess.run(command, cwd=Path(__file__).parents[3], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("out_block_h", "release", "hazards"),
+    [
+        (1, "0.81.1", ["block_beyond_m"]),
+        (2, "0.81.1", []),
+        (2, "0.71.2", []),
+        (2, "0.70.1", ["rows_beyond_m"]),
+        (2, None, ["rows_beyond_m"]),
+    ],
+)
+def test_rows_below_m_are_a_hazard_where_they_are_written(out_block_h, release, hazards):
+    cells = {"family": "mcast_1d_in0", "grid_x": 2, "grid_y": 1, "per_core_m": 2, "out_block_h": out_block_h}
+    verdict = judge(on(release, Workload(m=32, k=32, n=384), **cells))
+    assert (names(verdict.broken), names(verdict.hazards)) == ([], hazards)

@@ -12,7 +12,7 @@ from cost_models.problem.hardware import known_board
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
-from experiments.numerical_error import SAME_BITS, emulated, misses, on_normal_inputs, other_plans, recorded_runs
+from harness.rounding_runs import SAME_BITS, emulated, misses, on_normal_inputs, other_plans, recorded_runs
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +87,10 @@ def test_a_batch_gives_each_plan_its_own_figures():
         errors = np.broadcast_to(predicted_error(choice.case(plans)), plans.shape).ravel()
         for place in range(0, plans.size, 7):
             assert errors[place] == predicted_error(choice.case(plans.plan(place)))
+
+
+@pytest.mark.parametrize(("k_block", "on_ttsim"), [(8, 0.00978), (12, 0.01104)])
+def test_split_k_is_not_charged_a_reload_that_its_kernels_never_do(k_block, on_ttsim):
+    sliced = case(k=1506, n=64, family="custom", k_splits=3, in0_block_w=k_block)
+    assert predicted_error(sliced) == pytest.approx(on_ttsim, rel=0.05)
+    assert on_normal_inputs(sliced).error == pytest.approx(on_ttsim, rel=0.1)

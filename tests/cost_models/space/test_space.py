@@ -19,7 +19,7 @@ from cost_models.space.choices import choices
 from cost_models.space.limits import Limits
 from cost_models.space.why_empty import why_no_choices
 from cost_models.vocabulary import Family, Memory, Sharing
-from tests.random_plans import PLACEMENTS, random_workload
+from harness.random_plans import PLACEMENTS, random_workload
 
 N150, P150 = BOARDS["n150"], BOARDS["p150"]
 SQUARE = Workload(m=1024, k=1024, n=1024)

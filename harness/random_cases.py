@@ -11,7 +11,7 @@ from cost_models.plans.sharding import a_is_sharded, b_is_in_place, shardings
 from cost_models.problem.workload import Workload
 from cost_models.space.limits import SEARCHED
 from cost_models.vocabulary import Family, Grid, Memory
-from tests.random_plans import disturbed, random_workload, searchable_plan
+from harness.random_plans import disturbed, random_workload, searchable_plan
 
 TTNN_FAMILIES = [family for family in SEARCHED if family is not Family.CUSTOM]
 

@@ -19,7 +19,7 @@ from cost_models.problem.releases import Releases, before
 from cost_models.vocabulary import Activation
 
 TIMEOUT_S = 3600
-RECORD = Path(__file__).parent / "cost_models/legality/releases.csv"  # written by experiments/older_releases.py
+RECORD = Path(__file__).with_name("releases.csv")  # written by experiments/older_releases.py
 # Rules that a call may break and yet pass on the mock
 UNCHECKED = {
     "fits_l1": before("0.75.0"),  # these mocks skip the check that a card's runtime makes
