@@ -74,5 +74,5 @@ def other_plans(count: int, k_tiles: Sequence[int] = (1, 3, 12, 40, 96, 256)) ->
 
 
 def on_normal_inputs(case: Case, patches: int = 8) -> Accuracy:
-    draw, k = np.random.default_rng(1).standard_normal, case.workload.k
+    draw, k = np.random.default_rng(1).standard_normal, 32 * case.workload.k_tiles
     return emulated_accuracy(case, Samples(draw((patches, 16, k)), draw((patches, k, 16))))

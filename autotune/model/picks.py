@@ -10,7 +10,7 @@ from autotune.tables.rows import read_row
 from cost_models.evaluation import Speedup
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
-from cost_models.families.common.rules import Finding
+from cost_models.plans.conditions import Finding
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import Family, Word

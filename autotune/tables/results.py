@@ -7,7 +7,7 @@ from autotune.tables.rows import case_cells
 from codegen.log_lines import cfg_line
 from cost_models.cycles import move_ns
 from cost_models.evaluation import Evaluation
-from cost_models.families.common.rules import Finding
+from cost_models.plans.conditions import Finding
 from cost_models.plans.layouts import Move
 
 HOST_WAIT = "waiting for the host"
