@@ -5,9 +5,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from autotune.tables.attention import (
+    ATTENTION_ROW,
+    DECODE,
+    attention_results,
+    decode_results,
+    read_attention_row,
+    read_decode_row,
+)
 from autotune.tables.collectives import COLLECTIVE, collective_results, read_collective
 from autotune.tables.moves import MOVE, move_results, read_move
 from autotune.tables.sheets import fold
+from cost_models.attention.call import Attention
+from cost_models.attention.decode import DecodeAttention
 from cost_models.columns import Column
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.collectives import CollectiveKind
@@ -30,6 +40,8 @@ class RowKind(Generic[Read]):
 ROW_KINDS: tuple[RowKind[Any], ...] = (
     RowKind(tuple(OpKind), MOVE, read_move, move_results),
     RowKind(tuple(CollectiveKind), COLLECTIVE, read_collective, collective_results),
+    RowKind((Attention.OP,), ATTENTION_ROW, read_attention_row, attention_results),
+    RowKind((DecodeAttention.OP,), DECODE, read_decode_row, decode_results),
 )
 
 

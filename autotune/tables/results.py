@@ -1,21 +1,29 @@
 """The result columns of one evaluated plan."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from autotune.tables.rows import case_cells
 from codegen.log_lines import cfg_line
-from cost_models.cycles import move_ns
+from cost_models.attention.evaluation import AttentionEvaluation
+from cost_models.cycles import Estimate, move_ns
 from cost_models.evaluation import Evaluation
 from cost_models.plans.conditions import Finding
 from cost_models.plans.layouts import Move
 
 HOST_WAIT = "waiting for the host"
 
+AnyEvaluation = TypeVar("AnyEvaluation", Evaluation, AttentionEvaluation)
+
 
 def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str, Any]:
     """The vocabulary's result columns."""
-    verdict, estimate = evaluation.verdict, evaluation.estimate
+    return common_result_cells(evaluation, default) | {"cfg_line": cfg_line(evaluation.case)}
+
+
+def common_result_cells(evaluation: AnyEvaluation, default: AnyEvaluation | None) -> dict[str, Any]:
+    """The result columns that every kind of tuned op has."""
+    verdict = evaluation.verdict
     speedup = evaluation.speedup_over(default) if default else (None,) * 3
     return {
         "legal": int(evaluation.legal),
@@ -24,21 +32,26 @@ def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str
         "warning": _sentences(verdict.warnings),
         "buffer_bytes": evaluation.buffer_bytes,
         "cores": evaluation.cores,
+        **estimate_cells(evaluation.estimate),
+        "move_ns": evaluation.move_ns,
+        "timed_ns": evaluation.measured_ns,
+        "predicted_error": evaluation.predicted_error,
+        "predicted_pcc": evaluation.predicted_pcc,
+        "default_ns": default and default.predicted_ns,
+        **dict(zip(("speedup", "speedup_low", "speedup_high"), speedup, strict=True)),
+    }
+
+
+def estimate_cells(estimate: Estimate) -> dict[str, Any]:
+    return {
         "predicted_ns": estimate.predicted_ns,
         "predicted_low_ns": estimate.low_ns,
         "predicted_high_ns": estimate.high_ns,
         "extrapolated": int(estimate.extrapolated),
         "evidence": str(estimate.evidence),
         "evidence_reason": estimate.evidence_reason,
-        "move_ns": evaluation.move_ns,
-        "timed_ns": evaluation.measured_ns,
-        "predicted_error": evaluation.predicted_error,
-        "predicted_pcc": evaluation.predicted_pcc,
         "utilisation": estimate.utilisation,
         "bottleneck": estimate.bottleneck,
-        "default_ns": default and default.predicted_ns,
-        **dict(zip(("speedup", "speedup_low", "speedup_high"), speedup, strict=True)),
-        "cfg_line": cfg_line(evaluation.case),
     }
 
 

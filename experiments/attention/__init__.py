@@ -1,0 +1,1 @@
+"""The studies behind attention's rules and its cycle model."""
