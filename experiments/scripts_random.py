@@ -6,9 +6,10 @@ import tempfile
 from pathlib import Path
 
 import autotune
+from autotune.devices.capturing.scripts import own_capture
 from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
+from autotune.readers.capture.files import load_recording
 from autotune.readers.capture.listing import captured_board
-from autotune.readers.capture.recording import load_recording
 from autotune.support.processes import workspace
 
 SCRIPTS = Path(__file__).resolve().parent / "examples/scripts"
@@ -17,7 +18,7 @@ SCRIPTS = Path(__file__).resolve().parent / "examples/scripts"
 def on_mock(capture: Path, tuned: Path | None = None, *more_arguments: str) -> str:
     """What `python tuned/tuned_matmuls.py SCRIPT` prints, or the script alone, with the mock in place of a card."""
     recording = load_recording(capture)
-    script, module = recording.script, [tuned.absolute() / "tuned_matmuls.py"] if tuned else []
+    script, module = own_capture(capture).script, [tuned.absolute() / "tuned_matmuls.py"] if tuned else []
     ttnn = find_ttnn(Path(script.python))
     with workspace() as space:
         environment = mock_environment(ttnn, captured_board(recording), space.folder, chips=recording.chips)

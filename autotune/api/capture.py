@@ -1,22 +1,22 @@
 """`autotune capture`, as a function."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from msgspec.structs import replace
 
 from autotune.devices.capturing.launch import DEFAULT_TIMEOUT_S
 from autotune.devices.capturing.record import record
-from autotune.devices.toolchain.locations import Toolchain, toolchain_folder
+from autotune.devices.capturing.runner.kinds import may_be_tuned
+from autotune.devices.capturing.scripts import OwnCapture, Script, file_digests, remember, script_here
 from autotune.devices.toolchain.mock.environment import find_ttnn
-from autotune.devices.toolchain.repairs.pins import TTNN
 from autotune.model.listing import Unusable
-from autotune.readers.capture.listing import captured_board, listing_of
-from autotune.readers.capture.recording import Script, is_capture, save_recording
-from autotune.support.processes import find_program
+from autotune.readers.capture.files import is_capture, save_recording
+from autotune.readers.capture.listing import captured_board, captured_rows
+from autotune.readers.capture.recording import Recording
 from autotune.tables.boards import load_board
 from autotune.tables.columns import TENSOR_COLUMNS
 from cost_models.errors import InputError
@@ -89,21 +89,19 @@ def capture(
         raise InputError(f"--timeout is {timeout_s}; use a number of seconds above 0")
     if chips is not None:
         whole_number(chips, "chips", 1, 2**10)
-    if isinstance(arguments, str):
-        raise InputError("arguments is one string; give a list, with an item for each argument")
-    if not is_module and not Path(script).is_file():
-        raise InputError(f"there is no script {script}; give its path, or -m and the name of a module")
-    command = (*("-m",) * is_module, *map(str, (script, *arguments)))
-    ttnn = find_ttnn(_toolchain_python() if python is None else find_program(python, "--python"), cwd=Path.cwd())
-    program = Script(
-        python=str(ttnn.python), command=command, folder=str(Path.cwd()), python_path=os.environ.get("PYTHONPATH", "")
-    )
+    program = script_here(script, arguments, python=python, is_module=is_module)
+    ttnn = find_ttnn(Path(program.python), cwd=Path.cwd())
     notify(f"Running {program.name} on a mock {mocked.name}, with ttnn {ttnn.version} from {ttnn.python}")
-    recording = record(program, ttnn, mocked, chips=chips, timeout_s=timeout_s, notify=notify, echo=echo)
-    if not any(op.multiplies for op in recording.ops):
-        raise InputError(_why_empty(program, recording.problem, is_own_python=python is not None))
-    listing = listing_of(recording, {})
+    recording, run = record(program, ttnn, mocked, chips=chips, timeout_s=timeout_s, notify=notify, echo=echo)
+    problem, notes = recording.problem.replace(run.problem, run.problem_in_full, 1), list(run.side_effects())
+    if not any(may_be_tuned(op.name) for op in recording.ops):
+        raise InputError(" ".join([_why_empty(program, problem, is_own_python=python is not None), *notes]))
+    listing = captured_rows(replace(recording, problem=problem), {}).listing()
+    if run.finished is None and path.is_file() and path.stat().st_size:
+        notes.append(f"The earlier capture in {path} is kept, since this one was interrupted.")
+        path = _output_path(path.with_suffix(".interrupted.json"))
     save_recording(path, recording)
+    notes += _remember(path, program, recording, run.busy_s)
     return Capture(
         path=path,
         board=captured_board(recording),
@@ -112,9 +110,18 @@ def capture(
         ttnn_version=recording.ttnn_version,
         calls=listing.table,
         unusable=listing.unusable,
-        problem=recording.problem,
-        notes=listing.notes,
+        problem=problem,
+        notes=(*listing.notes, *notes),
     )
+
+
+def _remember(path: Path, script: Script, recording: Recording, busy_s: float) -> Iterator[str]:
+    """Keep how the script is started in the user's cache. Yields a note if that cannot be done."""
+    digests = file_digests(frame.file for frame in recording.frames)
+    try:
+        remember(path, OwnCapture(script=script, digests=digests, busy_s=busy_s))
+    except OSError as error:
+        yield f"The sweep cannot replay the script, since {error.filename} cannot be written; set XDG_CACHE_HOME."
 
 
 def _output_path(out: Path | str) -> Path:
@@ -127,20 +134,12 @@ def _output_path(out: Path | str) -> Path:
     return path
 
 
-def _toolchain_python() -> Path:
-    toolchain = Toolchain(toolchain_folder())
-    if not toolchain.has(TTNN):
-        raise InputError(
-            "a script needs ttnn: give --python the one that has yours, or run `autotune toolchain install`"
-        )
-    return toolchain.script_python
-
-
 def _why_empty(script: Script, problem: str, *, is_own_python: bool) -> str:
     if not problem:
         return (
             f"{script.name} ended without calling ttnn's matmul, linear or minimal_matmul, so nothing was saved; "
-            "check its arguments. Calls in processes that it starts, as with pytest -n, are not seen"
+            "check its arguments."
         )
-    hint = "; give --python the one that has its packages" * ("ModuleNotFoundError" in problem and not is_own_python)
-    return f"nothing was saved, since before its first matmul {script.name} {problem}{hint}"
+    lacks_package = "ModuleNotFoundError" in problem and not is_own_python
+    hint = "; give --python the one that has its packages" if lacks_package else ""
+    return f"nothing was saved, since before its first matmul {script.name} {problem}{hint}."

@@ -52,6 +52,7 @@ class Node:
     board: Board  # with the L1 that other tensors hold during the call
     name: str | None = None
     count: int = 1
+    passes: int = 1  # how often a captured script ran its scenario, such as the executions of a trace
     scenario: str | None = None  # nodes of one scenario and board add up to one run of the model
     place: str = ""  # in the input, such as "line 7"
     row: int | None = None  # in the model's listing. Ops that are only priced have none.

@@ -8,8 +8,8 @@ import polars as pl
 
 from autotune.model.listing import Listing
 from autotune.model.nodes import Model
-from autotune.readers.capture.listing import read_capture
-from autotune.readers.capture.recording import is_capture
+from autotune.readers.capture.files import is_capture
+from autotune.readers.capture.model import read_capture
 from autotune.readers.grid import read_grid
 from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.huggingface.model_config import read_model_config

@@ -80,7 +80,7 @@ def _calls(model: Model, places: Sequence[int], reserved_bytes: int, kept: str |
         job=job,
         nodes=tuple(places),
         names=names,
-        count=sum(node.count for node in nodes),
+        count=sum(node.count * node.passes for node in nodes),
         weight_names=weight_names or (workload.shape,),
         has_recorded_config=model.is_captured,
         is_padded=any(node.is_padded for node in nodes),

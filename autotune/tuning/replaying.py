@@ -5,7 +5,6 @@ from pathlib import Path
 
 from autotune.devices.capturing.replay import replay
 from autotune.model.tuned import Decision
-from autotune.readers.capture.recording import load_recording
 from autotune.results.result_tables import Stamp
 from autotune.results.sweep_folder import LOOKUP_FILE
 from autotune.results.sweeps import Replayed
@@ -28,8 +27,13 @@ def replayed(
         rounds, decisions = rounds + 1, decider.decide()
         with scratch_folder(folder) as scratch:
             (scratch / LOOKUP_FILE).write_text(module_text(decisions, stamp), encoding="utf-8")
-            outcome = replay(load_recording(capture), scratch / LOOKUP_FILE, notify=notify)
-        served = list(served_by(decisions))
+            served = list(served_by(decisions))
+            expected = {
+                at: len(decisions[each.decision].calls.nodes)
+                for at, each in enumerate(served)
+                if each.pick and each.pick is decisions[each.decision].unedited
+            }
+            outcome = replay(capture, scratch / LOOKUP_FILE, installs=True, expected=expected, notify=notify)
         failed = {
             each.decision: FailedPick(each.pick, failure.message)
             for failure in outcome.failures
@@ -37,6 +41,6 @@ def replayed(
             if each.pick
         }
         if not failed:
-            status = "passed" if outcome.passed else "failed" if outcome.ran else "not run"
+            status = str(outcome.status)
             return decisions, Replayed(status, outcome.hits, outcome.misses, rounds, outcome.note or None)
         decider.fall_back(failed, at_once=rounds > PATIENT_ROUNDS)

@@ -135,15 +135,38 @@ _P150 = Board(
 )
 _FROM_TIMINGS = "derived: the grid that public timings of this board record"
 
+_N300 = replace(_N150, name="n300", sources=_sources(grid="published: Ethernet dispatch, tt-metal issue 44670"))
+_BLACKHOLE_GALAXY = replace(
+    _P150,
+    name="galaxy_bh",
+    grid=Grid(12, 10),
+    sources=_sources(
+        grid="derived: one column fused off (tt-metal's bh_6u_cluster_desc.yaml), less the dispatch column",
+        clock_mhz="derived: that of the same chip on a p150",
+        dram_gb="derived: all eight banks of 4 GB (bh_6u_cluster_desc.yaml)",
+        dram_gb_per_s="derived: that of the same eight banks on a p150",
+    ),
+)
+
+
+def _box(name: str, card: Board, cards: str) -> Board:
+    """A machine of several equal cards, each of whose figures holds for its chips."""
+    return replace(card, name=name, sources=tuple((figure, f"{source} ({cards})") for figure, source in card.sources))
+
+
 BOARDS = {
     board.name: board
     for board in (
         _N150,
-        replace(_N150, name="n300", sources=_sources(grid="published: Ethernet dispatch, tt-metal issue 44670")),
+        _N300,
+        _box("t3000", _N300, "four n300 cards"),
         replace(_N150, name="galaxy", grid=Grid(8, 9), sources=_sources(grid=_FROM_TIMINGS)),
         replace(_P150, name="p100a", dram_banks=7, dram_gb=28, dram_gb_per_s=448, sources=_sources()),
         _P150,
         replace(_P150, name="p300", sources=_sources(grid=_FROM_TIMINGS)),
+        _box("p150x4", _P150, "four p150 cards"),
+        _box("p150x8", _P150, "eight p150 cards"),
+        _BLACKHOLE_GALAXY,
     )
 }
 DEFAULT_BOARD = _N150

@@ -1,20 +1,30 @@
 """One run of a script on the mock, under the runner."""
 
+import errno
 import json
+import os
+import shutil
 import signal
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autotune.devices.toolchain.mock.environment import Installation, mock_environment
-from autotune.readers.capture.recording import Script
-from autotune.support.processes import MAX_OUTPUT_BYTES, Command, Ending, Finished, workspace
+from autotune.devices.capturing.runner.events import CANNOT_WRITE, STOP_FILE
+from autotune.devices.capturing.scripts import KEPT_VARIABLES, Script
+from autotune.devices.toolchain.mock.cluster import N300, machine_of
+from autotune.devices.toolchain.mock.environment import MISDIRECTING_PREFIXES, Installation, mock_environment
+from autotune.support.processes import MAX_OUTPUT_BYTES, Ending, Finished, workspace
+from autotune.support.wording import counted
+from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import Grid
 
 DEFAULT_TIMEOUT_S = 3600
-ETHERNET_DISPATCH = ("n300", Grid(8, 8))  # the one board whose grid needs it; with worker dispatch it has a row less
+ETHERNET_DISPATCH = (N300, Grid(8, 8))  # the one card whose grid needs it; with worker dispatch it has a row less
+LEAST_FREE_BYTES = 2**18  # with less than this, a failure is the disk's
+NAMES_SHOWN = 3
 # Lines as they are printed, and after a crash the script's own stack in place of those of ttnn's C++ and of MPI.
 PLAIN_OUTPUT = {
     "PYTHONUNBUFFERED": "1",
@@ -22,24 +32,46 @@ PLAIN_OUTPUT = {
     "TT_METAL_DISABLE_BACKTRACE": "1",
     "OMPI_MCA_opal_signal": "",
 }
+# No bytecode is saved, and Hugging Face downloads through Python, whose files are diverted.
+NO_OTHER_WRITES = {"PYTHONDONTWRITEBYTECODE": "1", "HF_HUB_DISABLE_XET": "1", "HF_HUB_ENABLE_HF_TRANSFER": "0"}
 # Imports the runner under a name of its own, and leaves nothing of autotune on the script's path.
-BOOT = """
-import sys
-del sys.path[:sys.path[0] == ""]
-import importlib.util
-spec = importlib.util.spec_from_file_location("_autotune_runner", sys.argv[1])
-sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-importlib.import_module("_autotune_runner.main").main(sys.argv[2])
+LOAD_RUNNER = """
+import importlib.util, sys
+if "_autotune_runner" not in sys.modules:
+    spec = importlib.util.spec_from_file_location("_autotune_runner", {package!r})
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+runner = importlib.import_module("_autotune_runner.main")
 """
+START = 'import sys\ndel sys.path[:sys.path[0] == ""]' + LOAD_RUNNER + "runner.main({job!r})"
+# Every Python that the script starts imports this first. It then gives way to the user's own, if there is one.
+SITECUSTOMIZE = (
+    LOAD_RUNNER
+    + """
+runner.prepare({job!r})
+sys.path[:] = [folder for folder in sys.path if folder != {site!r}]
+ours = sys.modules.pop("sitecustomize")
+if importlib.util.find_spec("sitecustomize"):
+    import sitecustomize
+sys.modules.setdefault("sitecustomize", ours)
+"""
+)
+
+Event = tuple[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Launch:
-    events: list[tuple[str, Any]]
+class ScriptRun:
+    """What the runner told of one run."""
+
+    processes: list[list[Event]]  # the events of each
     finished: Finished | None  # None if the user interrupted it
+    busy_s: float  # until its last event
+
+    def all(self, kind: str) -> list[Any]:
+        return [value for events in self.processes for name, value in events if name == kind]
 
     def last(self, kind: str) -> Any:
-        return next((value for name, value in reversed(self.events) if name == kind), None)
+        return next(reversed(self.all(kind)), None)
 
     @property
     def was_stopped(self) -> bool:
@@ -48,23 +80,50 @@ class Launch:
 
     @property
     def problem(self) -> str:
-        """What went wrong, as the end of a sentence that starts with "The script". Empty if nothing did."""
+        """What went wrong, as the end of a sentence that starts with "The script", and with none of its own words."""
         if (end := self.last("end")) is not None:
-            if end["message"]:
-                return f"failed: {end['message']}"
+            if "error" in end:
+                return f"failed: {end['error']}"
             return f"failed with exit code {end['exit_code']}" if end["exit_code"] else ""
         if self.finished is None:
             return "was interrupted"
         if ops := self.last("too_long"):
             return f"was stopped at the limit of {ops:,} ops"
         if self.finished.ending is Ending.TIMED_OUT:
-            return "was stopped at its time limit, which --timeout raises"
+            return "was stopped at its time limit"
         if self.finished.ending is Ending.FLOODED:
             return f"was stopped for printing more than {MAX_OUTPUT_BYTES // 2**20} MiB"
         code = self.finished.exit_code or 0
+        if code == -signal.SIGKILL:
+            return "was killed, as happens when memory runs out"
         if code < 0:
             return f"crashed ({signal.strsignal(-code)})"
-        return f"failed with exit code {code}: {self.finished.last_lines(1)}" if code else ""
+        return f"failed with exit code {code}" if code else ""
+
+    @property
+    def problem_in_full(self) -> str:
+        """The problem with the script's own message, which may hold a secret. It is for the screen, and no file."""
+        message = (self.last("end") or {}).get("message")
+        return f"{self.problem}: {message}" if message and self.problem else self.problem
+
+    def side_effects(self) -> Iterator[str]:
+        """Sentences on what the script tried to change. They name its files, and so are for the screen too."""
+        if paths := list(dict.fromkeys(self.all("diverted"))):
+            paths = [path for path in paths if not any(other.startswith(f"{path}/") for other in paths[:1000])]
+            shown = [os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path for path in paths]
+            yield (
+                f"The script's changes to {counted(len(paths), 'file')} went to a scratch folder, "
+                f"and yours are as they were: {_some(shown)}."
+            )
+        if programs := list(dict.fromkeys(self.all("program"))):
+            yield f"The script started {_some(programs)}. What other programs write cannot be diverted."
+        if variables := list(dict.fromkeys(self.all("pinned"))):
+            yield f"The script sets {_some(variables)}, but ttnn kept the mock's own settings."
+
+
+def _some(names: list[str]) -> str:
+    shown = ", ".join(names[:NAMES_SHOWN])
+    return f"{shown} and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else shown
 
 
 def launch(
@@ -74,23 +133,88 @@ def launch(
     *,
     chips: int,
     job: Mapping[str, object],
+    variables: Mapping[str, str],
+    sources: Mapping[Path, str] = {},
     timeout_s: float,
     echo: Callable[[str], None] | None = None,
-) -> Launch:
-    """`job` is what the runner's observer needs. Ctrl-C ends the script, and keeps its events."""
+) -> ScriptRun:
+    """`job` is what the runner's observer needs. The script sees `sources` in place of those files.
+
+    Ctrl-C ends the script, and keeps its events.
+    """
     with workspace() as space:
-        events_file, job_file = space.folder / "events.jsonl", space.folder / "job.json"
-        events_file.touch()
-        machine = {"chips": chips, "assumes_ethernet_dispatch": (board.name, board.grid) == ETHERNET_DISPATCH}
-        job_file.write_text(json.dumps({"command": script.command, "events": str(events_file), **machine, **job}))
-        environment = mock_environment(ttnn, board, space.folder, chips=chips)
-        environment |= {"PYTHONPATH": script.python_path, **PLAIN_OUTPUT}
-        command: Command = [ttnn.python, "-c", BOOT, Path(__file__).with_name("runner") / "__init__.py", job_file]
+        folder, began = space.folder.resolve(), time.time()
+        events = folder / "events"
+        try:
+            environment = mock_environment(ttnn, board, folder, chips=chips) | PLAIN_OUTPUT
+            environment = {name: value for name, value in environment.items() if name not in KEPT_VARIABLES}
+            environment |= script.variables | dict(variables) | NO_OTHER_WRITES
+            job = {"command": script.command, **_machine(board, chips), **job}
+            start = _prepare(folder, job, environment, sources)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise _no_room(folder) from None
+            raise
         try:
             finished = space.run(
-                command, environment=environment, timeout_s=timeout_s, cwd=Path(script.folder), echo=echo
+                [ttnn.python, "-c", start],
+                environment=environment,
+                timeout_s=timeout_s,
+                abandon_if=(events / STOP_FILE).exists,
+                cwd=Path(script.folder),
+                echo=echo,
             )
         except KeyboardInterrupt:
             finished = None
-        whole_lines = events_file.read_text(encoding="utf-8").split("\n")[:-1]
-    return Launch(events=[tuple(json.loads(line)) for line in whole_lines], finished=finished)
+        files = sorted(events.glob("*.jsonl"))
+        busy_s = max((file.stat().st_mtime - began for file in files), default=0)
+        run = ScriptRun(processes=list(map(_read_events, files)), finished=finished, busy_s=busy_s)
+        if (finished and finished.exit_code == CANNOT_WRITE and not run.last("end")) or _ran_out_of_room(run, folder):
+            raise _no_room(folder)
+    return run
+
+
+def _machine(board: Board, chips: int) -> dict[str, object]:
+    card, _ = machine_of(board)
+    return {
+        "chips": chips,
+        "grid": str(board.grid),
+        "cluster_type": card.cluster_types[chips],
+        "assumes_ethernet_dispatch": (card, board.grid) == ETHERNET_DISPATCH,
+    }
+
+
+def _prepare(folder: Path, job: Mapping[str, object], environment: dict[str, str], sources: Mapping[Path, str]) -> str:
+    """Fill the scratch folder, and point `environment` at it. Returns the code that starts the script."""
+    events, site, temporary, job_file = (folder / name for name in ("events", "site", "tmp", "job.json"))
+    for each in (events, site, temporary):
+        each.mkdir()
+    python_path = os.pathsep.join(filter(None, (str(site), environment.get("PYTHONPATH"))))
+    environment |= {"PYTHONPATH": python_path, "TMPDIR": str(temporary)}
+    pinned = {name: value for name, value in environment.items() if name.startswith(MISDIRECTING_PREFIXES)}
+    places = {"scratch": str(folder), "events": str(events), "site": str(site)}
+    job_file.write_text(json.dumps({**job, **places, "variables": pinned, "pinned_prefixes": MISDIRECTING_PREFIXES}))
+    names = {"package": str(Path(__file__).with_name("runner") / "__init__.py"), "job": str(job_file)}
+    (site / "sitecustomize.py").write_text(SITECUSTOMIZE.format(site=str(site), **names), encoding="utf-8")
+    for path, text in sources.items():
+        copy = folder / "files" / path.resolve().relative_to("/")  # where the runner's overlay looks for it
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(text.encode(errors="surrogateescape"))
+    return START.format(**names)
+
+
+def _read_events(file: Path) -> list[Event]:
+    whole_lines = file.read_text(encoding="utf-8").split("\n")[:-1]
+    return [tuple(json.loads(line)) for line in whole_lines]
+
+
+def _ran_out_of_room(run: ScriptRun, folder: Path) -> bool:
+    said_so = os.strerror(errno.ENOSPC) in run.problem_in_full  # its failed file may be gone by now
+    return said_so or shutil.disk_usage(folder).free < LEAST_FREE_BYTES
+
+
+def _no_room(folder: Path) -> InputError:
+    return InputError(
+        f"the temporary folder {folder.parent} ran out of space; it takes all that the script writes, "
+        "so free some there, or set TMPDIR to a larger one"
+    )

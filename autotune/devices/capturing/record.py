@@ -1,22 +1,24 @@
 """Capturing a script: running it on a mock that suits it, and making a recording of the runner's events."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-from autotune.devices.capturing.launch import Launch, launch
-from autotune.devices.toolchain.mock.cluster import MESH_OF_CHIPS
+import msgspec
+
+from autotune.devices.capturing.launch import Event, ScriptRun, launch
+from autotune.devices.capturing.scripts import Script
+from autotune.devices.toolchain.mock.cluster import N150, machine_of, other_machines
 from autotune.devices.toolchain.mock.environment import Installation
-from autotune.readers.capture.recording import Recording, Script, recording_from
+from autotune.readers.capture.recording import Recording
+from autotune.support.processes import Ending
 from autotune.tables.boards import board_figures
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import Grid
 
 MAX_OPS = 300_000
-CHIPS_OF_BOARD = {"n300": 2, "p300": 2, "galaxy": 32}
+UNTUNED = {"TUNED_MATMULS": "off"}  # a script that has been patched then makes its own calls
 
 
 def record(
@@ -28,47 +30,65 @@ def record(
     timeout_s: float,
     notify: Callable[[str], None],
     echo: Callable[[str], None] | None,
-) -> Recording:
-    """Without `chips`, the mock has those of one card, or as many as the script's mesh needs."""
-    mocked = chips or CHIPS_OF_BOARD.get(board.name, 1)
+) -> tuple[Recording, ScriptRun]:
+    """Without `chips`, the mock has the board's usual number, or as many as the script's mesh needs."""
+    mocked, job = chips or machine_of(board)[1], {"max_ops": MAX_OPS}
     while True:
-        run = launch(script, ttnn, board, chips=mocked, job={"max_ops": MAX_OPS}, timeout_s=timeout_s, echo=echo)
+        run = launch(script, ttnn, board, chips=mocked, job=job, variables=UNTUNED, timeout_s=timeout_s, echo=echo)
         if wanted := run.last("wants_chips"):
-            if chips or wanted > max(MESH_OF_CHIPS):
-                most = f"--chips is {chips}" if chips else f"the mock has at most {max(MESH_OF_CHIPS)}"
-                raise InputError(f"{script.name} opens a mesh of {wanted} chips, but {most}")
-            mocked = min(size for size in MESH_OF_CHIPS if size >= wanted)
-            notify(f"The script opens a mesh of {wanted} chips. Starting it again on {mocked}.")
+            if chips:
+                raise InputError(f"{script.name} opens a mesh of {wanted} chips, but --chips is {chips}")
+            mocked = _chips_for(wanted, script, board, notify)
         elif run.last("wants_worker_dispatch"):
             board = board.with_overrides(device_grid=Grid(board.grid.x, board.grid.y - 1))
             notify(f"The script asks for worker dispatch, which leaves {board.grid} cores. Starting it again on those.")
+        elif seen := run.last("other_machine"):
+            raise InputError(
+                f"ttnn {ttnn.version} opened a {seen['cluster_type']} with {seen['grid']} cores for {script.name}, "
+                f"which is not a {board.name} with {board.grid}; name that machine with --board and --device-grid"
+            )
         else:
             break
-    parts = _gathered(run)
-    digests = file_digests(frame["file"] for frame in parts["frames"])
-    is_old_fabric = mocked > 1 and ttnn.needs_slow_dispatch and run.problem.startswith("crashed")
-    return recording_from(
-        {
-            "script": vars(script) | {"command": list(script.command), "digests": digests},
-            "board": board_figures(board),
-            "chips": mocked,
-            "ttnn_version": ttnn.version,
-            "problem": run.problem + ", as the mock of ttnn before 0.75 does with a fabric" * is_old_fabric,
-            "was_stopped": run.was_stopped,
-            **parts,
-        }
-    )
+    problem = run.problem
+    if mocked > 1 and ttnn.needs_slow_dispatch and problem.startswith("crashed"):
+        problem += ", as the mock of ttnn before 0.75 does with a fabric"
+    if run.finished and run.finished.ending is Ending.TIMED_OUT and problem:
+        problem += ", which --timeout raises"
+    busiest, *others = sorted(run.processes or [[]], key=_multiplications, reverse=True)
+    parts = {
+        "board": board_figures(board),
+        "chips": mocked,
+        "ttnn_version": ttnn.version,
+        "problem": problem,
+        "was_stopped": run.was_stopped,
+        "other_processes": sum(bool(_multiplications(events)) for events in others),
+    }
+    return msgspec.convert(parts | _gathered(busiest), Recording), run
 
 
-def file_digests(files: Iterable[str]) -> dict[str, str]:
-    paths = (Path(file) for file in dict.fromkeys(files))
-    return {str(path): hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in paths if path.is_file()}
+def _chips_for(wanted: int, script: Script, board: Board, notify: Callable[[str], None]) -> int:
+    """The smallest machine of the board's cards that holds the script's mesh."""
+    card, _ = machine_of(board)
+    chips = min((size for size in card.cluster_types if size >= wanted), default=None)
+    if chips is None:
+        raise InputError(
+            f"{script.name} opens a mesh of {wanted} chips, and ttnn knows no {board.name} machine that has as many; "
+            f"give {other_machines(wanted) or 'it a smaller mesh'}"
+        )
+    machine = f"{chips} separate n150 cards" if card is N150 else f"a {card.cluster_types[chips]}"
+    hint = f" For another machine, give {other_machines(chips)}." if card is N150 else ""
+    notify(f"The script opens a mesh of {wanted} chips. Starting it again on {machine}.{hint}")
+    return chips
 
 
-def _gathered(run: Launch) -> dict[str, Any]:
-    listed: dict[str, list[Any]] = {"frame": [], "tensor": [], "op": [], "dram": [0]}
+def _multiplications(events: list[Event]) -> int:
+    return sum(kind == "op" and ("multiplies" in value or "chip" in value) for kind, value in events)
+
+
+def _gathered(events: list[Event]) -> dict[str, Any]:
+    listed: dict[str, list[Any]] = {kind: [] for kind in ("frame", "spec", "tensor", "device_op", "form", "op")}
     ops, traces, executions = listed["op"], {}, Counter[int]()
-    for kind, value in run.events:
+    for kind, value in events:
         if kind in listed:
             listed[kind].append(value)
         elif kind == "freed":
@@ -81,10 +101,6 @@ def _gathered(run: Launch) -> dict[str, Any]:
             executions[value] += 1
     for trace, span in traces.items():
         for op in ops[span]:
-            op |= {"is_traced": True, "runs": max(executions[trace], 1)}
-    return {
-        "frames": listed["frame"],
-        "tensors": listed["tensor"],
-        "ops": ops,
-        "dram_used_bytes": max(listed["dram"]),
-    }
+            op |= {"trace": trace, "runs": max(executions[trace], 1)}
+    dram_used_bytes = max((value for kind, value in events if kind == "dram"), default=0)
+    return {f"{kind}s": parts for kind, parts in listed.items()} | {"dram_used_bytes": dram_used_bytes}

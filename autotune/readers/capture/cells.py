@@ -1,84 +1,87 @@
-"""The table row of one captured call."""
+"""The table row of one captured matmul."""
 
 import math
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from autotune.readers.capture.recording import Matmul, Op, Recording, Shards, Tensor
-from autotune.readers.ttnn_text import ttnn_cells
+from autotune.readers.capture.configs import compute_cells, config_cells
+from autotune.readers.capture.recording import CapturedCall, CapturedSpec, ChipState, Recording, Shards
 from autotune.tables.rows import read_workload
+from codegen.ttnn_calls.spellings import MATMUL, MINIMAL_MATMUL, Operation
 from cost_models.errors import InputError
 from cost_models.plans.sharding import declared_layout
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import MAX_GRID_SIDE, DataFormat, Grid, Memory
 
-MODELLED_KEYWORDS = {
-    *("program_config", "config", "core_grid", "activation", "fused_activation", "transpose_a", "transpose_b")
+# Each op that is modelled, with the names of the arguments that may come by position: A, B and the bias.
+MATMULS: dict[str, tuple[Operation, tuple[str, str, str]]] = {
+    "ttnn.matmul": (MATMUL, ("input_tensor_a", "input_tensor_b", "bias")),
+    "ttnn.linear": (MATMUL, ("input_tensor_a", "input_tensor_b", "bias")),
+    "ttnn.experimental.minimal_matmul": (MINIMAL_MATMUL, ("input_tensor", "weight_tensor", "bias_tensor")),
 }
 
 
-def call_cells(op: Op, recording: Recording, board: Board) -> dict[str, Any]:
-    """Its workload, its own config, its grid and the L1 that other tensors hold. Or an error that says why not."""
+class MatmulTensors(NamedTuple):
+    """The numbers of a matmul's tensors."""
+
+    a: int
+    b: int
+    out: int
+    bias: int | None
+
+
+def matmul_tensors(op: CapturedCall, recording: Recording) -> MatmulTensors:
+    """Raises an error that says why, unless the call is a plain product."""
     if op.error:
-        raise InputError(f"ttnn refused it ({op.error})")
-    if op.matmul is None:
+        raise InputError(f"ttnn refused it with a {op.error}")
+    if op.name not in MATMULS:
         raise InputError(f"{op.name} is not a plain product of two device tensors, and is not modelled")
-    call = op.matmul
-    if unknown := sorted(call.settings.keys() - MODELLED_KEYWORDS):
-        raise InputError(f"its argument {unknown[0]} is not modelled")
-    if not call.numerics or len(op.makes) != 1:
-        raise InputError("ttnn ran no matmul kernel for it")
-    a, b, out = (recording.tensors[number] for number in (call.a, call.b, op.makes[0]))
-    bias = None if call.bias is None else recording.tensors[call.bias]
-    board = board.with_overrides(device_grid=call.device_grid)
-    cells, own_bytes = _described(
-        op.name, tuple(call.settings.items()), call.numerics, board, *map(_bare, (a, b, out, bias))
-    )
-    return cells | {"device_grid": call.device_grid, "l1_reserved_bytes": _reserved_bytes(call, own_bytes, board)}
+    names = MATMULS[op.name][1]
+    given = recording.form_of(op).named(names)
+    a, b, bias = (op.tensor(given.get(name)) for name in names)
+    if a is None or b is None or (bias is None and names[2] in given) or op.chip is None:
+        raise InputError("one of its operands is not on the device")
+    if len(op.makes) != 1:
+        raise InputError("it writes into a tensor that it is given, as with optional_output_tensor")
+    return MatmulTensors(a, b, op.makes[0], bias)
 
 
-def _bare(tensor: Tensor | None) -> Tensor | None:
-    return tensor and replace(tensor, freed_before_op=None)
+def matmul_cells(op: CapturedCall, recording: Recording, board: Board) -> tuple[dict[str, Any], int]:
+    """The call's workload and its own config, and the L1 that A and B take of each core.
 
-
-def _reserved_bytes(call: Matmul, own_bytes: int, board: Board) -> int:
-    """`worker_l1_size` lessens what is free without using any. Older releases have a few bytes more than we assume."""
-    whole = board.l1_bytes - board.chip.l1_system_bytes
-    return min(max(call.l1_used_bytes - own_bytes, whole - call.l1_free_bytes - own_bytes, 0), whole)
-
-
-@lru_cache(maxsize=1024)
-def _described(
-    op: str,
-    settings: tuple[tuple[str, str], ...],
-    numerics: str,
-    board: Board,
-    a: Tensor,
-    b: Tensor,
-    out: Tensor,
-    bias: Tensor | None,
-) -> tuple[dict[str, Any], int]:
-    """The cells, and the L1 that A and B take of each core."""
-    keywords = ", ".join(f"{name}={value}" for name, value in (*settings, ("compute_kernel_config", numerics)))
-    cells: dict[str, Any] = ttnn_cells(f"{op}(a, b, {keywords})")
-    cells |= _shape_cells(
-        a, b, out, transpose_a="transpose_a" in dict(settings), transpose_b="transpose_b" in dict(settings)
-    )
-    tensors = {"a": a, "b": b, "out": out}
+    Both are the same for all calls of one form, on tensors of the same specs.
+    """
+    numbers, form = matmul_tensors(op, recording), recording.form_of(op)
+    operation, names = MATMULS[op.name]
+    if len(form.arguments) > len(names):
+        raise InputError("its options come by position, and only keywords are modelled")
+    cells = config_cells({name: value for name, value in form.keywords.items() if name not in names}, operation)
+    cells |= compute_cells(form)
+    tensors = {name: recording.spec_of(getattr(numbers, name)) for name in ("a", "b", "out")}
+    cells |= _shape_cells(*tensors.values(), transpose_a="transpose_a" in cells, transpose_b="transpose_b" in cells)
     for name, tensor in tensors.items():
         cells |= {f"{name}_{column}": cell for column, cell in _tensor_cells(tensor, name).items()}
-    cells["bias"] = bias is not None
-    if bias is not None:
+    cells["bias"] = numbers.bias is not None
+    if numbers.bias is not None:
+        bias = recording.spec_of(numbers.bias)
         if math.prod(bias.shape[:-1]) > 1:
             raise InputError(f"its bias has the shape {list(bias.shape)}, and only a single row is modelled")
         cells["bias_dtype"] = _tensor_cells(bias, "bias")["dtype"]
     specs = read_workload(cells).tensors
-    layouts = {name: declared_layout(specs[name], board) for name in tensors}
-    return cells, sum(int(layouts[name].l1_bytes(specs[name], board)) for name in "ab")
+    return cells, sum(int(declared_layout(specs[name], board).l1_bytes(specs[name], board)) for name in "ab")
 
 
-def _shape_cells(a: Tensor, b: Tensor, out: Tensor, *, transpose_a: bool, transpose_b: bool) -> dict[str, object]:
+def reserved_bytes(chip: ChipState, own_bytes: int, board: Board) -> int:
+    """The L1 that other tensors hold of each core, where the call's own inputs take `own_bytes`.
+
+    `worker_l1_size` lessens what is free without using any. Older releases have a few bytes more than we assume.
+    """
+    whole = board.l1_bytes - board.chip.l1_system_bytes
+    return min(max(chip.l1_used_bytes - own_bytes, whole - chip.l1_free_bytes - own_bytes, 0), whole)
+
+
+def _shape_cells(
+    a: CapturedSpec, b: CapturedSpec, out: CapturedSpec, *, transpose_a: bool, transpose_b: bool
+) -> dict[str, object]:
     if min(len(a.shape), len(b.shape)) < 2:
         raise InputError("a product with a vector is not modelled")
     m, k = a.shape[-2:][:: -1 if transpose_a else 1]
@@ -95,10 +98,12 @@ def _shape_cells(a: Tensor, b: Tensor, out: Tensor, *, transpose_a: bool, transp
     }
 
 
-def _tensor_cells(tensor: Tensor, name: str) -> dict[str, object]:
-    """Without the tensor's prefix."""
+def _tensor_cells(tensor: CapturedSpec, name: str) -> dict[str, object]:
+    """A tensor's columns, without its prefix."""
     if tensor.layout != "tile":
         raise InputError(f"its tensor {name} is stored as {tensor.layout}, and only tiles of 32x32 are modelled")
+    if tensor.oddities:
+        raise InputError(f"its tensor {name} has {tensor.oddities[0]}, which is not modelled")
     if tensor.memory not in set(Memory):
         raise InputError(f"its tensor {name} is {tensor.memory}, which is not modelled")
     cells: dict[str, object] = {"dtype": DataFormat.parse(tensor.dtype, f"{name}_dtype"), "memory": tensor.memory}

@@ -1,31 +1,37 @@
-"""A capture as a listing: one row for each call, in the order in which the script made them."""
+"""A capture's rows: one for each call that can be tuned, in the order in which the script made them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from autotune.model.listing import Listing, Unusable, text_frame
-from autotune.model.nodes import Model
-from autotune.readers.capture.cells import call_cells
+from autotune.readers.capture.cells import matmul_cells, matmul_tensors, reserved_bytes
+from autotune.readers.capture.files import REMEDY
 from autotune.readers.capture.names import call_names
-from autotune.readers.capture.recording import REMEDY, Op, Recording, load_recording
-from autotune.readers.capture.traces import origins
-from autotune.readers.rows import model_of
+from autotune.readers.capture.notes import capture_notes
+from autotune.readers.capture.phases import WarmUps, call_kind, warm_ups_of
+from autotune.readers.capture.recording import CapturedCall, Recording
 from autotune.tables.boards import board_from_figures
 from autotune.tables.rows import board_cells, read_board
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 
 
-def read_capture(path: Path, cells: Mapping[str, object] | None = None) -> Model:
-    """Of `cells`, the user's flags, `l1_reserved_bytes` comes on top of what the script held."""
-    listing = listing_of(load_recording(path), cells or {})
-    if not listing.table.height:
-        first = next((f"; the first, at {each.place}: {each.reason}" for each in listing.unusable), "")
-        raise InputError(f"no matmul of {path} can be tuned{first}")
-    return replace(model_of(listing, cells or {}), is_captured=True)
+class CapturedRows(NamedTuple):
+    """A recording's calls that could be tuned. Each is under its place among the recording's ops."""
+
+    board: Board  # with the user's flags
+    rows: dict[int, dict[str, Any]]
+    names: dict[int, str]  # also of those that are not modelled
+    unusable: tuple[Unusable, ...]
+    notes: tuple[str, ...]
+    warm_ups: WarmUps
+
+    def listing(self) -> Listing:
+        rows = list(self.rows.values())
+        places = tuple(row["source_line"] for row in rows)
+        return Listing(table=text_frame(rows), places=places, notes=self.notes, unusable=self.unusable)
 
 
 def captured_board(recording: Recording) -> Board:
@@ -35,31 +41,61 @@ def captured_board(recording: Recording) -> Board:
         raise InputError(f"the capture's board is damaged ({error}); {REMEDY}") from None
 
 
-def listing_of(recording: Recording, flags: Mapping[str, object]) -> Listing:
-    board = captured_board(recording)
+def tensor_name(number: int) -> str:
+    return f"t{number}"
+
+
+def captured_rows(recording: Recording, flags: Mapping[str, object]) -> CapturedRows:
+    """Of the user's `flags`, `l1_reserved_bytes` comes on top of what the script held."""
+    board, warm_ups = captured_board(recording), warm_ups_of(recording)
     tuned_for = _with_flags(board, recording, flags)
     device = board_cells(tuned_for)
-    calls = {place: op for place, op in enumerate(recording.ops) if op.multiplies}
-    origin = origins(calls, recording)
-    names = call_names((each.named_by for each in origin.values()), recording.frames)
+    stacks = {at: warm_ups.named_by.get(at, op.stack) for at, op in enumerate(recording.ops) if op.multiplies}
+    names = call_names(stacks.values(), recording.frames)
     rows: dict[int, dict[str, Any]] = {}
     unusable: Counter[Unusable] = Counter()
-    for place, op in calls.items():
-        name, line = names[origin[place].named_by]
+    known: dict[object, tuple[dict[str, Any], int]] = {}
+    for place, stack in stacks.items():
+        op, (name, line) = recording.ops[place], names[stack]
         try:
-            cells = call_cells(op, recording, board)
+            cells = _call_cells(op, recording, board, known)
         except InputError as error:
             unusable[Unusable(line, name, str(error))] += 1
             continue
         cells["l1_reserved_bytes"] += tuned_for.l1_reserved_bytes
-        rows[place] = {"name": name, "source_line": line, "count": op.runs} | device | cells | _joints(op, recording)
+        call_site = " < ".join(recording.frames[number].place for number in op.stack)
+        rows[place] = {"name": name, "source_line": line, "count": op.runs} | device | cells | {"call_site": call_site}
     _tell_shapes_apart(list(rows.values()))
-    return Listing(
-        table=text_frame(list(rows.values())),
-        places=tuple(row["source_line"] for row in rows.values()),
-        notes=tuple(_notes(recording)),
-        unusable=tuple(each._replace(reason=each.reason + f" ({n:,} calls)" * (n > 1)) for each, n in unusable.items()),
+    return CapturedRows(
+        board=tuned_for,
+        rows=rows,
+        names={place: rows[place]["name"] if place in rows else names[stack].name for place, stack in stacks.items()},
+        unusable=tuple(
+            each._replace(reason=f"{each.reason} ({calls:,} calls)") if calls > 1 else each
+            for each, calls in unusable.items()
+        ),
+        notes=tuple(capture_notes(recording, board)),
+        warm_ups=warm_ups,
     )
+
+
+def _call_cells(
+    op: CapturedCall, recording: Recording, board: Board, known: dict[object, tuple[dict[str, Any], int]]
+) -> dict[str, Any]:
+    """`known` caches what equal calls share. Raises an error that says why, if the call cannot be tuned."""
+    numbers, chip = matmul_tensors(op, recording), op.chip
+    assert chip is not None
+    if chip.is_divided:
+        raise InputError("the chip is divided into sub-devices at that point, which is not modelled")
+    kind = call_kind(op, recording), chip.grid
+    if kind not in known:
+        known[kind] = matmul_cells(op, recording, board.with_overrides(device_grid=chip.grid))
+    cells, own_bytes = known[kind]
+    return cells | {
+        "device_grid": chip.grid,
+        "l1_reserved_bytes": reserved_bytes(chip, own_bytes, board),
+        **{f"{name}_tensor": tensor_name(getattr(numbers, name)) for name in ("a", "b", "out")},
+    }
 
 
 def _with_flags(board: Board, recording: Recording, flags: Mapping[str, object]) -> Board:
@@ -77,20 +113,6 @@ def _with_flags(board: Board, recording: Recording, flags: Mapping[str, object])
     return chosen
 
 
-def _place(op: Op, recording: Recording) -> str:
-    return recording.frames[op.stack[0]].place if op.stack else recording.script.name
-
-
-def _joints(op: Op, recording: Recording) -> dict[str, object]:
-    assert op.matmul is not None
-    return {
-        "a_tensor": f"t{op.matmul.a}",
-        "b_tensor": f"t{op.matmul.b}",
-        "out_tensor": f"t{op.makes[0]}",
-        "call_site": " < ".join(recording.frames[number].place for number in op.stack),
-    }
-
-
 def _tell_shapes_apart(rows: list[dict[str, Any]]) -> None:
     """One line may serve several layers, as in a loop over their weights."""
 
@@ -103,27 +125,3 @@ def _tell_shapes_apart(rows: list[dict[str, Any]]) -> None:
     for row in rows:
         if len(shapes[row["name"]]) > 1:
             row["name"] += f"[{shape(row)}]"
-
-
-def _notes(recording: Recording) -> Iterator[str]:
-    ops = recording.ops
-    last_call = max((place for place, op in enumerate(ops) if op.multiplies), default=-1)
-    reads_back = [(place, op) for place, op in enumerate(ops) if op.to_host]
-    if recording.problem:
-        may_check = reads_back and not recording.was_stopped
-        cause = " The mock gives only zeros, so any check of its results fails." if may_check else ""
-        yield f"The script {recording.problem.rstrip('.')}. The calls up to there were kept.{cause}"
-    if branches := list(dict.fromkeys(op.branch for _, op in reads_back if op.branch)):
-        yield (
-            f"The script branches on values from the device, at {', '.join(branches[:3])}. The mock gives only zeros, "
-            "so the calls of any other branch are missing, and will run untuned."
-        )
-    elif reads_back and reads_back[0][0] < last_call:
-        yield (
-            f"The script reads values back at {_place(reads_back[0][1], recording)}, and then goes on. The mock gives "
-            "only zeros, so if it branches on them, the calls of any other branch are missing."
-        )
-    if any(op.is_traced for op in ops):
-        yield "Trace capture was stubbed. A call in a trace counts once for each time that the trace was executed."
-    if recording.chips > 1:
-        yield f"The mock had {recording.chips} chips. Shapes and times are those of one chip."

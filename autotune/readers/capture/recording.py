@@ -1,179 +1,164 @@
-"""What `autotune capture` saw of a script, and its JSON file. Frames, tensors and ops refer to each other by place."""
+"""What `autotune capture` saw of a script. Its parts refer to each other by their places in the recording's lists.
 
-import json
-import re
-import reprlib
-from dataclasses import dataclass, field, fields, is_dataclass
-from functools import cache
-from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+People share this file. So it says nothing of how the script was started, and holds no message that the script gave.
+"""
 
-from autotune.support.files import read_stored, write_text
-from cost_models.errors import InputError
-from cost_models.versions import FORMAT_VERSION
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import Annotated, Any, TypeAlias
 
-KIND = "autotune capture"
-MAX_FILE_BYTES = 256 * 2**20
-REMEDY = "run `autotune capture` again"
+from msgspec import Meta, Struct
+
+Whole: TypeAlias = Annotated[int, Meta(ge=0, lt=2**62)]
+# An argument as JSON. A constant of ttnn is its name, such as "HiFi2". An object has its class under "type", beside
+# its fields. A device tensor is {"type": "Tensor", "read": its place among the call's reads}.
+Argument: TypeAlias = Any
 
 
-@dataclass(frozen=True, kw_only=True)
-class Script:
-    """All that it takes to run it again."""
-
-    python: str
-    command: tuple[str, ...]  # what follows `python`
-    folder: str  # the working directory
-    python_path: str = ""
-    digests: dict[str, str] = field(default_factory=dict)  # of the files from which calls were made
-
-    @property
-    def name(self) -> str:
-        return " ".join(self.command[:2]) if self.command[0] == "-m" else Path(self.command[0]).name
+class RecordingPart(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The options that all parts of a recording share."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Frame:
-    """A place in the script's source from which a call is made."""
+class Frame(RecordingPart, frozen=True, kw_only=True):
+    """A call in the script's source, or an `@`. As in `ast`, lines count from 1, and columns are UTF-8 bytes from 0."""
 
     file: str
-    line: int
-    text: str = ""
+    line: Whole
+    column: Whole = 0
+    end_line: Whole = 0  # 0 where only the line is known
+    end_column: Whole = 0
     scope: str = ""  # the function or class around it
-    subject: str = ""  # what the call's result is assigned to, or else the weight that it is given
+    subject: str = ""  # a word for the call, such as the variable that takes its result
 
     @property
     def place(self) -> str:
-        return f"{Path(self.file).name}:{self.line}"
+        return f"{PurePath(self.file).name}:{self.line}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Shards:
-    cores: tuple[tuple[int, int, int, int], ...]  # rectangles: x and y of the first core, then of the last
-    shape: tuple[int, int]
+class Shards(RecordingPart, frozen=True, kw_only=True):
+    """How a tensor is dealt out to cores or DRAM banks."""
+
+    cores: tuple[tuple[Whole, Whole, Whole, Whole], ...]  # rectangles: x and y of the first core, then of the last
+    shape: tuple[Whole, Whole]
     orientation: str
 
+    @property
+    def core_count(self) -> int:
+        return sum((right - left + 1) * (bottom - top + 1) for left, top, right, bottom in self.cores)
 
-@dataclass(frozen=True, kw_only=True)
-class Tensor:
-    """A device tensor, in ttnn's words. On a mesh, the shape is that of one chip's part."""
 
-    shape: tuple[int, ...]
-    dtype: str
-    layout: str
-    memory: str
+class CapturedSpec(RecordingPart, frozen=True, kw_only=True):
+    """How a device tensor is stored, in ttnn's words. On a mesh, the shape is that of one chip's part."""
+
+    shape: tuple[Whole, ...]
+    dtype: str  # such as "bfloat8_b"
+    layout: str  # "tile" or "row_major"
+    memory: str  # such as "l1_width_sharded"
     shards: Shards | None = None
-    freed_before_op: int | None = None  # None if it stayed to the end
+    oddities: tuple[str, ...] = ()  # each other field of its spec that is not as usual, such as "transposed tiles"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Matmul:
-    a: int
-    b: int
-    bias: int | None = None
-    settings: dict[str, str] = field(default_factory=dict)  # the call's other keywords, as ttnn prints them
-    numerics: str  # the compute config that ttnn resolved, as it prints it
-    device_grid: str
-    l1_free_bytes: int  # on each core just before the call, below the lowest tensor
-    l1_used_bytes: int  # from there up, with the operands and `l1_small_size`
+class CapturedTensor(RecordingPart, frozen=True, kw_only=True):
+    """One device tensor of the script."""
+
+    spec: Whole
+    freed_before_op: Whole | None = None  # None if it stayed to the end
 
 
-@dataclass(frozen=True, kw_only=True)
-class Op:
-    name: str
-    reads: tuple[int, ...] = ()
-    makes: tuple[int, ...] = ()
-    keywords: tuple[str, ...] = ()  # the names of those that were set
-    stack: tuple[int, ...] = ()  # frames, innermost first; kept for ops that multiply, read values back or fail
-    is_traced: bool = False
-    runs: int = 1  # within a trace, the times that it was executed
+class CapturedDeviceOp(RecordingPart, frozen=True, kw_only=True):
+    """One op that the device ran. Each distinct one is listed once."""
+
+    name: str  # as the profiler has it
+    inputs: tuple[Whole, ...] = ()  # specs
+    outputs: tuple[Whole, ...] = ()
+    attributes: str = ""  # as ttnn prints them, with its defaults filled in
+    factory: str = ""  # the class that built its program; older releases do not tell
+
+
+class CallForm(RecordingPart, frozen=True, kw_only=True):
+    """What equal calls have in common: their arguments, and what ttnn made of them."""
+
+    arguments: tuple[Argument, ...] = ()
+    keywords: dict[str, Argument] = {}
+    device_ops: tuple[Whole, ...] = ()  # in the order in which they ran
+    compute: dict[str, Argument] = {}  # noqa: RUF012. The compute config that ttnn resolved for a matmul or attention.
+    throttle_level: Annotated[int, Meta(ge=0, le=5)] = 0  # from TT_MM_THROTTLE_PERF
+
+    def named(self, positional: Sequence[str]) -> dict[str, Argument]:
+        """All arguments by keyword, given the names of those that may come by position."""
+        by_position = zip(positional, self.arguments, strict=False)
+        return {name: value for name, value in by_position if value is not None} | self.keywords
+
+
+class ChipState(RecordingPart, frozen=True, kw_only=True):
+    """A chip just before a call."""
+
+    grid: str
+    l1_free_bytes: Whole  # on each core, below the lowest tensor
+    l1_used_bytes: Whole  # from there up, with the call's operands and `l1_small_size`
+    is_divided: bool = False  # into sub-devices, none of which has all cores
+
+
+class CapturedCall(RecordingPart, frozen=True, kw_only=True):
+    """One call of ttnn that touched a device tensor."""
+
+    name: str  # such as "ttnn.experimental.minimal_matmul" or "Tensor.cpu"
+    form: Whole
+    reads: tuple[Whole, ...] = ()  # tensors, each once
+    makes: tuple[Whole, ...] = ()
+    stack: tuple[Whole, ...] = ()  # frames, innermost first
+    handed_up: Whole = 0  # for a call that reads no device tensor: how many of those frames have its result as value
+    is_direct: bool = False  # the innermost frame calls the op itself, with just the arguments that are written there
+    trace: Whole | None = None  # the trace that it was captured in, counted from 0
+    runs: Annotated[int, Meta(ge=1, lt=2**40)] = 1  # the times that this trace was executed
     multiplies: bool = False
-    matmul: Matmul | None = None
+    chip: ChipState | None = None  # for a call that multiplies, and for attention
     to_host: bool = False
-    branch: str = ""  # where the script branches on the values that this op read back
-    error: str = ""
+    branch: str = ""  # where the script branches on the values that this call read back
+    error: str = ""  # the class of the exception that it raised
+
+    @property
+    def is_traced(self) -> bool:
+        return self.trace is not None
+
+    def tensor(self, argument: Argument) -> int | None:
+        """The number of the device tensor that an argument is, if it is one."""
+        read = argument.get("read") if isinstance(argument, dict) else None
+        return self.reads[read] if isinstance(read, int) and 0 <= read < len(self.reads) else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recording:
-    script: Script
+class Recording(RecordingPart, frozen=True, kw_only=True):
+    """One run of a script on the mock."""
+
     board: dict[str, Any]  # the keys of a board file
-    chips: int
+    chips: Whole
     ttnn_version: str
-    problem: str = ""  # why the script did not end well, if it did not
+    problem: str = ""  # why the script did not end well, as the end of a sentence that starts with "The script"
     was_stopped: bool = False  # by us, so it might have run for ever
-    dram_used_bytes: int = 0  # on one chip: the most that was seen
+    other_processes: Whole = 0  # that multiplied too, and are left out
+    dram_used_bytes: Whole = 0  # on one chip: the most that was seen
     frames: tuple[Frame, ...]
-    tensors: tuple[Tensor, ...]
-    ops: tuple[Op, ...]
+    specs: tuple[CapturedSpec, ...]
+    tensors: tuple[CapturedTensor, ...]
+    device_ops: tuple[CapturedDeviceOp, ...]
+    forms: tuple[CallForm, ...]
+    ops: tuple[CapturedCall, ...]
+
+    def __post_init__(self) -> None:
+        _require_listed("a spec", self.specs, (tensor.spec for tensor in self.tensors))
+        _require_listed("a spec", self.specs, (spec for op in self.device_ops for spec in (*op.inputs, *op.outputs)))
+        _require_listed("a device op", self.device_ops, (op for form in self.forms for op in form.device_ops))
+        _require_listed("a form", self.forms, (op.form for op in self.ops))
+        _require_listed("a tensor", self.tensors, (tensor for op in self.ops for tensor in (*op.reads, *op.makes)))
+        _require_listed("a frame", self.frames, (frame for op in self.ops for frame in op.stack))
+
+    def spec_of(self, tensor: int) -> CapturedSpec:
+        return self.specs[self.tensors[tensor].spec]
+
+    def form_of(self, op: CapturedCall) -> CallForm:
+        return self.forms[op.form]
 
 
-def is_capture(path: Path) -> bool:
-    """Whether the file says that it is one, even if the rest of it is damaged."""
-    try:
-        with path.open("rb") as file:
-            return re.search(rb'"kind"\s*:\s*"%b"' % KIND.encode(), file.read(MAX_FILE_BYTES)) is not None
-    except OSError:
-        return False
-
-
-def save_recording(path: Path, recording: Recording) -> None:
-    """With a line for each frame, tensor and op."""
-
-    def text(value: object) -> str:
-        if isinstance(value, tuple) and value:
-            return "[\n  " + ",\n  ".join(map(text, value)) + "\n ]"
-        return json.dumps(value, default=_without_defaults)
-
-    members = {"kind": KIND, "format_version": FORMAT_VERSION, **vars(recording)}
-    write_text(path, "{\n" + ",\n".join(f' "{name}": {text(value)}' for name, value in members.items()) + "\n}\n")
-
-
-def load_recording(path: Path) -> Recording:
-    stored = read_stored(path, remedy=REMEDY, max_bytes=MAX_FILE_BYTES)
-    if stored.get("kind") != KIND:
-        raise InputError(f"{path} is not a capture; give the file that `autotune capture` wrote")
-    try:
-        return recording_from(stored)
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}); {REMEDY}") from None
-
-
-def recording_from(stored: dict[str, Any]) -> Recording:
-    recording: Recording = _typed(Recording, stored, "the file")
-    if not recording.script.command:
-        raise ValueError("it names no script")
-    for place, op in enumerate(recording.ops):
-        operands = (op.matmul.a, op.matmul.b, op.matmul.bias or 0) if op.matmul else ()
-        for numbers, listed in (((*op.reads, *op.makes, *operands), recording.tensors), (op.stack, recording.frames)):
-            if max(numbers, default=-1) >= len(listed):
-                raise ValueError(f"op {place} names a tensor or a frame that is not listed")
-    return recording
-
-
-def _without_defaults(record: Any) -> dict[str, object]:
-    return {each.name: value for each in fields(record) if (value := getattr(record, each.name)) != each.default}
-
-
-_hints = cache(get_type_hints)
-
-
-def _typed(kind: Any, value: Any, what: str) -> Any:
-    """A JSON value as the annotation `kind` has it. No number of a recording is negative."""
-    if kind is Any or (type(value) is kind and (kind is not int or 0 <= value < 2**63)):
-        return value
-    origin, parts = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return None if value is None else _typed(parts[0], value, what)
-    if origin is tuple and isinstance(value, list) and (parts[-1] is ... or len(value) == len(parts)):
-        return tuple(_typed(parts[0], each, what) for each in value)
-    if origin is dict and isinstance(value, dict):
-        return {name: _typed(parts[1], each, name) for name, each in value.items()}
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        members = {name: _typed(hint, value[name], name) for name, hint in _hints(kind).items() if name in value}
-        try:
-            return kind(**members)
-        except TypeError:
-            raise ValueError(f"a part of {what} is missing") from None
-    raise ValueError(f"{what} holds {reprlib.repr(value)}")
+def _require_listed(what: str, listed: Sequence[object], numbers: Iterable[int]) -> None:
+    if max(numbers, default=-1) >= len(listed):
+        raise ValueError(f"it names {what} that is not listed")

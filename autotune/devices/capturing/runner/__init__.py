@@ -1,4 +1,5 @@
-"""Runs inside the script's own Python, so it needs only ttnn and the standard library of Python 3.10.
+"""Runs inside the script's own Python, and in each Python that it starts. So it needs only the library of Python 3.10.
 
-It tells the tuner what happens through a file of events, one JSON line each, which outlives a crash.
+It tells the tuner what happens through files of events, one JSON line each, which outlive a crash. Modules that need
+ttnn are imported once the script itself has imported it.
 """

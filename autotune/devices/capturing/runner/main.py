@@ -1,34 +1,70 @@
-"""Sets up the hooks, and then runs the script as `python SCRIPT` or `python -m MODULE` would."""
+"""Prepares a process for the script, and runs it as `python SCRIPT` or `python -m MODULE` would."""
 
+import atexit
 import json
+import os
+import resource
 import runpy
 import sys
 import traceback
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from .devices import stub_queue_events, stub_traces, watch_openings
+from .call_sites import is_users_file
+from .diversion import divert
 from .events import Events, message_of
-from .hooks import Observer, observe
-from .recorder import Recorder
-from .stacks import is_users_file
-from .trial import Trial
+from .imports import after_import
+from .outside import pin_variables, watch_programs
+from .overlay import Overlay
+
+
+@cache
+def prepare(job_file: str) -> tuple[Events, dict[str, Any]]:
+    """Every Python of the run calls this as it starts."""
+    job = json.loads(Path(job_file).read_text(encoding="utf-8"))
+    events = Events(job["events"])
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash would leave its core among the user's files
+    pin_variables(events, job["variables"], tuple(job["pinned_prefixes"]))
+    divert(Overlay(job["scratch"], cache(partial(events.write, "diverted"))))
+    watch_programs(events, job["site"])
+    after_import("ttnn", lambda _: _observe(events, job))
+    return events, job
+
+
+def _observe(events: Events, job: dict[str, Any]) -> None:
+    from .devices import MockWatch
+    from .hooks import Hooks
+    from .recorder import Recorder
+    from .replayer import hook_replay
+
+    def new_recorder() -> Recorder:
+        recorder = Recorder(events, watch, job["max_ops"])
+        atexit.register(recorder.finish)
+        return recorder
+
+    watch = MockWatch(events, job)
+    if "module" in job:
+        hook_replay(events, job)
+    else:
+        Hooks(new_recorder).hook_ttnn()
 
 
 def main(job_file: str) -> None:
-    job = json.loads(Path(job_file).read_text(encoding="utf-8"))
-    events = Events(job["events"])
-    watch_openings(events, job)
-    stub_traces(events)
-    stub_queue_events()
-    observer: Observer = Trial(events, job) if "tuned_matmuls" in job else Recorder(events, job["max_ops"])
-    observe(observer)
-    exit_code, message = _run(job["command"])
-    observer.finish()
-    events.write("end", {"exit_code": exit_code, "message": message})
+    events, job = prepare(job_file)
+    process, ending = os.getpid(), dict[str, Any]()
+
+    def tell_end() -> None:
+        """By now the script's threads have ended too. A crash after this is one of ttnn's as it unloads."""
+        if os.getpid() == process:
+            events.write("end", ending)
+
+    atexit.register(tell_end)
+    ending |= _run(job["command"])
+    sys.exit(ending["exit_code"])
 
 
-def _run(command: list[str]) -> tuple[int, str]:
+def _run(command: list[str]) -> dict[str, Any]:
     try:
         if command[0] == "-m":
             sys.argv[:] = command[1:]
@@ -40,18 +76,18 @@ def _run(command: list[str]) -> tuple[int, str]:
             runpy.run_path(str(Path(command[0]).absolute()), run_name="__main__")
     except SystemExit as ending:
         if ending.code is None or isinstance(ending.code, int):
-            return int(ending.code or 0), ""
+            return {"exit_code": int(ending.code or 0)}
         print(ending.code, file=sys.stderr)
-        return 1, str(ending.code)
+        return {"exit_code": 1, "message": str(ending.code)}
     except BaseException as error:
-        return 1, _report(error)
-    return 0, ""
+        return {"exit_code": 1, **_report(error)}
+    return {"exit_code": 0}
 
 
-def _report(error: Any) -> str:
-    """Print the traceback of the script's own frames. Returns the error, with the last of them."""
+def _report(error: Any) -> dict[str, Any]:
+    """Print the traceback of the script's own frames, and describe the error."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
     lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
     print("Traceback (most recent call last):\n", *lines, sep="", end="", file=sys.stderr)
     place = f"{Path(frames[-1].filename).name}:{frames[-1].lineno}: " if frames else ""
-    return place + message_of(error)
+    return {"error": place + type(error).__name__, "message": message_of(error)}

@@ -16,7 +16,7 @@ from cost_models.problem.hardware import Board
 
 LOOK_TIMEOUT_S = 60
 # The vendor's settings that would reach a card or a simulator, or put placeholders into a real kernel cache.
-MISDIRECTING_PREFIXES = ("TT_METAL_", "TT_MESH_", "TT_VISIBLE_", "TT_SIM", "TT_LOGGER_", "TT_MM_", "NNG_", "ARCH_NAME")
+MISDIRECTING_PREFIXES = ("TT_METAL_", "TT_MESH_", "TT_VISIBLE_", "TT_SIM", "TT_LOGGER_", "NNG_", "ARCH_NAME")
 LAST_LINE_OF_CORES = {"wormhole_b0_80_arch.yaml": "[0-9]+-11", "blackhole_140_arch.yaml": "16-[0-9]+"}  # as X-Y
 _LOOK_FOR_TTNN = """
 import sys
@@ -70,7 +70,7 @@ def find_ttnn(python: Path, *, python_path: str | None = None, cwd: Path | None 
     return Installation(python=python, root=root, version=version or "")
 
 
-def mock_environment(ttnn: Installation, board: Board, scratch: Path, *, chips: int = 1) -> dict[str, str]:
+def mock_environment(ttnn: Installation, board: Board, scratch: Path, *, chips: int | None = None) -> dict[str, str]:
     """A whole environment for `ttnn.python`, whose devices then have the board's grid and DRAM banks, and run nothing.
 
     `scratch` is a folder of that run's own. It takes the mock's files and all that ttnn leaves.

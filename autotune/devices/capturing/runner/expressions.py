@@ -1,0 +1,102 @@
+"""Finding, in the script's source, the call or the `@` that a frame is evaluating."""
+
+import ast
+import dis
+import linecache
+import sys
+from collections import defaultdict
+from functools import cache
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+CODE_NAMES = {  # of the expressions that Python 3.10 compiles as functions
+    ast.Lambda: "<lambda>",
+    ast.ListComp: "<listcomp>",
+    ast.SetComp: "<setcomp>",
+    ast.DictComp: "<dictcomp>",
+    ast.GeneratorExp: "<genexpr>",
+}
+_INSTRUCTIONS: dict[int, tuple[CodeType, list[dis.Instruction]]] = {}  # by id, since a long script is slow to hash
+
+
+class Expression(NamedTuple):
+    """A call or an `@` in the source."""
+
+    node: ast.expr
+    parents: tuple[Any, ...]  # from the module inwards
+
+    @property
+    def span(self) -> dict[str, Any]:
+        node = self.node
+        ends = {"end_line": node.end_lineno, "end_column": node.end_col_offset}
+        return {"line": node.lineno, "column": node.col_offset, **ends}
+
+    def innermost(self, *kinds: type) -> Any:
+        return next((parent for parent in reversed(self.parents) if isinstance(parent, kinds)), None)
+
+
+def expression_at(frame: FrameType) -> Expression | None:
+    """None if the frame is in no such expression, as when it reads a property, or if that is not certain."""
+    on_line = _expressions_by_line(frame.f_code.co_filename).get(frame.f_lineno, [])
+    if sys.version_info < (3, 11):  # noqa: UP036 (the script's Python may be 3.10)
+        return _by_order(frame, on_line)
+    instruction = [each for each in _instructions(frame.f_code) if each.offset <= frame.f_lasti][-1]
+    if "CALL" not in instruction.opname and instruction.argrepr != "@":  # in `a + f(x)`, both end at one place
+        return None
+    kind = ast.BinOp if instruction.argrepr == "@" else ast.Call
+    end = instruction.positions and (instruction.positions.end_lineno, instruction.positions.end_col_offset)
+    ending_there = (each for each in on_line if (each.node.end_lineno, each.node.end_col_offset) == end)
+    return next((each for each in ending_there if isinstance(each.node, kind)), None)
+
+
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    if id(code) not in _INSTRUCTIONS:
+        _INSTRUCTIONS[id(code)] = code, list(dis.get_instructions(code))
+    return _INSTRUCTIONS[id(code)][1]
+
+
+def _by_order(frame: FrameType, on_line: list[Expression]) -> Expression | None:
+    """Python 3.10 keeps no columns. But the calls of a line are made in the order in which they end."""
+    code = frame.f_code
+    stretches = [range(start, end) for start, end, line in code.co_lines() if line == frame.f_lineno]
+    calls = [
+        each.offset
+        for each in _instructions(code)
+        if each.opname.startswith(("CALL_", "BINARY_MATRIX")) and any(each.offset in part for part in stretches)
+    ]
+    own = [each for each in on_line if _code_name(each) == code.co_name and _line_of(each.node) == frame.f_lineno]
+    own.sort(key=lambda each: (each.node.end_lineno, each.node.end_col_offset, -each.node.col_offset))
+    is_reordered = len(own) > 1 and any(isinstance(parent, ast.IfExp) for each in own for parent in each.parents)
+    if len(own) != len(calls) or frame.f_lasti not in calls or is_reordered:
+        return None
+    return own[calls.index(frame.f_lasti)]
+
+
+def _code_name(expression: Expression) -> str:
+    owner = expression.innermost(*CODE_NAMES, *FUNCTIONS, ast.ClassDef)
+    return CODE_NAMES.get(type(owner)) or getattr(owner, "name", "<module>")
+
+
+def _line_of(node: Any) -> int:
+    """The line that Python 3.10 gives a call: that of the method's name, if it is a plain call of one."""
+    is_method = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and not node.keywords
+    return int(node.func.end_lineno if is_method else node.lineno)
+
+
+@cache
+def _expressions_by_line(file: str) -> dict[int, list[Expression]]:
+    """Each under every line that it touches."""
+    try:
+        module = ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError):
+        return {}
+    found = defaultdict(list)
+    pending: list[tuple[ast.AST, tuple[ast.AST, ...]]] = [(module, ())]
+    for node, parents in pending:  # outer ones come first
+        if isinstance(node, ast.Call) or (isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)):
+            for line in range(node.lineno, (node.end_lineno or node.lineno) + 1):
+                found[line].append(Expression(node, parents))
+        inner = (*parents, node)
+        pending += [(child, inner) for child in ast.iter_child_nodes(node)]
+    return found

@@ -1,0 +1,53 @@
+"""The words that the script's source has for a call, of which layers' names are made."""
+
+import ast
+from typing import Any
+
+from .expressions import Expression
+
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+ENTRY_METHODS = ("forward", "__call__", "__init__")
+
+
+def naming(expression: Expression) -> dict[str, str]:
+    """The function or class that holds the call, and a word for the call itself."""
+    names = [parent.name for parent in expression.parents if isinstance(parent, DEFINITIONS)]
+    return {
+        "scope": ".".join(names[:-1] if len(names) > 1 and names[-1] in ENTRY_METHODS else names),
+        "subject": _subject(expression.node, expression.innermost(ast.stmt)),
+    }
+
+
+def _subject(call: Any, statement: ast.AST) -> str:
+    """`q` for `q = linear(x, wq)`, `w2` for `x = linear(x, self.w2)`, and `fc1` for `x = self.fc1(x, mask)`."""
+    arguments = call.args if isinstance(call, ast.Call) else [call.left, call.right]
+    assigned = _assigned(call, statement.targets[0], statement.value) if isinstance(statement, ast.Assign) else ""
+    if assigned and assigned not in map(_last_name, arguments):
+        return assigned
+    called = getattr(call, "func", None)
+    if _last_name(called) in ENTRY_METHODS and isinstance(called, ast.Attribute):
+        called = called.value
+    weight = next(iter(arguments[1:2]), None)
+    if _is_own(called) and not _is_own(weight):
+        return _last_name(called)
+    if weight is None and isinstance(called, ast.Attribute):
+        return called.attr
+    return _last_name(weight) or assigned
+
+
+def _is_own(node: Any) -> bool:
+    """Whether it is a part of the object at work, as `self.fc1` and `self.layers[0]` are."""
+    return isinstance(node, ast.Attribute | ast.Subscript) and (_last_name(node.value) == "self" or _is_own(node.value))
+
+
+def _assigned(call: ast.AST, target: ast.AST, value: ast.AST) -> str:
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        return "".join(_assigned(call, *pair) for pair in zip(target.elts, value.elts, strict=False))
+    return _last_name(target) if value is call else ""
+
+
+def _last_name(node: Any) -> str:
+    if isinstance(node, ast.Subscript):
+        key = getattr(node.slice, "value", None) if isinstance(node.slice, ast.Constant) else None
+        return key if isinstance(key, str) else _last_name(node.value)
+    return str(getattr(node, "attr", getattr(node, "id", "")))
