@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from cost_models.cycles import Estimate, estimate, kernel_ns, move_ns, risk, speedup_range
 from cost_models.cycles.calibration import Calibration
+from cost_models.defaults.completion import default_case
+from cost_models.errors import InputError
 from cost_models.families.common.case import Case
-from cost_models.legality.verdict import Verdict, judge, usable
+from cost_models.legality.verdict import Verdict, is_legal, judge, usable
 from cost_models.numerics.advice import error_warnings
 from cost_models.numerics.formula import predicted_error, predicted_pcc
 from cost_models.plans.arrays import Figure, Floats, occurs, select, unboxed
@@ -94,9 +96,9 @@ class Evaluation:
         """The workload's own L1 tensors, per core."""
         return int(self.case.tensor_bytes)
 
-    @property
+    @cached_property
     def legal(self) -> bool:
-        return not self.verdict.broken
+        return is_legal(self.case)
 
     @property
     def usable(self) -> bool:
@@ -156,6 +158,22 @@ def evaluate(
     """Raises here, rather than later, for tensors that cannot be laid out."""
     _ = case.moves
     return Evaluation(case=case, calibration=calibration, timing=timing, calls_per_sync=calls_per_sync)
+
+
+def evaluate_default(
+    workload: Workload,
+    board: Board,
+    calibration: Calibration,
+    *,
+    timing: Timing = Timing.DEVICE_KERNEL,
+    calls_per_sync: int | None = None,
+) -> Evaluation | None:
+    """What ttnn runs when given no config, or None where it would refuse the call."""
+    try:
+        default = evaluate(default_case(workload, board), calibration, timing=timing, calls_per_sync=calls_per_sync)
+    except InputError:
+        return None
+    return default if default.legal else None
 
 
 def moves_ns(case: Case, calibration: Calibration) -> Floats:

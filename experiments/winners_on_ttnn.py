@@ -20,12 +20,13 @@ from random import Random
 from autotune.devices.toolchain.locations import find_toolchain
 from autotune.devices.toolchain.mock.environment import find_ttnn
 from autotune.search.settings import SearchSettings
-from autotune.search.tuning import evaluate_default, tune
+from autotune.search.tuning import tune
 from codegen.ttnn_calls.config import ttnn_snippet
 from cost_models.columns import cells_of
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import completed_case, default_case
 from cost_models.errors import InputError
+from cost_models.evaluation import evaluate_default
 from cost_models.legality.residency import LATER_OPS_FIT_L1
 from cost_models.legality.verdict import judge
 from cost_models.plans.sharding import a_is_sharded, declared_layout

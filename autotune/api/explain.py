@@ -10,12 +10,11 @@ from autotune.api.samples import accuracy_on, sample_cells
 from autotune.readers.samples import SampleSource, read_samples
 from autotune.results.calibration_files import load_calibration
 from autotune.search.advice import changes
-from autotune.search.tuning import evaluate_default
 from autotune.tables.boards import load_board
 from autotune.tables.results import result_row
 from codegen.ttnn_calls.mlir import mlir_attributes
 from cost_models.cycles.calibration import Calibration
-from cost_models.evaluation import Evaluation, evaluate
+from cost_models.evaluation import Evaluation, evaluate, evaluate_default
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.numerics.formula import error_sources

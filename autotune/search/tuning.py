@@ -16,18 +16,16 @@ from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
-from cost_models.evaluation import Evaluation, evaluate
+from cost_models.evaluation import Evaluation, evaluate, evaluate_default
 from cost_models.families import case_of
 from cost_models.legality.verdict import depends_on_release, usable
 from cost_models.legality.warnings import added_risks, risk_name, risks
 from cost_models.numerics.formula import predicted_error
-from cost_models.problem.hardware import Board
 from cost_models.problem.releases import NEWEST
-from cost_models.problem.workload import Workload
 from cost_models.space.choices import choices, regions
 from cost_models.space.limits import Limits
 from cost_models.space.why_empty import why_no_choices
-from cost_models.vocabulary import Memory, Timing, whole_number
+from cost_models.vocabulary import Memory, whole_number
 
 MAX_JOBS = 256
 HOST_CALL_NS = 15_000  # what a warm call of a ttnn op takes on the host; experiments/host_time.py measures it
@@ -149,22 +147,6 @@ def tune(
         searched=searched,
         timed_plans=len(measured),
     )
-
-
-def evaluate_default(
-    workload: Workload,
-    board: Board,
-    calibration: Calibration,
-    *,
-    timing: Timing = Timing.DEVICE_KERNEL,
-    calls_per_sync: int | None = None,
-) -> Evaluation | None:
-    """What ttnn runs when given no config, or None where it would refuse the call."""
-    try:
-        default = evaluate(default_case(workload, board), calibration, timing=timing, calls_per_sync=calls_per_sync)
-    except InputError:
-        return None
-    return default if default.legal else None
 
 
 def _timed_default(job: Job, calibration: Calibration, timings: Sequence[TimedPlan]) -> Evaluation | None:

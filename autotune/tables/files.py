@@ -9,7 +9,7 @@ import polars as pl
 
 from autotune.support.files import read_text, write_bytes, write_text
 from autotune.tables.columns import COLUMNS, TENSOR_COLUMNS
-from autotune.tables.frames import parquet_bytes
+from autotune.tables.frames import as_text, parquet_bytes
 from autotune.tables.kinds import own_columns
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import MAX_ROWS, TOTALS_LABELS, Sheet, canonical_names, fold, open_sheet
@@ -149,9 +149,7 @@ def _inert(column: pl.Series) -> pl.Series:
         return column.cast(pl.Int8)
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         return column
-    if column.dtype != pl.String:
-        column = pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
-    return _guarded(column)
+    return _guarded(as_text(column))
 
 
 def _guarded(text: pl.Series) -> pl.Series:

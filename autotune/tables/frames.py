@@ -4,10 +4,13 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from autotune.tables.columns import COLUMNS
 from cost_models.columns import Column
+from cost_models.plans.distinct import Places
 
 _TYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, bool: pl.Int64, float: pl.Float64}
 NESTED_TYPES = {
@@ -33,6 +36,38 @@ def frame_of_columns(cells: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
     known = schema_of(COLUMNS[name] for name in cells if name in COLUMNS)
     known |= {name: kind for name, kind in _OTHER_TYPES.items() if name in cells}
     return pl.DataFrame(cells, schema_overrides=known, strict=False)
+
+
+class FrameBuilder:
+    """Columns that are filled in any order, some rows at a time. A cell that is never filled is empty."""
+
+    def __init__(self, height: int, schema: Mapping[str, type[pl.DataType]]) -> None:
+        self._height, self._schema = height, schema
+        self._columns: dict[str, NDArray[Any]] = {}
+
+    def put(self, places: Places, cells: Mapping[str, Any]) -> None:
+        """Each cell is one value for all those rows, or a column of them."""
+        for name, cell in cells.items():
+            if name not in self._columns:
+                is_text = self._schema[name] is pl.String
+                self._columns[name] = np.full(self._height, None, dtype=object if is_text else np.float64)
+            self._columns[name][places] = cell
+
+    def frame(self) -> pl.DataFrame:
+        """The columns that were filled at all. The builder is then empty."""
+        return pl.DataFrame([self._series(name, self._columns.pop(name)) for name in list(self._columns)])
+
+    def _series(self, name: str, cells: NDArray[Any]) -> pl.Series:
+        if cells.dtype == object:
+            return pl.Series(name, cells.tolist(), dtype=pl.String, strict=False)
+        return pl.Series(name, cells, nan_to_null=True).cast(self._schema[name], strict=False)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of any type as text."""
+    if column.dtype.is_numeric() or column.dtype in (pl.String, pl.Categorical, pl.Null):
+        return column.cast(pl.String)
+    return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
 
 
 def parquet_bytes(frame: pl.DataFrame) -> bytes:

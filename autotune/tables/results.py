@@ -1,14 +1,19 @@
 """The result columns of one evaluated plan."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, TypeVar
+
+import numpy as np
 
 from autotune.tables.rows import case_cells
 from codegen.log_lines import cfg_line
 from cost_models.attention.evaluation import AttentionEvaluation
+from cost_models.columns import stored
 from cost_models.cycles import Estimate, move_ns
 from cost_models.evaluation import Evaluation
+from cost_models.plans.arrays import Figure, unboxed
 from cost_models.plans.conditions import Finding
+from cost_models.plans.distinct import row_by_row
 from cost_models.plans.layouts import Move
 
 HOST_WAIT = "waiting for the host"
@@ -17,7 +22,7 @@ AnyEvaluation = TypeVar("AnyEvaluation", Evaluation, AttentionEvaluation)
 
 
 def result_cells(evaluation: Evaluation, default: Evaluation | None) -> dict[str, Any]:
-    """The vocabulary's result columns."""
+    """The vocabulary's result columns: single cells for one plan, and columns of them for the rows of a table."""
     return common_result_cells(evaluation, default) | {"cfg_line": cfg_line(evaluation.case)}
 
 
@@ -47,16 +52,21 @@ def estimate_cells(estimate: Estimate) -> dict[str, Any]:
         "predicted_ns": estimate.predicted_ns,
         "predicted_low_ns": estimate.low_ns,
         "predicted_high_ns": estimate.high_ns,
-        "extrapolated": int(estimate.extrapolated),
-        "evidence": str(estimate.evidence),
+        "extrapolated": unboxed(np.int64(estimate.extrapolated)),
+        "evidence": stored(estimate.evidence),
         "evidence_reason": estimate.evidence_reason,
         "utilisation": estimate.utilisation,
         "bottleneck": estimate.bottleneck,
     }
 
 
-def _sentences(findings: Iterable[Finding]) -> str | None:
-    return "; ".join(f"{finding.name}: {finding.message}" for finding in findings) or None
+def _sentences(findings: Sequence[Finding]) -> Figure:
+    """Row by row, each finding after its name, or None where there is none."""
+    names, messages = [finding.name for finding in findings], [finding.message for finding in findings]
+    return row_by_row(
+        lambda *row: "; ".join([f"{name}: {text}" for name, text in zip(names, row, strict=True) if text]) or None,
+        messages,
+    )
 
 
 def result_row(evaluation: Evaluation, default: Evaluation | None) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, reduce
-from operator import or_
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
@@ -74,16 +74,8 @@ def _checks(case: Case) -> Checks:
 
 
 def _findings(case: Case, rules: tuple[Rule, ...]) -> tuple[Finding, ...]:
-    return _worded(case, _breaches(case, rules))
-
-
-def _breaches(case: Case, rules: tuple[Rule, ...]) -> list[tuple[Rule, Bools]]:
-    """The rules that any plan breaks, each with the mask of those that do."""
-    return [(rule, broken) for rule in rules if occurs(broken := negated(rule.mask(case)))]
-
-
-def _worded(case: Case, breaches: list[tuple[Rule, Bools]]) -> tuple[Finding, ...]:
-    return tuple(rule.finding(case, where) for rule, where in breaches)
+    """The rules that any plan breaks, each worded for those that do."""
+    return tuple(rule.finding(case, where) for rule in rules if occurs(where := negated(rule.mask(case))))
 
 
 def admits(family: Family, workload: Workload) -> bool:
@@ -121,16 +113,17 @@ def usable(case: Case) -> Bools:
     return result
 
 
+def is_legal(case: Case) -> bool:
+    """Whether a plan is accepted, with no words. The legal rows of a table diverge from the others."""
+    return bool(uniform(reduce(and_, (rule.mask(case) for rule in _checks(case).rules), True)))
+
+
 def judge(case: Case) -> Verdict:
-    """Every rule that the plan breaks, in words. Only a legal plan has hazards, so legal rows diverge from others."""
+    """Every rule that the plan breaks, in words. Only a legal plan has hazards."""
     rules, hazards = _checks(case)
-    breaches = _breaches(case, rules)
-    is_refused = uniform(reduce(or_, (where for _, where in breaches), False))
-    return Verdict(
-        broken=_worded(case, breaches),
-        hazards=() if is_refused else _findings(case, hazards),
-        warnings=warnings_of(case),
-    )
+    if is_legal(case):
+        return Verdict(broken=(), hazards=_findings(case, hazards), warnings=warnings_of(case))
+    return Verdict(broken=_findings(case, rules), hazards=(), warnings=warnings_of(case))
 
 
 def unsafe_releases(case: Case) -> dict[Release, str]:

@@ -14,7 +14,7 @@ from cost_models.families.common.case import Case
 from cost_models.families.common.rules import Rule, input_is_sharded
 from cost_models.plans.arrays import Bools, Figure, negated, occurs
 from cost_models.plans.conditions import EVERY_RELEASE, Finding, worded
-from cost_models.plans.distinct import joined
+from cost_models.plans.distinct import row_by_row
 from cost_models.plans.sharding import a_is_sharded
 from cost_models.problem.releases import NEWEST, OLDEST, Releases, before
 from cost_models.vocabulary import ChipName, Family, Fidelity
@@ -213,4 +213,8 @@ def warnings_of(case: Case) -> tuple[Finding, ...]:
         if caution.message and occurs(where := caution.mask(case)):
             dated = "" if caution.releases == EVERY_RELEASE else f"on ttnn {caution.releases}, "
             messages.setdefault(caution.name, []).append(worded(dated + caution.message, case, where))
-    return tuple(Finding(name, joined("; ", parts)) for name, parts in messages.items())
+    return tuple(Finding(name, row_by_row(_joined, parts)) for name, parts in messages.items())
+
+
+def _joined(*parts: str) -> str:
+    return "; ".join(filter(None, parts))

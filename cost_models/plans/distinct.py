@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -45,13 +46,12 @@ def words_where(mask: Bools, wording: Callable[..., str], *values: Any) -> Figur
     return words
 
 
-def joined(separator: str, texts: Iterable[Figure]) -> Figure:
-    """Row by row, the texts that are not empty."""
-    texts = list(texts)
+def row_by_row(wording: Callable[..., str | None], texts: Sequence[Figure]) -> Figure:
+    """`wording(*texts)`, where a text may be a column. Texts sort slowly, so equal rows meet in a cache."""
     if not any(isinstance(text, np.ndarray) for text in texts):
-        return separator.join(filter(None, texts))
-    rows = zip(*(text if isinstance(text, np.ndarray) else repeat(text) for text in texts), strict=False)
-    return np.array([separator.join(filter(None, row)) for row in rows], dtype=object)
+        return wording(*texts)
+    rows = (text.tolist() if isinstance(text, np.ndarray) else repeat(text) for text in texts)
+    return np.array(list(map(cache(wording), *rows)), dtype=object)
 
 
 def columns_in(value: Any) -> Iterator[NDArray[Any]]:
