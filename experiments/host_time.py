@@ -23,11 +23,11 @@ from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 from experiments.pages import rewrite, table
 
-LIMIT_US = 20
+LIMIT_US = 10
 OTHER_LAYERS = 200  # so that a search through all entries would show
 BOARD = BOARDS["n150"]
 MODEL = """
-import json, sys, time, ttnn
+import dataclasses, json, sys, time, ttnn
 import tuned_matmuls
 from statistics import median
 
@@ -43,32 +43,26 @@ def tensor(*shape, memory_config=ttnn.DRAM_MEMORY_CONFIG):
     return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), ttnn.bfloat16, ttnn.TILE_LAYOUT, device, memory_config)
 
 def unrouted(op, *args, **keywords):
-    call = type(op).__call__  # as it is before install()
-    return lambda: call(op, *args, **keywords)
+    op = dataclasses.replace(op)  # a copy, which install() leaves alone
+    return lambda: op(*args, **keywords)
 
 def by_hand(name, *tensors):
     op, keywords = tuned_matmuls.for_layer(name, device, *tensors[2:])
     return unrouted(op, *tensors[:2], **keywords)
 
-def within(frames, *call):
-    return within(frames - 1, *call) if frames else call[0](*call[1:])
-
 a, bias = tensor(256, 512), tensor(1, 768)
-b = {n: tensor(512, n) for n in (256, 512, 768, 1024, 1280, 1536, 1792)}
-in_l1 = tensor(512, 1024, memory_config=ttnn.L1_MEMORY_CONFIG)
-sited = lambda: ttnn.matmul(a, b[1536], **options)  # the site
+b = {n: tensor(512, n) for n in (256, 512, 768, 1024, 1280, 1792)}
+converted = tuned_matmuls.weight(tensor(512, 1024, memory_config=ttnn.L1_MEMORY_CONFIG), "converted")
 calls = {  # as the model makes it, and as it would be made by hand
     "a hit": (lambda: ttnn.matmul(a, b[512], **options), by_hand("plain", a, b[512])),
     "a hit with a bias and a config": (
         lambda: ttnn.linear(a, b[768], bias=bias, program_config=config, **options), by_hand("full", a, b[768], bias)),
     "a hit on a converted weight": (
-        lambda: ttnn.matmul(a, in_l1, **options), by_hand("converted", a, b[1024])),
-    "a hit that hands its output on": (lambda: ttnn.matmul(a, b[1280], **options), by_hand("handing", a, b[1280])),
-    "a hit told by a line 18 frames out": (sited, by_hand("sited", a, b[1536])),
+        lambda: ttnn.matmul(a, converted, **options), by_hand("converted", a, b[1024])),
+    "a hit among 256 row counts": (lambda: ttnn.matmul(a, b[1280], **options), by_hand("ranged", a, b[1280])),
     "a generated kernel, against ttnn's": (
         lambda: ttnn.matmul(a, b[1792], **options), by_hand("stand-in", a, b[1792])),
     "a miss": (lambda: ttnn.matmul(a, b[256], **options), unrouted(ttnn.matmul, a, b[256], **options)),
-    "another op": (lambda: ttnn.add(a, a), unrouted(ttnn.add, a, a)),
 }
 
 def time_us(call, repeats=20):
@@ -80,11 +74,13 @@ def time_us(call, repeats=20):
 
 routed, direct = {name: [] for name in calls}, {name: [] for name in calls}
 tuned_matmuls.install()
+for rows in range(1, 257):
+    ttnn.matmul(tensor(rows, 512), b[1280], **options)
 for _ in range(101):  # in turns, so that a busy machine slows both alike
     for name, (as_written, as_edited) in calls.items():
-        direct[name].append(within(15, time_us, as_edited))
-        routed[name].append(within(15, time_us, as_written))
-assert len(tuned_matmuls.report()["hits"]) == len(calls) - 2, tuned_matmuls.report()
+        direct[name].append(time_us(as_edited))
+        routed[name].append(time_us(as_written))
+assert len(tuned_matmuls.report()["hits"]) == len(calls) - 1, tuned_matmuls.report()
 print("TIMES", json.dumps({name: (median(direct[name]), median(routed[name])) for name in calls}))
 """
 
@@ -92,22 +88,19 @@ print("TIMES", json.dumps({name: (median(direct[name]), median(routed[name])) fo
 def _entry(name: str, n: int, family: str = "mcast_2d", **options: object) -> Entry:
     workload = Workload(m=256, k=512, n=n, **options)  # type: ignore[arg-type]
     plan = complete_plan(workload, BOARD, {"family": family})
-    return Entry(names=(name,), workload=workload, board=BOARD, plan=plan, predicted_ns=0)
+    return Entry(names=(name,), case=case_of(workload, BOARD, plan), predicted_ns=0)
 
 
 def _entries() -> list[Entry]:
-    converted, handing = _entry("converted", 1024), _entry("handing", 1280, out_memory="l1_interleaved")
-    line, outer = (MODEL.count("\n", 0, MODEL.index(text)) + 1 for text in ("# the site", "routed[name].append"))
-    custom = _entry("generated", 1792, "custom")
+    converted, custom = _entry("converted", 1024), _entry("generated", 1792, "custom")
+    in_l1 = replace(converted.case, given=replace(converted.workload, b_memory="l1_interleaved"))
     return [
-        replace(custom, program=standalone_launcher(case_of(custom.workload, BOARD, custom.plan))),
+        replace(custom, program=standalone_launcher(custom.case)),
         _entry("stand-in", 1792),
         _entry("plain", 512),
         _entry("full", 768, bias=True, activation="silu"),
-        replace(converted, given=replace(converted.workload, b_memory="l1_interleaved")),
-        replace(handing, given=replace(handing.workload, out_memory="dram_interleaved"), hands_on=True),
-        replace(_entry("sited", 1536), sites=((("model.py", line), ("model.py", outer)),)),
-        replace(_entry("elsewhere", 1536), sites=((("model.py", line), ("model.py", 1)),)),
+        replace(converted, case=in_l1, weight_names=("converted",)),
+        replace(_entry("ranged", 1280), rows=range(1, 257)),
         *(_entry(f"other {layer}", 2048 + 32 * layer) for layer in range(OTHER_LAYERS)),
     ]
 

@@ -1,16 +1,19 @@
 """tuned_matmuls.py: the Python module through which a model finds a sweep's winners."""
 
+import hashlib
 import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from importlib import resources
 from itertools import groupby
 from typing import Any
 
-from codegen.ttnn_calls.call import ACTIVATIONS, DTYPES, stored_shapes, ttnn_call
+from codegen.ttnn_calls.call import DTYPES, config_activation, config_fields, stored_shapes
+from codegen.ttnn_calls.joining import joined_module
 from codegen.ttnn_calls.memory import memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
+from codegen.ttnn_calls.spellings import MATMUL, MINIMAL_MATMUL, spelling_of
+from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
@@ -20,11 +23,11 @@ from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARDS, Board
 from cost_models.problem.releases import SUPPORTED
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import TILE_SIDE, ChipName, Family
+from cost_models.vocabulary import TILE_SIDE, Activation, ChipName, Family, Grid, tiles_of
 
-_PARTS = ("lookup", "tensors", "patching", "routing", "report")  # the templates, in the module's order
 _ARCHITECTURES = {ChipName.WORMHOLE: "ttnn.device.Arch.WORMHOLE_B0", ChipName.BLACKHOLE: "ttnn.device.Arch.BLACKHOLE"}
 _ABOUT_THE_INPUT = ("assumed_shards", "unused_shards", "unfused")  # warnings that say nothing to a running model
+_NO_CONFIG = {operation.name: {"kind": f"no {operation.config}"} for operation in (MATMUL, MINIMAL_MATMUL)}
 
 
 class OwnConfig(StrEnum):
@@ -67,105 +70,171 @@ class Entry:
         return self.case.plan
 
 
+class Constants:
+    """Values that many entries share, such as boards and shards. Each is written once, under a name."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def named(self, stem: str, source: str) -> str:
+        if source not in self._names:
+            self._names[source] = f"{stem.upper()}_{len(self._names) + 1}"
+        return self._names[source]
+
+    def board(self, board: Board) -> str:
+        facts = f"({_ARCHITECTURES[board.chip.name]}, {board.grid.x}, {board.grid.y}, {board.dram_banks})"
+        return self.named(board.chip.name, facts)
+
+    def memory(self, layout: Layout, *, with_shards: bool = True) -> str:
+        source = memory_config(layout, with_shards=with_shards)
+        return self.named(layout.memory, source) if "(" in source else source
+
+    def definitions(self) -> str:
+        return "\n".join(f"{name} = {source}" for source, name in self._names.items())
+
+
 def lookup_module(entries: Iterable[Entry], *, stamp: Mapping[str, object]) -> str:
     """The module's text. `stamp` says where its figures are from. Names enter it only as string literals."""
-    entries = list(entries)
-    templates = resources.files("codegen").joinpath("templates/python")
-    boards = {_board_source(entry.board): repr(entry.board.name) for entry in entries if entry.board.name in BOARDS}
+    entries, constants = list(entries), Constants()
+    rows = _literal("[]", (_entry_source(entry, constants) for entry in entries))
+    boards = {constants.board(entry.board): entry.board.name for entry in entries if entry.board.name in BOARDS}
+    shared = constants.definitions()
     facts = [
-        "# ---- The entries ----",
         f"ORIGIN = {dict(stamp)!a}",
+        f'DIGEST = "{hashlib.sha256((shared + rows).encode()).hexdigest()[:12]}"',
         "RELEASES = " + call("", [repr(str(release)) for release in SUPPORTED], {}),
-        "BOARDS = " + _literal("{}", (f"{board}: {name}" for board, name in boards.items())),
-        "ACTIVATIONS = " + _literal("{}", (f"'{name}': {source}" for name, source in ACTIVATIONS.items())),
-        "ENTRIES = " + _literal("[]", map(_entry_source, entries)),
-        f'if __name__ == "__main__":\n{INDENT}_main(sys.argv[1:])\n',
+        shared,
+        "BOARDS = {" + ", ".join(f"{board}: {name!a}" for board, name in boards.items()) + "}",
+        f"ENTRIES = {rows}",
     ]
-    parts = [templates.joinpath(f"{part}.py.txt").read_text(encoding="utf-8") for part in _PARTS]
-    return "\n\n".join([*parts, *facts])
+    return joined_module("\n\n".join(filter(None, facts)))
 
 
 def _literal(brackets: str, items: Iterable[str]) -> str:
     return brackets[0] + "\n" + "".join(textwrap.indent(item, INDENT) + ",\n" for item in items) + brackets[1]
 
 
-def _board_source(board: Board) -> str:
-    return f"({_ARCHITECTURES[board.chip.name]}, {board.grid.x}, {board.grid.y}, {board.dram_banks})"
-
-
-def _entry_source(entry: Entry) -> str:
-    board, folding = entry.board, _folding_plan(entry)
-    case = case_of(entry.workload, board, folding or entry.plan, entry.case.given)
+def _entry_source(entry: Entry, constants: Constants) -> str:
+    """A `TunedEntry` of the runtime, one field to a line, with those at their defaults left out."""
+    folding = _folding_plan(entry)
+    case = replace(entry.case, plans=case_of(entry.workload, entry.board, folding).plans) if folding else entry.case
     layouts: dict[str, Layout] = case.layouts._asdict()
     declared = {move.tensor.name: move.target if move.tensor.name == "out" else move.source for move in case.moves}
-    tuned, given = (
-        _matmul_source(case.workload, case.plan, layouts),
-        _matmul_source(case.given, case.plan, layouts | declared),
-    )
-    build, bias_keyword = _call_source(case, entry.program)
-    required = {
+    tuned = _signature_source(case.workload, case.plan, layouts, constants)
+    given = _signature_source(case.given, case.plan, layouts | declared, constants)
+    fields = {
         "names": ascii(entry.names),
-        "board": _board_source(board),
-        "predicted_ns": round(entry.predicted_ns),
+        "board": constants.board(entry.board),
+        "predicted_ns": str(round(entry.predicted_ns)),
+        **({} if given == tuned else {"given": given}),
         "tuned": tuned,
-        "build": f"lambda: {build}",
+        **_call_fields(entry, case),
     }
-    optional = {
-        "bias_keyword": bias_keyword,
-        "ttnn_version": board.ttnn_version and str(board.ttnn_version),
-        "unsafe": _unsafe_ranges(case),
-        "unused": entry.kept,
-        "warnings": tuple(
-            f"{name}: {message}" for name, message in judge(case).warnings if name not in _ABOUT_THE_INPUT
-        ),
-        "l1_reserved_bytes": board.l1_reserved_bytes,
-        "is_padded": entry.is_padded and _also_serves_padded(entry),
-        "is_generated": bool(entry.program),
+    if configs := _own_configs(entry):
+        fields["own_configs"] = _literal("()", map(_config_source, configs))
+    if not entry.b_is_weight or ("b" in declared and layouts["b"].memory.in_l1):  # a weight must not stay in L1
+        fields["b_is_weight"] = "False"
+    optional: dict[str, object] = {
+        "weight_names": () if "b_is_weight" in fields else entry.weight_names,
+        "rows": None if entry.program else entry.rows,  # a generated kernel has its rows of tiles built in
         "folds_batch": folding is not None,
+        "is_padded": entry.is_padded and _also_serves_padded(entry),
         "activation_follows": entry.activation_follows,
+        "ttnn_version": entry.board.ttnn_version and str(entry.board.ttnn_version),
+        "l1_reserved_bytes": entry.board.l1_reserved_bytes,
     }
-    fields = required | ({} if given == tuned else {"given": given})
+    if not entry.kept:
+        warnings = (f"{name}: {message}" for name, message in judge(case).warnings if name not in _ABOUT_THE_INPUT)
+        optional["tolerance"] = float(f"{entry.error + entry.own_error:.3g}")
+        optional |= {"unsafe": _unsafe_ranges(case), "warnings": tuple(warnings)}
     fields |= {name: ascii(value) for name, value in optional.items() if value}
-    return call("Entry", [], fields | ({} if entry.b_is_weight else {"b_is_weight": False}))
+    return "TunedEntry" + _literal("()", (f"{name}={value}" for name, value in fields.items()))
 
 
-def _call_source(case: Case, program: str) -> tuple[str, str | None]:
-    if program:
-        lines = "\n".join(map(ascii, program.splitlines(keepends=True)))
-        return f"_generated(\n{textwrap.indent(lines, INDENT)}\n)", "bias" if case.workload.bias else None
-    described = ttnn_call(case)
-    return call("Call", [described.op, call("dict", [], described.keywords)], {}), described.bias_keyword
+def _call_fields(entry: Entry, case: Case) -> dict[str, str]:
+    """The fields that say what runs."""
+    if entry.kept:
+        return {"kept": ascii(entry.kept)}
+    if entry.program:
+        lines = "\n".join(map(ascii, entry.program.splitlines(keepends=True)))
+        return {"kernel": f"(\n{textwrap.indent(lines, INDENT)}\n)"}
+    spelling = spelling_of(case.plan.family)
+    fields = {"op": ascii(spelling.operation.name_with_bias if case.workload.bias else spelling.operation.name)}
+    if config := _config(case):
+        fields["config"] = _config_source(config)
+    if entry.activation_follows and case.workload.activation is Activation.NONE:  # where one would go
+        case = replace(case, workload=replace(case.workload, activation=Activation.RELU))
+    return fields | ({} if config_activation(case, spelling) is Activation.NONE else {"fuses_activation": "True"})
 
 
-def _matmul_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layout]) -> str:
-    inputs = {
-        name: call("Input", [shape, DTYPES[workload.tensors[name].dtype], memory_config(layouts[name])], {})
-        for name, shape in stored_shapes(workload).items()
+def _config(case: Case) -> dict[str, object]:
+    """The program config's class and fields, in plain values. The runtime fills in the activation."""
+    spelling = spelling_of(case.plan.family)
+    fields = config_fields(case, spelling)
+    for name, value in fields.items():
+        if isinstance(value, Grid | Activation):
+            fields[name] = (int(value.x), int(value.y)) if isinstance(value, Grid) else None
+    return {"kind": spelling.config_class, **fields} if fields else {}
+
+
+def _config_source(config: Mapping[str, object]) -> str:
+    return call("dict", [], {name: ascii(value) for name, value in config.items()})
+
+
+def _own_configs(entry: Entry) -> list[Mapping[str, object]]:
+    """The configs of the model's calls that the entry serves. None at all stands for any."""
+    own = entry.replaces
+    if entry.configs is OwnConfig.ANY:
+        return []
+    if entry.configs is OwnConfig.ABSENT or own is None:
+        return list(_NO_CONFIG.values())
+    if own.core_grid:
+        return [{"kind": "core_grid", "x": own.core_grid.x, "y": own.core_grid.y}]
+    if own.is_default:
+        return [_NO_CONFIG[MATMUL.name]]
+    spelling = spelling_of(own.plan.family)
+    config = {"kind": spelling.config_class, **{name: spelling.defaults[name] for name in spelling.recent}}
+    is_minimal_default = own.plan.family is Family.MINIMAL and own.plan == complete_plan(
+        own.workload, own.board, {"family": Family.MINIMAL, "throttle_level": own.plan.throttle_level}
+    )
+    return [config | _config(own), *([_NO_CONFIG[MINIMAL_MATMUL.name]] if is_minimal_default else [])]
+
+
+def _signature_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layout], constants: Constants) -> str:
+    tensors = {
+        role: call("Operand", [shape, DTYPES[workload.tensors[role].dtype], constants.memory(layouts[role])], {})
+        for role, shape in stored_shapes(workload).items()
     }
     switches = {name: getattr(workload, name) for name in ("math_approx", "fp32_acc", "packer_l1_acc")}
     throttle = {"throttle_level": plan.throttle_level} if plan.throttle_level else {}
     fields = {
-        "bias": inputs.get("bias"),
+        "tensors": call("dict", [], tensors),
         "dtype": DTYPES[workload.out_dtype],
-        "memory_config": memory_config(layouts["out"], with_shards=False),
-        "compute": call("Compute", [f"'{workload.fidelity}'"], switches | throttle),
-        "activation": f"'{workload.activation}'",
-        **{name: True for name in ("transpose_a", "transpose_b") if getattr(workload, name)},
+        "memory_config": constants.memory(layouts["out"], with_shards=False),
+        "compute": constants.named(
+            workload.fidelity, call("ComputeSettings", [f"'{workload.fidelity}'"], switches | throttle)
+        ),
     }
-    return call("Matmul", [], inputs | fields)
+    if workload.activation is not Activation.NONE:
+        fields["activation"] = f"'{workload.activation}'"
+    if transposes := [(name, True) for name in ("transpose_a", "transpose_b") if getattr(workload, name)]:
+        fields["options"] = f"frozenset({transposes})"
+    return call("CallSignature", ["'matmul'"], fields)
 
 
 def _folding_plan(entry: Entry) -> Plan | None:
     """The plan in the form that serves A's rows however they are split into batches, if it has one."""
     workload, plan = entry.workload, replace(entry.plan, fuse_batch=True)
-    if workload.b_batched or workload.transpose_a or plan.family is Family.MULTICORE:
+    if entry.kept or workload.b_batched or workload.transpose_a or plan.family is Family.MULTICORE:
         return None
     if entry.program:  # it addresses tiles by their numbers, which do not depend on the split
         return entry.plan
-    rows = workload.batch * workload.m_tiles
-    splits = ({"batch": 1, "m": rows * TILE_SIDE}, {"batch": rows, "m": TILE_SIDE})
-    is_same_program = entry.plan.fuse_batch or workload.batch == 1
-    return plan if is_same_program and all(_also_serves(entry, plan, **split) for split in splits) else None
+    if not (entry.plan.fuse_batch or workload.batch == 1):
+        return None
+    ends = {workload.m} if entry.rows is None else {entry.rows[0], entry.rows[-1]}
+    row_tiles = [workload.batch * tiles_of(m) for m in ends]
+    splits = [(1, rows * TILE_SIDE) for rows in row_tiles] + [(rows, TILE_SIDE) for rows in row_tiles]
+    return plan if all(_also_serves(entry, plan, batch=batch, m=m) for batch, m in splits) else None
 
 
 def _also_serves_padded(entry: Entry) -> bool:

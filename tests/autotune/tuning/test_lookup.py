@@ -15,6 +15,7 @@ from autotune.tables.rows import read_board
 from codegen.ttnn_calls.lookup_module import Entry, lookup_module
 from cost_models import BOARDS, Workload
 from cost_models.defaults.completion import complete_plan
+from cost_models.families import case_of
 from tests.profiles import REAL_PROFILES
 
 LLAMA = Path(__file__).parents[3] / "experiments/examples/llama-3.1-8b/config.json"
@@ -32,9 +33,10 @@ def allocate(shape, dtype=ttnn.bfloat16, memory_config=ttnn.DRAM_MEMORY_CONFIG, 
 EVERY_ENTRY = """
 def run(entry, name):
     a, b, bias = (tensor and allocate(*tensor) for tensor in (entry.a, entry.b, entry.bias))
-    options = {option: entry.keywords[option] for option in ("dtype", "memory_config")}
-    options |= {"activation": entry.activation, "math_fidelity": entry.keywords["compute_kernel_config"].math_fidelity}
     by_name = tuned.for_layer(name, device, bias)
+    options = {option: by_name.keywords[option] for option in ("dtype", "memory_config")}
+    fidelity = by_name.keywords["compute_kernel_config"].math_fidelity
+    options |= {"activation": entry.activation, "math_fidelity": fidelity}
     assert by_name == tuned.for_tensors(a, b, bias, name=name) == tuned.for_tensors(a, b, bias, **options)
     return list(by_name.op(a, b, **by_name.keywords).shape)[1:]
 
@@ -143,7 +145,7 @@ def test_only_what_was_tuned_is_found(ask, tmp_path):
         node for node in ast.walk(ast.parse(result.lookup_module.read_text())) if "Import" in type(node).__name__
     ]
     packages = {(getattr(node, "module", None) or node.names[0].name).partition(".")[0] for node in imports}
-    assert packages - sys.stdlib_module_names == {"ttnn"}
+    assert packages - sys.stdlib_module_names == {"numpy", "ttnn"}
 
 
 def test_the_entry_for_the_very_rows_comes_before_one_that_pads_alike(ask, tmp_path):
@@ -174,5 +176,5 @@ def test_a_padded_entry_moves_a_into_shards_only_where_ttnn_clears_their_padding
     given, board = Workload(m=32, k=256, n=256), BOARDS["n150"].with_overrides(ttnn_version=release)
     sharded = replace(given, a_memory="l1_width_sharded", a_shard_grid=(8, 1))
     plan = complete_plan(sharded, board, {"family": "mcast_1d_in0"})
-    entry = Entry(names=(), workload=sharded, given=given, board=board, plan=plan, predicted_ns=1, is_padded=True)
+    entry = Entry(names=(), case=case_of(sharded, board, plan, given), predicted_ns=1, is_padded=True)
     assert ("is_padded=True" in lookup_module([entry], stamp={})) == serves_any_k

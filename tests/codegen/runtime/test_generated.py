@@ -10,13 +10,12 @@ from autotune.search.settings import SearchSettings
 from autotune.support.processes import workspace
 from codegen.bundle import standalone_launcher
 from codegen.ttnn_calls.lookup_module import lookup_module
-from cost_models.families import case_of
 from cost_models.problem.hardware import BOARDS
 from cost_models.vocabulary import ChipName
-from tests.codegen.ttnn_calls.running import entry, run_beside
+from tests.codegen.runtime.running import entry, run_beside
 
 SWEPT = """
-import ttnn, tuned_matmuls
+import os, ttnn, tuned_matmuls
 device = ttnn.open_device(device_id=0)
 
 def tensor(*shape):
@@ -25,7 +24,11 @@ def tensor(*shape):
 tensor(32, 16384) @ tensor(16384, 128)
 tensor(1024, 1024) @ tensor(1024, 1024)
 hit = [tuned_matmuls.ENTRIES[place] for place in tuned_matmuls.report()["hits"]]
-print("HIT", [(entry.names[0], entry.is_generated) for entry in hit])
+print("HIT", [(entry.names[0], bool(entry.kernel)) for entry in hit])
+os.environ["TT_MM_THROTTLE_PERF"] = "5"
+tensor(32, 16384) @ tensor(16384, 128)
+hit = [tuned_matmuls.ENTRIES[place] for place in tuned_matmuls.report()["hits"]][len(hit):]
+print("THROTTLED", [(entry.names[0], bool(entry.kernel)) for entry in hit])
 """
 SIMULATED = """
 import json, numpy as np, ttnn, tuned_matmuls
@@ -55,13 +58,14 @@ def test_a_sweep_enters_a_generated_kernel_only_where_it_wins_clearly(toolchain,
     files = {"tuned_matmuls.py": result.lookup_module.read_text(), "model.py": SWEPT}
     output = run_beside(toolchain, files, "tuned_matmuls.py", "model.py").output
     assert "HIT [('skinny', True), ('square', False)]" in output, output
+    assert "THROTTLED [('skinny', False)]" in output, output
 
 
 def test_a_routed_kernel_computes_the_right_values_for_each_new_tensor(toolchain):
     plan = {"family": "custom", "k_splits": 2, "grid_x": 2, "grid_y": 1}
-    split = entry("split", 64, 100, 32, plan, bias=True, activation="relu")
     board = BOARDS["galaxy"]  # whose grid the simulator has
-    split = replace(split, board=board, program=standalone_launcher(case_of(split.workload, board, split.plan)))
+    split = entry("split", 64, 100, 32, plan, board, bias=True, activation="relu")
+    split = replace(split, program=standalone_launcher(split.case))
     with workspace() as space:
         (space.folder / "tuned_matmuls.py").write_text(lookup_module([split], stamp={}))
         (space.folder / "model.py").write_text(SIMULATED)

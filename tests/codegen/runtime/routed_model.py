@@ -8,6 +8,7 @@ import json
 import sys
 import threading
 import traceback
+import types
 
 import ttnn
 from ttnn import linear as imported_linear
@@ -44,7 +45,7 @@ def hits():
 
 
 def reasons():
-    return [miss["reason"] for miss in tuned.report()["misses"]]
+    return [miss["reason"] for miss in tuned.report()["misses"] for _ in range(miss["calls"])]
 
 
 def held(kind):
@@ -87,6 +88,47 @@ def check_every_way_of_calling_is_routed():
     }
 
 
+def check_the_modules_own_ops_are_routed_once_with_or_without_install():
+    a, b = tensor(64, 64), tensor(64, 128)
+    for calls in (3, 6):
+        tuned.matmul(a, b, queue_id=0)
+        tuned.linear(a, input_tensor_b=b)
+        tuned.minimal_matmul(a, b, None, compute_kernel_config=numerics())
+        assert (hits(), reasons(), len(ran)) == ({"plain": calls}, [], calls)
+        tuned.uninstall()
+    a @ b
+    assert hits() == {"plain": 6}
+
+
+def check_ttnns_slow_mode_is_routed_too():
+    a, b = tensor(64, 64), tensor(64, 128)
+    ttnn.tracer = types.SimpleNamespace(ENABLE_TRACER=False)  # the real one needs torch
+    with ttnn.manage_config("enable_fast_runtime_mode", False):
+        a @ b
+        tuned.uninstall()
+        a @ b
+    assert hits() == {"plain": 1}
+
+
+def check_threads_lose_no_count():
+    a, b = tensor(64, 64), tensor(64, 128)
+    sys.setswitchinterval(1e-6)
+    workers = [threading.Thread(target=lambda: [(a @ b).shape for _ in range(100)]) for _ in range(4)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        for worker in workers:
+            action(worker)
+    sys.setswitchinterval(0.005)
+    assert hits() == {"plain": 400}
+
+
+def check_transposed_tiles_miss_even_after_plain_ones_hit():
+    a, tile = tensor(64, 64), ttnn.Tile([32, 32], transpose_tile=True)
+    spec = ttnn.TensorSpec(ttnn.Shape([64, 128]), BF16, ttnn.TILE_LAYOUT, ttnn.BufferType.DRAM, tile)
+    a @ tensor(64, 128)
+    a @ ttnn.allocate_tensor_on_device(spec, device)
+    assert (hits(), reasons()) == ({"plain": 1}, ["a tensor is not in plain tiles of 32x32"])
+
+
 def check_a_miss_runs_the_call_as_it_was_written():
     a, b, config = tensor(64, 64), tensor(64, 128), own_config()
     differing = [
@@ -106,7 +148,8 @@ def check_a_miss_runs_the_call_as_it_was_written():
     ]
     for keywords in differing:
         linear(a, b, **keywords)
-        assert all(last_matmul()[name] is value for name, value in keywords.items()), keywords
+        others = {name: value for name, value in keywords.items() if not isinstance(value, ttnn.Tensor)}
+        assert all(last_matmul()[name] is value for name, value in others.items()), keywords
     assert (hits(), len(reasons())) == ({}, len(differing))
     assert sum("compute kernel config" in reason for reason in reasons()) == 7, reasons()
 
@@ -133,6 +176,9 @@ def check_a_wrong_call_gets_ttnns_own_error():
             except (TypeError, RuntimeError) as error:
                 yield type(error), str(error).partition("backtrace")[0][:80]
 
+    freed = tensor(64, 128)
+    freed.deallocate()
+    wrong += [((a, freed), {}), ((a, b), {"input_tensor_a": a}), ((a, b, None), {}), ((a.cpu(), b), {})]
     routed = list(errors())
     a @ b
     tuned.uninstall()
@@ -177,6 +223,9 @@ def check_an_activation_is_applied_once():
     ttnn.experimental.minimal_matmul(a, b, fused_activation=RELU, compute_kernel_config=numerics())
     assert activations() == [repr(RELU)]
     assert hits() == {"relu": 4, "gelu": 2, "gelu_approx": 2}
+    if hasattr(ttnn.UnaryOpType, "GELU_TANH"):
+        linear(a, b, activation="gelu_tanh")
+        assert (activations(), reasons()) == ([repr(ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH))], [])
     linear(a, b, activation="relu", program_config=own_config(RELU))
     assert reasons() == ["it has two activations"]
 
@@ -193,8 +242,12 @@ def check_an_activation_that_followed_in_a_profile_is_the_callers_to_state():
             assert repr(call.keywords["program_config"].fused_activation) == repr(fused)
 
 
+def converted():
+    return tuned.weight(tensor(1024, 768, dtype=BFP8), "w"), tuned.weight(tensor(1, 768), "w")
+
+
 def check_moves_are_undone_and_their_copies_freed():
-    a, b, bias = tensor(1, 1, 32, 1024), tensor(1024, 768, dtype=BFP8), tensor(1, 768)
+    a, (b, bias) = tensor(1, 1, 32, 1024), converted()
     before = held(ttnn.BufferType.L1)
     for _ in range(2):
         out = linear(a, b, bias=bias)
@@ -210,83 +263,65 @@ def check_a_copy_can_go_to_blocks_that_leave_cores_spare():
         shards = ttnn.ShardSpec(cores, shard, ttnn.ShardOrientation.ROW_MAJOR)
         return ttnn.MemoryConfig(ttnn.TensorMemoryLayout.BLOCK_SHARDED, ttnn.BufferType.L1, shards)
 
-    copy = tuned._copy_as(tensor(64, 128, memory=blocks(2, [32, 64])), BF16, blocks(8, [32, 32]))
+    copy = tuned.copy_as(tensor(64, 128, memory=blocks(2, [32, 64])), BF16, blocks(8, [32, 32]))
     assert list(copy.memory_config().shard_spec.shape) == [32, 32]
 
 
-def check_a_weight_is_converted_once_and_the_report_says_so():
+def check_a_weight_is_converted_only_by_name_and_the_model_owns_the_result():
     a, before = tensor(64, 1024), held(ttnn.BufferType.DRAM)
-    weights = [tensor(1024, 1024) for _ in range(3)]
-    wide = held(ttnn.BufferType.DRAM) - before
-    for b in weights * 3:
-        assert linear(a, b).dtype == BF16
-        assert last_matmul()["inputs"][1][0] == BFP4
-    assert names_since(0).count("to_dtype") == 3
-    assert held(ttnn.BufferType.DRAM) - before < wide / 3  # the originals are gone
-    assert any("converted once: 3" in line and "from bf16 to bfp4" in line for line in tuned._summary())
-    assert (b.dtype, b.is_allocated(), b.memory_config()) == (BF16, True, DRAM)
-    ttnn.deallocate(b)
-    assert not b.is_allocated()
-    del weights, b
+    b = tensor(1024, 1024)
+    linear(a, b)
+    assert last_matmul()["inputs"][1][0] == BF16 and "wrap it in weight(..., 'w')" in reasons()[0]
+    assert tuned.weight(b, "another") is b and tuned.weight(a, "w") is a
+    small = tuned.weight(b, "w")
+    assert (type(small), small.dtype, b.is_allocated()) == (ttnn.Tensor, BFP4, True)
+    assert tuned.weight(small, "w") is small
+    for each in (small, tensor(1024, 1024, dtype=BFP4)):  # the second as if converted by hand
+        assert linear(a, each).dtype == BF16
+    assert hits() == {"cheaper": 2}
+    assert "  1 x weight 'w': converted" in tuned.report_lines()
+    del b, small, each
     assert held(ttnn.BufferType.DRAM) == before
 
 
-def check_a_converted_weight_still_serves_other_calls():
-    a, b = tensor(1, 1, 32, 1024), tensor(1024, 768, dtype=BFP8)
-    bias = tensor(1, 768)
-    linear(a, b, bias=bias)
-    linear(tensor(128, 1024), b)  # a miss
-    assert last_matmul()["inputs"][1] == (BFP8, DRAM)
-    assert tuple(ttnn.concat([b, b], dim=0).shape) == (2048, 768)
-    assert tuple(b.cpu().shape) == (1024, 768)
-    assert tuple(linear(a, b, bias=bias).shape) == (1, 1, 32, 768)
-    assert hits() == {"moved": 1} and "another op needs this weight" in reasons()[-1]
+def check_the_models_own_call_gets_a_converted_weight_as_it_was():
+    (b, bias), cheaper = converted(), tuned.weight(tensor(1024, 1024), "w")
+    before = held(ttnn.BufferType.DRAM)
+    linear(tensor(128, 1024), b, bias=bias)
+    assert last_matmul()["inputs"][1] == (BFP8, DRAM) and last_matmul()["bias"] == DRAM
+    linear(cheaper, cheaper)
+    assert last_matmul()["inputs"] == [(BF16, DRAM)] * 2
+    linear(tensor(128, 1024), tensor(1024, 1024, dtype=BFP4))  # this one was never anything else
+    assert last_matmul()["inputs"][1] == (BFP4, DRAM)
+    assert (tuned.report()["copies"], held(ttnn.BufferType.DRAM)) == (2, before)
+    linear(tensor(1, 1, 32, 1024), b, bias=bias)
+    assert hits() == {"moved": 1}
 
 
-def mlp(x, up, down):
-    return linear(ttnn.multiply(ttnn.silu(linear(x, up)), linear(x, up)), down)
-
-
-def check_an_output_is_handed_on_to_the_next_matmul_and_no_further():
-    x, up, down, before = tensor(32, 256), tensor(256, 512), tensor(512, 256), held(ttnn.BufferType.L1)
-    out = mlp(x, up, down)
-    assert names_since(0) == ["matmul", "silu", "matmul", "multiply", "matmul"], names_since(0)
-    assert last_matmul()["inputs"][0][1].is_sharded()
-    assert (out.memory_config(), held(ttnn.BufferType.L1)) == (DRAM, before)
-    hidden = linear(x, up)
-    assert held(ttnn.BufferType.L1) > before
-    assert (hidden.memory_config(), ttnn.get_memory_config(hidden), hidden.is_sharded()) == (DRAM, DRAM, False)
-    assert ttnn.softmax(hidden).memory_config() == DRAM and ran[-1]["inputs"] == [(BF16, DRAM)]
-    assert held(ttnn.BufferType.L1) == before
-    uses = (lambda t: t + tensor(32, 512), lambda t: t * 2, lambda t: t[:, :32], lambda t: t.reshape([1, 32, 512]))
-    assert [use(linear(x, up)).memory_config() for use in uses] == [DRAM] * len(uses)
-    for free in (ttnn.deallocate, lambda t: t.deallocate(), lambda t: t.deallocate(True)):
-        hidden = linear(x, up)
-        free(hidden)
-        assert (hidden.is_allocated(), held(ttnn.BufferType.L1)) == (False, before)
+def check_a_call_that_is_left_alone_is_no_miss():
+    linear(tensor(1, 1, 32, 1024), tensor(1024, 768, dtype=BFP8), bias=tensor(1, 768))
+    assert "program_config" not in last_matmul()
+    assert list(tuned.report_lines()) == ["tuned_matmuls: 0 hits, 0 misses, 1 left alone on purpose"]
 
 
 def check_a_trace_holds_only_ops_that_the_warm_up_ran():
     """A card can neither compile a kernel nor reach the host while it captures a trace."""
-    x, up, down = tensor(32, 256), tensor(256, 512), tensor(512, 256)
-    a, b, bias = tensor(1, 1, 32, 1024), tensor(1024, 768, dtype=BFP8), tensor(1, 768)
-    wide, square = tensor(64, 1024), tensor(1024, 1024)
-
-    def step():
-        return mlp(x, up, down), linear(a, b, bias=bias), linear(wide, square), linear(x, up)
-
-    step()
+    a, (b, bias) = tensor(1, 1, 32, 1024), converted()
+    wide, square = tensor(64, 1024), tuned.weight(tensor(1024, 1024), "w")
+    sharded = {"program_config": own_config(), "memory_config": ttnn.L1_BLOCK_SHARDED_MEMORY_CONFIG}
+    steps = (
+        lambda: linear(a, b, bias=bias),
+        lambda: linear(wide, square),
+        lambda: linear(tensor(64, 96), tensor(96, 128), **sharded),
+    )
+    for step in steps:
+        step()
     start, programs = len(ran), device.num_program_cache_entries()
-    trace = ttnn.begin_trace_capture(device, cq_id=0)
-    *_, left = step()
-    ttnn.end_trace_capture(device, trace, cq_id=0)
+    for step in steps:
+        step()
     assert device.num_program_cache_entries() == programs > 0
     assert not {"from_device", "to_device", "to_dtype"} & set(names_since(start))
     assert reasons() == []
-    for _ in range(2):  # each run of the trace writes it anew
-        start = len(ran)
-        ttnn.softmax(left)
-        assert names_since(start) == ["to_memory_config", "softmax"]
 
 
 def check_a_tuned_call_that_ttnn_refuses_gives_way_to_the_models_own():
@@ -298,34 +333,48 @@ def check_a_tuned_call_that_ttnn_refuses_gives_way_to_the_models_own():
     assert "clash" in reasons()[0] and len(tuned.report()["failures"]) == 1 and crowd.is_allocated()
 
 
-def check_a_call_takes_the_entry_of_its_line():
+def check_calls_are_told_apart_by_the_models_own_config():
     a, b = tensor(64, 160), tensor(160, 128)
-    linear(a, b)  # site: first
-    assert hits() == {"first": 1}
-    linear(a, b)  # site: second
+    linear(a, b, program_config=own_config())
+    linear(a, b, core_grid=ttnn.CoreGrid(x=2, y=1))
     linear(a, b)
-    assert hits() == {"first": 1, "second": 2}  # elsewhere, the one that leaves the most L1
+    ttnn.experimental.minimal_matmul(a, b, compute_kernel_config=numerics())
+    assert (hits(), reasons()) == (dict.fromkeys(("own config", "own grid", "own default", "own minimal"), 1), [])
+    linear(a, b, program_config=own_config(across=4))
+    linear(a, b, core_grid=ttnn.CoreGrid(x=4, y=1))
+    assert sum(hits().values()) == 4 and all("another program config" in reason for reason in reasons())
 
 
-def spy(call):
-    def called(op, *args, **keywords):
-        inputs = [(each.dtype, memory_config_of(each)) for each in args if isinstance(each, ttnn.Tensor)]
-        if inputs:
-            ran.append({"name": op.python_fully_qualified_name, "inputs": inputs, **keywords})
-        return call(op, *args, **keywords)
-
-    return called
+def check_a_range_of_rows_serves_what_no_entry_was_made_for():
+    b = tensor(192, 128)
+    for shape in ((33, 192), (100, 192), (128, 192), (2, 96, 192), (512, 192), (32, 192), (513, 192)):
+        assert tuple(linear(tensor(*shape), b).shape) == (*shape[:-1], 128)
+    linear(tensor(64, 192), b, program_config=own_config())
+    assert (hits(), len(reasons())) == ({"any rows": 3, "these rows": 2}, 3)
 
 
-memory_config_of = ttnn.Tensor.memory_config
-ttnn.decorators.FastOperation.__call__ = spy(ttnn.decorators.FastOperation.__call__)
-ttnn.begin_trace_capture = ttnn.end_trace_capture = lambda *_, **__: 0  # the real ones crash the mock
+def spy(op):
+    function = op.function
+
+    def called(*args, **keywords):
+        inputs = [(each.dtype, each.memory_config()) for each in args if isinstance(each, ttnn.Tensor)]
+        tensors = {name: each.memory_config() for name, each in keywords.items() if isinstance(each, ttnn.Tensor)}
+        ran.append({"name": op.__name__, "inputs": inputs, **keywords, **tensors})
+        return function(*args, **keywords)
+
+    op.function = called
+
+
+for each in (ttnn.matmul, ttnn.linear, ttnn.experimental.minimal_matmul, ttnn.from_device, ttnn.to_device):
+    spy(each)
 failures = {}
 for check in [name for name in dir() if name.startswith("check_")]:
     spec = importlib.util.spec_from_file_location("tuned_matmuls", "tuned_matmuls.py")
     tuned = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(tuned)
     ran.clear()
+    for counts in tuned.shared_folder().glob("*.counts"):
+        counts.unlink()
     tuned.install()
     try:
         globals()[check]()

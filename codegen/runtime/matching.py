@@ -1,0 +1,121 @@
+"""Which entries can serve a call."""
+
+import functools
+import importlib.metadata
+import os
+import re
+from typing import Any
+
+from codegen.runtime.ops import ACTIVATIONS, entry_call
+from codegen.runtime.signatures import CallSignature, TunedEntry, matrices, placement, tiles
+from codegen.runtime.table import RELEASES
+
+_ROLE_NAMES = {"a": "A", "b": "B"}
+
+
+def difference(entry: TunedEntry, asked: CallSignature, *forms: CallSignature) -> str:
+    """In what the call is like none of these forms of the entry, in words. Empty if the entry can serve it."""
+    tuned = entry.tuned
+    if unequal := {name for name, _ in asked.options ^ tuned.options} | asked.tensors.keys() ^ tuned.tensors.keys():
+        return min(unequal)
+    for role, tensor in asked.tensors.items():
+        name, accepted = _ROLE_NAMES.get(role, role), [form.tensors[role] for form in forms]
+        if not serves_shape(entry, role, tensor.shape):
+            return f"shape of {name}"
+        if all(tensor.dtype != each.dtype for each in accepted):
+            return f"format of {name}"
+        if all(placement(tensor.memory_config) != placement(each.memory_config) for each in accepted):
+            return f"placement of {name}"
+    a_batches, b_batches = (asked.tensors[role].shape[:-2] for role in "ab")
+    if (
+        tuned.kind == "matmul"
+        and min(max(a_batches, default=1), max(b_batches, default=1)) > 1
+        and a_batches != b_batches
+    ):
+        return "split of the batches"
+    if all(asked.dtype != form.dtype for form in forms):
+        return "output format"
+    if all(placement(asked.memory_config)[:2] != placement(form.memory_config)[:2] for form in forms):
+        return "output placement"
+    if asked.compute.throttle_level > tuned.compute.throttle_level and not entry.kept:
+        return "throttle level"
+    if all(asked.compute._replace(throttle_level=0) != form.compute._replace(throttle_level=0) for form in forms):
+        return "compute kernel config"
+    return "" if serves_activation(entry, asked.activation) else "activation"
+
+
+def serves_shape(entry: TunedEntry, role: str, shape: tuple[int, ...]) -> bool:
+    (batches, rows, columns), (own_batches, own_rows, own_columns) = map(
+        matrices, (shape, entry.tuned.tensors[role].shape)
+    )
+    if role == "a" and ("transpose_a", True) in entry.tuned.options:
+        rows, columns, own_rows, own_columns = columns, rows, own_columns, own_rows
+    size = tiles if entry.is_padded else int
+    if role != "a" or entry.tuned.kind != "matmul":
+        return (batches, size(rows), size(columns)) == (own_batches, size(own_rows), size(own_columns))
+    served = entry.rows or range(own_rows, own_rows + 1)
+    row_tiles, spare = divmod(batches * tiles(rows), own_batches)
+    if spare or size(columns) != size(own_columns) or (batches != own_batches and not entry.folds_batch):
+        return False
+    return tiles(served[0]) <= row_tiles <= tiles(served[-1])
+
+
+def serves_activation(entry: TunedEntry, name: str) -> bool:
+    """A generated kernel has its activation built in. ttnn's take any, and gelu_tanh is priced as a GELU."""
+    if name == entry.activation or entry.kernel:
+        return bool(name == entry.activation)
+    if entry.activation_follows and entry.activation == "none":
+        return name in ACTIVATIONS
+    return name == "gelu_tanh" and entry.activation.startswith("gelu")
+
+
+def serves_config(entry: TunedEntry, config: dict[str, Any]) -> bool:
+    """Whether the entry replaces this config of the model's. The pick's own config, pasted in, is one too."""
+    accepted = (*entry.own_configs, entry.config) if entry.config else entry.own_configs
+    return not entry.own_configs or any(
+        all(config.get(name, value) == value for name, value in each.items() if name != "fused_activation")
+        for each in accepted
+    )
+
+
+def closeness(entry: TunedEntry, asked: CallSignature) -> tuple[bool, bool]:
+    """Sorts the entry for the call's very shape first, then those that pad or fold alike, and then ranges of rows."""
+    return entry.rows is not None, matrices(entry.a.shape) != matrices(asked.tensors["a"].shape)
+
+
+@functools.cache
+def why_unusable(entry: TunedEntry) -> str:
+    """Why the entry must not run on this release of ttnn. Empty if it may."""
+    running = release_numbers(installed_version() or entry.ttnn_version)
+    known = [release_numbers(each) for each in RELEASES]
+    nearest = max((each for each in known if each[:2] <= running[:2]), default=known[0])
+    for first, last, reason in entry.unsafe:
+        if not running or release_numbers(first) <= nearest <= release_numbers(last):
+            return f"unsafe on ttnn {installed_version() or 'of an unknown release'}: {reason}"
+    try:
+        if not entry.kept:
+            entry_call(entry, entry.activation)
+    except (AttributeError, KeyError, TypeError) as error:
+        return f"this ttnn cannot build its call: {first_lines(error)}"
+    return ""
+
+
+def bypasses_throttle(entry: TunedEntry) -> bool:
+    """ttnn's kernels obey TT_MM_THROTTLE_PERF, but a generated kernel has its level built in."""
+    level = re.match(r"\s*\+?(\d+)", os.environ.get("TT_MM_THROTTLE_PERF", "")) if entry.kernel else None
+    return level is not None and int(level[1]) > entry.tuned.compute.throttle_level
+
+
+@functools.cache
+def installed_version() -> str | None:
+    """None for a source tree on PYTHONPATH."""
+    return next((each.version for each in importlib.metadata.distributions(name="ttnn")), None)
+
+
+def release_numbers(version: str | None) -> tuple[int, ...]:
+    found = re.match(r"(\d+)\.(\d+)\.(\d+)", version or "")
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def first_lines(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".partition("backtrace:")[0].split())

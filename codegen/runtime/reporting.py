@@ -1,0 +1,140 @@
+"""The report, and the table of misses."""
+
+import collections
+import csv
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from codegen.runtime.counting import TALLY
+from codegen.runtime.matching import installed_version, release_numbers
+from codegen.runtime.signatures import BoardFacts, CallSignature, matrices
+from codegen.runtime.table import BOARDS, ENTRIES
+
+_FORMATS = {"FLOAT32": "fp32", "BFLOAT16": "bf16", "BFLOAT8_B": "bfp8", "BFLOAT4_B": "bfp4"}
+_FIRST_COLUMNS = ["name", "count", "m", "k", "n"]
+
+
+def report(*, children: bool = True) -> dict[str, Any]:
+    """What has been counted so far, in plain values, in this process and the others of its family.
+
+    `hits`, `kept`, `failures` and `differences` are keyed by place in ENTRIES. `copies` counts the calls for which a
+    converted weight was copied back into its old layout.
+    """
+    found: dict[str, Any] = {"hits": {}, "misses": [], "failures": {}, "kept": {}, "copies": 0, "weights": []}
+    found["differences"] = {}
+    for event, count in TALLY.totals(children=children):
+        match event.pop("event"):
+            case "hit":
+                found["hits"][event["entry"]] = count
+            case "kept":
+                found["kept"][event["entry"]] = count
+            case "miss":
+                found["misses"].append({"calls": count, **event})
+            case "failure":
+                found["failures"][event["entry"]] = event["message"]
+            case "copy":
+                found["copies"] = count
+            case "weight":
+                found["weights"].append({"count": count, **event})
+            case "difference":
+                found["differences"][event["entry"]] = max(event["value"], found["differences"].get(event["entry"], 0))
+    return found
+
+
+def miss_details(asked: CallSignature | None = None, board: BoardFacts | None = None) -> dict[str, Any]:
+    """The line that makes the running call and, for a plain matmul, the call in the columns of autotune's tables."""
+    frame = sys._getframe()
+    while frame.f_back and (
+        frame.f_globals is globals() or re.match(r"ttnn\.|_autotune", frame.f_globals.get("__name__", ""))
+    ):
+        frame = frame.f_back
+    file = Path(frame.f_code.co_filename).name.lstrip("=+-@")  # or a spreadsheet sees a formula
+    is_tunable = asked and asked.kind == "matmul" and all(name.startswith("transpose") for name, _ in asked.options)
+    return {"name": f"{file}:{frame.f_lineno}", **(_columns(asked, board) if asked and board and is_tunable else {})}
+
+
+def _columns(asked: CallSignature, board: BoardFacts) -> dict[str, Any]:
+    transposes = {name: (name, True) in asked.options for name in ("transpose_a", "transpose_b")}
+    a, b = asked.tensors["a"], asked.tensors["b"]
+    (a_batches, *a_sides), (b_batches, *b_sides) = matrices(a.shape), matrices(b.shape)
+    m, k = reversed(a_sides) if transposes["transpose_a"] else a_sides
+    formats = {role: tensor.dtype.name for role, tensor in asked.tensors.items()} | {"out": asked.dtype.name}
+    memories = {"a": a.memory_config, "b": b.memory_config, "out": asked.memory_config}
+    cells = {
+        "m": m,
+        "k": k,
+        "n": b_sides[0 if transposes["transpose_b"] else 1],
+        "batch": max(a_batches, b_batches),
+        "a_batched": a_batches >= b_batches,
+        "b_batched": b_batches > 1,
+        **{f"{role}_dtype": _FORMATS.get(name, name) for role, name in formats.items()},
+        **{name: value for name, value in asked.compute._asdict().items() if name != "dst_full_sync"},
+        "bias": "bias" in asked.tensors,
+        "activation": asked.activation,
+        **transposes,
+        **{f"{role}_memory": f"{at.buffer_type.name}_{at.memory_layout.name}".lower() for role, at in memories.items()},
+        "board": BOARDS.get(board),
+        "chip": board[0].name.lower().removesuffix("_b0"),
+        "device_grid": f"{board[1]}x{board[2]}",
+        "ttnn_version": ".".join(map(str, release_numbers(installed_version()))) or None,
+    }
+    if (shards := a.memory_config.shard_spec) and a.memory_config.buffer_type.name == "L1":
+        box = shards.grid.bounding_box().grid_size()
+        cells["a_shard_cores"], cells["a_shard_grid"] = shards.num_cores(), f"{box.x}x{box.y}"
+        cells["a_shard_orientation"] = shards.orientation.name.lower()
+    return {name: int(cell) if isinstance(cell, bool) else cell for name, cell in cells.items()}
+
+
+def save_misses(path: str | Path) -> None:
+    """Write the misses that could be tuned as a table for `autotune sweep`."""
+    rows = [{"count": miss.pop("calls"), **miss} for miss in report()["misses"] if "m" in miss]
+    columns = dict.fromkeys([*_FIRST_COLUMNS, *(column for row in rows for column in row), "reason"])
+    with misses_file(path).open("w", encoding="utf-8", newline="") as file:
+        table = csv.DictWriter(file, list(columns))
+        table.writeheader()
+        table.writerows(rows)
+
+
+def misses_file(path: str | Path) -> Path:
+    """The path, if misses can be saved there. Only an earlier table of misses is ever overwritten."""
+    path = Path(path).expanduser().absolute()
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"cannot save the misses as {path}; name a file in a folder that exists")
+    if path.is_file() and path.stat().st_size:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            header = file.readline(4096).strip().split(",")
+        if header[: len(_FIRST_COLUMNS)] != _FIRST_COLUMNS or "reason" not in header:
+            raise ValueError(f"{path} is not a table of misses, so it is not overwritten; name a new CSV file")
+    return path
+
+
+def report_lines() -> Iterator[str]:
+    found = report()
+    hits, kept = sum(found["hits"].values()), sum(found["kept"].values())
+    misses = sum(miss["calls"] for miss in found["misses"])
+    yield f"tuned_matmuls: {hits} hits, {misses} misses" + (f", {kept} left alone on purpose" if kept else "")
+    if not hits and (misses or not kept):
+        why = "every call missed" if misses else "no matmul reached this module, here or in a child process"
+        yield f"  WARNING: NOTHING WAS TUNED, since {why}."
+    for miss in found["misses"]:
+        shape = " {m}x{k}x{n}".format(**miss) if "m" in miss else ""
+        batch = f" (batch {miss['batch']})" if miss.get("batch", 1) > 1 else ""
+        yield f"  {miss['calls']} x {miss['name']}{shape}{batch}: {miss['reason']}"
+    for each in found["weights"]:
+        yield "  {count} x weight {name!a}: {outcome}".format(**each)
+    if found["copies"]:
+        yield f"  {found['copies']} calls got a temporary copy of a converted weight in its old layout, which is slow"
+    for place, value in found["differences"].items():
+        entry = ENTRIES[place]
+        yield f"  {entry} differs from the model's own call by {value:.2%}, of {entry.tolerance:.2%} allowed"
+    warned = collections.defaultdict(list)
+    for entry in (ENTRIES[place] for place in found["hits"]):
+        for warning in entry.warnings:
+            warned[warning].append(entry)
+        if entry.ttnn_version and release_numbers(entry.ttnn_version) != release_numbers(installed_version()):
+            warned[f"tuned for ttnn {entry.ttnn_version}, and this is {installed_version()}"].append(entry)
+    for warning, (first, *others) in warned.items():
+        yield f"  warning for {first}{f' and {len(others)} more' if others else ''}: {warning}"
