@@ -71,9 +71,11 @@ def _for_hand(entry: TunedEntry) -> tuple[bool, bool]:
 
 def _usable(found: list[TunedEntry]) -> list[TunedEntry]:
     for entry in found:
-        if reason := entry.kept or why_unusable(entry):
+        if reason := why_unusable(entry):
             _say_once(f"{entry} is a miss: {reason}")
-    return [entry for entry in found if not (entry.kept or why_unusable(entry) or bypasses_throttle(entry))]
+    return [
+        entry for entry in found if (entry.op or entry.kernel) and not (why_unusable(entry) or bypasses_throttle(entry))
+    ]
 
 
 @functools.cache

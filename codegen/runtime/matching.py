@@ -93,7 +93,7 @@ def why_unusable(entry: TunedEntry) -> str:
         if not running or release_numbers(first) <= nearest <= release_numbers(last):
             return f"unsafe on ttnn {installed_version() or 'of an unknown release'}: {reason}"
     try:
-        if not entry.kept:
+        if entry.op or entry.kernel:
             entry_call(entry, entry.activation)
     except (AttributeError, KeyError, TypeError) as error:
         return f"this ttnn cannot build its call: {first_lines(error)}"

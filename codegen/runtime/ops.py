@@ -2,7 +2,9 @@
 
 import functools
 import re
+import sys
 import threading
+import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -182,7 +184,9 @@ def entry_call(entry: TunedEntry, activation: str) -> tuple[ReadyCall, dict[str,
             fields["fused_activation"] = unary
         else:
             keywords[op.activation] = unary
-    if fields:
+    if fields.get("kind") == "core_grid":
+        keywords["core_grid"] = ttnn.CoreGrid(x=fields["x"], y=fields["y"])
+    elif fields:
         config_class = getattr(ttnn, fields.pop("kind"))
         grids = {name: ttnn.CoreCoord(*value) for name, value in fields.items() if isinstance(value, tuple)}
         keywords[op.config] = config_class(**fields | grids)
@@ -203,12 +207,13 @@ def _compute_config(compute: ComputeSettings) -> Any:
 @functools.cache
 def _launcher(entry: TunedEntry) -> Callable[..., Any]:
     """A generated kernel's matmul(). Its program holds the addresses of one call at a time."""
-    module: dict[str, Any] = {"__name__": f"{__name__}_generated"}
-    exec(entry.kernel, module)
+    module = types.ModuleType(f"{__name__}_kernel_{id(entry)}")
+    sys.modules[module.__name__] = module  # so that Python frees its program at exit, before ttnn goes
+    exec(entry.kernel, vars(module))
     lock = threading.Lock()
 
     def launch(a: Any, b: Any, bias: Any = None) -> Any:
         with lock:
-            return module["matmul"](a, b, bias)
+            return module.matmul(a, b, bias)
 
     return launch

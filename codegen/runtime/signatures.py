@@ -62,7 +62,7 @@ class TunedEntry:
     config: dict[str, Any] = field(default_factory=dict)  # its program config: the class as "kind", and the fields
     fuses_activation: bool = False  # the config applies the activation, and not the op
     kernel: str = ""  # in place of an op: a module's source, whose matmul() launches a generated kernel
-    kept: str = ""  # in place of either: why the model's own call is left alone
+    kept: str = ""  # why the model's own call is left alone; `op` and `config` then describe that call
     own_configs: tuple[dict[str, Any], ...] = ()  # it serves only calls that pass one of these; empty for any
     weight_names: tuple[str, ...] = ()  # weight() stores B and the bias as in `tuned` under these names
     b_is_weight: bool = True  # B must lie as in `tuned` already; otherwise each call copies it

@@ -135,6 +135,7 @@ def _entry_source(entry: Entry, constants: Constants) -> str:
     if not entry.b_is_weight or ("b" in declared and layouts["b"].memory.in_l1):  # a weight must not stay in L1
         fields["b_is_weight"] = "False"
     optional: dict[str, object] = {
+        "kept": entry.kept,
         "weight_names": () if "b_is_weight" in fields else entry.weight_names,
         "rows": None if entry.program else entry.rows,  # a generated kernel has its rows of tiles built in
         "folds_batch": folding is not None,
@@ -143,7 +144,7 @@ def _entry_source(entry: Entry, constants: Constants) -> str:
         "ttnn_version": entry.board.ttnn_version and str(entry.board.ttnn_version),
         "l1_reserved_bytes": entry.board.l1_reserved_bytes,
     }
-    if not entry.kept:
+    if "op" in fields or "kernel" in fields:
         warnings = (f"{name}: {message}" for name, message in judge(case).warnings if name not in _ABOUT_THE_INPUT)
         optional["tolerance"] = float(f"{entry.error + entry.own_error:.3g}")
         optional |= {"unsafe": _unsafe_ranges(case), "warnings": tuple(warnings)}
@@ -153,8 +154,8 @@ def _entry_source(entry: Entry, constants: Constants) -> str:
 
 def _call_fields(entry: Entry, case: Case) -> dict[str, str]:
     """The fields that say what runs."""
-    if entry.kept:
-        return {"kept": ascii(entry.kept)}
+    if entry.kept and (case.plan.family is Family.CUSTOM or not usable(case)):
+        return {}
     if entry.program:
         lines = "\n".join(map(ascii, entry.program.splitlines(keepends=True)))
         return {"kernel": f"(\n{textwrap.indent(lines, INDENT)}\n)"}
@@ -162,6 +163,8 @@ def _call_fields(entry: Entry, case: Case) -> dict[str, str]:
     fields = {"op": ascii(spelling.operation.name_with_bias if case.workload.bias else spelling.operation.name)}
     if config := _config(case):
         fields["config"] = _config_source(config)
+    if case.is_default:
+        return fields
     if entry.activation_follows and case.workload.activation is Activation.NONE:  # where one would go
         case = replace(case, workload=replace(case.workload, activation=Activation.RELU))
     return fields | ({} if config_activation(case, spelling) is Activation.NONE else {"fuses_activation": "True"})
@@ -169,6 +172,8 @@ def _call_fields(entry: Entry, case: Case) -> dict[str, str]:
 
 def _config(case: Case) -> dict[str, object]:
     """The program config's class and fields, in plain values. The runtime fills in the activation."""
+    if case.is_default:
+        return {"kind": "core_grid", "x": case.core_grid.x, "y": case.core_grid.y} if case.core_grid else {}
     spelling = spelling_of(case.plan.family)
     fields = config_fields(case, spelling)
     for name, value in fields.items():
@@ -188,10 +193,8 @@ def _own_configs(entry: Entry) -> list[Mapping[str, object]]:
         return []
     if entry.configs is OwnConfig.ABSENT or own is None:
         return list(_NO_CONFIG.values())
-    if own.core_grid:
-        return [{"kind": "core_grid", "x": own.core_grid.x, "y": own.core_grid.y}]
     if own.is_default:
-        return [_NO_CONFIG[MATMUL.name]]
+        return [_config(own) or _NO_CONFIG[MATMUL.name]]
     spelling = spelling_of(own.plan.family)
     config = {"kind": spelling.config_class, **{name: spelling.defaults[name] for name in spelling.recent}}
     is_minimal_default = own.plan.family is Family.MINIMAL and own.plan == complete_plan(

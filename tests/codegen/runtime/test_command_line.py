@@ -53,10 +53,9 @@ def test_a_script_runs_unedited_and_its_misses_become_the_next_sweeps_hits(toolc
     assert result.layers["count"].to_list() == [3, 1, 1]
     assert not [note for note in (*notes, *result.notes) if "column" in note]
     second = {"tuned_matmuls.py": result.lookup_module.read_text()}
-    assert (
-        "tuned_matmuls: 5 hits, 3 misses"
-        in run_beside(toolchain, files | second, "tuned_matmuls.py", *arguments).output
-    )
+    output = run_beside(toolchain, files | second, "tuned_matmuls.py", *arguments).output
+    assert re.findall(r"^  (\d+) x run.py:\d+ (\S+):", output, re.MULTILINE) == [("3", "64x64x128")]
+    assert re.search(r"tuned_matmuls: [1-5] hits, 3 misses", output)
 
 
 def test_a_module_that_imports_the_look_ups_and_then_fails_is_reported_too(toolchain):

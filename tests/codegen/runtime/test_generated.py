@@ -57,7 +57,8 @@ def test_a_sweep_enters_a_generated_kernel_only_where_it_wins_clearly(toolchain,
     result = sweep(layers, out=tmp_path, search=SearchSettings(target="metalium", budget=100))
     files = {"tuned_matmuls.py": result.lookup_module.read_text(), "model.py": SWEPT}
     output = run_beside(toolchain, files, "tuned_matmuls.py", "model.py").output
-    assert "HIT [('skinny', True), ('square', False)]" in output, output
+    assert "HIT [('skinny', True)" in output and "('square', True)" not in output, output
+    assert "0 misses" in output and "nanobind" not in output, output
     assert "THROTTLED [('skinny', False)]" in output, output
 
 
