@@ -28,15 +28,17 @@ from autotune.tables.timed import TimedPlan
 from autotune.tuning.assembly import assemble
 from autotune.tuning.calls import calls_of
 from autotune.tuning.deciding import Decider
+from autotune.tuning.ops import Pricing, context_notes
 from autotune.tuning.parts import tuned_part
 from autotune.tuning.pool import DISTRIBUTION
+from autotune.tuning.repeats import repeated
 from autotune.tuning.replaying import NOT_ASKED_FOR, replayed
 from autotune.tuning.searches import Searches
 from autotune.views.changes import changes_markdown
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
 from cost_models.versions import digest
-from cost_models.vocabulary import whole_number
+from cost_models.vocabulary import MAX_DIMENSION, whole_number
 
 
 def sweep(
@@ -52,6 +54,8 @@ def sweep(
     storage: Path | str | None = None,
     keep: Sequence[str] | str = (),
     only: Sequence[str] | str = (),
+    repeat: Mapping[str, int] | None = None,
+    context_len: int | None = None,
     calibration: Calibration | Path | str | None = None,
     measured: Sequence[pl.DataFrame | Path | str] = (),
     replay: bool = True,
@@ -65,19 +69,22 @@ def sweep(
     Results are saved in `out` as they finish, and the same call resumes. `board` and `defaults` (device and workload
     columns) fill the cells that are empty. `keep` and `only` are globs on the layers' names. Plans that `measured` has
     timed compete at their measured times. With `replay`, a capture's script is run again on the mock device, through
-    the tuned calls. `notify` hears of rows that cannot be used, and of steps that take a while.
+    the tuned calls. `notify` hears of rows that cannot be used, and of steps that take a while. `repeat` counts
+    the calls that match a glob so many times, and `context_len` is that of decode attention (2,048).
     """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
+    if context_len is not None:
+        whole_number(context_len, "--context-len", 1, MAX_DIMENSION)
     folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, with_sampler(search, sampler)
     constants, say = load_calibration(calibration), notify or (lambda text: None)
-    model = load_model(source, cells=defaults, deployment=deployment, window=window)
+    model = repeated(load_model(source, cells=defaults, deployment=deployment, window=window), repeat or {})
     all_calls, timed = (
         calls_of(model, keep=_patterns(keep), only=_patterns(only)),
         timed_plans(measured, constants, notify),
     )
     stamp = stamp_of(constants, settings.seed)
     origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
-    notes = [*model.listing.notes, *model.notes]
+    notes = [*model.listing.notes, *model.notes, *context_notes(model, context_len)]
     manifest: dict[str, Any] = origin_of(constants, settings.seed) | {
         "source": "a table" if isinstance(source, pl.DataFrame) else Path(source).name,
         "notes": notes,
@@ -103,7 +110,9 @@ def sweep(
         notes += decider.notes(decisions)
         if measured and not any(searches.part(each.job).timed_plans for each in all_calls):
             notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")
-        notes += assemble(Tuned(model=model, decisions=tuple(decisions)), folder, stamp, say)
+        notes += assemble(
+            Tuned(model=model, decisions=tuple(decisions)), folder, stamp, say, Pricing(constants, context_len)
+        )
         write_manifest(folder, manifest)
         write_text(folder / CHANGE_LIST_FILE, changes_markdown(folder))
         return read_sweep(folder)

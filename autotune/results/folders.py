@@ -12,6 +12,7 @@ from autotune.model.listing import ProfiledTime
 from autotune.model.picks import PickRole
 from autotune.results.layer_table import CHANGE_SCHEMA, LAYER_SCHEMA, LAYERS_FILE
 from autotune.results.migration import CONFIG_COLUMNS, migrated, scan_stored
+from autotune.results.op_table import OP_SCHEMA
 from autotune.results.parts import saved_part
 from autotune.results.result_tables import (
     BEST_FILE,
@@ -75,10 +76,11 @@ class Folder:
     notes: tuple[str, ...] = ()
     profiled: ProfiledTime | None = None
     changes: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=CHANGE_SCHEMA))
+    ops: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=OP_SCHEMA))
 
     @property
     def totals(self) -> pl.DataFrame:
-        return totals_of(self.uses, self.winners)
+        return totals_of(self.uses, self.winners, self.ops)
 
     @property
     def left_out(self) -> pl.DataFrame:
@@ -147,7 +149,15 @@ def _open(path: Path, label: str) -> Folder:
     sweep = read_sweep(path)
     best = pl.LazyFrame(schema=_CONFIG) if sweep.best.is_empty() else sweep.best.lazy()
     return _folder(
-        path, label, scan, best, sweep.layers.lazy(), notes=sweep.notes, profiled=sweep.profiled, changes=sweep.changes
+        path,
+        label,
+        scan,
+        best,
+        sweep.layers.lazy(),
+        notes=sweep.notes,
+        profiled=sweep.profiled,
+        changes=sweep.changes,
+        ops=sweep.ops,
     )
 
 

@@ -13,6 +13,7 @@ from autotune.model.nodes import Baseline
 from autotune.model.picks import Cost, Job, Pick, PickRole, storage_of
 from autotune.model.tuned import Calls, Decision
 from autotune.results.layer_table import CHANGE_SCHEMA, CHANGES_FILE, LAYER_SCHEMA, LAYERS_FILE
+from autotune.results.op_table import OP_SCHEMA, OPS_FILE
 from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.tables import columns
 from autotune.tables.frames import NESTED_TYPES, frame_of, schema_of
@@ -74,10 +75,17 @@ def _findings(warning: str) -> list[dict[str, Any]]:
 
 
 def stored_changes(folder: Path) -> pl.DataFrame:
-    """A sweep's change list. Before format 3 there was none."""
-    path = folder / CHANGES_FILE
+    return _since_format_3(folder / CHANGES_FILE, CHANGE_SCHEMA)
+
+
+def stored_ops(folder: Path) -> pl.DataFrame:
+    return _since_format_3(folder / OPS_FILE, OP_SCHEMA)
+
+
+def _since_format_3(path: Path, schema: Mapping[str, Any]) -> pl.DataFrame:
+    """A table of a sweep that older formats lack, so that theirs is empty."""
     try:
-        return pl.read_parquet(path, glob=False) if path.is_file() else pl.DataFrame(schema=CHANGE_SCHEMA)
+        return pl.read_parquet(path, glob=False).select(*schema) if path.is_file() else pl.DataFrame(schema=schema)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise InputError(f"{path} is damaged, or autotune did not write it; run the tuning again") from None
 

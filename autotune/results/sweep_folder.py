@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.results.layer_table import LAYERS_FILE
+from autotune.results.op_table import OPS_FILE
 from autotune.results.parts import PARTS_FOLDER, saved_part
 from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.results.run_folder import LOCK_FILE, RESULT_FILE, SWEEP_FILE
@@ -18,7 +19,17 @@ LOOKUP_FILE = "tuned_matmuls.py"
 CHANGE_LIST_FILE = "changes.md"
 PATCH_FILE = "changes.patch"
 
-_OURS = (BEST_FILE, CANDIDATES_FILE, TRIALS_FILE, LAYERS_FILE, LOOKUP_FILE, CHANGE_LIST_FILE, PATCH_FILE, PARTS_FOLDER)
+_OURS = (
+    BEST_FILE,
+    CANDIDATES_FILE,
+    TRIALS_FILE,
+    LAYERS_FILE,
+    OPS_FILE,
+    LOOKUP_FILE,
+    CHANGE_LIST_FILE,
+    PATCH_FILE,
+    PARTS_FOLDER,
+)
 _MANIFEST_KINDS = {"source": str, "settings": dict, "workloads": list, "notes": list}
 
 

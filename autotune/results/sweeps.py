@@ -10,7 +10,7 @@ from polars import selectors
 
 from autotune.model.listing import ProfiledTime
 from autotune.results.layer_table import LAYERS_FILE
-from autotune.results.migration import scan_stored, stored_changes
+from autotune.results.migration import scan_stored, stored_changes, stored_ops
 from autotune.results.result_tables import BEST_FILE
 from autotune.results.sweep_folder import LOOKUP_FILE, read_manifest
 from autotune.results.totals import totals_of
@@ -40,6 +40,7 @@ class Sweep:
     best: pl.DataFrame
     layers: pl.DataFrame
     changes: pl.DataFrame  # a row for each call that changes or is worth measuring
+    ops: pl.DataFrame  # a row for each distinct device op of each scenario
     replay: Replayed | None = None  # only of a capture
 
     @property
@@ -59,7 +60,7 @@ class Sweep:
     @property
     def totals(self) -> pl.DataFrame:
         """One model run before and after, for each scenario and device."""
-        return totals_of(self.layers, self.best)
+        return totals_of(self.layers, self.best, self.ops)
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -100,4 +101,5 @@ def read_sweep(folder: Path | str) -> Sweep:
         best=scan_stored(folder / BEST_FILE).collect(),
         layers=scan_stored(folder / LAYERS_FILE).collect(),
         changes=stored_changes(folder),
+        ops=stored_ops(folder),
     )

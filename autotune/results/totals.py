@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from autotune.results.model_totals import MODEL_SCHEMA, model_cells
 from autotune.tables.frames import total
 
 DEVICE = ("board", "device_grid", "clock_mhz")
@@ -9,7 +10,15 @@ _PER_CALL = ("before_ns", "after_ns", "alone_ns", "move_ns")
 _SUMMED = (*_PER_CALL, "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
 
 
-def totals_of(layers: pl.DataFrame, best: pl.DataFrame) -> pl.DataFrame:
+def totals_of(layers: pl.DataFrame, best: pl.DataFrame, ops: pl.DataFrame) -> pl.DataFrame:
+    """A row for each scenario and device: the total of its tuned ops, and beside it that of the whole model."""
+    tuned, keys = _tuned_totals(layers, best), ("scenario", *DEVICE)
+    passes = ops.partition_by(keys, as_dict=True)
+    rows = [model_cells(passes.get(tuple(row[key] for key in keys), ops.clear()), row) for row in tuned.to_dicts()]
+    return tuned.hstack([pl.Series(name, [row.get(name) for row in rows], kind) for name, kind in MODEL_SCHEMA.items()])
+
+
+def _tuned_totals(layers: pl.DataFrame, best: pl.DataFrame) -> pl.DataFrame:
     """The tuned ops of one model run before and after, for each scenario and device, with the moves that picks add.
 
     A layer that has a measured time counts at that, less its predicted share. The range takes all errors to go one

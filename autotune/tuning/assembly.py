@@ -13,6 +13,7 @@ from autotune.model.picks import Pick, PickRole
 from autotune.model.tuned import Tuned
 from autotune.results.decisions import DECISIONS_FILE, packed_decisions
 from autotune.results.layer_table import CHANGES_FILE, LAYERS_FILE
+from autotune.results.op_table import OPS_FILE
 from autotune.results.parts import Part, finished_part
 from autotune.results.result_tables import (
     BEST_FILE,
@@ -31,6 +32,7 @@ from autotune.tables.frames import frame_of
 from autotune.tuning.changes import changes_table
 from autotune.tuning.entries import module_text
 from autotune.tuning.layers import best_table, layers_table
+from autotune.tuning.ops import Pricing, ops_table
 from cost_models.problem.releases import NEWEST
 
 WORKLOADS_AT_ONCE = 50
@@ -41,12 +43,21 @@ _ADVICE = {  # by the role of a plan that is notably faster than the winner
 }
 
 
-def assemble(tuned: Tuned, folder: Path, stamp: Stamp, notify: Callable[[str], None]) -> list[str]:
+def assemble(tuned: Tuned, folder: Path, stamp: Stamp, notify: Callable[[str], None], pricing: Pricing) -> list[str]:
     """Write every file beside the old one first, so that a full disk leaves the earlier tables whole. Returns notes."""
     shown = {at: each.shown for at, each in enumerate(tuned.decisions) if each.shown and not each.error}
     gains: dict[PickRole, list[float]] = defaultdict(list)
     with ExitStack() as stack:
-        names = (LOOKUP_FILE, DECISIONS_FILE, LAYERS_FILE, CHANGES_FILE, CANDIDATES_FILE, TRIALS_FILE, BEST_FILE)
+        names = (
+            LOOKUP_FILE,
+            DECISIONS_FILE,
+            LAYERS_FILE,
+            CHANGES_FILE,
+            OPS_FILE,
+            CANDIDATES_FILE,
+            TRIALS_FILE,
+            BEST_FILE,
+        )
         paths = {name: stack.enter_context(replacing(folder / name)) for name in reversed(names)}
         stack.enter_context(naming(folder))
         chunks = stack.enter_context(scratch_folder(folder))
@@ -64,6 +75,7 @@ def assemble(tuned: Tuned, folder: Path, stamp: Stamp, notify: Callable[[str], N
         write_table(layers, paths[LAYERS_FILE])
         write_table(best_table(winners_frame(shown, stamp) if shown else None, layers), paths[BEST_FILE])
         write_table(changes_table(tuned), paths[CHANGES_FILE])
+        write_table(ops_table(tuned, layers, pricing), paths[OPS_FILE])
         for name in (CANDIDATES_FILE, TRIALS_FILE):
             empty = layers.select("workload_id", *stamp).clear()
             _concatenate(sorted(chunks.glob(f"*.{name}")), paths[name], empty=empty)

@@ -79,6 +79,10 @@ def kernel_named(short_name: str) -> Kernel:
     return next((each for each in KERNELS if re.fullmatch(each.names, short_name[:200], re.IGNORECASE)), UNKNOWN)
 
 
+def is_decode_attention(op: DeviceOp) -> bool:
+    return kernel_named(op.short_name).op_class is OpClass.ATTENTION and "decode" in op.name.lower()
+
+
 def runs_beside_others(op: DeviceOp) -> bool:
     """The prefetcher streams weights on cores of its own for as long as the model runs, so it adds no time."""
     return op.short_name.startswith("DramPrefetcher")

@@ -20,6 +20,8 @@ from cost_models.ops.waste import Waste, waste_of
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import Fidelity
 
+DEFAULT_CONTEXT_LEN = 2048
+
 # How far a time may lie from its prediction, nine times in ten, as a logarithm
 UNTIMED_KERNEL_WIDTH = 0.9
 ROUGH_MATMUL_WIDTH = 0.7
@@ -43,7 +45,7 @@ class OpPrice(NamedTuple):
 
 
 @lru_cache(maxsize=8192)
-def price_op(op: DeviceOp, board: Board, calibration: Calibration) -> OpPrice:
+def price_op(op: DeviceOp, board: Board, calibration: Calibration, context_len: int = DEFAULT_CONTEXT_LEN) -> OpPrice:
     """The price of an op, from its name, its tensors and its attributes alone."""
     kernel, constants = kernel_named(op.short_name), calibration.constants[board.chip.name]
     if runs_beside_others(op):
@@ -62,7 +64,7 @@ def price_op(op: DeviceOp, board: Board, calibration: Calibration) -> OpPrice:
         price = _spread(
             kernel.op_class, passing_ns + exchanging_ns, MOVE_WIDTH if kernel.is_timed else UNTIMED_KERNEL_WIDTH
         )
-        return price._replace(waste=waste_of(op, work, passing_ns - _copy_ns(op.source, board, constants), board))
+        return price._replace(waste=waste_of(op, work, _copy_ns(op.source, board, constants) / passing_ns, board))
     return OpPrice(kernel.op_class, None, 0.0, _bound_ns(op, kernel.op_class, board, constants))
 
 

@@ -88,7 +88,7 @@ def binary(op: DeviceOp, board: Board) -> Pass:
     if not others:
         return pass_of(whole, board)
     second = others[0]
-    is_row, is_column = (second.side(axis) == 1 < op.target.side(axis) for axis in (-2, -1))
+    is_row, is_column = (second.side(axis) < op.target.side(axis) for axis in (-2, -1))
     side = Side(second.layout(board), second.format)
     work = pass_of(replace(whole, second=side, second_is_broadcast=is_row and not is_column), board)
     fetched = work.reads[1]

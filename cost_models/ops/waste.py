@@ -8,6 +8,7 @@ from cost_models.ops.kernels import OpClass, kernel_named
 from cost_models.ops.tile_ops import is_single_core
 from cost_models.problem.hardware import Board
 
+LEAST_SLOWDOWN = 2
 FEW_CORES_SHARE = 1 / 8  # of the grid
 MANY_TILES_PER_CORE = 16
 SHORT_ROW_BYTES = 64
@@ -18,13 +19,13 @@ class Waste(NamedTuple):
     """What is wrong with an op and what to do about it, as the end of a sentence that starts with the op."""
 
     message: str
-    avoidable_ns: float
+    share: float  # of its time, that the cure might save
 
 
-def waste_of(op: DeviceOp, work: Pass, beyond_copy_ns: float, board: Board) -> Waste | None:
-    """`beyond_copy_ns` is how much longer the op takes than a copy of its input on the whole grid."""
+def waste_of(op: DeviceOp, work: Pass, copy_ratio: float, board: Board) -> Waste | None:
+    """`copy_ratio` is the time of a copy of its input on the whole grid, over its own."""
     message = _idle_cores(op, round(float(work.cores)), board) or _short_rows(op, board)
-    return Waste(message, beyond_copy_ns) if message and beyond_copy_ns > 0 else None
+    return Waste(message, 1 - copy_ratio) if message and copy_ratio < 1 / LEAST_SLOWDOWN else None
 
 
 def _idle_cores(op: DeviceOp, cores: int, board: Board) -> str | None:

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,14 @@ def _sizes(_context: click.Context, _parameter: click.Parameter, values: tuple[s
 
 def _words(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part.strip() for value in values for part in value.split(","))
+
+
+def _repeats(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
+    pairs = [re.fullmatch(r"\s*(.*\S)\s*=\s*([0-9]{1,9})\s*", value) for value in values]
+    repeats = {pair[1]: int(pair[2]) for pair in pairs if pair}
+    if len(repeats) < len(values):
+        raise click.BadParameter("write each pattern once, with a whole number, such as 'decoder.py=32'")
+    return repeats
 
 
 def _model_option(*names: str, meaning: str, **details: Any) -> Any:
@@ -72,6 +81,14 @@ _deployment_options = gathered(
 @click.option("--no-replay", is_flag=True, help="A capture: do not run its script again to check the tuned calls.")
 @click.option("--keep", multiple=True, metavar="PATTERN", help="Leave the layers with such names as they are.")
 @click.option("--only", multiple=True, metavar="PATTERN", help="Change only the layers with such names.")
+@click.option(
+    "--repeat",
+    multiple=True,
+    callback=_repeats,
+    metavar="PATTERN=N",
+    help="Count the calls with such a name, file or file:line N times, as for a capture of one layer.",
+)
+@click.option("--context-len", help="Tokens of context that decode attention reads (2048).", **_NUMBER)
 @_deployment_options
 @window_options
 @measured_option

@@ -2,9 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from statistics import median
+from functools import lru_cache
+from statistics import fmean, median
 
+from autotune.readers.profiler.stale import Row, with_true_shapes
+from autotune.readers.profiler.tensors import Shard, looks, output_shard, tensors_in
 from autotune.readers.profiler.window import Span, Window
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import TOTALS_LABELS, Sheet, fold
@@ -28,6 +32,11 @@ _NUMBER_COLUMNS = (
 )
 _BLOCK_COLUMNS = ("math_fidelity", "inner_dim_block_size", "output_subblock_h", "output_subblock_w")
 _ONE_FUNCTION = re.compile(r"'op_chain': '(?:(?!UnaryOpType)[^'])*UnaryOpType::(\w+)((?:(?!UnaryOpType)[^'])*)'")
+_SPANS_CHIPS = re.compile(r"AllGather|ReduceScatter|_RS")
+_DECIDING_ATTRIBUTE = re.compile(
+    r"(?:OpType|NormType|Topology)::\w+|shape=\W[0-9; ]+|'(?:dims?|use_multicore|ring_size|num_links|is_causal"
+    r"|sliding_window_size|chunk_start_idx|program_config|compute_kernel_config)': '[^']*'"
+)
 _DEVICE_PREFIX = re.compile(r"^DEV_\d+_")
 
 
@@ -40,7 +49,8 @@ class Op:
     a_grid: Grid | None = None  # where an op just before it left a sharded tensor like its first input
     followed_by: str | None = None  # the function that the next op applied to its output
     has_rounded_cycles: bool = False
-    durations_ns: list[float] = field(default_factory=list)
+    shards: dict[str, Shard] = field(default_factory=dict)  # by tensor, where they are known
+    durations_ns: dict[tuple[str, bool], list[float]] = field(default_factory=dict)  # by device, and whether traced
     calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by device, trace and replay
 
     @property
@@ -53,7 +63,15 @@ class Op:
 
     @property
     def duration_ns(self) -> float | None:
-        return median(self.durations_ns) if self.durations_ns else None
+        """One call on the slowest chip, in a trace if it ran in one. Only the mean keeps the sum of unlike calls."""
+        is_traced, typical = any(traced for _, traced in self.durations_ns), median if self.is_matmul else fmean
+        chips = [each for (_, traced), each in self.durations_ns.items() if traced == is_traced]
+        return max(map(typical, chips), default=None)
+
+    @property
+    def repeats(self) -> int:
+        """The rows that have a usable time."""
+        return sum(map(len, self.durations_ns.values()))
 
     @property
     def total_ns(self) -> float:
@@ -88,31 +106,57 @@ def merged_ops(sheet: Sheet, window: Window) -> tuple[list[Op], tuple[str, ...]]
     span, marks = _surveyed(sheet, names, window)
     ops: dict[tuple[str, ...], Op] = {}
     grids: dict[tuple[str, ...], Grid | None] = {}
+    shards: dict[tuple[str, ...], Shard] = {}  # of the latest tensor that looked so
     last_matmuls: dict[str, Op] = {}  # by device, until an op other than the sum with a bias has run
-    for line, row in sheet.rows():
-        cells = dict(zip(names, row, strict=True))
-        if not span.after < line < span.before or _is_signpost(cells) or fold(cells["op_code"]) in TOTALS_LABELS:
-            continue
+    for line, cells in with_true_shapes(_op_rows(sheet, names, span)):
         cycles = [cells.get(f"device_fw_{end}_cycle", "") for end in ("start", "end")]
         for name in _NUMBER_COLUMNS:
             where = f"{sheet.source}, line {line}: {name.upper()}"
             cells[name] = plain_number(cells.get(name, ""), marks=marks, is_whole=True, where=where)
-        settings = ("attributes", "available_worker_core_count", *_BLOCK_COLUMNS) * _is_matmul(cells["op_code"])
-        key = (  # other ops' attributes differ from chip to chip
-            cells["op_code"],
-            *(cells.get(name, "") for name in settings),
-            *(_DEVICE_PREFIX.sub("", cells[name]) for name in tensors),
-        )
+        key = (cells["op_code"], *_settings(cells), *(_DEVICE_PREFIX.sub("", cells[name]) for name in tensors))
         op = ops.setdefault(key, Op(line=line, cells=cells))
         op.has_rounded_cycles |= _are_rounded(cycles)
         _follow(last_matmuls, op, cells)
         if duration_ns := number(cells[DURATION]):
             if not op.calls:
-                op.line, op.cells, op.a_grid = line, cells, grids.get(_looks(cells, "input_0"))
-            op.calls[_run_of(cells)] += 1
-            op.durations_ns += [] if _has_stale_start(cells, duration_ns) else [duration_ns]
-        grids[_looks(cells, "output_0")] = _output_grid(cells["attributes"])
-    return list(ops.values()), span.notes
+                op.line, op.cells, op.a_grid = line, cells, grids.get(looks(cells, "input_0"))
+                op.shards = _shards_of(cells, shards)
+            op.calls[run := _run_of(cells)] += 1
+            if not _has_stale_start(cells, duration_ns):
+                op.durations_ns.setdefault((run[0], bool(run[1])), []).append(duration_ns)
+        grids[looks(cells, "output_0")] = _output_grid(cells["attributes"])
+        if "output_0" in op.shards:
+            shards[looks(cells, "output_0")] = op.shards["output_0"]
+    return sorted(ops.values(), key=lambda op: op.line), span.notes
+
+
+def _op_rows(sheet: Sheet, names: list[str], span: Span) -> Iterator[Row]:
+    for line, row in sheet.rows():
+        cells = dict(zip(names, row, strict=True))
+        if span.after < line < span.before and not _is_signpost(cells) and fold(cells["op_code"]) not in TOTALS_LABELS:
+            yield line, cells
+
+
+def _settings(cells: dict[str, str]) -> list[str]:
+    """What tells calls on the same tensors apart. Other attributes differ from chip to chip, or from call to call."""
+    if _is_matmul(cells["op_code"]) and not _SPANS_CHIPS.search(cells["op_code"]):
+        return [cells.get(name, "") for name in ("attributes", "available_worker_core_count", *_BLOCK_COLUMNS)]
+    return _deciding(cells["attributes"])
+
+
+@lru_cache(maxsize=1024)
+def _deciding(attributes: str) -> list[str]:
+    return _DECIDING_ATTRIBUTE.findall(attributes)
+
+
+def _shards_of(cells: dict[str, str], earlier: Mapping[tuple[str, ...], Shard]) -> dict[str, Shard]:
+    """A profile records only an output's shards. An input has those of the op that made it, or else the output's."""
+    known = dict(earlier)
+    if own := output_shard(cells["attributes"]):
+        known.setdefault(looks(cells, "output_0"), own)
+    names = (*tensors_in(cells, "input"), *tensors_in(cells, "output"))
+    found = {name: known[looks(cells, name)] for name in names if looks(cells, name) in known}
+    return found | ({"output_0": own} if own else {})
 
 
 def _surveyed(sheet: Sheet, names: list[str], window: Window) -> tuple[Span, str]:
@@ -152,7 +196,7 @@ def _follow(last_matmuls: dict[str, Op], op: Op, cells: dict[str, str]) -> None:
     matmul = last_matmuls.pop(device, None)
     if op.is_matmul:
         last_matmuls[device] = op
-    elif matmul and _looks(cells, "input_0")[:4] == _looks(matmul.cells, "output_0")[:4]:
+    elif matmul and looks(cells, "input_0")[:4] == looks(matmul.cells, "output_0")[:4]:
         if function := _ONE_FUNCTION.search(cells["attributes"]):
             is_approximate = function[1] == "GELU" and re.search(r"[{\[]1", function[2])
             matmul.followed_by = matmul.followed_by or ("gelu_approx" if is_approximate else function[1].lower())
@@ -182,10 +226,6 @@ def _has_stale_start(cells: dict[str, str], duration_ns: float) -> bool:
     """Traced profiles can pair an op's end with the start of an earlier run, long before the previous op ended."""
     latency = cells["op_to_op_latency_ns"]
     return latency.startswith("-") and number(latency[1:]) > max(MAX_OVERLAP_NS, duration_ns / 2)
-
-
-def _looks(cells: dict[str, str], tensor: str) -> tuple[str, ...]:
-    return tuple(cells.get(f"{tensor}_{part}", "") for part in (*"wzyx", "memory"))
 
 
 def _output_grid(attributes: str) -> Grid | None:

@@ -1,4 +1,4 @@
-"""Tenstorrent's `ops_perf_results*.csv`, in all its header generations, as a table of matmuls."""
+"""Tenstorrent's `ops_perf_results*.csv`, in all its header generations, as a model."""
 
 import re
 import reprlib
@@ -7,15 +7,17 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from autotune.model.listing import Listing, ProfiledTime, Unusable, text_frame
-from autotune.model.nodes import Model
+from autotune.model.nodes import Model, Node
 from autotune.readers.pasted.dialects import is_attributes
 from autotune.readers.pasted.keywords import Reading, memory_of
 from autotune.readers.profiler.device import profiled_board
 from autotune.readers.profiler.ops import Op, merged_ops, number
 from autotune.readers.profiler.shards import inferred_shards
 from autotune.readers.profiler.summary import BLOCKS, SUMMARY_NOTE, as_profile, is_summary
+from autotune.readers.profiler.tensors import device_op_of, shape_of
 from autotune.readers.profiler.window import Window
-from autotune.readers.rows import model_of
+from autotune.readers.rows import nodes_of
+from autotune.readers.tensors import joined_model
 from autotune.readers.ttnn_text import read_recorded
 from autotune.support.listed import listed
 from autotune.tables.cells import parse_cells
@@ -29,8 +31,6 @@ from cost_models.problem.hardware import Board
 from cost_models.vocabulary import DataFormat, Family, Memory, Timing, tiles_of
 
 _PLAIN_MATMUL = re.compile(r"(Minimal)?Matmul(1D)?(Op|DeviceOperation)?", re.IGNORECASE)
-_EXTENT = re.compile(r"([0-9]{1,12})(?:[.,]00?)?(?:\[([0-9]{1,12})\])?")
-_THOUSANDS_MARK = re.compile(r"(?<=[0-9])[.,'\u2019\s](?=[0-9]{3}\b)")
 
 
 class _Tensor(NamedTuple):
@@ -45,14 +45,17 @@ class _Tensor(NamedTuple):
 
 
 def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Window) -> Model:
-    """A row for each distinct matmul and config, with its calls per model run and its median measured time."""
+    """A row for each distinct matmul and config, with its calls per model run and its median measured time.
+
+    Every other device op is a node with no row.
+    """
     is_whole = not is_summary(sheet)
     ops, notes = merged_ops(sheet if is_whole else as_profile(sheet), window)
     timed, matmuls = [op for op in ops if op.count], [op for op in ops if op.is_matmul]
     if not timed:
         raise InputError(f"{sheet.source} holds no device times; profile again with the device profiler on")
     board, board_notes = profiled_board(timed, device_cells, sheet.source)
-    rows, places, unusable, reading = [], [], [], Reading()
+    rows, tunable, unusable, reading = [], [], [], Reading()
     most_cores = 0 if device_cells.get("device_grid") else max(op.available_cores for op in matmuls)
     for op in matmuls:
         place, name = f"line {op.line}", f"matmul_{op.cells['global_call_count'] or op.line}"
@@ -62,24 +65,35 @@ def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Windo
                     f"it had only {op.available_cores} of the cores; give their rectangle as --device-grid"
                 )
             rows.append({"name": name} | _row(op, board, reading))
-            places.append(place)
+            tunable.append(op)
         except InputError as error:
             unusable.append(Unusable(place, name, str(error)))
     if not rows:
         first = unusable[0]
         raise InputError(f"no matmul of {sheet.source} can be used; the first, on {first.place}: {first.reason}")
     notes += (*board_notes, *(() if is_whole else (SUMMARY_NOTE,)), *_notes(rows, reading))
-    if stale := sum(op.calls.total() - len(op.durations_ns) for op in timed):
+    if stale := sum(op.calls.total() - op.repeats for op in timed):
         notes += (f"The times of {stale:,} rows are left out: they start long before the op before them ends.",)
     profiled = ProfiledTime(all_ops_ns=sum(op.total_ns for op in timed), matmul_ns=sum(op.total_ns for op in matmuls))
     listing = Listing(
         table=text_frame(rows),
-        places=tuple(places),
+        places=tuple(f"line {op.line}" for op in tunable),
         notes=notes,
         unusable=tuple(unusable),
         profiled=profiled if profiled.all_ops_ns else None,
     )
-    return model_of(listing, device_cells)
+    nodes, notes_on_flags = nodes_of(listing, device_cells)
+    by_line = {op.line: _priced_node(op, nodes[0].chip) for op in timed}
+    by_line |= {op.line: node for op, node in zip(tunable, nodes, strict=True)}
+    return joined_model(listing, [by_line[line] for line in sorted(by_line)], notes_on_flags)
+
+
+def _priced_node(op: Op, board: Board) -> Node:
+    device_op = device_op_of(op.cells, op.shards)
+    name = f"{device_op.short_name.lower()}_{op.cells['global_call_count'] or op.line}"
+    return Node(
+        op=device_op, board=board, name=name, count=op.count, place=f"line {op.line}", measured_ns=op.duration_ns
+    )
 
 
 def _notes(rows: Sequence[Mapping[str, Any]], reading: Reading) -> Iterator[str]:
@@ -111,7 +125,7 @@ def _row(op: Op, board: Board, all_read: Reading) -> dict[str, Any]:
     row |= inferred_shards(
         read_workload(row), row, cores=min(cores, board.grid.cores), device=board.grid, seen=op.a_grid
     )
-    row |= {"duration_ns": op.duration_ns, "timing": Timing.DEVICE_KERNEL, "repeats": len(op.durations_ns)}
+    row |= {"duration_ns": op.duration_ns, "timing": Timing.DEVICE_KERNEL, "repeats": op.repeats}
     row |= {"cores_used": cores or None, "padded_shape": "[" not in cells["input_0_x"]}
     row = {"count": op.count} | board_cells(board) | row
     has_activation = row["activation"] != "none" or "separate_activation" in row
@@ -180,17 +194,8 @@ def _tensor_cells(cells: Mapping[str, str], *, transpose_a: bool, transpose_b: b
 
 def _tensor(cells: Mapping[str, str], name: str) -> _Tensor:
     title = name.upper()
-    w, z, y, x = (_extent(cells.get(f"{name}_{axis}", ""), f"{title}_{axis.upper()}") for axis in "wzyx")
+    w, z, y, x = shape_of(cells, name)
     if (layout := cells.get(f"{name}_layout", "TILE")).upper() != "TILE":
         raise InputError(f"{title} has the layout {reprlib.repr(layout)}; only tiles are modelled")
     dtype = DataFormat.parse(cells.get(f"{name}_datatype", ""), f"{title}_DATATYPE")
     return _Tensor(w * z, y, x, dtype, memory_of(cells.get(f"{name}_memory", ""), f"{title}_MEMORY"))
-
-
-def _extent(cell: str, what: str) -> int:
-    """The logical size in `32[19]`, unless the tensor is padded by whole tiles, which ttnn then multiplies too."""
-    match = _EXTENT.fullmatch(_THOUSANDS_MARK.sub("", cell))
-    if not match:
-        raise InputError(f"{what} is {reprlib.repr(cell)}, not a size")
-    padded, logical = int(match[1]), int(match[2] or match[1])
-    return logical if tiles_of(logical) == tiles_of(padded) else padded

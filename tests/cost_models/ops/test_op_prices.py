@@ -52,7 +52,7 @@ def test_a_norm_of_one_row_of_tiles_is_waste_and_sharding_cures_it():
     fast = priced("LayerNorm", shards, gamma, attributes=settings, board="p150")
     assert slow.predicted_ns == pytest.approx(155_000, rel=0.25)
     assert "one core" in slow.waste.message
-    assert slow.waste.avoidable_ns > 0.9 * slow.predicted_ns
+    assert slow.waste.share > 0.9
     assert 3500 < fast.predicted_ns < 6000
     assert fast.waste is None
     assert priced("LayerNorm", tensor(2048, 4096), gamma, attributes=settings).waste is None
