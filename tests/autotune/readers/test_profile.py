@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.readers.inputs import load_listing, load_table
+from autotune.readers.inputs import load_listing
 from autotune.tables.rows import read_row
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.defaults.completion import complete_plan
@@ -187,7 +187,7 @@ def test_the_board(listed):
 
 def test_a_profile_that_polars_has_read(tmp_path):
     path = write_profile(tmp_path / "ops.csv", [op(), op(m=32), op()])
-    assert load_table(pl.read_csv(path)).equals(load_table(path))
+    assert load_listing(pl.read_csv(path)).table.equals(load_listing(path).table)
 
 
 def test_a_profile_without_what_is_needed(listed):
