@@ -56,7 +56,7 @@ class Replayer:
             self._events.stop("reached_last_call", True)
 
     def _tally(self) -> Counter[tuple[Any, ...]]:
-        report = self._module.report()
+        report = self._module.report(children=False)
         tally: Counter[tuple[Any, ...]] = Counter({("hit", entry): calls for entry, calls in report["hits"].items()})
         tally.update(("failure", entry, message) for entry, message in report["failures"].items())
         for miss in report["misses"]:
