@@ -11,16 +11,22 @@ from pathlib import Path
 import numpy as np
 import optuna
 import polars as pl
+from optuna.samplers import BaseSampler, TPESampler
+from optuna.storages import InMemoryStorage
 
 from autotune.api.measure import measure
+from autotune.measurement.candidate_space import USUAL_ERRORS, CandidateSpace, ModelErrors
 from autotune.measurement.replay import Recording, read_groups
-from autotune.measurement.strategy import Strategy
-from autotune.measurement.surrogate import DOUBTS, Doubts
-from autotune.measurement.trials import DeviceTrial
+from autotune.measurement.spending import DRAWS
+from autotune.measurement.studies import Study
 from autotune.readers.inputs import load_listing
+from autotune.search.guided import GuidedSampler
+from autotune.search.history import History
+from autotune.search.loop import search, timed_by
+from autotune.search.space import ListedSpace, Space
+from autotune.search.studies import new_study
 from cost_models.cycles.calibration import SHIPPED, Calibration
 from cost_models.fitting.validation import shape_folds
-from cost_models.plans.plan import SIZE_COLUMNS
 from experiments.accuracy_scores import SILICON, HeldOut, Timings
 from experiments.pages import ROOT, rewrite
 
@@ -43,6 +49,10 @@ class Case:
     def speeds(self, durations_ns: Sequence[float]) -> np.ndarray:
         """After each trial, the speed of the best config so far as a share of the group's best."""
         return min(self.group.durations_ns) / np.minimum.accumulate(durations_ns)
+
+    def searched(self, space: Space, sampler: BaseSampler, trials: int) -> np.ndarray:
+        history = search(space, timed_by(self.group.durations_ns.__getitem__), new_study(space, sampler), trials)
+        return self.speeds(np.take(self.group.durations_ns, history.trials))
 
 
 def cases(folder: Path) -> Iterator[Case]:
@@ -70,35 +80,20 @@ def random_search(case: Case) -> list[np.ndarray]:
 
 
 def plain_tpe(case: Case) -> list[np.ndarray]:
-    """TPE proposes each knob, and the nearest untried row is timed."""
-    cells = [each.cells for each in case.group.candidates]
-    families = np.array([each["family"] for each in cells])
-    sizes = np.array([[each[name] for name in SIZE_COLUMNS] for each in cells])
-    ranges = list(zip(SIZE_COLUMNS, sizes.min(axis=0).tolist(), sizes.max(axis=0).tolist(), strict=True))
-    runs = []
-    for seed in range(TPE_SEEDS):
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=TPE_RANDOM_TRIALS))
-        tried: list[int] = []
-        for _ in range(TRIALS):
-            trial = study.ask()
-            proposed = [trial.suggest_int(name, low, high, log=True) for name, low, high in ranges]
-            family = trial.suggest_categorical("family", np.unique(families).tolist())
-            distances = np.abs(np.log2(sizes / proposed)).sum(axis=1) + (families != family)
-            distances[tried] = np.inf
-            tried.append(int(distances.argmin()))
-            study.tell(trial, case.group.durations_ns[tried[-1]])
-        runs.append(case.speeds(np.take(case.group.durations_ns, tried)))
-    return runs
+    """TPE proposes each knob, and the nearest untried row is timed. It gets no help from the model."""
+    space = ListedSpace([each.cells for each in case.group.candidates])
+    samplers = (TPESampler(seed=seed, n_startup_trials=TPE_RANDOM_TRIALS) for seed in range(TPE_SEEDS))
+    return [case.searched(space, sampler, TRIALS) for sampler in samplers]
 
 
-def with_doubts(case: Case, doubts: Doubts, trials: int) -> np.ndarray:
-    strategy, done = Strategy(case.group.candidates, doubts), []
-    for number in range(trials):
-        chosen = strategy.propose(done).candidate
-        done.append(
-            DeviceTrial(number=number, key=chosen.key, cells={}, notes={}, outcome=case.group.time(chosen, number))
-        )
-    return case.speeds([trial.duration_ns for trial in done])
+def with_errors(case: Case, errors: ModelErrors, trials: int) -> np.ndarray:
+    space = CandidateSpace(case.group.candidates, Study(InMemoryStorage(), "", {}), errors)
+    history = History(space)
+    sampler, (choice,) = GuidedSampler(space, draws=DRAWS), space.opening
+    while len(history.trials) < trials:
+        history.add(choice, case.group.durations_ns[choice], is_within=True)
+        (choice,) = sampler.propose(history, 1)
+    return case.speeds(np.take(case.group.durations_ns, history.trials))
 
 
 def geometric_mean(runs: Sequence[np.ndarray]) -> np.ndarray:
@@ -107,13 +102,13 @@ def geometric_mean(runs: Sequence[np.ndarray]) -> np.ndarray:
 
 def sensitivity(all_cases: Sequence[Case]) -> str:
     changed = [
-        replace(DOUBTS, **{field.name: factor * getattr(DOUBTS, field.name)})
-        for field in fields(Doubts)
+        replace(USUAL_ERRORS, **{field.name: factor * getattr(USUAL_ERRORS, field.name)})
+        for field in fields(ModelErrors)
         for factor in (0.5, 2)
     ]
-    reached = [geometric_mean([with_doubts(case, doubts, 4) for case in all_cases])[-1] for doubts in changed]
+    reached = [geometric_mean([with_errors(case, errors, 4) for case in all_cases])[-1] for errors in changed]
     low, high = min(reached), max(reached)
-    return f"Halving or doubling any one of the surrogate's settings gives {low:.2%} to {high:.2%} after 4 trials."
+    return f"Halving or doubling any one of the sampler's assumed errors gives {low:.2%} to {high:.2%} after 4 trials."
 
 
 def plot(curves: dict[str, np.ndarray], groups: int) -> None:

@@ -89,7 +89,7 @@ def measure(
     """Tune `source`, a workload or the folder of a run or sweep, on `device`; or tune each group of `replay`.
 
     `budget` counts trials, with those already in `storage`: in all on a device, and for each group in a replay.
-    `search` gives the limits and the seed. `out` is a folder, or for a replay a table's file.
+    `search` gives the limits, the bound on error, the sampler and the seed. `out` is a folder, or for a replay a table's file.
     With neither `out` nor `storage`, nothing is written, and the trials cannot be resumed.
     """
     if budget is not None:
@@ -98,9 +98,12 @@ def measure(
     stamp = origin_of(constants, settings.seed)
     out = None if out is None else Path(out)
     if replay is not None:
-        if (source, device) != (None, None) or settings.limits() != SearchSettings().limits():
+        unlimited = SearchSettings(seed=settings.seed, sampler=settings.sampler, budget=settings.budget)
+        if (source, device) != (None, None) or settings != SearchSettings(
+            seed=settings.seed, sampler=settings.sampler, budget=settings.budget
+        ):
             raise InputError("--replay takes its workloads and configs from the table; drop those of a device run")
-        return _replay(replay, budget or TRIALS_PER_WORKLOAD, board, constants, storage, out, stamp, progress)
+        return _replay(replay, budget or TRIALS_PER_WORKLOAD, board, settings, constants, storage, out, stamp, progress)
     work = Work.checked(source, board, name, settings, constants)
     places = _Places.checked(out, storage, None if ledger is None else Path(ledger))
     return _on_device(work, budget, device or DeviceSettings(), places, stamp, progress)
@@ -181,6 +184,7 @@ def _replay(
     table: Source,
     budget: int,
     board: Board | Path | str | None,
+    settings: SearchSettings,
     calibration: Calibration,
     storage: Path | str | None,
     out: Path | None,
@@ -194,7 +198,7 @@ def _replay(
     groups = read_groups(listing, calibration, naming_cells(board))
     with open_storage(storage) as opened:
         Study.all_in(opened)  # refuses a newer format
-        best, trials = replay_all(listing.table, groups, opened, budget, stamp, progress)
+        best, trials = replay_all(listing.table, groups, opened, budget, settings, stamp, progress)
     if out:
         write_table(best, out)
     return Measurement(best=best, trials=trials, stamp=stamp, out=out, notes=listing.notes)

@@ -7,11 +7,12 @@ from typing import Any
 import polars as pl
 from optuna.storages import BaseStorage
 
-from autotune.measurement.loop import Search, spend
+from autotune.measurement.spending import DeviceSearch, spend
 from autotune.measurement.studies import Study
 from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome, config_key
 from autotune.model.listing import Listing
 from autotune.search.loop import Progress
+from autotune.search.settings import SamplerName, SearchSettings
 from autotune.tables.rows import Row, read_row, with_defaults
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import complete_plan
@@ -28,7 +29,7 @@ UNPRICED_SLOWDOWN = 2  # a row that the model cannot price counts as this much s
 
 @dataclass(frozen=True, kw_only=True)
 class Recording:
-    """One workload under several configs. The strategy gets the candidates; only a trial reads `durations_ns`."""
+    """One workload under several configs. The sampler gets the candidates; only a trial reads `durations_ns`."""
 
     name: str
     places: list[int]  # of its rows in the table
@@ -60,15 +61,18 @@ def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[st
     return groups
 
 
-def replay_group(group: Recording, storage: BaseStorage, budget: int, notes: Mapping[str, Any]) -> list[DeviceTrial]:
+def replay_group(
+    group: Recording, storage: BaseStorage, budget: int, settings: SearchSettings, notes: Mapping[str, Any]
+) -> list[DeviceTrial]:
     recorded = [[config_key(each.cells) for each in group.candidates], group.durations_ns]
-    cells = {"group_id": group.name, "recording": digest(recorded)}
-    study = Study(storage, f"replay of {group.name[:100]}", cells | dict(notes))
-    spend(
-        [Search(study=study, space=lambda: group.candidates, time=group.time, notes=notes)],
-        budget,
-        patience_s=PATIENCE_S,
+    cells = {"group_id": group.name, "recording": digest(recorded), **notes}
+    if settings.sampler is not SamplerName.GUIDED:
+        cells["sampler"] = settings.sampler_name
+    study = Study(storage, f"replay of {group.name[:100]}", cells)
+    own = DeviceSearch(
+        study=study, candidates=lambda: group.candidates, time=group.time, notes=notes, settings=settings
     )
+    spend([own], budget, patience_s=PATIENCE_S)
     return study.trials()[:budget]
 
 
@@ -77,6 +81,7 @@ def replay_all(
     groups: Sequence[Recording],
     storage: BaseStorage,
     budget: int,
+    settings: SearchSettings,
     notes: Mapping[str, Any],
     progress: Progress | None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -84,7 +89,7 @@ def replay_all(
     tried: list[dict[str, Any]] = []
     best: list[dict[str, Any]] = []
     for done, group in enumerate(groups, 1):
-        trials = replay_group(group, storage, budget, notes)
+        trials = replay_group(group, storage, budget, settings, notes)
         rows = [_row(group, trial, number) for number, trial in enumerate(trials)]
         tried += rows
         timed = [(trial.duration_ns, number) for number, trial in enumerate(trials) if trial.duration_ns]

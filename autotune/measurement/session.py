@@ -9,10 +9,10 @@ from optuna.storages import BaseStorage
 from autotune.devices.scaling import SIMULATED_TILE_PRODUCTS_PER_S, block_float_columns
 from autotune.measurement.calls import calls_per_replay, outcome_of, request_for
 from autotune.measurement.findings import Standing
-from autotune.measurement.loop import Search, spend
 from autotune.measurement.runner import Device, Runner
 from autotune.measurement.settings import DeviceKind, DeviceSettings
 from autotune.measurement.space import candidates
+from autotune.measurement.spending import DeviceSearch, spend
 from autotune.measurement.studies import Study
 from autotune.measurement.tasks import Task
 from autotune.measurement.trials import DEFAULT_KEY, Candidate, TrialOutcome
@@ -64,7 +64,7 @@ class Session:
         study.name = self._stored_names.get(study.identity, study.name)
         return study
 
-    def _search(self, task: Task) -> Search:
+    def _search(self, task: Task) -> DeviceSearch:
         study = self._study(task)
         notes = {
             "name": task.name,
@@ -73,16 +73,17 @@ class Session:
             "seed": self.search_settings.seed,
             "ttnn_version": study.release,
         }
-        return Search(
+        return DeviceSearch(
             study=study,
-            space=partial(self._space, task, study),
+            candidates=partial(self._candidates, task, study),
             time=partial(self._time, task),
             notes=notes,
+            settings=self.search_settings,
             count=task.count,
             predicted_ns=task.entry.predicted_ns,
         )
 
-    def _space(self, task: Task, study: Study) -> list[Candidate]:
+    def _candidates(self, task: Task, study: Study) -> list[Candidate]:
         tried = [Plan(**trial.cells) for trial in study.trials() if trial.key != DEFAULT_KEY]
         settings = task.guarded(self.search_settings)
         return candidates(task.entry.workload, task.entry.board, settings, self.calibration, also=tried)

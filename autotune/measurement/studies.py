@@ -6,22 +6,23 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any, Self
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.exceptions import UpdateFinishedTrialError
+from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from autotune.measurement.trials import PLAN_DEFAULTS, Candidate, DeviceTrial, Status, TrialOutcome, config_key
+from autotune.measurement.trials import PLAN_DEFAULTS, DeviceTrial, Status, TrialOutcome, config_key
+from autotune.search.loop import Proposal, TrialResult
+from autotune.search.settings import SamplerName
+from autotune.search.space import Space
+from autotune.search.studies import new_study
 from autotune.support.processes import is_alive
-from autotune.tables.columns import COLUMNS
 from cost_models.columns import stored
 from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION, check_format_version, field_defaults, identity
-from cost_models.vocabulary import Word
 
 _ATTRIBUTE = "autotune"  # of a study that is ours
 _DEFAULTS = {name: stored(default) for name, default in field_defaults(Workload).items()} | {"l1_reserved_bytes": 0}
@@ -56,42 +57,59 @@ class Study:
             return []
         for frozen in self._frozen():
             if frozen.state is TrialState.RUNNING and not _is_alive(frozen.user_attrs["tuner"]):
-                self.finish(frozen.number, _outcome(frozen) or TrialOutcome(status=Status.ABANDONED))
-        return [trial for trial in map(_trial, self._frozen()) if self._counts(trial)]
+                self._close(frozen)
+        return [_trial(frozen) for frozen in self._frozen() if self.counts(frozen)]
 
-    def _counts(self, trial: DeviceTrial) -> bool:
-        """Format 1 recorded no release, and its trials count on any."""
-        is_of_release = self.release is None or trial.notes.get("ttnn_version") in (None, self.release)
-        return is_of_release and not (trial.outcome and trial.outcome.status is Status.ABANDONED)
+    def counts(self, frozen: FrozenTrial) -> bool:
+        """Whether a trial costs budget. Format 1 recorded no release, and its trials count on any."""
+        if "tuner" not in frozen.user_attrs:
+            return False
+        outcome, release = _outcome(frozen), frozen.user_attrs["notes"].get("ttnn_version")
+        is_of_release = self.release is None or release in (None, self.release)
+        return is_of_release and not (outcome and outcome.status is Status.ABANDONED)
 
-    def claim(self, candidate: Candidate, notes: Mapping[str, Any], *, patience_s: float) -> int:
-        """Start a trial and return its number. It is one write, so other tuners see all of it or nothing."""
-        if self._id() is None:
-            optuna.create_study(storage=self._storage, study_name=self.name, direction="minimize", load_if_exists=True)
-        study_id = self._storage.get_study_id_from_name(self.name)
-        about = {"format_version": FORMAT_VERSION, "title": self._title, "cells": self.cells}
-        if _ATTRIBUTE not in self._storage.get_study_user_attrs(study_id):
-            self._storage.set_study_user_attr(study_id, _ATTRIBUTE, about)
-        trial = optuna.trial.create_trial(
-            state=TrialState.RUNNING,
-            params=dict(candidate.cells),
-            distributions={name: _distribution(name, cell) for name, cell in candidate.cells.items()},
-            user_attrs={"config": candidate.key, "notes": dict(notes), "tuner": _this_tuner(patience_s)},
+    def open(self, space: Space, sampler: SamplerName | BaseSampler, seed: int) -> optuna.Study:
+        """Optuna's study, which is made if it is not there yet."""
+        opened = new_study(space, sampler, seed=seed, storage=self._storage, name=self.name)
+        if _ATTRIBUTE not in opened.user_attrs:
+            about = {"format_version": FORMAT_VERSION, "title": self._title, "cells": self.cells}
+            opened.set_user_attr(_ATTRIBUTE, about)
+        return opened
+
+    def claim(
+        self,
+        opened: optuna.Study,
+        space: Space,
+        proposal: Proposal,
+        key: str,
+        notes: Mapping[str, Any],
+        *,
+        patience_s: float,
+    ) -> int:
+        """Start the proposal's trial as this tuner's, and return its number. Others see a claim whole or not at all."""
+        attributes = {"config": key, "notes": dict(notes), "tuner": _this_tuner(patience_s)}
+        if proposal.trial:
+            for name, value in attributes.items():
+                proposal.trial.set_user_attr(name, value)
+        else:
+            running = optuna.trial.create_trial(
+                state=TrialState.RUNNING,
+                params=space.parameters(proposal.choice),
+                distributions=space.distributions,
+                user_attrs=attributes,
+            )
+            study_id = self._storage.get_study_id_from_name(self.name)
+            proposal.trial = optuna.Trial(opened, self._storage.create_new_trial(study_id, running))
+        return proposal.trial.number
+
+    def _close(self, frozen: FrozenTrial) -> None:
+        """For a tuner that died, with the outcome that it had stored by then."""
+        result, trial_id = (
+            result_of(_outcome(frozen) or TrialOutcome(status=Status.ABANDONED)),
+            self.order(frozen.number),
         )
-        trial.datetime_start = datetime.now()
-        return self._storage.get_trial_number_from_id(self._storage.create_new_trial(study_id, trial))
-
-    def finish(self, number: int, outcome: TrialOutcome) -> None:
-        """Only a time becomes the trial's value. A pass without one is `PRUNED` to Optuna, and all else `FAIL`."""
-        trial_id = self.order(number)
-        untimed = TrialState.PRUNED if outcome.status in (Status.PASSED, Status.ACCEPTED) else TrialState.FAIL
-        cells = {name: stored(value) for name, value in asdict(outcome).items()}
         with suppress(UpdateFinishedTrialError):  # another tuner closed it
-            self._storage.set_trial_user_attr(trial_id, "outcome", cells)
-            if outcome.duration_ns is None:
-                self._storage.set_trial_state_values(trial_id, untimed)
-            else:
-                self._storage.set_trial_state_values(trial_id, TrialState.COMPLETE, [outcome.duration_ns])
+            self._storage.set_trial_state_values(trial_id, result.state, [result.time_ns] if result.time_ns else None)
 
     def order(self, number: int) -> int:
         """A trial's place among those of all studies in the storage, on which every tuner agrees."""
@@ -111,20 +129,28 @@ class Study:
         return [trial for trial in frozen if "tuner" in trial.user_attrs]
 
 
-def _distribution(name: str, cell: Any) -> BaseDistribution:
-    kind = COLUMNS[name].kind
-    if issubclass(kind, Word):
-        return CategoricalDistribution([str(word) for word in kind])
-    return IntDistribution(min(cell, 0), max(cell, 2**12))
+def result_of(outcome: TrialOutcome) -> TrialResult:
+    """Only a time becomes the trial's value. A pass without one is `PRUNED` to Optuna, and all else `FAIL`."""
+    untimed = TrialState.PRUNED if outcome.status in (Status.PASSED, Status.ACCEPTED) else TrialState.FAIL
+    return TrialResult(
+        time_ns=outcome.duration_ns,
+        state=untimed if outcome.duration_ns is None else TrialState.COMPLETE,
+        attributes={"outcome": {name: stored(value) for name, value in asdict(outcome).items()}},
+    )
+
+
+def key_of(frozen: FrozenTrial) -> str:
+    """That of the trial's candidate. Format 1 spelled out every column."""
+    key: str = frozen.user_attrs.get("config", "")
+    return config_key(frozen.params) if "=" in key else key
 
 
 def _trial(frozen: FrozenTrial) -> DeviceTrial:
-    attributes, key = frozen.user_attrs, frozen.user_attrs["config"]
     return DeviceTrial(
         number=frozen.number,
-        key=config_key(frozen.params) if "=" in key else key,  # format 1 spelled out every column
+        key=key_of(frozen),
         cells=frozen.params and PLAN_DEFAULTS | frozen.params,
-        notes=attributes["notes"],
+        notes=frozen.user_attrs["notes"],
         outcome=_outcome(frozen),
     )
 

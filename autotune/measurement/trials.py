@@ -1,4 +1,4 @@
-"""The values that the space, the strategy and the measurement pass between them."""
+"""The values that the space, the sampler and the measurement pass between them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,11 +1,13 @@
 """The one loop behind every search: ask a study's sampler for a round of choices, evaluate them, and tell the study."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import optuna
+from optuna.exceptions import UpdateFinishedTrialError
 from optuna.trial import TrialState
 
 from autotune.search.guided import GuidedSampler
@@ -62,10 +64,16 @@ def search(
     history = History.of(study, space)
     most = len(space) if budget is None else min(budget, len(space))
     while (left := most - len(history.trials)) > 0 and (proposals := _ask(study, history, left, budget is None)):
-        for proposal, result in zip(proposals, evaluate(proposals), strict=True):
-            _tell(study, history, proposal, result)
-            if progress:
-                progress(len(history.trials), most)
+        try:
+            for proposal, result in zip(proposals, evaluate(proposals), strict=True):
+                with suppress(UpdateFinishedTrialError):  # a tuner that shares the study took this one for dead
+                    _tell(study, history, proposal, result)
+                if progress:
+                    progress(len(history.trials), most)
+        except BaseException:
+            for trial in (each.trial for each in proposals if each.trial):
+                study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
+            raise
     return history
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 Numbers: TypeAlias = NDArray[np.intp]  # of choices
 Vector: TypeAlias = NDArray[np.float64]
@@ -115,8 +115,8 @@ class Space(ABC):
         return True
 
     def counts(self, trial: FrozenTrial) -> bool:
-        """Whether a stored trial has used up its choice. One that a kill cut short has not."""
-        return trial.state.is_finished()
+        """Whether a stored trial has used up its choice. One that was cut short has not."""
+        return trial.state is TrialState.COMPLETE
 
     def choices_of(self, trials: Sequence[FrozenTrial]) -> list[int | None]:
         """The choice that each stored trial was of. None stands for a trial that is no part of this search."""

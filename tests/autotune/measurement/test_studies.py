@@ -16,9 +16,11 @@ from hypothesis import strategies as st
 
 from autotune.measurement import studies
 from autotune.measurement.findings import timings_frame
-from autotune.measurement.loop import Search, spend
+from autotune.measurement.spending import DeviceSearch, spend
 from autotune.measurement.studies import Study
 from autotune.measurement.trials import Candidate, Status, TrialOutcome
+from autotune.search.loop import Proposal
+from autotune.search.settings import SamplerName, SearchSettings
 from autotune.search.storage import open_storage
 from cost_models.errors import InputError
 
@@ -34,19 +36,27 @@ def location(request, tmp_path):
     return tmp_path / "study.log" if request.param == "journal" else f"sqlite:///{tmp_path}/study.db"
 
 
-def search(storage, ran, *, name="layer", count=1):
+def search(storage, ran, *, name="layer", count=1, sampler="guided"):
     def timed(candidate, _number):
         ran.append((name, candidate.key))
         return TrialOutcome(status=Status.PASSED, duration_ns=candidate.predicted_ns)
 
     study = Study(storage, name, {"m": 1})
-    return Search(study=study, space=lambda: SPACE, time=timed, notes={}, count=count, predicted_ns=1000)
+    settings = SearchSettings(sampler=sampler)
+    return DeviceSearch(
+        study=study, candidates=lambda: SPACE, time=timed, notes={}, settings=settings, count=count, predicted_ns=1000
+    )
 
 
-def tune(location, budget, **options):
+def claim(storage, candidate, patience_s):
+    own, proposal = search(storage, []), Proposal(SPACE.index(candidate))
+    own.study.claim(own.opened, own.space, proposal, candidate.key, {}, patience_s=patience_s)
+
+
+def tune(location, budget, sampler="guided", **options):
     ran = []
     with open_storage(location) as storage:
-        spend([search(storage, ran)], budget, patience_s=60, **options)
+        spend([search(storage, ran, sampler=sampler)], budget, patience_s=60, **options)
     return ran
 
 
@@ -54,8 +64,9 @@ def test_a_resumed_study_goes_on_as_if_it_had_never_stopped(location):
     assert tune(location, 3) + tune(location, 3) + tune(location, 6) == tune(None, 6)
 
 
-def test_it_stops_when_every_config_has_been_tried():
-    assert sorted(tune(None, 100)) == sorted(("layer", each.key) for each in SPACE)
+@pytest.mark.parametrize("sampler", SamplerName)
+def test_it_stops_when_every_config_has_been_tried(sampler):
+    assert sorted(tune(None, 100, sampler)) == sorted(("layer", each.key) for each in SPACE)
 
 
 @pytest.mark.parametrize(("budget", "rival_key", "left"), [(3, "1", 2), (1, "7", 0)], ids=["config", "last trial"])
@@ -65,7 +76,7 @@ def test_a_tuner_gives_way_to_one_that_claimed_first(location, budget, rival_key
     def rival_claims():  # after our choice, and before our claim
         with open_storage(location) as storage:
             while rival:
-                Study(storage, "layer", {"m": 1}).claim(rival.pop(), {}, patience_s=60)
+                claim(storage, rival.pop(), 60)
 
     ran = tune(location, budget, prepare=rival_claims)
     assert len(ran) == left and ("layer", rival_key) not in ran
@@ -74,7 +85,7 @@ def test_a_tuner_gives_way_to_one_that_claimed_first(location, budget, rival_key
 def test_a_claim_from_another_machine_holds_until_it_expires(location, monkeypatch):
     with open_storage(location) as storage, monkeypatch.context() as patch:
         patch.setattr(studies.socket, "gethostname", lambda: "elsewhere")
-        Study(storage, "layer", {"m": 1}).claim(SPACE[0], {}, patience_s=1000)
+        claim(storage, SPACE[0], 1000)
     assert tune(location, 1) == []
     later = time.time() + 1001
     monkeypatch.setattr(studies.time, "time", lambda: later)

@@ -1,23 +1,24 @@
 import math
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from autotune.measurement.space import candidates
-from autotune.measurement.strategy import Strategy
-from autotune.measurement.surrogate import Surrogate
-from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
+from autotune.measurement.spending import DeviceSearch, spend
+from autotune.measurement.studies import Study
+from autotune.measurement.trials import DEFAULT_KEY, Status, TrialOutcome
 from autotune.search.settings import SearchSettings
+from autotune.search.storage import open_storage
 from autotune.search.tuning import tune
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.families import case_of
 from cost_models.legality.verdict import judge
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import known_board
+from cost_models.problem.releases import NEWEST
 from cost_models.problem.workload import Workload
 
-N150, LAYER = known_board("n150"), Workload(m=1024, k=2048, n=2048)
+N150, LAYER = known_board("n150").with_overrides(ttnn_version=NEWEST), Workload(m=1024, k=2048, n=2048)
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +27,16 @@ def space():
 
 
 def follow(space, duration_ns, trials):
-    strategy, done, chosen = Strategy(space), [], []
-    for number in range(trials):
-        chosen.append(strategy.propose(done).candidate)
-        time = duration_ns(chosen[-1])
-        outcome = TrialOutcome(status=Status.PASSED if time else Status.HUNG, duration_ns=time)
-        done.append(DeviceTrial(number=number, key=chosen[-1].key, cells={}, notes={}, outcome=outcome))
+    chosen = []
+
+    def timed(candidate, _number):
+        chosen.append(candidate)
+        time = duration_ns(candidate)
+        return TrialOutcome(status=Status.PASSED if time else Status.HUNG, duration_ns=time)
+
+    with open_storage(None) as storage:
+        own = DeviceSearch(study=Study(storage, "layer", {}), candidates=lambda: space, time=timed, notes={})
+        spend([own], trials, patience_s=60)
     return chosen
 
 
@@ -80,10 +85,3 @@ def test_a_card_that_is_slower_throughout_changes_no_choice(space):
 def test_after_a_hang_it_leaves_that_configs_twin_for_later(space):
     twin = replace(space[0], key="twin")
     assert twin not in follow([*space, twin], lambda each: None, 6)
-
-
-def test_the_surrogate_holds_to_what_was_timed_and_is_less_sure_elsewhere(space):
-    timed = {0: 1.3 * space[0].predicted_ns, 50: 0.9 * space[50].predicted_ns}
-    mean, deviation = Surrogate(space).corrected(timed)
-    assert np.exp(mean[list(timed)]) == pytest.approx(list(timed.values()))
-    assert deviation[list(timed)].max() < 1e-5 < np.delete(deviation, list(timed)).min()
