@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
+from optuna.samplers import BaseSampler
 from polars import selectors
 
 from autotune.measurement import outputs
@@ -80,6 +81,7 @@ def measure(
     board: Board | Path | str | None = None,
     name: str | None = None,
     search: SearchSettings | None = None,
+    sampler: BaseSampler | str | None = None,
     calibration: Calibration | Path | str | None = None,
     storage: Path | str | None = None,
     out: Path | str | None = None,
@@ -89,19 +91,19 @@ def measure(
     """Tune `source`, a workload or the folder of a run or sweep, on `device`; or tune each group of `replay`.
 
     `budget` counts trials, with those already in `storage`: in all on a device, and for each group in a replay.
-    `search` gives the limits, the bound on error, the sampler and the seed. `out` is a folder, or for a replay a table's file.
-    With neither `out` nor `storage`, nothing is written, and the trials cannot be resumed.
+    `search` gives the limits, the bound on error, the seed and, unless `sampler` does, the sampler. `out` is a folder,
+    or for a replay a table's file. With neither `out` nor `storage`, nothing is written, and nothing can be resumed.
     """
     if budget is not None:
         whole_number(budget, "budget", 1, MAX_BUDGET)
     settings, constants = search or SearchSettings(), load_calibration(calibration)
+    if sampler is not None:
+        settings = settings.with_sampler(sampler)
     stamp = origin_of(constants, settings.seed)
     out = None if out is None else Path(out)
     if replay is not None:
         unlimited = SearchSettings(seed=settings.seed, sampler=settings.sampler, budget=settings.budget)
-        if (source, device) != (None, None) or settings != SearchSettings(
-            seed=settings.seed, sampler=settings.sampler, budget=settings.budget
-        ):
+        if (source, device) != (None, None) or settings != unlimited:
             raise InputError("--replay takes its workloads and configs from the table; drop those of a device run")
         return _replay(replay, budget or TRIALS_PER_WORKLOAD, board, settings, constants, storage, out, stamp, progress)
     work = Work.checked(source, board, name, settings, constants)

@@ -83,23 +83,26 @@ def _search_settings(flags: dict[str, Any]) -> Any:
 
 
 _SEARCHED = ", ".join(family for family in Family if family not in (Family.AUTO, Family.MULTICORE))
-search_options = gathered(
-    [
-        click.option("--budget", type=int, metavar="N", help="Trials; each scores every blocking of one choice (500)."),
-        click.option("--exhaustive", is_flag=True, help="Try every choice, whatever the budget."),
-        click.option("--target", metavar="|".join(Target), help="What ttnn can run (the default), or all we can emit."),
-        click.option("--families", multiple=True, metavar="A,B", help=f"Search only these: {_SEARCHED}."),
-        click.option("--max-cores", type=int, metavar="N", help="For cards that hang under load."),
-        click.option("--max-subblock-tiles", type=int, metavar="N", help="For cards that hang under load."),
-        click.option("--throttle-level", type=int, metavar="N", help="For cards that hang under load: 1 to 5."),
-        click.option("--explore", multiple=True, metavar="A,B", help=f"Also choose these: {', '.join(Freedom)}."),
-        click.option("--max-error", type=float, metavar="X", help="Such as 0.02. Else 1.5 times the present error."),
-        click.option("--min-pcc", type=float, metavar="X", help="The same bound as a correlation, such as 0.999."),
-        click.option("--allow", multiple=True, metavar="A,B", help="Let a pick add these risks, such as di_dt."),
-        click.option("--risk", type=float, metavar="X", help="Weight of the charge for thin evidence (1); 0 is none."),
-        click.option("--sampler", metavar="NAME", help="guided (the default), or Optuna's tpe, nsga2 or random."),
-        click.option("--seed", type=int, metavar="N", help="Seed of the search (0)."),
-    ],
-    "settings",
-    _search_settings,
-)
+_GUARD = "For cards that hang under load"
+_SPACE_FLAGS = [
+    click.option("--budget", type=int, metavar="N", help="Trials; each scores every blocking of one choice (500)."),
+    click.option("--exhaustive", is_flag=True, help="Try every choice, whatever the budget."),
+    click.option("--target", metavar="|".join(Target), help="What ttnn can run (the default), or all we can emit."),
+    click.option("--explore", multiple=True, metavar="A,B", help=f"Also choose these: {', '.join(Freedom)}."),
+    click.option("--risk", type=float, metavar="X", help="Weight of the charge for thin evidence (1); 0 is none."),
+]
+_LIMIT_FLAGS = [
+    click.option("--families", multiple=True, metavar="A,B", help=f"Search only these: {_SEARCHED}."),
+    click.option("--max-error", type=float, metavar="X", help="Such as 0.02. Else 1.5 times the present error."),
+    click.option("--min-pcc", type=float, metavar="X", help="The same bound as a correlation, such as 0.999."),
+    click.option("--allow", multiple=True, metavar="A,B", help="Let a pick add these risks, such as di_dt."),
+    click.option("--max-cores", type=int, metavar="N", help=f"{_GUARD}: the most that compute."),
+    click.option("--max-subblock-tiles", type=int, metavar="N", help=f"{_GUARD}: the largest subblock."),
+    click.option("--throttle-level", type=int, metavar="N", help=f"{_GUARD}: 0 to 5 (0)."),
+]
+_SAMPLING_FLAGS = [
+    click.option("--sampler", metavar="NAME", help="guided (the default), or Optuna's tpe, nsga2 or random."),
+    click.option("--seed", type=int, metavar="N", help="Seed of all that is random (0)."),
+]
+search_options = gathered([*_SPACE_FLAGS, *_LIMIT_FLAGS, *_SAMPLING_FLAGS], "settings", _search_settings)
+device_search_options = gathered([*_LIMIT_FLAGS, *_SAMPLING_FLAGS], "settings", _search_settings)

@@ -98,4 +98,10 @@ class CandidateSpace(Space):
         shares = cycles / np.maximum(cycles.sum(axis=1, keepdims=True), 1)
         behind = np.log(self.prior_ns[choices] / self.prior_ns.min())
         trends = np.column_stack([errors.term * shares, errors.slope * behind])
-        return Features(effects, trends, errors.single, designs=labels(*LAYOUT_COLUMNS, *_BLOCKS[0], *_BLOCKS[1]), precisions=choices)
+        return Features(
+            effects,
+            trends,
+            errors.single,
+            designs=labels(*LAYOUT_COLUMNS, *_BLOCKS[0], *_BLOCKS[1]),
+            precisions=choices,
+        )

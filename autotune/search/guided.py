@@ -39,16 +39,14 @@ class GuidedSampler(BaseSampler):
         if len(settled) or not len(open_choices):
             likeliest = settled[np.argsort(self._space.prior_ns[settled], kind="stable")]
             return list(likeliest[: min(max(size, math.ceil(len(settled) / SETTLING_ROUNDS)), left)].tolist())
-        return [
-            choice for choice, _ in self._listed(history, open_choices, size).most_promising(history, bests_ns, size)
-        ]
+        return list(self._listed(history, open_choices, size).most_promising(history, bests_ns, size))
 
     def expected_gain_ns(self, history: History) -> float | None:
         """What the most promising trial should take off the best time so far. None if no choice is open."""
         bests_ns, bars_ns = history.bars_ns()
         if not len(open_choices := history.open_choices(bars_ns)):
             return None
-        ((choice, gain),) = self._listed(history, open_choices, 1).most_promising(history, bests_ns, 1)
+        ((choice, gain),) = self._listed(history, open_choices, 1).most_promising(history, bests_ns, 1).items()
         return float(gain * (bests_ns[0] if math.isfinite(bests_ns[0]) else self._space.prior_ns[choice]))
 
     def _to_settle(self, history: History, open_choices: Numbers, bars_ns: Vector, left: int) -> Numbers:

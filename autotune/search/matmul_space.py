@@ -109,7 +109,7 @@ class MatmulSpace(Space):
         memories = given.a_memory, given.b_memory, given.out_memory
         as_given = for_ttnn & self._where(lambda region: (region.numerics, region.kind[1:]) == (given, memories))
         storages = self._each(lambda region: (region.kind.b_memory, region.numerics.b_dtype))
-        kernels_ns = np.minimum.reduceat(self.prior_ns, self.table.starts[:-1]) - self.table.usual_moves_ns
+        kernels_ns = np.minimum.reduceat(self.prior_ns - self.table.usual_moves_ns, self.table.starts[:-1])
         unmoved = self.regions[int(np.where(may_keep, kernels_ns, math.inf).argmin())].kind[1:]
         goals = [
             Goal(groups=may_keep, places=1 + RUNNERS_UP),

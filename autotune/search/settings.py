@@ -2,9 +2,9 @@
 
 import reprlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from cost_models.columns import Column, checked
 from cost_models.errors import InputError
@@ -68,6 +68,10 @@ class SearchSettings:
     def sampler_name(self) -> str:
         """The word of --sampler, or the name of an Optuna sampler's class."""
         return str(self.sampler) if isinstance(self.sampler, SamplerName) else type(self.sampler).__name__
+
+    def with_sampler(self, sampler: Any) -> Self:
+        """With a word of --sampler, or an Optuna sampler."""
+        return replace(self, sampler=sampler)
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"sampler": self.sampler_name}

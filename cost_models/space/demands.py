@@ -22,9 +22,10 @@ class OperandDemand:
 
     core_tiles: Figures  # that reach the busiest core over the fabric
     dram_tiles: Figures  # that all cores read from DRAM
+    l1_tiles: Figures  # and from an interleaved L1
     is_multicast: Flags
     is_chained: Flags
-    consumers: Figures  # cores that need the same tiles
+    is_sharded: Flags  # over L1
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,14 @@ class Demands:
         sharing, consumers = f"{name}_sharing", np.minimum(consumers, self.column("cores"))
         is_multicast, is_chained = self.is_any(sharing, Sharing.BROADCAST), self.is_any(sharing, Sharing.CHAIN)
         lies_there = self.in_shards(name) & ~is_multicast & ~is_chained
-        copies = np.where(self.is_any(sharing, Sharing.REPLICATED), consumers, 1)
+        read_tiles = (
+            np.where(self.is_any(sharing, Sharing.REPLICATED), consumers, 1) * self.workload.tensors[name].tiles
+        )
         return OperandDemand(
             core_tiles=np.where(lies_there, 0, tiles_across_k * self.workload.k_tiles / self.column("k_splits")),
-            dram_tiles=np.where(self.in_dram(name), copies * self.workload.tensors[name].tiles, 0),
+            dram_tiles=np.where(self.in_dram(name), read_tiles, 0),
+            l1_tiles=np.where(self.is_any(f"{name}_memory", Memory.L1_INTERLEAVED), read_tiles, 0),
             is_multicast=is_multicast,
             is_chained=is_chained,
-            consumers=consumers,
+            is_sharded=self.in_shards(name),
         )

@@ -1,37 +1,29 @@
-"""A rough time for each choice, without its blockings. It only orders the trials: it is no bound, and no prediction."""
+"""A rough time for each choice, without its blockings. It only orders the trials: it is no bound, and no prediction.
+
+Its figures are rounded from a least-squares fit to the cost model's own best plans. The search corrects it as it goes.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from cost_models.cycles.calibration import Calibration
+from cost_models.cycles.constants import Constants
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.space.demands import Demands, Figures, OperandDemand
-from cost_models.vocabulary import Family, Memory
+from cost_models.vocabulary import TILE_SIDE, DataFormat, Family, Memory
 
-P = dict(  # noqa: C408
-    l1=0.5,
-    unpack=0.6,
-    pack=40.0,
-    mcast=1.1,
-    drag=0.01,
-    chain=1.6,
-    read=1.0,
-    dram=0.85,
-    bank=0.95,
-    write=0.6,
-    wl=1.0,
-    exposed=0.7,
-    single=0.6,
-    fill=300.0,
-    red=300.0,
-    l1f=1.0,
-    deep=0.0,
-    pw=3.0,
-    l1w=1.0,
-    rep=0.1,
-)
+OUT_BLOCK_SHARE = 0.4  # of L1, that an out block may take
+UNPACK_SLOWDOWN, PACK_CYCLES = 1.5, 20
+# How many times its bytes' time on one link a tile takes
+READING, MULTICASTING, CHAINING, WRITING, REDUCING = 1.0, 1.5, 2.3, 0.8, 3.5
+CROWDING = 0.16  # more for a core that reads for itself, times the root of the number of cores
+L1_CROWDING = 0.75  # for each tile that any core moves to or from an interleaved L1, over the grid's side
+TRANSPOSED_SLOWDOWN = 1.8  # of the transfers, whose links then cross the DRAM columns the slow way
+DRAM_READ_SHARE, DRAM_WRITE_SHARE = 0.73, 0.7  # of the peak; cores that stream from their own bank reach all of it
+SINGLE_BUFFER_SHARE = 0.7  # of the shorter stage, that one buffer cannot hide
+START_CYCLES, TURN_CYCLES, SLICE_CYCLES, PADDING_CYCLES = 3000, 300, 500, 200
 
 
 class PriorTerms(NamedTuple):
@@ -46,64 +38,63 @@ class PriorTerms(NamedTuple):
 
 
 def prior_terms(demands: Demands, numerics: Workload, board: Board, calibration: Calibration) -> PriorTerms:
-    """Compute, delivery and DRAM overlap, so the slowest sets most of the pace. The output is mostly written after."""
-    constants, link = calibration.constants[board.chip.name], board.chip.noc_bytes_per_cycle
-    a, b, height, width = demands.a, demands.b, demands.height, demands.width
-    a_bytes, b_bytes, out_bytes = (each.tile_bytes for each in (numerics.a_dtype, numerics.b_dtype, numerics.out_dtype))
-
-    # A part that does not fit L1 is cut into out blocks, and each fetches its operands again
-    block_tiles = P["l1"] * board.l1_free_bytes / (out_bytes + (4096 if numerics.fp32_acc else 0))
-    block_h = np.minimum(height, np.maximum(block_tiles**0.5, block_tiles / width))
-    block_w = np.minimum(width, block_tiles / block_h)
-    a_fetched, b_fetched = a_bytes * width / block_w, b_bytes * height / block_h
-
-    side = numerics.dst_tiles**0.5
-    subblock_h = np.minimum(height, np.maximum(side, numerics.dst_tiles / width))
-    subblock_w = np.minimum(width, numerics.dst_tiles / subblock_h)
-    unpack = (a_bytes / subblock_w + b_bytes / subblock_h) * float(P["unpack"] * 2 / constants.unpack_bytes_per_cycle)
-    math = float(numerics.fidelity.tile_product_cycles + constants.product_overhead_cycles)
-    compute = demands.products * np.sqrt(math**2 + unpack * unpack) + demands.out_tiles * P["pack"]
-
-    def delivery(operand: OperandDemand, name: str, fetched: Figures) -> Figures:
-        passing = operand.is_multicast * (P["mcast"] + P["drag"] * operand.consumers) + operand.is_chained * np.float32(
-            P["chain"]
-        )
-        alone = ~operand.is_multicast & ~operand.is_chained
-        return (
-            operand.core_tiles
-            * fetched
-            * (passing + ~demands.in_shards(name) * np.float32(P["read"]) + alone * P["rep"] * (operand.consumers - 1))
-            / link
-        )
-
-    banked = np.where(
-        demands.is_any("b_memory", Memory.DRAM_WIDTH_SHARDED)
-        & (demands.is_any("family", Family.DRAM_SHARDED, Family.CUSTOM)),
-        P["bank"],
-        P["dram"],
-    ).astype(np.float32)
-    dram = (a.dram_tiles * a_fetched / P["dram"] + b.dram_tiles * b_fetched / banked) / board.dram_bytes_per_cycle
-    stages = [compute, delivery(a, "a", a_fetched), delivery(b, "b", b_fetched), dram]
-    powers = [each ** P["pw"] for each in stages]
-    whole = sum(powers)
-    pace = whole ** (1 / P["pw"])
-    pace = pace + (demands.columns["buffer_depth"] == 1) * P["single"] * np.minimum(
-        compute, np.maximum(np.maximum(stages[1], stages[2]), dram)
+    """Compute, delivery and DRAM overlap, so the slowest sets most of the pace. The output is written after them."""
+    a_bytes, b_bytes = _fetched_bytes(demands, numerics, board)
+    slowdown = 1 + (TRANSPOSED_SLOWDOWN - 1) * demands.column("transpose_mcast")
+    zeroing = -numerics.k % TILE_SIDE * PADDING_CYCLES * demands.turns * demands.height
+    streams = demands.is_any("b_memory", Memory.DRAM_WIDTH_SHARDED)
+    streams &= demands.is_any("family", Family.DRAM_SHARDED, Family.CUSTOM)
+    dram_bytes = demands.a.dram_tiles * a_bytes / DRAM_READ_SHARE
+    dram_bytes += demands.b.dram_tiles * b_bytes / np.where(streams, 1, np.float32(DRAM_READ_SHARE))
+    compute = _compute_cycles(demands, numerics, calibration.constants[board.chip.name])
+    feeds = (
+        _link_cycles(demands, demands.a, board) * a_bytes * slowdown + zeroing,
+        _link_cycles(demands, demands.b, board) * b_bytes * slowdown,
+        dram_bytes * slowdown / board.dram_bytes_per_cycle,
     )
-    pace = pace * (1 - P["deep"] * (demands.columns["buffer_depth"] > 2))
-    tiles = numerics.tensors["out"].tiles
-    write = ~demands.in_shards("out") * demands.out_tiles * (P["wl"] * out_bytes / link)
-    write += np.where(
-        demands.in_dram("out"),
-        tiles * out_bytes / board.dram_bytes_per_cycle / P["write"],
-        ~demands.in_shards("out") * P["l1w"] * tiles * out_bytes / link / board.grid.cores**0.5 / 4,
-    )
-    splits = demands.column("k_splits")
-    overhead = (
-        float(constants.launch_cycles)
-        + P["fill"] * demands.turns
-        + (splits - 1) * P["red"]
-        + (splits > 1) * demands.out_tiles * (P["l1f"] * out_bytes / link)
-    )
-    cycles = (*(each / whole * pace for each in powers), write * P["exposed"], overhead)
+    squares = [each * each for each in (compute, *feeds)]
+    whole = np.add.reduce(squares)
+    exposed = (demands.columns["buffer_depth"] == 1) * np.minimum(compute, np.maximum.reduce(feeds))
+    pace = (np.sqrt(whole) + SINGLE_BUFFER_SHARE * exposed) / whole
+    overhead = START_CYCLES + TURN_CYCLES * demands.turns + SLICE_CYCLES * (demands.column("k_splits") - 1)
+    cycles = (*(each * pace for each in squares), _write_cycles(demands, numerics, board), overhead)
     return PriorTerms(*(each * (1000 / board.clock_mhz) for each in cycles))
+
+
+def _fetched_bytes(demands: Demands, numerics: Workload, board: Board) -> tuple[Figures, Figures]:
+    """For a tile of A and of B. A part too large for L1 is cut into out blocks, and each fetches its operands again."""
+    sums_bytes = DataFormat.FP32.tile_bytes if numerics.fp32_acc else 0
+    tiles = OUT_BLOCK_SHARE * board.l1_free_bytes / (numerics.out_dtype.tile_bytes + sums_bytes)
+    height, width = _squarest(demands, max(tiles, 1))
+    return numerics.a_dtype.tile_bytes * demands.width / width, numerics.b_dtype.tile_bytes * demands.height / height
+
+
+def _squarest(demands: Demands, tiles: float) -> tuple[Figures, Figures]:
+    """The sides of a block of that many tiles at most, within one core's part."""
+    height = np.minimum(demands.height, np.maximum(tiles**0.5, tiles / demands.width))
+    return height, np.minimum(demands.width, tiles / height)
+
+
+def _compute_cycles(demands: Demands, numerics: Workload, constants: Constants) -> Figures:
+    height, width = _squarest(demands, numerics.dst_tiles)
+    unpacked_bytes = numerics.a_dtype.tile_bytes / width + numerics.b_dtype.tile_bytes / height
+    unpack = unpacked_bytes * float(UNPACK_SLOWDOWN / constants.unpack_bytes_per_cycle)
+    math = float(numerics.fidelity.tile_product_cycles + constants.product_overhead_cycles)
+    return np.asarray(demands.products * np.sqrt(math**2 + unpack * unpack) + demands.out_tiles * PACK_CYCLES)
+
+
+def _link_cycles(demands: Demands, operand: OperandDemand, board: Board) -> Figures:
+    """For each byte of a tile."""
+    passing = operand.is_multicast * np.float32(MULTICASTING) + operand.is_chained * np.float32(CHAINING)
+    passing = np.where(passing > 0, passing, CROWDING * np.sqrt(demands.column("cores")))
+    own = operand.core_tiles * (passing + ~operand.is_sharded * np.float32(READING))
+    return np.asarray((own + operand.l1_tiles * (L1_CROWDING / board.grid.cores**0.5)) / board.chip.noc_bytes_per_cycle)
+
+
+def _write_cycles(demands: Demands, numerics: Workload, board: Board) -> Figures:
+    out, link = numerics.tensors["out"], board.chip.noc_bytes_per_cycle
+    is_written, is_split = ~demands.in_shards("out"), demands.columns["k_splits"] > 1
+    own = demands.out_tiles * (is_written * np.float32(WRITING) + is_split * np.float32(REDUCING))
+    into_dram = np.float32(out.bytes / board.dram_bytes_per_cycle / DRAM_WRITE_SHARE)
+    into_l1 = is_written * np.float32(L1_CROWDING * out.bytes / link / board.grid.cores**0.5)
+    return np.asarray(own * (out.dtype.tile_bytes / link) + np.where(demands.in_dram("out"), into_dram, into_l1))

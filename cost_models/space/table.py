@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -57,20 +57,20 @@ class ChoiceTable:
         """What no plan under each choice can beat."""
         board, calibration = self.regions[0].board, self._calibration
         kernels_ns = np.concatenate([kernel_floors_ns(own, each, board, calibration) for each, own in self._runs])
-        return np.asarray(kernels_ns * self._charges + self._moves_ns(least_moves_ns).repeat(self.sizes))
+        return np.asarray(kernels_ns * self._charges + self._moves_ns(least_moves_ns, by_shards=False))
 
     @cached_property
     def priors_ns(self) -> NDArray[np.float64]:
         """A guess of the best plan's time under each choice."""
         board, calibration = self.regions[0].board, self._calibration
         kernels_ns = np.concatenate([sum(prior_terms(own, each, board, calibration)) for each, own in self._runs])
-        probe = self._probe(self.regions[0])
+        probe = _probe(self.regions[0])
         for name, plain, other in (("transpose_mcast", False, True), ("workers_per_bank", 1, 2)):
             plain_risk, other_risk = (
                 risk(replace(probe, plans=replace(probe.plans, **{name: each})), calibration) for each in (plain, other)
             )
             kernels_ns[self.column(name) != plain] *= (other_risk / plain_risk) ** self._risk_weight
-        guessed_ns = kernels_ns * self._charges + self.usual_moves_ns.repeat(self.sizes)
+        guessed_ns = kernels_ns * self._charges + self.usual_moves_ns
         return np.asarray(np.maximum(guessed_ns, self.floors_ns))
 
     def columns_at(self, numbers: NDArray[np.intp]) -> dict[str, NDArray[np.integer[Any]]]:
@@ -94,31 +94,32 @@ class ChoiceTable:
 
     @cached_property
     def usual_moves_ns(self) -> NDArray[np.float64]:
-        """For each region, the moves of one of its plans."""
-        return self._moves_ns(lambda case, calibration: float(moves_ns(case, calibration)))
+        """For each choice, the moves of one plan whose tensors lie where its own do."""
+        return self._moves_ns(lambda case, calibration: float(moves_ns(case, calibration)), by_shards=True)
 
-    def _moves_ns(self, price: Callable[[Case, Calibration], float]) -> NDArray[np.float64]:
+    def _moves_ns(self, price: Callable[[Case, Calibration], float], *, by_shards: bool) -> NDArray[np.float64]:
         known: dict[tuple[object, ...], float] = {}
-        prices_ns = []
+        prices_ns, sizes = [], []
         for region in self.regions:
             numerics = region.numerics
-            key = *region.kind[1:], numerics.a_dtype, numerics.b_dtype, numerics.out_dtype
-            if key not in known:
-                known[key] = price(self._probe(region), self._calibration)
-            prices_ns.append(known[key])
-        return np.array(prices_ns)
+            formats = numerics.a_dtype, numerics.out_dtype, numerics.b_batched and numerics.b_dtype
+            for start, stop in pairwise(region.shelf.starts.tolist() if by_shards else (0, len(region))):
+                key = *region.kind[1:], formats, by_shards and region.column("a_cores")[start]
+                if key not in known:
+                    known[key] = price(_probe(region, start, stop), self._calibration)
+                prices_ns.append(known[key])
+                sizes.append(stop - start)
+        return np.array(prices_ns).repeat(sizes)
 
     @cached_property
     def _charges(self) -> NDArray[np.float64]:
         """For each choice, the least for thin evidence: a factor for its kind, times one for its numerics."""
-        first = self._probe(self.regions[0])
+        first = _probe(self.regions[0])
         of_kind: dict[Kind, float] = {}
         of_numerics: dict[int, float] = {}
         for region in self.regions:
             if region.kind not in of_kind:
-                of_kind[region.kind] = least_risk(
-                    self._probe(replace(region, numerics=region.given)), self._calibration
-                )
+                of_kind[region.kind] = least_risk(_probe(replace(region, numerics=region.given)), self._calibration)
             if id(region.numerics) not in of_numerics:
                 changed, given = (replace(first, workload=each) for each in (region.numerics, region.given))
                 ratio = least_risk(changed, self._calibration) / least_risk(given, self._calibration)
@@ -126,11 +127,11 @@ class ChoiceTable:
         factors = np.array([of_kind[each.kind] * of_numerics[id(each.numerics)] for each in self.regions])
         return np.asarray((factors**self._risk_weight).repeat(self.sizes))
 
-    @staticmethod
-    def _probe(region: Region) -> Case:
-        """A plan that stands for the region: the smallest blocks on the most cores."""
-        choice = region.choice(int(region.column("cores").argmax()))
-        return choice.case(choice.smallest())
+
+def _probe(region: Region, start: int = 0, stop: int | None = None) -> Case:
+    """A plan that stands for those choices of the region: the smallest blocks on the most cores."""
+    choice = region.choice(start + int(region.column("cores")[start:stop].argmax()))
+    return choice.case(choice.smallest())
 
 
 def _columns(regions: Sequence[Region]) -> dict[str, NDArray[np.int32]]:

@@ -5,7 +5,7 @@ import click
 
 from autotune.cli.commands.ledger import ledger_option
 from autotune.cli.help import GroupedCommand
-from autotune.cli.options import calibration_option, column_options, json_option
+from autotune.cli.options import calibration_option, column_options, device_search_options, json_option
 from autotune.cli.signals import treat_sigterm_as_interrupt
 from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
 from autotune.tables import columns
@@ -16,7 +16,6 @@ _BUDGET_HELP = (
     f"Trials in all ({TRIALS_PER_WORKLOAD} a workload, up to {MAX_DEFAULT_BUDGET}); with --replay, for each group."
 )
 DEFAULT_FOLDER = Path("autotune-measured")
-_SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "throttle_level", "seed")
 
 
 @click.command(cls=GroupedCommand, short_help="Tune with a card in the loop, or with recorded timings.")
@@ -33,11 +32,7 @@ _SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "throttle_level"
 @click.option("--reset-command", metavar="TEXT", help="Run after a hang or a crash. Without it, no card is reset.")
 @click.option("--storage", metavar="FILE|URL", help="Optuna's journal or database (study.journal in --out).")
 @click.option("--out", type=click.Path(path_type=Path), help=f"A folder ({DEFAULT_FOLDER}); with --replay, a table.")
-@click.option("--families", multiple=True, metavar="A,B", help="Try only these, besides ttnn's default.")
-@click.option("--max-cores", type=int, metavar="N", help="For cards that hang under load.")
-@click.option("--max-subblock-tiles", type=int, metavar="N", help="For cards that hang under load.")
-@click.option("--throttle-level", type=int, metavar="N", help="For cards that hang under load: 0 to 5 (0).")
-@click.option("--seed", type=int, metavar="N", help="Seed of the random inputs (0).")
+@device_search_options
 @column_options(columns.WORKLOAD, columns.DEVICE, columns.LABEL[:1])
 @calibration_option
 @ledger_option
@@ -45,6 +40,7 @@ _SEARCH_FLAGS = ("families", "max_cores", "max_subblock_tiles", "throttle_level"
 def command(
     result: Path | None,
     cells: dict[str, Any],
+    settings: Any,
     replay: Path | None,
     budget: int | None,
     storage: str | None,
@@ -62,19 +58,17 @@ def command(
     from autotune.api.measure import measure
     from autotune.cli.output import print_json, show
     from autotune.cli.progress import progress_bar
-    from autotune.search.settings import SearchSettings
     from autotune.views.screens.measure import measure_screen
 
     treat_sigterm_as_interrupt()
     given = {name: value for name, value in flags.items() if value is not None}
-    search = SearchSettings(**{name: given.pop(name) for name in _SEARCH_FLAGS if name in given})
     with progress_bar("Replaying" if replay else "Measuring") as progress:
         measurement = measure(
             **_source(result, replay, cells),
             device=DeviceSettings(**given) if given else None,
             replay=replay,
             budget=budget,
-            search=search,
+            search=settings,
             calibration=calibration,
             storage=storage,
             out=out or (None if replay else DEFAULT_FOLDER),

@@ -57,6 +57,9 @@ def test_caps_hold_for_the_default_too_but_families_do_not():
 
 def test_it_opens_with_the_first_pick_and_the_default_then_avoids_near_twins(space):
     leader = space[0]
+    space = [
+        replace(each, predicted_ns=(each.predicted_ns + 4 * leader.predicted_ns) / 5) for each in space
+    ]  # close rivals
     twins = [replace(leader, key=f"twin {n}") for n in range(10)]  # with the leader, the model's top ten
     chosen = follow([*space, *twins], lambda each: each.predicted_ns, 6)
     assert [each.key for each in chosen[:2]] == [leader.key, DEFAULT_KEY]
