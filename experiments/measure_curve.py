@@ -15,16 +15,16 @@ from optuna.samplers import BaseSampler, TPESampler
 from optuna.storages import InMemoryStorage
 
 from autotune.api.measure import measure
-from autotune.measurement.candidate_space import USUAL_ERRORS, CandidateSpace, ModelErrors
-from autotune.measurement.replay import Recording, read_groups
-from autotune.measurement.spending import DRAWS
-from autotune.measurement.studies import Study
 from autotune.readers.inputs import load_listing
 from autotune.search.guided import GuidedSampler
 from autotune.search.history import History
 from autotune.search.loop import search, timed_by
 from autotune.search.space import ListedSpace, Space
 from autotune.search.studies import new_study
+from autotune.tuning.measuring.candidate_space import USUAL_ERRORS, CandidateSpace, ModelErrors
+from autotune.tuning.measuring.recorded import Recording, read_groups
+from autotune.tuning.measuring.spending import DRAWS
+from autotune.tuning.measuring.studies import DeviceStudy
 from cost_models.cycles.calibration import SHIPPED, Calibration
 from cost_models.fitting.validation import shape_folds
 from experiments.accuracy_scores import SILICON, HeldOut, Timings
@@ -87,7 +87,7 @@ def plain_tpe(case: Case) -> list[np.ndarray]:
 
 
 def with_errors(case: Case, errors: ModelErrors, trials: int) -> np.ndarray:
-    space = CandidateSpace(case.group.candidates, Study(InMemoryStorage(), "", {}), errors)
+    space = CandidateSpace(case.group.candidates, DeviceStudy(InMemoryStorage(), "", {}), errors)
     history = History(space)
     sampler, (choice,) = GuidedSampler(space, draws=DRAWS), space.opening
     while len(history.trials) < trials:

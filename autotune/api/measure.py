@@ -10,14 +10,6 @@ import polars as pl
 from optuna.samplers import BaseSampler
 from polars import selectors
 
-from autotune.measurement import outputs
-from autotune.measurement.findings import Standing, best_frame, timings_frame
-from autotune.measurement.replay import read_groups, replay_all
-from autotune.measurement.runner import Device, DeviceLostError, Runner
-from autotune.measurement.session import Session, runnable
-from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
-from autotune.measurement.studies import Study
-from autotune.measurement.tasks import Work
 from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.results.calibration_files import load_calibration
 from autotune.results.ledger.store import check_ledger_place
@@ -27,6 +19,14 @@ from autotune.search.settings import MAX_BUDGET, SearchSettings
 from autotune.search.storage import open_storage
 from autotune.support.files import locked, refuse_overwriting
 from autotune.tables.files import check_table_suffix, write_table
+from autotune.tuning.measuring import outputs
+from autotune.tuning.measuring.findings import WorkloadResult, best_frame, timings_frame
+from autotune.tuning.measuring.recorded import read_groups, search_recorded
+from autotune.tuning.measuring.runner import Device, DeviceLostError, Runner
+from autotune.tuning.measuring.session import Session, runnable
+from autotune.tuning.measuring.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
+from autotune.tuning.measuring.studies import DeviceStudy
+from autotune.tuning.measuring.tasks import Work
 from cost_models.columns import stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
@@ -44,7 +44,7 @@ class Measurement:
     stamp: dict[str, Any]
     out: Path | None
     device: Device | None = None
-    findings: tuple[Standing, ...] = ()
+    findings: tuple[WorkloadResult, ...] = ()
     untried: int = 0  # workloads that the budget did not reach
     left_out: int = 0  # workloads that this device cannot run
     emitted: Path | None = None  # the winners' ttnn config
@@ -105,7 +105,9 @@ def measure(
         unlimited = SearchSettings(seed=settings.seed, sampler=settings.sampler, budget=settings.budget)
         if (source, device) != (None, None) or settings != unlimited:
             raise InputError("--replay takes its workloads and configs from the table; drop those of a device run")
-        return _replay(replay, budget or TRIALS_PER_WORKLOAD, board, settings, constants, storage, out, stamp, progress)
+        return _on_recorded(
+            replay, budget or TRIALS_PER_WORKLOAD, board, settings, constants, storage, out, stamp, progress
+        )
     work = Work.checked(source, board, name, settings, constants)
     places = _Places.checked(out, storage, None if ledger is None else Path(ledger))
     return _on_device(work, budget, device or DeviceSettings(), places, stamp, progress)
@@ -144,7 +146,7 @@ def _on_device(
         chosen = runnable(tasks, opened, device)
         with places.lock():  # two tuners must not both create a database's tables
             storage = stack.enter_context(open_storage(places.storage))
-        Study.all_in(storage)  # refuses a newer format before any trial is spent
+        DeviceStudy.all_in(storage)  # refuses a newer format before any trial is spent
         session = Session(
             runner=runner,
             device=opened,
@@ -161,7 +163,7 @@ def _on_device(
         finally:
             if places.out:
                 with places.lock():
-                    write_table(timings_frame(Study.all_in(storage)), places.out / outputs.TIMINGS_FILE)
+                    write_table(timings_frame(DeviceStudy.all_in(storage)), places.out / outputs.TIMINGS_FILE)
         with places.lock():
             findings = session.findings(chosen)
             emitted = outputs.write_winners(places.out, tasks, findings, stamp) if places.out else None
@@ -182,7 +184,7 @@ def _on_device(
         )
 
 
-def _replay(
+def _on_recorded(
     table: Source,
     budget: int,
     board: Board | Path | str | None,
@@ -199,8 +201,8 @@ def _replay(
     listing = load_listing(table, cells=naming_cells(board))
     groups = read_groups(listing, calibration, naming_cells(board))
     with open_storage(storage) as opened:
-        Study.all_in(opened)  # refuses a newer format
-        best, trials = replay_all(listing.table, groups, opened, budget, settings, stamp, progress)
+        DeviceStudy.all_in(opened)  # refuses a newer format
+        best, trials = search_recorded(listing.table, groups, opened, budget, settings, stamp, progress)
     if out:
         write_table(best, out)
     return Measurement(best=best, trials=trials, stamp=stamp, out=out, notes=listing.notes)

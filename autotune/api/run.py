@@ -187,7 +187,7 @@ def timed_plans(
 ) -> tuple[TimedPlan, ...]:
     if not sources:
         return ()
-    from autotune.measurement.timed import read_timed_plans  # which loads far more than a plain run needs
+    from autotune.tuning.measuring.timed import read_timed_plans  # which loads far more than a plain run needs
 
     return read_timed_plans(sources, calibration, notify)
 

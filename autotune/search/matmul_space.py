@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autotune.search.objective import NEAR_TIE, Objective, changes_numerics
+from autotune.search.settings import RUNNERS_UP
 from autotune.search.space import Effect, Features, Goal, Knob, Labels, Mask, Numbers, Space
 from cost_models.columns import Role, cells_of
 from cost_models.numerics.choices import over_k_blocks
@@ -16,7 +17,6 @@ from cost_models.space.choices import CODES, COORDINATES, Kind, Region
 from cost_models.space.table import ChoiceTable
 from cost_models.vocabulary import Family, Memory, Sharing
 
-RUNNERS_UP = 7  # no choice that could be one of these is ruled out
 FRONT_WEIGHT, STORAGE_WEIGHT, SIDE_WEIGHT = 0.15, 0.05, 0.01
 STORAGE_REACH = 1.5
 AS_GIVEN_SHARE = 0.25

@@ -1,7 +1,6 @@
 """What a search minimises, and the bound on numerical error that it must keep."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -10,7 +9,6 @@ from cost_models.columns import Role, names_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.families.common.case import Case
 from cost_models.legality.warnings import added_risks
-from cost_models.numerics.choices import over_k_blocks
 from cost_models.plans.arrays import Bools, Floats, negated
 from cost_models.problem.workload import Workload
 
@@ -44,22 +42,6 @@ class ErrorBound:
         if self.is_users:
             return max(error - (self.max_error or math.inf), (self.min_pcc or -1) - pcc)
         return error - self.present_error * (_ROUNDING if changes_numerics else ERROR_GROWTH)
-
-    def cheapest(self, numerics: Iterable[Workload], given: Workload) -> Workload:
-        """Of those that can keep the bound, the one with the fewest bytes and passes. The winner usually has it."""
-
-        def can_keep(each: Workload) -> bool:
-            changed = changes_numerics(each, given)
-            return any(self.allows(m.error, m.pcc, changes_numerics=changed) for m in over_k_blocks(each, given))
-
-        def cost(each: Workload) -> tuple[int, ...]:
-            return (
-                sum(tensor.bytes for tensor in each.tensors.values()),
-                each.fidelity.tile_product_cycles,
-                each.fp32_acc,
-            )
-
-        return next(filter(can_keep, sorted(numerics, key=cost)), given)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from autotune.model.picks import Cost, Job, Pick, PickRole, storage_of
 from autotune.search.choosing import replacement, winner
-from autotune.search.matmul_space import RUNNERS_UP
 from autotune.search.objective import Objective
 from autotune.search.ranking import Contender, first_of_each, freedoms_of, shortlist
 from autotune.search.scoring import l1_front, undominated
+from autotune.search.settings import RUNNERS_UP
 from autotune.tables.results import detail_cells, layout_cells, result_row
 from codegen.bundle import why_no_bundle
 from cost_models.evaluation import Evaluation

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
 MAX_BUDGET = 100_000
+RUNNERS_UP = 7  # kept beside a winner: no choice that could be one of these is ruled out
 MAX_SEED = 2**32 - 1
 _BOUNDS = {"risk": (0, 10), "max_error": (1e-9, 1), "min_pcc": (1e-9, 1)}
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from autotune.search.study import RUNNERS_UP
+from autotune.search.settings import RUNNERS_UP
 from autotune.support.wording import counted
 from autotune.tables.frames import frame_of
 from autotune.views.blocks import Block, Text, noted

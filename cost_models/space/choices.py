@@ -82,13 +82,6 @@ class _Shelf:
         splits = np.concatenate([each.coordinates for _, each in self.parts])
         return np.asfortranarray(np.column_stack([np.repeat(a_cores, np.diff(self.starts)), splits]))  # read by column
 
-    @cached_property
-    def settings(self) -> NDArray[np.int64]:
-        cells = np.column_stack(
-            [np.repeat(range(len(self.parts)), np.diff(self.starts)), self.coordinates[:, -len(_SETTINGS) :]]
-        )
-        return np.asarray(np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1))
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Region:
@@ -112,26 +105,8 @@ class Region:
         """A row for each choice, and a column for each of COORDINATES. Words are numbered from 1."""
         return self.shelf.coordinates
 
-    @property
-    def settings(self) -> NDArray[np.int64]:
-        """A number for each choice, which is equal for those that differ only in their grids."""
-        return self.shelf.settings
-
     def column(self, name: str) -> NDArray[np.int64]:
         return self.coordinates[:, _AXES[name]]
-
-    @property
-    def math_ns(self) -> NDArray[np.float64]:
-        """What each choice's cores need for the math alone."""
-        cycles = self.given.tile_products * self.numerics.fidelity.tile_product_cycles
-        return cycles * 1000 / self.board.clock_mhz / self.column("cores")
-
-    @property
-    def floors_ns(self) -> NDArray[np.float64]:
-        """What no plan under each choice can beat: its cores' math, or one trip for each tensor in DRAM."""
-        tensors = zip(("a", "b", "out"), self.kind[1:], strict=True)
-        dram_bytes = sum(self.numerics.tensors[name].bytes for name, memory in tensors if not memory.in_l1)
-        return np.maximum(self.math_ns, dram_bytes / self.board.dram_gb_per_s)
 
     def choice(self, number: int) -> Choice:
         part = int(np.searchsorted(self.shelf.starts, number, side="right")) - 1

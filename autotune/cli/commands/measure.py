@@ -7,8 +7,8 @@ from autotune.cli.commands.ledger import ledger_option
 from autotune.cli.help import GroupedCommand
 from autotune.cli.options import calibration_option, column_options, device_search_options, json_option
 from autotune.cli.signals import treat_sigterm_as_interrupt
-from autotune.measurement.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
 from autotune.tables import columns
+from autotune.tuning.measuring.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
 from cost_models.columns import flag_of
 from cost_models.errors import InputError
 

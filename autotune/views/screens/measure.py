@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autotune.api.measure import Measurement
-from autotune.measurement.findings import Standing, status_of
-from autotune.measurement.outputs import TIMINGS_FILE
-from autotune.measurement.settings import DeviceKind
-from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial
 from autotune.support.units import duration
+from autotune.tuning.measuring.findings import WorkloadResult, status_of
+from autotune.tuning.measuring.outputs import TIMINGS_FILE
+from autotune.tuning.measuring.settings import DeviceKind
+from autotune.tuning.measuring.trials import DEFAULT_KEY, DeviceTrial
 from autotune.views.blocks import Block, Code, Table, Text, and_more, noted, table_of
 from autotune.views.figures import ratio
 from autotune.views.plans import blocking_cells, workload_heading
@@ -47,7 +47,7 @@ def measure_screen(measurement: Measurement, ledger: Path) -> Iterator[Block]:
     yield from (Text("path", f"{label:8}{path}") for label, path in files.items() if path)
 
 
-def _trials_table(finding: Standing, *, timed: bool) -> Table:
+def _trials_table(finding: WorkloadResult, *, timed: bool) -> Table:
     rows = [
         {
             "trial": f"{trial.number} default" if trial.key == DEFAULT_KEY else str(trial.number),
@@ -62,7 +62,7 @@ def _trials_table(finding: Standing, *, timed: bool) -> Table:
     return table_of(rows, words=["result", "family"], bold=winners)
 
 
-def _workloads_table(findings: tuple[Standing, ...]) -> Table:
+def _workloads_table(findings: tuple[WorkloadResult, ...]) -> Table:
     rows = [
         {
             "layer": each.task.name or each.task.entry.workload.shape,
@@ -83,7 +83,7 @@ def _winner_name(winner: DeviceTrial | None) -> str:
     return "default" if winner.key == DEFAULT_KEY else str(winner.cells["family"])
 
 
-def _measured(finding: Standing, trial: DeviceTrial) -> dict[str, str]:
+def _measured(finding: WorkloadResult, trial: DeviceTrial) -> dict[str, str]:
     if not (trial.outcome and trial.duration_ns):
         return dict.fromkeys(("measured", "spread", "speed-up"), "")
     return {

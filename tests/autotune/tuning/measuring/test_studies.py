@@ -14,17 +14,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.measurement import studies
-from autotune.measurement.findings import timings_frame
-from autotune.measurement.spending import DeviceSearch, spend
-from autotune.measurement.studies import Study
-from autotune.measurement.trials import Candidate, Status, TrialOutcome
 from autotune.search.loop import Proposal
 from autotune.search.settings import SamplerName, SearchSettings
 from autotune.search.storage import open_storage
+from autotune.tuning.measuring import studies
+from autotune.tuning.measuring.findings import timings_frame
+from autotune.tuning.measuring.spending import DeviceSearch, spend
+from autotune.tuning.measuring.studies import DeviceStudy
+from autotune.tuning.measuring.trials import Candidate, Status, TrialOutcome
 from cost_models.errors import InputError
 
-SAMPLE = Path(__file__).resolve().parents[2] / "samples/v1/measure/study.journal"
+SAMPLE = Path(__file__).resolve().parents[3] / "samples/v1/measure/study.journal"
 SPACE = [
     Candidate(key=str(k), cells={"family": "reuse", "in0_block_w": k}, predicted_ns=1000.0 + k, cores=1, terms={})
     for k in range(1, 21)
@@ -41,7 +41,7 @@ def search(storage, ran, *, name="layer", count=1, sampler="guided"):
         ran.append((name, candidate.key))
         return TrialOutcome(status=Status.PASSED, duration_ns=candidate.predicted_ns)
 
-    study = Study(storage, name, {"m": 1})
+    study = DeviceStudy(storage, name, {"m": 1})
     settings = SearchSettings(sampler=sampler)
     return DeviceSearch(
         study=study, candidates=lambda: SPACE, time=timed, notes={}, settings=settings, count=count, predicted_ns=1000
@@ -97,7 +97,7 @@ def test_trials_are_shared_out_by_the_time_that_they_may_save():
     with open_storage(None) as storage:
         counts = {"once": 1, "often": 100, "as often": 80}
         spend([search(storage, ran, name=name, count=count) for name, count in counts.items()], 10, patience_s=60)
-        assert [study.name.rsplit(maxsplit=1)[0] for study in Study.all_in(storage)] == ["often", "as often"]
+        assert [study.name.rsplit(maxsplit=1)[0] for study in DeviceStudy.all_in(storage)] == ["often", "as often"]
     assert len(ran) == 10
 
 
@@ -158,10 +158,10 @@ def test_any_other_file_is_refused_and_left_as_it_is(tmp_path_factory, content):
 def test_the_stored_sample_opens_and_a_newer_one_is_refused(tmp_path):
     journal = Path(shutil.copy(SAMPLE, tmp_path))
     with open_storage(journal) as storage:
-        rows = timings_frame(Study.all_in(storage))
+        rows = timings_frame(DeviceStudy.all_in(storage))
     assert rows[["m", "status", "provenance"]].rows() == [(64, "passed", "modeled")] * 2
     assert rows["family"][1] == "auto" and rows["pcc"].min() > 0.99
 
     journal.write_text(journal.read_text().replace('"format_version":1', '"format_version":99'))
     with open_storage(journal) as storage, pytest.raises(InputError, match="format version 99"):
-        Study.all_in(storage)
+        DeviceStudy.all_in(storage)

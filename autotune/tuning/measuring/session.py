@@ -7,18 +7,18 @@ from functools import cached_property, partial
 from optuna.storages import BaseStorage
 
 from autotune.devices.scaling import SIMULATED_TILE_PRODUCTS_PER_S, block_float_columns
-from autotune.measurement.calls import calls_per_replay, outcome_of, request_for
-from autotune.measurement.findings import Standing
-from autotune.measurement.runner import Device, Runner
-from autotune.measurement.settings import DeviceKind, DeviceSettings
-from autotune.measurement.space import candidates
-from autotune.measurement.spending import DeviceSearch, spend
-from autotune.measurement.studies import Study
-from autotune.measurement.tasks import Task
-from autotune.measurement.trials import DEFAULT_KEY, Candidate, TrialOutcome
 from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
 from autotune.tables.rows import board_cells
+from autotune.tuning.measuring.calls import calls_per_replay, outcome_of, request_for
+from autotune.tuning.measuring.candidates import candidates
+from autotune.tuning.measuring.findings import WorkloadResult
+from autotune.tuning.measuring.runner import Device, Runner
+from autotune.tuning.measuring.settings import DeviceKind, DeviceSettings
+from autotune.tuning.measuring.spending import DeviceSearch, spend
+from autotune.tuning.measuring.studies import DeviceStudy
+from autotune.tuning.measuring.tasks import Task
+from autotune.tuning.measuring.trials import DEFAULT_KEY, Candidate, TrialOutcome
 from cost_models.columns import cells_of, stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
@@ -42,25 +42,25 @@ class Session:
         spend(searches, budget, patience_s=patience_s, prepare=self.runner.revive, progress=progress)
         self.runner.reset()  # if the last trial hung
 
-    def findings(self, tasks: Sequence[Task]) -> list[Standing]:
+    def findings(self, tasks: Sequence[Task]) -> list[WorkloadResult]:
         """Of the workloads that have a finished trial."""
         studies = [self._study(task) for task in tasks]
         return [
-            Standing(task=task, study=study, trials=finished, limits=task.guarded(self.search_settings).limits())
+            WorkloadResult(task=task, study=study, trials=finished, limits=task.guarded(self.search_settings).limits())
             for task, study in zip(tasks, studies, strict=True)
             if (finished := tuple(trial for trial in study.trials() if trial.outcome))
         ]
 
     @cached_property
     def _stored_names(self) -> dict[str, str]:
-        return {study.identity: study.name for study in Study.all_in(self.storage)}
+        return {study.identity: study.name for study in DeviceStudy.all_in(self.storage)}
 
-    def _study(self, task: Task) -> Study:
+    def _study(self, task: Task) -> DeviceStudy:
         """One study holds a workload's trials on every release of ttnn."""
         workload, board = task.entry.workload, task.entry.board
         cells = board_cells(board) | cells_of(workload) | {"device": str(self.device.kind), "ttnn_version": None}
         title = f"{workload.shape} on {board.name} {self.device.kind}"
-        study = Study(self.storage, title, cells, stored(board.ttnn_version))
+        study = DeviceStudy(self.storage, title, cells, stored(board.ttnn_version))
         study.name = self._stored_names.get(study.identity, study.name)
         return study
 
@@ -83,7 +83,7 @@ class Session:
             predicted_ns=task.entry.predicted_ns,
         )
 
-    def _candidates(self, task: Task, study: Study) -> list[Candidate]:
+    def _candidates(self, task: Task, study: DeviceStudy) -> list[Candidate]:
         tried = [Plan(**trial.cells) for trial in study.trials() if trial.key != DEFAULT_KEY]
         settings = task.guarded(self.search_settings)
         return candidates(task.entry.workload, task.entry.board, settings, self.calibration, also=tried)

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from autotune.measurement.space import candidates
-from autotune.measurement.spending import DeviceSearch, spend
-from autotune.measurement.studies import Study
-from autotune.measurement.trials import DEFAULT_KEY, Status, TrialOutcome
 from autotune.search.settings import SearchSettings
 from autotune.search.storage import open_storage
 from autotune.search.tuning import tune
+from autotune.tuning.measuring.candidates import candidates
+from autotune.tuning.measuring.spending import DeviceSearch, spend
+from autotune.tuning.measuring.studies import DeviceStudy
+from autotune.tuning.measuring.trials import DEFAULT_KEY, Status, TrialOutcome
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.families import case_of
 from cost_models.legality.verdict import judge
@@ -35,7 +35,7 @@ def follow(space, duration_ns, trials):
         return TrialOutcome(status=Status.PASSED if time else Status.HUNG, duration_ns=time)
 
     with open_storage(None) as storage:
-        own = DeviceSearch(study=Study(storage, "layer", {}), candidates=lambda: space, time=timed, notes={})
+        own = DeviceSearch(study=DeviceStudy(storage, "layer", {}), candidates=lambda: space, time=timed, notes={})
         spend([own], trials, patience_s=60)
     return chosen
 

@@ -4,13 +4,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from autotune.measurement.timed import read_timed_plans
+from autotune.tuning.measuring.timed import read_timed_plans
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.errors import InputError
 from cost_models.problem.hardware import known_board
 from cost_models.problem.workload import Workload
 
-SAMPLES = Path(__file__).resolve().parents[2] / "samples/v1"
+SAMPLES = Path(__file__).resolve().parents[3] / "samples/v1"
 FOLDER = SAMPLES / "half-measured"  # whose pretended card took 42, 45 and 36 µs for a call, and refused one config
 WORKLOAD, N150 = Workload(m=512, k=256, n=512), known_board("n150")
 

@@ -14,11 +14,11 @@ import pytest
 
 from autotune.api.measure import measure
 from autotune.api.run import run
-from autotune.measurement.settings import DeviceSettings
 from autotune.readers.inputs import load_table
 from autotune.readers.ttnn_text import ttnn_cells
 from autotune.results.ledger.audit import check_ledger
 from autotune.results.ledger.records import read_ledger
+from autotune.tuning.measuring.settings import DeviceSettings
 from cost_models.columns import names_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
@@ -26,7 +26,7 @@ from cost_models.problem.workload import Workload
 SHAPE = ("--m", 512, "--k", 256, "--n", 512)
 WORKLOAD = Workload(m=512, k=256, n=512)
 OUT = Path("autotune-measured")
-HALF_MEASURED = Path(__file__).resolve().parents[2] / "samples/v1/half-measured"  # on this pretended card
+HALF_MEASURED = Path(__file__).resolve().parents[3] / "samples/v1/half-measured"  # on this pretended card
 
 
 def start(card, *arguments):

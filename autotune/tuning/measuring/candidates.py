@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate, config_key
 from autotune.model.picks import Job
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Tuning, tune
+from autotune.tuning.measuring.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate, config_key
 from cost_models.columns import Role, cells_of, names_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.evaluation import Evaluation, evaluate, score

@@ -5,11 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autotune.measurement.calls import tolerance
-from autotune.measurement.findings import Standing, best_frame
-from autotune.measurement.settings import DeviceSettings
-from autotune.measurement.tasks import Task
-from autotune.measurement.trials import DeviceTrial
 from autotune.results.ledger.logs import read_run
 from autotune.results.ledger.records import LIKE_FOR_LIKE, append_run, read_ledger
 from autotune.results.result_tables import BEST_FILE
@@ -18,6 +13,11 @@ from autotune.results.sweep_folder import LOOKUP_FILE
 from autotune.support.files import write_text
 from autotune.tables.frames import parquet_bytes
 from autotune.tables.rows import as_flags, board_cells
+from autotune.tuning.measuring.calls import tolerance
+from autotune.tuning.measuring.findings import WorkloadResult, best_frame
+from autotune.tuning.measuring.settings import DeviceSettings
+from autotune.tuning.measuring.tasks import Task
+from autotune.tuning.measuring.trials import DeviceTrial
 from codegen.log_lines import cfg_line, pass_line, plan_line, workload_line
 from codegen.ttnn_calls.config import ttnn_module
 from codegen.ttnn_calls.lookup_module import lookup_module
@@ -43,7 +43,7 @@ def check_out(out: Path) -> None:
 
 
 def write_winners(
-    out: Path, tasks: Sequence[Task], findings: Sequence[Standing], stamp: Mapping[str, object]
+    out: Path, tasks: Sequence[Task], findings: Sequence[WorkloadResult], stamp: Mapping[str, object]
 ) -> Path | None:
     """Returns the emitted config: one workload's, or the sweep's lookup module with the winners put in."""
     files, emitted = {BEST_FILE: parquet_bytes(best_frame(findings))}, None
@@ -58,7 +58,7 @@ def write_winners(
     return emitted
 
 
-def _lookup_module(tasks: Sequence[Task], findings: Sequence[Standing], stamp: Mapping[str, object]) -> str:
+def _lookup_module(tasks: Sequence[Task], findings: Sequence[WorkloadResult], stamp: Mapping[str, object]) -> str:
     """A workload that was tried and has no config to show for it is left to ttnn."""
     tried = {each.task.workload_id for each in findings}
     winners = [
@@ -73,7 +73,7 @@ def _lookup_module(tasks: Sequence[Task], findings: Sequence[Standing], stamp: M
     return lookup_module([*winners, *(task.entry for task in tasks if task.workload_id not in tried)], stamp=stamp)
 
 
-def record_winners(ledger: Path, findings: Sequence[Standing], settings: DeviceSettings) -> None:
+def record_winners(ledger: Path, findings: Sequence[WorkloadResult], settings: DeviceSettings) -> None:
     """Each winner is added once, however often its study is resumed."""
     recorded = set(read_ledger(ledger).select(_SAME_RUN).rows()) if ledger.exists() else set()
     for each in findings:
@@ -82,7 +82,7 @@ def record_winners(ledger: Path, findings: Sequence[Standing], settings: DeviceS
             append_run(run, ledger=ledger, bundle=None, command=_command(each, settings))
 
 
-def _log(finding: Standing, trial: DeviceTrial) -> str:
+def _log(finding: WorkloadResult, trial: DeviceTrial) -> str:
     """The runner's answer, in the lines that a bundle's launcher prints."""
     workload, board, plan = finding.task.entry.workload, finding.task.entry.board, Plan(**trial.cells)
     assert trial.outcome
@@ -102,7 +102,7 @@ def _log(finding: Standing, trial: DeviceTrial) -> str:
     return "\n".join(lines)
 
 
-def _command(finding: Standing, settings: DeviceSettings) -> str:
+def _command(finding: WorkloadResult, settings: DeviceSettings) -> str:
     """Tunes this one workload again."""
     entry = finding.task.entry
     usual = board_cells(DEFAULT_BOARD) | cells_of(Workload(m=1, k=1, n=1)) | dict.fromkeys(("m", "k", "n"))

@@ -8,13 +8,13 @@ from typing import Any
 
 import optuna
 
-from autotune.measurement.candidate_space import CandidateSpace
-from autotune.measurement.studies import Study, result_of
-from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome
 from autotune.search.guided import GuidedSampler
 from autotune.search.history import History
 from autotune.search.loop import Progress, Proposal, TrialResult, search
 from autotune.search.settings import SamplerName, SearchSettings
+from autotune.tuning.measuring.candidate_space import CandidateSpace
+from autotune.tuning.measuring.studies import DeviceStudy, result_of
+from autotune.tuning.measuring.trials import Candidate, DeviceTrial, Status, TrialOutcome
 
 OPENING_TRIALS = 2  # the model's first pick and ttnn's default
 OPENING_GAIN = 0.02  # the share of an untried workload's time that a trial is expected to save
@@ -25,7 +25,7 @@ DRAWS = 512  # a trial on a card takes seconds, so it pays to choose it with car
 class DeviceSearch:
     """One workload's candidates, the way to time one, and its study."""
 
-    study: Study
+    study: DeviceStudy
     candidates: Callable[[], Sequence[Candidate]]  # called only if the workload gets a trial
     time: Callable[[Candidate, int], TrialOutcome]  # of a candidate, in the trial of that number
     notes: Mapping[str, Any]  # stored with each trial

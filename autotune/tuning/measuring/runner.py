@@ -13,11 +13,11 @@ from typing import Any
 from autotune.devices.toolchain.locations import find_toolchain
 from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
 from autotune.devices.toolchain.repairs.health import simulator_fault
-from autotune.measurement import ttnn_runner
-from autotune.measurement.settings import DeviceKind, DeviceSettings
-from autotune.measurement.trials import Status
 from autotune.support.loopback import require_own_simulator_on_loopback
 from autotune.support.processes import POLL_S, Command, find_program, workspace
+from autotune.tuning.measuring import ttnn_runner
+from autotune.tuning.measuring.settings import DeviceKind, DeviceSettings
+from autotune.tuning.measuring.trials import Status
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import Release

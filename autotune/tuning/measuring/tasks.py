@@ -7,8 +7,6 @@ from typing import Any, Self
 
 import polars as pl
 
-from autotune.measurement.runner import Device
-from autotune.measurement.trials import DEFAULT_KEY
 from autotune.model.picks import Job
 from autotune.results.migration import scan_stored
 from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE
@@ -19,6 +17,8 @@ from autotune.search.tuning import tune
 from autotune.support.files import read_stored
 from autotune.tables.boards import load_board
 from autotune.tables.rows import read_row
+from autotune.tuning.measuring.runner import Device
+from autotune.tuning.measuring.trials import DEFAULT_KEY
 from codegen.ttnn_calls.lookup_module import Entry
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_case

@@ -7,7 +7,7 @@ import pytest
 
 from cost_models.problem.hardware import known_board
 
-PRETEND_CARD = Path(__file__).resolve().parents[2] / "pretend_card.py"
+PRETEND_CARD = Path(__file__).resolve().parents[3] / "pretend_card.py"
 
 
 @dataclass

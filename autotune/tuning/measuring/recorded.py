@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 from optuna.storages import BaseStorage
 
-from autotune.measurement.spending import DeviceSearch, spend
-from autotune.measurement.studies import Study
-from autotune.measurement.trials import Candidate, DeviceTrial, Status, TrialOutcome, config_key
 from autotune.model.listing import Listing
 from autotune.search.loop import Progress
 from autotune.search.settings import SamplerName, SearchSettings
 from autotune.tables.rows import Row, read_row, with_defaults
+from autotune.tuning.measuring.spending import DeviceSearch, spend
+from autotune.tuning.measuring.studies import DeviceStudy
+from autotune.tuning.measuring.trials import Candidate, DeviceTrial, Status, TrialOutcome, config_key
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
@@ -61,14 +61,14 @@ def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[st
     return groups
 
 
-def replay_group(
+def search_group(
     group: Recording, storage: BaseStorage, budget: int, settings: SearchSettings, notes: Mapping[str, Any]
 ) -> list[DeviceTrial]:
     recorded = [[config_key(each.cells) for each in group.candidates], group.durations_ns]
     cells = {"group_id": group.name, "recording": digest(recorded), **notes}
     if settings.sampler is not SamplerName.GUIDED:
         cells["sampler"] = settings.sampler_name
-    study = Study(storage, f"replay of {group.name[:100]}", cells)
+    study = DeviceStudy(storage, f"replay of {group.name[:100]}", cells)
     own = DeviceSearch(
         study=study, candidates=lambda: group.candidates, time=group.time, notes=notes, settings=settings
     )
@@ -76,7 +76,7 @@ def replay_group(
     return study.trials()[:budget]
 
 
-def replay_all(
+def search_recorded(
     table: pl.DataFrame,
     groups: Sequence[Recording],
     storage: BaseStorage,
@@ -89,7 +89,7 @@ def replay_all(
     tried: list[dict[str, Any]] = []
     best: list[dict[str, Any]] = []
     for done, group in enumerate(groups, 1):
-        trials = replay_group(group, storage, budget, settings, notes)
+        trials = search_group(group, storage, budget, settings, notes)
         rows = [_row(group, trial, number) for number, trial in enumerate(trials)]
         tried += rows
         timed = [(trial.duration_ns, number) for number, trial in enumerate(trials) if trial.duration_ns]

@@ -4,15 +4,15 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from autotune.measurement.outputs import TIMINGS_FILE
-from autotune.measurement.settings import DeviceKind
-from autotune.measurement.trials import Status
 from autotune.readers.inputs import Source, load_listing
 from autotune.results.ledger.logs import RanOn, logged_cells
 from autotune.results.ledger.records import row_problem
 from autotune.results.ledger.store import is_ledger, read_contents
 from autotune.tables.rows import Row, read_row
 from autotune.tables.timed import TimedPlan
+from autotune.tuning.measuring.outputs import TIMINGS_FILE
+from autotune.tuning.measuring.settings import DeviceKind
+from autotune.tuning.measuring.trials import Status
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.pipeline import Timer, timed_ns
 from cost_models.errors import InputError

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from autotune.measurement.trials import Status, TrialOutcome
+from autotune.tuning.measuring.trials import Status, TrialOutcome
 from codegen.printing.self_check import exact_products, pcc_floor
 from codegen.ttnn_calls.config import ttnn_call
 from cost_models.families.common.case import Case

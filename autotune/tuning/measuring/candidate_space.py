@@ -9,10 +9,10 @@ import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
-from autotune.measurement.studies import Study, key_of
-from autotune.measurement.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate
 from autotune.search.space import Effect, Features, Knob, Labels, Numbers, Space
 from autotune.tables.columns import COLUMNS
+from autotune.tuning.measuring.studies import DeviceStudy, key_of
+from autotune.tuning.measuring.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate
 from cost_models.columns import Role, names_of
 from cost_models.plans.plan import Plan
 from cost_models.vocabulary import Word
@@ -40,7 +40,7 @@ USUAL_ERRORS = ModelErrors()
 class CandidateSpace(Space):
     """A card times one blocking, so the block sizes are parameters too. No floor rules a config out."""
 
-    def __init__(self, candidates: Sequence[Candidate], study: Study, errors: ModelErrors = USUAL_ERRORS) -> None:
+    def __init__(self, candidates: Sequence[Candidate], study: DeviceStudy, errors: ModelErrors = USUAL_ERRORS) -> None:
         self.candidates, self._study, self._errors = candidates, study, errors
         self.prior_ns = np.array([each.predicted_ns for each in candidates], dtype=float)
         self.floor_ns = np.zeros(len(candidates))

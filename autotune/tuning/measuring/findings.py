@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from autotune.measurement.settings import DeviceKind
-from autotune.measurement.studies import Study
-from autotune.measurement.tasks import Task
-from autotune.measurement.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
 from autotune.tables import columns
 from autotune.tables.frames import schema_of
+from autotune.tuning.measuring.settings import DeviceKind
+from autotune.tuning.measuring.studies import DeviceStudy
+from autotune.tuning.measuring.tasks import Task
+from autotune.tuning.measuring.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
 from cost_models.columns import stored
 from cost_models.plans.plan import Plan
 from cost_models.space.limits import Limits
@@ -33,11 +33,11 @@ _BEST_SCHEMA = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class WorkloadResult:
     """One workload's finished trials, in order."""
 
     task: Task
-    study: Study
+    study: DeviceStudy
     trials: tuple[DeviceTrial, ...]
     limits: Limits  # an earlier run, without them, may have tried configs that can no longer win
 
@@ -74,14 +74,14 @@ def status_of(trial: DeviceTrial) -> Status:
     return trial.outcome.status
 
 
-def timings_frame(studies: Iterable[Study]) -> pl.DataFrame:
+def timings_frame(studies: Iterable[DeviceStudy]) -> pl.DataFrame:
     """Every finished trial on a device. Only one that passed on a card has a `duration_ns`."""
     on_devices = (study for study in studies if "device" in study.cells)
     rows = [_row(study, trial, trial.outcome) for study in on_devices for trial in study.trials() if trial.outcome]
     return pl.DataFrame(rows, schema=_SCHEMA)
 
 
-def best_frame(findings: Iterable[Standing]) -> pl.DataFrame:
+def best_frame(findings: Iterable[WorkloadResult]) -> pl.DataFrame:
     rows = [
         _row(each.study, winner, winner.outcome)
         | {"workload_id": each.task.workload_id, "name": each.task.name, "count": each.task.count}
@@ -92,7 +92,7 @@ def best_frame(findings: Iterable[Standing]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_BEST_SCHEMA)
 
 
-def _row(study: Study, trial: DeviceTrial, outcome: TrialOutcome) -> dict[str, Any]:
+def _row(study: DeviceStudy, trial: DeviceTrial, outcome: TrialOutcome) -> dict[str, Any]:
     on_card = study.cells["device"] == DeviceKind.CARD
     cells: Mapping[str, Any] = {
         **study.cells,

@@ -14,12 +14,12 @@ from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from autotune.measurement.trials import PLAN_DEFAULTS, DeviceTrial, Status, TrialOutcome, config_key
 from autotune.search.loop import Proposal, TrialResult
 from autotune.search.settings import SamplerName
 from autotune.search.space import Space
 from autotune.search.studies import new_study
 from autotune.support.processes import is_alive
+from autotune.tuning.measuring.trials import PLAN_DEFAULTS, DeviceTrial, Status, TrialOutcome, config_key
 from cost_models.columns import stored
 from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION, check_format_version, field_defaults, identity
@@ -28,7 +28,7 @@ _ATTRIBUTE = "autotune"  # of a study that is ours
 _DEFAULTS = {name: stored(default) for name, default in field_defaults(Workload).items()} | {"l1_reserved_bytes": 0}
 
 
-class Study:
+class DeviceStudy:
     """`cells` say what is measured, and name the study: so the same workload resumes, and no other does.
 
     With a `release` of ttnn, it does not see the trials that ran on another.
