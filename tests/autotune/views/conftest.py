@@ -1,12 +1,20 @@
+import shutil
+from pathlib import Path
+
 import polars as pl
 import pytest
+from playwright.sync_api import sync_playwright
 
+from autotune.api.report import report
 from autotune.api.run import run
 from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
 from cost_models.problem.workload import Workload
 from tests.result_folders import HOSTILE_NAMES
 
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+CLIPBOARD = ["clipboard-read", "clipboard-write"]
+PATIENCE_MS = 60_000
 QUICK = SearchSettings(budget=12)
 UP = {"m": 256, "k": 512, "n": 1024}
 DOWN = {"m": 256, "k": 1024, "n": 512}
@@ -18,7 +26,7 @@ ON_FOUR_CORES = {"family": "mcast_2d", "grid_x": 2, "grid_y": 2, "in0_block_w": 
 def swept(tmp_path_factory):
     def make(name, rows, **options):
         out = tmp_path_factory.mktemp("sweep") / name
-        sweep(pl.DataFrame(rows, infer_schema_length=None), out=out, search=QUICK, **options)
+        sweep(pl.DataFrame(rows, infer_schema_length=None), out=out, **{"search": QUICK} | options)
         return out
 
     return make
@@ -76,3 +84,54 @@ def single(tmp_path_factory):
     out = tmp_path_factory.mktemp("run") / "single"
     run(Workload(**UP), search=SearchSettings(budget=40), out=out)
     return out
+
+
+@pytest.fixture(scope="session")
+def branching(swept):
+    """`gate` and `up` both read `first`'s output, and `down` reads `gate`'s. Small calls gain by moving to L1."""
+    shape = {"m": 32, "k": 2048, "n": 2048, "count": 2}
+    paths = {"first": ("x", "y"), "gate": ("y", "g"), "up": ("y", "u"), "down": ("g", "z")}
+    rows = [{"name": name, **shape, "a_tensor": a, "out_tensor": out} for name, (a, out) in paths.items()]
+    rows[1] |= {"n": 8192, "activation": "silu"}
+    rows[3] |= {"k": 8192}
+    return swept("branching", rows, search=SearchSettings(budget=60, explore="placement"))
+
+
+@pytest.fixture(scope="session")
+def narrower(swept):
+    """Its gain needs narrower weights."""
+    search = SearchSettings(budget=40, explore="numerics", max_error=0.03)
+    return swept("narrower", [{"name": "up", "m": 32, "k": 1024, "n": 4096}, {"name": "down", **HEAD}], search=search)
+
+
+@pytest.fixture(scope="session")
+def profiled():
+    return Path(__file__).parents[2] / "samples/v1/profile_sweep"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a report offline. Any error or warning, and any request but for the page itself, fails the test."""
+    problems, page, path = [], browser.new_page(offline=True, permissions=CLIPBOARD), tmp_path / "report.html"
+    page.set_default_timeout(PATIENCE_MS)
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error.stack))
+    page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
+
+    def open_report(*folders, **options):
+        report(*folders, **options, out=path)
+        page.goto(path.as_uri())
+        page.wait_for_selector("main[data-ready]")
+        return page
+
+    yield open_report
+    page.close()
+    assert problems == []

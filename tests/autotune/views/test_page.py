@@ -1,53 +1,34 @@
 """The HTML page, in headless Chromium."""
 
 import re
-import shutil
-from pathlib import Path
 
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from autotune import SearchSettings, run
+from autotune import SearchSettings
 from autotune.api.report import report
 from autotune.readers.ttnn_text import ttnn_cells
 from autotune.support.text import printable
 from autotune.support.units import duration
-from cost_models import Workload
+from autotune.tables.rows import read_row
+from cost_models.plans.layouts import Layout
+from cost_models.problem.hardware import known_board
+from cost_models.vocabulary import Memory
+from tests.mock_ttnn import call_on, run_calls
 from tests.result_folders import HOSTILE_NAMES, multiplied
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 CHARTS = ("savings", "roofline", "cycles", "front", "errors", "search")
-CLIPBOARD = ["clipboard-read", "clipboard-write"]
 PATIENCE_MS = 60_000
 
+N150 = known_board("n150")
+EACH_CALL = """() => [...configs.options].map((option) => {
+    configs.value = option.value;
+    configs.dispatchEvent(new Event("change"));
+    return [option.text, document.getElementById("copy").hidden ? "" : call.textContent];
+})"""
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a report offline. Any error or warning, and any request but for the page itself, fails the test."""
-    problems, page, path = [], browser.new_page(offline=True, permissions=CLIPBOARD), tmp_path / "report.html"
-    page.set_default_timeout(PATIENCE_MS)
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(error.stack))
-    page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
-
-    def open_report(*folders, **options):
-        report(*folders, **options, out=path)
-        page.goto(path.as_uri())
-        page.wait_for_selector("main[data-ready]")
-        return page
-
-    yield open_report
-    page.close()
-    assert problems == []
+pytestmark = pytest.mark.slow
 
 
 def traces(page, chart):
@@ -55,7 +36,11 @@ def traces(page, chart):
 
 
 def listed(page):
-    return page.locator("#list tbody td:nth-child(2)").all_text_contents()
+    return page.locator("#list tbody td:first-child").all_text_contents()
+
+
+def option_of(page, role):
+    return page.locator("#configs option", has_text=re.compile(rf"\b({role})\b")).get_attribute("value")
 
 
 def cores(page, operand, kind):
@@ -68,8 +53,8 @@ def cores(page, operand, kind):
 def test_the_charts_hold_the_stored_figures(opened, model):
     page, result = opened(model, workload="up"), report(model)
     (total,), layers = result.totals.to_dicts(), result.table.sort("saved_ns", descending=True, maintain_order=True)
-    for name in ("predicted_ns", "predicted_high_ns", "baseline_ns", "saved_ns", "measured_ns"):
-        assert duration(total[name]) in page.inner_text("#figures")
+    for name in ("before_ns", "after_ns", "saved_ns"):
+        assert duration(total[name]) in page.inner_text("#headline")
     assert "1 layer failed" in page.inner_text("#notes")
     assert "m is 0" in page.inner_text("#left-out")
     for chart in CHARTS:
@@ -94,7 +79,9 @@ def test_the_charts_hold_the_stored_figures(opened, model):
     times = pl.read_parquet(model / "trials.parquet").filter(workload_id=front["workload_id"][0])["predicted_ns"]
     assert best_so_far[:-1] == pytest.approx((times.drop_nulls().cum_min() / 1000).to_list(), abs=0.001)
 
-    page.select_option("#configs", label="ran")  # mcast_2d on 2x2: the left column sends A, and the top row B
+    page.select_option(
+        "#configs", option_of(page, "ran")
+    )  # mcast_2d on 2x2: the left column sends A, and the top row B
     assert (cores(page, "A", "sender"), cores(page, "A", "working")) == ({(0, 0), (0, 1)}, {(1, 0), (1, 1)})
     assert (cores(page, "B", "sender"), cores(page, "B", "working")) == ({(0, 0), (1, 0)}, {(0, 1), (1, 1)})
     assert len(cores(page, "A", "idle")) == 60
@@ -117,10 +104,7 @@ def test_every_familys_cores_are_drawn(opened, swept):
 
     def open_what_ran(name):
         page.click(f"#list button:text-is('{name}')")
-        page.select_option(
-            "#configs",
-            page.locator("#configs option", has_text=re.compile(r"\b(ran|guessed)\b")).get_attribute("value"),
-        )
+        page.select_option("#configs", option_of(page, "ran|guessed"))
 
     open_what_ran("chains")
     assert [page.locator(f"[data-operand={name}] .tip").count() for name in "AB"] == [2 * 3, 4 * 1]
@@ -156,7 +140,7 @@ def test_each_run_board_and_scenario_can_be_chosen(opened, alternatives, single)
     assert page.locator("#models option").count() == totals.height == 5
     for place in (3, 4):
         page.select_option("#models", index=place)
-        assert duration(totals["predicted_ns"][place]) in page.inner_text("#figures")
+        assert duration(totals["after_ns"][place]) in page.inner_text("#headline")
         assert totals["device"][place] in page.inner_text("#detail-description")
     assert "256x512x1024" in page.inner_text("#detail-description")
 
@@ -172,18 +156,22 @@ def test_two_thousand_workloads_stay_usable(opened, hostile, tmp_path):
     page, layers = opened(folder), report(folder).table
     assert page.inner_text("#range").endswith(" of 2,000")
     assert page.locator("*").count() < 6000  # the roofline's points, and one workload's details
-    page.click("th[data-key=total_ns] button")
-    longest = layers.sort("total_ns", descending=True, maintain_order=True)["name"].to_list()
+    page.click("th[data-key=after_total_ns] button")
+    longest = layers.sort("after_total_ns", descending=True, maintain_order=True)["name"].to_list()
     assert listed(page) == longest[:15]
     page.click("#next")
     assert listed(page) == longest[15:30]
-    page.click("th[data-key=name] button")
+    page.locator("#list tbody button").first.click()
+    page.click("#previous")
+    page.go_back()
+    expect(page.locator("#range")).to_have_text("16\N{EN DASH}30 of 2,000", timeout=PATIENCE_MS)
+    page.click("th[data-key=title] button")
     assert listed(page) == [f"block.{number}" for number in range(15)]
     page.fill("#filter", "BLOCK.1999 64x64")
     assert listed(page) == ["block.1999"]
     page.locator("#list tbody button").press("Enter")
     assert page.inner_text("#detail-name") == "block.1999"
-    assert page.inner_text("#cfg-line") == layers.filter(name="block.1999")["cfg_line"].item()
+    assert page.text_content("#cfg-line") == layers.filter(name="block.1999")["cfg_line"].item()
     page.fill("#filter", "no such layer")
     assert (listed(page), page.inner_text("#range")) == ([], "No layer matches")
 
@@ -199,34 +187,58 @@ def copied(page):
 
 def test_the_first_screen_leads_to_a_call_that_is_the_chosen_config(opened, model):
     page = opened(model)
-    first = report(model).table.sort("saved_ns")[-1].row(0, named=True)
-    answers = page.locator("#answers")
-    assert first["name"] in answers.inner_text() and answers.bounding_box()["y"] < 200
-    answers.get_by_role("button").press("Enter")
-    page.keyboard.press("Enter")  # the focus has moved to the copy button
+    change = pl.read_parquet(model / "changes.parquet").row(0, named=True)
+    first = report(model).table.row(by_predicate=pl.col("name") == change["name"], named=True)
+    card = page.locator("#changes article").first
+    assert page.locator("#headline").bounding_box()["y"] < card.bounding_box()["y"] < 450
+    card.locator("summary").click()
+    card.get_by_text("Copy the code").click()
+    expect(card).to_contain_text("Copied", timeout=PATIENCE_MS)
+    assert page.evaluate("navigator.clipboard.readText()") == change["code"]
+    card.get_by_text("Open").press("Enter")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")  # from the layer's name, past the menu, to the copy button
     assert page.inner_text("#detail-name") == first["name"]
     assert ttnn_cells(copied(page))["in0_block_w"] == first["in0_block_w"]
 
     page.click("#list button:text-is('up')")
-    page.select_option("#configs", label="ran")
+    page.select_option("#configs", option_of(page, "ran"))
     page.click("#copy")
     assert ttnn_cells(copied(page)).items() >= {"grid_x": 2, "in0_block_w": 1, "per_core_n": 16}.items()
-    assert "per_core=4x16" in page.inner_text("#cfg-line")
+    assert "per_core=4x16" in page.text_content("#cfg-line")
     assert all(word in page.inner_text("#facts") for word in ("Evidence", "Predicted error", "every ttnn from"))
 
 
-@pytest.mark.parametrize("chart", ["front", "errors"])
-def test_a_point_of_a_front_can_be_chosen(opened, chart, tmp_path):
-    search = SearchSettings(budget=40, explore="numerics")
-    run(Workload(m=256, k=512, n=1024), search=search, out=tmp_path / "run")
-    page = opened(tmp_path / "run")
-    front = traces(page, chart)[0]
-    before = page.inner_text("#call")
-    page.locator(f"#{chart}").scroll_into_view_if_needed()
-    page.locator(f"#{chart} .trace").first.locator(".point").last.click(force=True)
-    expect(page.locator("#configs")).to_have_value(str(front["customdata"][-1]), timeout=PATIENCE_MS)
-    assert page.inner_text("#call") != before
-    assert "in0_block_w" in front["hovertext"][-1]
+def test_other_numerics_are_said_first_and_every_config_states_its_own(opened, narrower):
+    page, best = opened(narrower), pl.read_parquet(narrower / "best.parquet").row(0, named=True)
+    assert f"b_dtype bf16 -> {best['b_dtype']}" in page.locator("#headline p").nth(1).inner_text()
+    assert f"--b-dtype {best['b_dtype']}" in page.text_content("#command")
+    for option in page.locator("#configs option").all_text_contents():
+        assert re.search(r": [\d.]+ µs\*?, .* \w+/\w+/\w+ (Lo|Hi)Fi.*, error [\d.]+%$", option)
+
+    for chart in ("front", "errors"):
+        front, before = traces(page, chart)[0], page.inner_text("#call")
+        page.locator(f"#{chart}").scroll_into_view_if_needed()
+        page.locator(f"#{chart} .trace").first.locator(".point").last.click(force=True)
+        expect(page.locator("#configs")).to_have_value(str(front["customdata"][-1]), timeout=PATIENCE_MS)
+        assert page.inner_text("#call") != before and "in0_block_w" in front["hovertext"][-1]
+
+
+def test_a_click_on_the_star_chooses_the_winner_and_shows_its_call(opened, single):
+    page = opened(single)
+    for chart in ("front", "errors"):
+        ticks = page.locator(f"#{chart} .xtick text").all_text_contents()
+        assert len(set(ticks)) == len(ticks) > 1
+        for offset in (-4, 4):  # runners-up are a little slower, and so lie just above it
+            page.select_option("#configs", index=1)
+            star = page.locator(f"#{chart} .trace").nth(-2).locator(".point")
+            star.scroll_into_view_if_needed()
+            box = star.bounding_box()
+            page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + offset)
+            expect(page.locator("#configs")).to_have_value("0", timeout=PATIENCE_MS)
+            expect(page.locator("#call")).to_be_in_viewport()
+            page.wait_for_timeout(350)  # Plotly takes two quick clicks for a double click
 
 
 def test_the_address_holds_the_layer_the_config_and_the_filter(opened, model):
@@ -243,8 +255,15 @@ def test_the_address_holds_the_layer_the_config_and_the_filter(opened, model):
     page.go_back()
     expect(page.locator("#detail-name")).to_have_text("head", timeout=PATIENCE_MS)
 
+    for part in ("layer", "config", "model"):
+        page.evaluate("address => { location.hash = address }", f"{part}=999")
+        expect(page.locator("#missing")).to_contain_text(f"no {part} 999", timeout=PATIENCE_MS)
+        expect(page.locator("#detail")).to_be_hidden()
+    page.click("#list button:text-is('up')")
+    assert page.locator("#missing").is_hidden() and page.inner_text("#detail-name") == "up"
 
-def test_the_list_works_by_keyboard_and_keeps_the_focus(opened, model):
+
+def test_the_list_works_by_keyboard_and_the_focus_follows(opened, model):
     page = opened(model)
     names = listed(page)
     page.locator("#list thead button:visible").last.focus()
@@ -252,18 +271,24 @@ def test_the_list_works_by_keyboard_and_keeps_the_focus(opened, model):
         page.keyboard.press(key)
         assert focused(page) == name
     page.keyboard.press("Space")
-    assert (page.inner_text("#detail-name"), focused(page)) == (names[1], names[1])
-    page.locator("th[data-key=name] button").press("Enter")
+    assert (page.evaluate("document.activeElement.id"), focused(page)) == ("detail-name", names[1])
+    assert {"Calls", "Saves", "L1"} <= set(page.locator("#layer-facts dt").all_text_contents())
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.closest('tr').cells[0].textContent") == names[1]
+    page.locator("th[data-key=title] button").press("Enter")
     assert (listed(page), focused(page)) == (sorted(names), "layer")
 
 
 def test_a_narrow_or_dark_window_stays_readable(opened, model):
     page = opened(model)
-    for width in (1024, 390):
+    for width in (1280, 600, 390):
         page.set_viewport_size({"width": width, "height": 800})
         page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
-        assert page.locator("#list").bounding_box()["width"] < width
-        assert page.locator("th[data-key=saved_ns]").is_visible()
+        for title in page.locator("#list th button").all():
+            title.press("Enter")
+            expect(title).to_be_in_viewport(ratio=0.9)
+        expect(page.locator("#list th").first).to_be_in_viewport()
     page.emulate_media(color_scheme="dark")
     page.wait_for_function("ids => ids.every(id => window[id].layout.paper_bgcolor === '#1a202a')", arg=CHARTS)
 
@@ -283,16 +308,45 @@ def test_long_names_that_begin_alike_are_told_apart(opened, swept):
     assert len(set(page.locator("#savings .ytick text").all_text_contents())) == 4
 
 
-def test_the_flow_shows_each_layers_layouts_and_opens_it(opened, model):
-    page = opened(model)
+def test_the_flow_follows_the_tensors_and_its_moves_add_up_to_the_headline(opened, branching):
+    page, (total,) = opened(branching), report(branching).totals.to_dicts()
     steps = page.locator("#flow button")
-    assert steps.locator("b").all_text_contents() == ["up", "gate", "down", "head"]
-    assert all(word in steps.nth(2).inner_text() for word in ("A: dram_interleaved", "Out: dram_interleaved", "L1: "))
-    steps.nth(2).press("Enter")
+    names = steps.locator("b").all_text_contents()
+    edges = page.locator("#flow-edges g").evaluate_all("all => all.map(g => [+g.dataset.from, +g.dataset.to])")
+    assert {(names[source], names[target]) for source, target in edges} == {
+        ("first", "gate"),
+        ("first", "up"),
+        ("gate", "down"),
+    }
+    moves_us = [float(re.match(r"Moves: ([\d.]+) µs", text)[1]) for text in page.locator(".moves").all_text_contents()]
+    assert moves_us and sum(moves_us) * 1000 == pytest.approx(total["move_ns"], rel=0.001)
+    assert f"{duration(total['move_ns'])} for moves" in page.inner_text("#headline")
+    steps.nth(3).press("Enter")
     assert page.inner_text("#detail-name") == "down"
 
 
-def test_a_folder_of_format_1_gets_a_page_with_calls(opened):
-    page = opened(Path(__file__).parents[2] / "samples/v1/profile_sweep")
+def test_every_call_that_the_page_offers_runs_on_the_mock(opened, toolchain, swept):
+    hazard = {"family": "mcast_1d_in0", "grid_x": 2, "grid_y": 1, "per_core_m": 1, "per_core_n": 6, "in0_block_w": 3}
+    rows = [
+        {"name": "gate", "m": 32, "k": 1024, "n": 4096, "activation": "silu", "bias": 1},
+        {"name": "scores", "m": 64, "k": 64, "n": 128, "batch": 4, "b_batched": 1},
+        {"name": "illegal", "m": 32, "k": 64, "n": 384, **hazard},
+    ]
+    folder = swept("calls", rows, search=SearchSettings(budget=30, explore=("placement", "numerics"), max_error=0.03))
+    page, calls, withheld = opened(folder), {}, []
+    for row in rows:
+        page.click(f"#list button:text-is('{row['name']}')")
+        offered = page.evaluate(EACH_CALL)
+        withheld += [label for label, call in offered if not call]
+        workload = read_row(row).workload
+        layouts = {name: Layout(memory=Memory.DRAM_INTERLEAVED) for name in workload.tensors}
+        calls |= {call: call_on(workload, N150, layouts, call, traced=False) for _, call in offered if call}
+    outcomes = run_calls(toolchain.ttnn_python, N150, list(calls.values()))
+    assert len(calls) > 20 and any(label.startswith("ran") for label in withheld)
+    assert [(call, each) for call, each in zip(calls, outcomes, strict=True) if not each.out_is_placed] == []
+
+
+def test_a_folder_of_format_1_gets_a_page_with_calls(opened, profiled):
+    page = opened(profiled)
     assert "ttnn." in page.inner_text("#call")
     expect(page.locator("#errors-card")).to_be_hidden()

@@ -12,7 +12,9 @@ import pytest
 from autotune.api.explain import explain
 from autotune.api.report import report
 from autotune.support.units import duration
-from autotune.views.configs import BLOCKING, KNOBS, causes, differences
+from autotune.views.config_view import config_blocks
+from autotune.views.configs import BLOCKING, KNOBS, against_first, causes, differences
+from autotune.views.markdown import markdown
 from autotune.views.terms import TERMS
 from cost_models import Workload
 from cost_models.errors import InputError
@@ -222,6 +224,47 @@ def test_another_calibration_is_noted_and_stored_times_are_used_as_they_are(mode
     result = report(model, edited(model, tmp_path / "refitted", refit))
     assert result.table.filter(run="refitted")["time_ratio"].to_list() == pytest.approx([2] * 4)
     assert any("another calibration" in note and "refitted against" in note for note in result.notes)
+
+
+def test_the_layers_that_lose_are_named_however_short_the_list(model, tmp_path):
+    def scaled(factor):
+        return lambda best: best.with_columns(pl.col("predicted_ns") * factor)
+
+    all_but_head = pl.when(pl.col("m") == 32).then(1.25).otherwise(0.5)
+    for name, factor, losers in (("mixed", all_but_head, "head (0.80x)"), ("better", 0.5, "none")):
+        other = edited(model, tmp_path / name, scaled(factor), tables="best.parquet")
+        assert f"Layers in which {name} is the slower: {losers}." in report(model, other, top=1).markdown
+
+
+def test_a_winner_that_only_fuses_the_activation_is_not_called_the_default(branching, tmp_path):
+    candidates = stored(branching, "candidates").filter(activation="silu")
+    default, best = (candidates.filter(role=role) for role in ("default", "best"))
+    fused = default.with_columns(best["role"], best["terms"], best["predicted_ns"])
+    others = stored(branching, "candidates").filter((pl.col("role") != "best") | (pl.col("activation") != "silu"))
+    result = report(
+        edited(branching, tmp_path / "fused", lambda _: others.vstack(fused), tables="candidates.parquet"),
+        workload="gate",
+    )
+    assert result.table["config"].to_list()[:2] == ["winner", "default"]
+    assert "It changes silu a second op -> fused." in result.markdown
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        ({"predicted_ns": 99.0, "predicted_error": 0.02}, "count as a tie, and its error is 2.0% against 1.0%"),
+        ({"predicted_high_ns": 135.0}, "its time is less sure: up to 50% more, against 10%"),
+        ({"findings": [{"name": "di_dt"}]}, "it adds the warning di_dt"),
+        ({"b_memory": "dram_width_sharded"}, "it needs the weight stored otherwise"),
+    ],
+)
+def test_a_faster_runner_up_says_why_it_lost(single, cells, reason):
+    winner = stored(single, "candidates").row(0, named=True) | {"config": "winner", "roles": [], "measured_ns": None}
+    winner |= {"predicted_ns": 100.0, "predicted_high_ns": 110.0, "predicted_error": 0.01, "findings": []}
+    faster = winner | {"role": "runner_up", "predicted_ns": 90.0, "predicted_high_ns": 99.0} | cells
+    slower = faster | {"predicted_ns": 120.0}
+    lost = re.findall("It lost because (.*)", markdown(config_blocks(against_first([winner, faster, slower]))))
+    assert len(lost) == 1 and reason in lost[0]
 
 
 def test_one_workload_across_runs_shows_each_winner(model, other_board):
