@@ -62,7 +62,7 @@ def report(
     result = Report(
         view=view.name,
         table=view.table.with_columns(pl.lit(value).alias(name) for name, value in _STAMP.items()),
-        totals=sources.totals,
+        totals=sources.totals.drop("has_change_list"),
         left_out=sources.left_out,
         notes=tuple(view.notes),
         blocks=tuple(view.blocks),

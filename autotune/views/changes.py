@@ -40,7 +40,7 @@ def changes_markdown(folder: Path) -> str:
 def change_blocks(changes: pl.DataFrame, layers: pl.DataFrame, *, top: int) -> Iterator[Block]:
     """The first `top` changes of each status, and why the other layers stay as they are."""
     varied = [name for name in MODEL if layers[name].n_unique() > 1]
-    if layers["kept"].count() and changes.filter(status="changed").is_empty():
+    if layers["kept"].count() and changes.filter(pl.col("status") != "worth_measuring").is_empty():
         yield Text("heading", "Change nothing")
     for status, (heading, verb) in _PARTS.items():
         own = changes.filter(status=status)
@@ -49,7 +49,8 @@ def change_blocks(changes: pl.DataFrame, layers: pl.DataFrame, *, top: int) -> I
         for number, change in enumerate(own.head(top).iter_rows(named=True), start=1):
             yield _card(change, number, verb, model_name(change, varied))
         yield from and_more(own.height - top, "changes.md has them all")
-    kept = layers.drop_nulls("kept").group_by("kept", maintain_order=True).agg("title")
+    is_listed = pl.col("kept").is_in(changes["by_hand"].drop_nulls().to_list())
+    kept = layers.drop_nulls("kept").filter(~is_listed).group_by("kept", maintain_order=True).agg("title")
     for reason, names in kept.head(KEPT_REASONS_SHOWN).iter_rows():
         yield Text("aside", f"Left alone: {some(names)}: {reason.rstrip('.')}.")
     yield from and_more(kept.height - KEPT_REASONS_SHOWN, "see `kept` in layers.parquet for the other reasons")

@@ -20,7 +20,7 @@ from autotune.views.configs import (
 from autotune.views.figures import Record, interval, maybe_duration, maybe_error, predicted, ratio
 from autotune.views.layers import BASELINE_ROLES
 from autotune.views.plans import describe, numerics_changes
-from autotune.views.risks import findings_of, risk_block
+from autotune.views.risks import risk_block
 
 SAME = "="
 _IN_TABLE = ("best", *BASELINE_ROLES, "runner_up", "worth_measuring")
@@ -60,7 +60,7 @@ def config_blocks(configs: Sequence[Record]) -> list[Block]:
     for config in configs:
         faults = {"Illegal": config["reason"], "Hazard": config["hazard"]}
         blocks += [Text("bad", f"{config['config']}: {text}.", kind) for kind, text in faults.items() if text]
-    return blocks + [risk_block(finding) for finding in findings_of(first)]
+    return blocks + [risk_block(finding) for finding in first["findings"]]
 
 
 def _explained(first: Record, config: Record) -> tuple[str, ...]:

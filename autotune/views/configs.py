@@ -14,7 +14,6 @@ from autotune.tables import columns
 from autotune.tables.frames import per_call
 from autotune.views.figures import Record, some
 from autotune.views.layers import BASELINE_ROLES
-from autotune.views.risks import findings_of
 
 BLOCKING = {
     "family": ("family",),
@@ -169,7 +168,7 @@ def drawbacks(winner: Record, other: Record) -> str:
     def width(config: Record) -> float:
         return float(config["predicted_high_ns"] / config["predicted_ns"])
 
-    risks = {each["name"] for each in findings_of(other)} - {each["name"] for each in findings_of(winner)}
+    risks = {each["name"] for each in other["findings"]} - {each["name"] for each in winner["findings"]}
     error, least_error = (config["predicted_error"] or 0 for config in (other, winner))
     is_near_tie = whole_ns(winner) <= NEAR_TIE * whole_ns(other)
     found = {

@@ -48,7 +48,15 @@ def maybe_error(error: float | None) -> str:
 
 def speedup(row: Record, prefix: str = "") -> str:
     """A row's speed-up, with its range where the folder has one."""
+    if row[f"{prefix}speedup"] is None:
+        return ""
     return speedup_text(*(row[f"{prefix}speedup{end}"] for end in ("", "_low", "_high")))
+
+
+def moves_text(layer: Record) -> str:
+    """Each move of one call, with its time where the folder has that."""
+    timed = [f"{move['name']} ({duration(move['ns'])})" for move in layer["move_times"] or ()]
+    return "; ".join(timed) or layer["moves"] or ""
 
 
 def shape(row: Record) -> str:

@@ -34,14 +34,14 @@ def headlines(sources: Sources, *, top: int) -> Iterator[Block]:
 def headline(total: Record, layers: pl.DataFrame, name: str) -> Iterator[Block]:
     """One row of the totals in words. `layers` are that model's."""
     of = f" of {name}" if name else ""
-    change = f"{duration(total['before_ns'])} -> {duration(total['after_ns'])}, {speedup(total)}"
-    if total.get("model_before_ns"):
+    change = f"{duration(total['before_ns'])} -> {duration(total['after_ns'])}, {speedup(total) or 'no calls'}"
+    if total["model_before_ns"]:
         before, after = (ranged(total, f"model_{when}") for when in ("before", "after"))
         yield Text("lead", f"Predicted model time{of}: {before} -> {after}, {speedup(total, 'model_')}")
         details = [f"The tuned calls are {total['tuned_share']:.0%} of it: {change}."]
     else:
         yield Text("lead", f"Predicted matmul time{of}: {change}")
-        details = [total["no_total"]] if total.get("no_total") else []
+        details = [total["no_total"]] if total["no_total"] else []
     yield from _numerics_blocks(layers)
     yield from (Text("plain", f"  {sentence}") for sentence in (*details, *_details(total)))
 
@@ -50,20 +50,24 @@ def _details(total: Record) -> Iterator[str]:
     if total["saved_ns"]:
         moves = f", after paying {duration(total['move_ns'])} for moves" if total["move_ns"] else ""
         yield f"That saves {ranged(total, 'saved')}{moves}."
-    if (alone_ns := total["alone_ns"]) and duration(alone_ns) != duration(total["after_ns"]):
+    if (
+        total["has_change_list"]
+        and (alone_ns := total["alone_ns"])
+        and duration(alone_ns) != duration(total["after_ns"])
+    ):
         gain = f"{duration(alone_ns)}, {ratio(total['before_ns'] / alone_ns)}"
-        if model_ns := total.get("model_before_ns"):
+        if model_ns := total["model_before_ns"]:
             gain += f", or {ratio(model_ns / (model_ns - total['before_ns'] + alone_ns))} for the model"
         yield f"With no edit, and so with the weights as they are given: {gain}."
     if saved := total["weight_bytes_saved"]:
         yield f"Other formats make its weights {size(abs(saved))} {'smaller' if saved > 0 else 'larger'}."
-    if total.get("tokens_per_s_before"):
+    if total["tokens_per_s_before"]:
         rates = (
             f"{total['tokens_per_s_before']:,.1f} -> {total['tokens_per_s_after']:,.1f} tokens a second for each user"
         )
         context = f" at a context of {total['context_len']:,}" if total["context_len"] else ""
         yield f"{rates}{context}, in device time only."
-    if total.get("unpriced"):
+    if total["unpriced"]:
         yield f"Not priced, and so in no total: {total['unpriced']}."
 
 
@@ -100,9 +104,9 @@ def totals_blocks(totals: pl.DataFrame, *, top: int) -> Iterator[Block]:
     rows = [
         {title: total[name] or "" for title, name in zip(titles, keys, strict=True)}
         | {
-            "model before": maybe_duration(total.get("model_before_ns")),
-            "model after": maybe_duration(total.get("model_after_ns")),
-            "model speed-up": ratio(total.get("model_speedup")),
+            "model before": maybe_duration(total["model_before_ns"]),
+            "model after": maybe_duration(total["model_after_ns"]),
+            "model speed-up": ratio(total["model_speedup"]),
             "layers": f"{total['layers']:,}",
             "before": duration(total["before_ns"]),
             "after": duration(total["after_ns"]),
@@ -140,5 +144,5 @@ def waste_blocks(ops: pl.DataFrame) -> Iterator[Block]:
     wasteful = ops.drop_nulls("waste").with_columns(lost_ns=pl.col("waste_ns") * pl.col("count"))
     for op in wasteful.sort("lost_ns", descending=True, maintain_order=True).head(WASTE_SHOWN).iter_rows(named=True):
         cost = f"about {duration(op['lost_ns'])} over {counted(op['count'], 'call')}"
-        yield Text("note", f"{op['name'] or op['op']}, {cost}: {op['waste']}", "Waste in")
+        yield Text("note", f"{op['name'] or op['op']}, {cost}. {op['waste']}", "Waste in")
     yield from and_more(wasteful.height - WASTE_SHOWN, "see `waste` in ops.parquet")

@@ -19,33 +19,22 @@ def layers(folder: Folder) -> pl.DataFrame:
     baselines = (
         folder.candidates(pl.col("role").is_in(BASELINE_ROLES))
         .group_by("workload_id", is_default=pl.col("role") == "default")
-        .agg(baseline_extrapolated=pl.col("extrapolated").max(), baseline_placement=placement.first())
+        .agg(baseline_placement=placement.first())
     )
     shapes = [shape(row) for row in folder.winners.select(SHAPE).iter_rows(named=True)]
     winners = folder.winners.drop("move_ns").with_columns(shape=pl.Series(shapes, dtype=pl.String))
     count, after = pl.col("count"), pl.col("after_total_ns")
     kept_ns = pl.when(pl.col("changed") == 0).then("baseline_ns")
-    # A run's range is stored with its winner, and a sweep's with each layer.
-    ranges = {
-        f"saved_{end}_ns": pl.col(f"saved_{end}_ns").fill_null(
-            pl.when(pl.col("baseline") == "default").then(
-                count * pl.col("before_ns") * (1 - 1 / pl.col(f"speedup_{end}"))
-            )
-        )
-        for end in ("low", "high")
-    }
     return (
-        _repeats_joined(_shim(folder.uses))
+        _repeats_joined(folder.uses)
         .join(winners, on="workload_id", maintain_order="left")
         .with_columns(is_default=pl.col("baseline") == "default")
         .join(baselines, on=["workload_id", "is_default"], how="left", maintain_order="left")
         .with_columns(
-            **ranges,
-            run=pl.lit(folder.label),
+            **model_labels(folder),
             title=pl.coalesce("name", "shape"),
             is_measured=pl.col("measured_ns").eq_missing(pl.col("before_ns")),
             call_ns=pl.coalesce(kept_ns, pl.col("predicted_ns") + pl.col("move_ns").fill_null(0)),
-            device=_device_label(folder.winners),
             total_ns=count * pl.col("predicted_ns"),
             baseline_total_ns=count * pl.col("baseline_ns"),
             measured_total_ns=count * pl.col("measured_ns"),
@@ -58,16 +47,6 @@ def layers(folder: Folder) -> pl.DataFrame:
             **_speedups(pl.col("before_total_ns")),
             speedup=pl.when(pl.col("baseline").is_not_null()).then(pl.col("before_ns") / pl.col("after_ns")),
             time_share=(after / after.sum().over(MODEL)).fill_nan(None),
-        )
-    )
-
-
-def _shim(uses: pl.DataFrame) -> pl.DataFrame:
-    return (
-        uses
-        if "kept" in uses.columns
-        else uses.with_columns(
-            changed=(pl.col("saved_ns") != 0).cast(int), kept=pl.lit(None, str), fed_by=pl.lit([], pl.List(pl.Int64))
         )
     )
 
@@ -106,42 +85,29 @@ def _speedups(before_ns: pl.Expr) -> dict[str, pl.Expr]:
     return {f"speedup_{end}": pl.when(ratio.is_finite()).then(ratio) for end, ratio in ratios.items()}
 
 
-def _device_label(winners: pl.DataFrame) -> pl.Expr:
-    """The board, with those overrides that tell its rows apart. Reserved L1 varies within one model, so is not one."""
-    units = {"device_grid": "", "clock_mhz": " MHz"}
+def model_labels(folder: Folder) -> dict[str, pl.Expr]:
+    """The columns `run` and `device` for a folder's rows. A device is a board, with the overrides that vary."""
+    winners, units = folder.winners, {"device_grid": "", "clock_mhz": " MHz"}
     varied = [name for name in units if winners.n_unique(["board", name]) > winners.n_unique("board")]
     overrides = [pl.col(name).cast(pl.String).str.strip_suffix(".0") + units[name] for name in varied]
-    return pl.concat_str("board", *overrides, separator=" ")
+    return {"run": pl.lit(folder.label), "device": pl.concat_str("board", *overrides, separator=" ")}
 
 
-def totals(layers: pl.DataFrame) -> pl.DataFrame:
-    """A row for each model. A layer with no baseline saves nothing; the ranges take all errors to go one way."""
-    count, measured = pl.col("count"), pl.col("measured_total_ns")
-    return (
-        layers.group_by(MODEL, maintain_order=True)
-        .agg(
-            layers=pl.len(),
-            calls=count.sum(),
-            predicted_ns=pl.col("total_ns").sum(),
-            predicted_low_ns=(count * pl.col("predicted_low_ns")).sum(),
-            predicted_high_ns=(count * pl.col("predicted_high_ns")).sum(),
-            extrapolated=pl.col("extrapolated").max(),
-            baseline_ns=pl.coalesce("baseline_total_ns", "total_ns").sum(),
-            baseline_extrapolated=pl.col("baseline_extrapolated").max(),
-            before_ns=pl.col("before_total_ns").sum(),
-            after_ns=pl.col("after_total_ns").sum(),
-            move_ns=(count * pl.col("move_ns")).sum(),
-            saved_ns=pl.col("saved_ns").sum(),
-            alone_ns=(count * pl.col("alone_ns")).sum(),
-            weight_bytes_saved=pl.col("weight_bytes_saved").sum(),
-            saved_low_ns=frames.total("saved_low_ns"),
-            saved_high_ns=frames.total("saved_high_ns"),
-            measured_ns=frames.total("measured_total_ns"),
-            layers_measured=measured.count(),
-        )
-        .with_columns(
-            speedup=(pl.col("before_ns") / pl.col("after_ns")).fill_nan(None), **_speedups(pl.col("before_ns"))
-        )
+def labelled_totals(folder: Folder, layers: pl.DataFrame) -> pl.DataFrame:
+    """The folder's totals, each with its labels and what it counts. A model whose counts are all 0 takes no time."""
+    counts = layers.group_by(MODEL, maintain_order=True).agg(
+        layers=pl.len(), calls=pl.sum("count"), measured_ns=frames.total("measured_total_ns")
+    )
+    return counts.join(
+        folder.totals.with_columns(**model_labels(folder)),
+        on=MODEL,
+        how="left",
+        nulls_equal=True,
+        maintain_order="left",
+    ).with_columns(
+        pl.col("before_ns", "after_ns", "saved_ns").fill_null(0),
+        pl.when(pl.col("^speedup.*$").is_finite()).then(pl.col("^speedup.*$")),
+        has_change_list=folder.changes.height > 0,
     )
 
 

@@ -8,7 +8,7 @@ from autotune.results.folders import Folder
 from autotune.support.units import duration, size
 from autotune.support.wording import DOUBT_LEGEND, NOTHING_LEGEND, WEAK_LEGEND, counted, may_be_nothing, saving_marks
 from autotune.views.blocks import Block, Items, Text, and_more, first_items, noted, table_of
-from autotune.views.figures import Record, maybe_duration, maybe_error, predicted, ranged, ratio, speedup
+from autotune.views.figures import Record, maybe_duration, maybe_error, moves_text, predicted, ranged, ratio, speedup
 from autotune.views.headline import MODELS_ITEMISED, kinds_table, waste_blocks
 from autotune.views.layers import of_model
 from autotune.views.sources import Sources
@@ -35,7 +35,7 @@ def breakdown_blocks(sources: Sources, *, top: int) -> Iterator[Block]:
 
 def op_blocks(total: Record, ops: pl.DataFrame) -> Iterator[Block]:
     """What there is to say of a model's other ops."""
-    if total.get("model_before_ns"):
+    if total["model_before_ns"]:
         yield kinds_table(ops)
     yield from waste_blocks(ops)
 
@@ -50,7 +50,7 @@ def layer_cells(layer: Record) -> dict[str, str]:
         "before": duration(layer["before_total_ns"]),
         "before is": "measured" if layer["is_measured"] else "",
         "after": predicted(layer["after_total_ns"], layer["extrapolated"]),
-        "saved": maybe_duration(layer["saved_ns"]) + saving_marks(layer),
+        "saved": maybe_duration(layer["saved_ns"] or None) + saving_marks(layer),
         "speed-up": ratio(layer["speedup"]),
         "share of after": f"{layer['time_share'] or 0:.0%}",
         "error": maybe_error(layer["predicted_error"]),
@@ -95,8 +95,8 @@ def layer_blocks(layer: Record) -> list[Block]:
             f"predicts {duration(layer['baseline_ns'])} for the config that it has now, and "
             f"{duration(layer['call_ns'])} for the winner. The measured time is scaled by their ratio."
         )
-    if layer["moves"]:
-        facts["Moves"] = layer["moves"]
+    if layer["move_ns"]:
+        facts["Moves"] = f"{duration(layer['move_ns'])} of each call: {moves_text(layer)}"
     if layer["l1_used_bytes"]:
         facts["L1"] = f"{size(layer['l1_used_bytes'])} of each core, with the tensors that are alive"
     return [Items(list(facts.items())), *noted(layer_notes(layer))]

@@ -1,6 +1,5 @@
 """The warnings of picks: each kind once, and a risk that the user already runs as theirs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,13 +7,6 @@ import polars as pl
 
 from autotune.views.blocks import Block, Text
 from autotune.views.figures import Record, some
-
-
-def findings_of(config: Record) -> list[Record]:
-    if config.get("findings") is not None:
-        return list(config["findings"])
-    found = re.findall(r"(\w+): (.*?)(?:; (?=\w+: )|$)", config["warning"] or "")
-    return [{"name": name, "message": message, "is_own": False} for name, message in found]
 
 
 def risk_block(finding: Record, scope: str = "") -> Text:
@@ -26,8 +18,8 @@ def risk_blocks(layers: pl.DataFrame) -> Iterator[Block]:
     """Each kind of warning, in the words that it has for the layer that saves most. Those that picks add come first."""
     kinds: dict[tuple[bool, str], list[tuple[str, Record]]] = defaultdict(list)
     ranked = layers.sort("saved_ns", descending=True, nulls_last=True, maintain_order=True)
-    for layer in ranked.select("title", "warning", "^findings$").iter_rows(named=True):
-        for finding in findings_of(layer):
+    for layer in ranked.select("title", "findings").iter_rows(named=True):
+        for finding in layer["findings"]:
             kinds[finding["is_own"], finding["name"]].append((layer["title"], finding))
     for _, found in sorted(kinds.items()):
         yield risk_block(found[0][1], f", for {some([name for name, _ in found])}")

@@ -13,7 +13,7 @@ from autotune.results.folders import Folder, damaged
 from autotune.results.result_tables import CANDIDATES_FILE
 from autotune.views.configs import with_measurements
 from autotune.views.figures import Record
-from autotune.views.layers import MODEL, layers, model_name, term_totals, totals
+from autotune.views.layers import MODEL, labelled_totals, layers, model_labels, model_name, term_totals
 from autotune.views.matching import match
 from cost_models.errors import InputError
 
@@ -37,7 +37,7 @@ class Sources:
 
     @cached_property
     def totals(self) -> pl.DataFrame:
-        return totals(self.layers)
+        return pl.concat([labelled_totals(folder, self.layers_of(folder)) for folder in self.folders])
 
     @cached_property
     def _varied(self) -> list[str]:
@@ -50,8 +50,6 @@ class Sources:
     @cached_property
     def changes(self) -> pl.DataFrame:
         """The change lists, in which each row has its model and the `layer` that the page opens for it."""
-        if not hasattr(self.folders[0], "changes"):
-            return self.layers.clear().with_columns(status=pl.lit("changed"))
         keys = ["run", "workload_id", "scenario"]
         changes = pl.concat([each.changes.with_columns(run=pl.lit(each.label)) for each in self.folders])
         firsts = self.layers.group_by(keys).agg(pl.first("layer"))
@@ -65,7 +63,7 @@ class Sources:
 
     @cached_property
     def ops(self) -> pl.DataFrame:
-        return self.layers.clear().with_columns(waste=pl.lit(""), waste_ns=0.0)
+        return pl.concat([folder.ops.with_columns(**model_labels(folder)) for folder in self.folders])
 
     @cached_property
     def terms(self) -> pl.DataFrame:

@@ -45,6 +45,7 @@ _INTERNAL = (
     "call_ns",
     "fed_by",
     "findings",
+    "move_times",
 )
 
 

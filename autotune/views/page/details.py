@@ -18,7 +18,6 @@ from autotune.views.figures import Record, maybe_error, predicted, ranged
 from autotune.views.layers import BASELINE_ROLES
 from autotune.views.page.cores import core_map
 from autotune.views.plans import family_text, numerics_changes, numerics_text
-from autotune.views.risks import findings_of
 from autotune.views.sources import Sources
 from codegen.log_lines import plan_line
 from codegen.ttnn_calls.config import ttnn_snippet
@@ -143,7 +142,7 @@ def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
         "Predicted error": [error] if error else [],
         "For": [] if drawn.faults else [release_scope(read_board(config).ttnn_version)],
         "L1 buffers": [size(config["buffer_bytes"])],
-        "Warnings": [f"{each['name']}: {each['message']}" for each in findings_of(config) if not each["is_own"]],
+        "Warnings": [f"{each['name']}: {each['message']}" for each in config["findings"] if not each["is_own"]],
     }
 
 

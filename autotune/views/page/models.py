@@ -9,7 +9,7 @@ from autotune.support.text import printable
 from autotune.support.units import duration, size
 from autotune.support.wording import counted
 from autotune.views.changes import change_blocks
-from autotune.views.figures import Record, ratio
+from autotune.views.figures import Record, moves_text, ratio
 from autotune.views.headline import basis, headline
 from autotune.views.layers import MODEL, model_name
 from autotune.views.model_view import layer_blocks, layer_cells, legend, op_blocks, profile_blocks
@@ -98,7 +98,7 @@ def _flow(layer: Record) -> dict[str, Any]:
     moves = ""
     if each_ns := layer["move_ns"]:
         calls = f"{counted(layer['count'], 'call')} of {duration(each_ns)}"
-        moves = f"Moves: {duration(layer['count'] * each_ns)} in {calls}: {layer['moves']}"
+        moves = f"Moves: {duration(layer['count'] * each_ns)} in {calls}: {moves_text(layer)}"
     return {
         "layouts": " · ".join(f"{tensor}: {layout}" for tensor, layout in layouts.items()),
         "fedBy": layer["fed_by"],

@@ -11,7 +11,7 @@ from autotune.tables.rows import read_row
 from autotune.views.blocks import Block, Code, Text, noted, table_of
 from autotune.views.figures import Record, maybe_error, speedup
 from autotune.views.plans import family_text, numerics_changes, numerics_text, plan_blocks, workload_heading
-from autotune.views.risks import findings_of, risk_block
+from autotune.views.risks import risk_block
 from autotune.views.screens.emit import file_blocks
 from cost_models.records import OperandRow
 from cost_models.vocabulary import Freedom, Sharing
@@ -40,7 +40,7 @@ def run_screen(result: Result, out: Path, *, is_example: bool, with_mlir: bool) 
     yield from plan_blocks(_compared(found))
     if Freedom.NUMERICS in found["search"]["explore"]:
         yield from _error_front_blocks(found)
-    yield from map(risk_block, findings_of(found["best"]))
+    yield from map(risk_block, found["best"]["findings"])
     yield from noted(result.notes)
     yield from map(_sharing, result.operands)
     yield Text("path", result.emission.cfg_line)

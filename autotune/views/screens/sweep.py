@@ -84,7 +84,7 @@ def _next_steps(sweep: Sweep, sources: Sources) -> Iterator[tuple[str, str]]:
     folder, module = shlex.quote(str(sweep.folder)), path(sweep.lookup_module.name)
     if sources.changes.height:
         yield "Read the list, with its code", path("changes.md")
-    if "changed" in sources.changes["status"]:
+    if (sources.changes["status"] != "worth_measuring").any():
         yield "Try it, with no edit", f"python {module} SCRIPT"
         if (sweep.folder / "changes.patch").exists():
             yield "Ship it", f"git apply {path('changes.patch')}"
