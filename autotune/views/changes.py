@@ -49,7 +49,7 @@ def change_blocks(changes: pl.DataFrame, layers: pl.DataFrame, *, top: int) -> I
         for number, change in enumerate(own.head(top).iter_rows(named=True), start=1):
             yield _card(change, number, verb, model_name(change, varied))
         yield from and_more(own.height - top, "changes.md has them all")
-    is_listed = pl.col("kept").is_in(changes["by_hand"].drop_nulls().to_list())
+    is_listed = pl.col("workload_id").is_in(changes.filter(pl.col("status") != "changed")["workload_id"].to_list())
     kept = layers.drop_nulls("kept").filter(~is_listed).group_by("kept", maintain_order=True).agg("title")
     for reason, names in kept.head(KEPT_REASONS_SHOWN).iter_rows():
         yield Text("aside", f"Left alone: {some(names)}: {reason.rstrip('.')}.")

@@ -11,7 +11,7 @@ from autotune.views.figures import Record, some
 
 def risk_block(finding: Record, scope: str = "") -> Text:
     text = f"{finding['name']}{scope}: {finding['message']}"
-    return Text("note", text, "A risk that you already run,") if finding["is_own"] else Text("warning", text, "Warning")
+    return Text("note", text, "Your own call already has") if finding["is_own"] else Text("warning", text, "Warning")
 
 
 def risk_blocks(layers: pl.DataFrame) -> Iterator[Block]:

@@ -15,7 +15,7 @@ from autotune.tables.rows import read_row
 from cost_models.plans.layouts import Layout
 from cost_models.problem.hardware import known_board
 from cost_models.vocabulary import Memory
-from tests.mock_ttnn import call_on, run_calls
+from harness.mock_ttnn import call_on, run_calls
 from tests.result_folders import HOSTILE_NAMES, multiplied
 
 CHARTS = ("savings", "roofline", "cycles", "front", "errors", "search")
