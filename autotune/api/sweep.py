@@ -32,6 +32,7 @@ from autotune.tuning.ops import Pricing, context_notes
 from autotune.tuning.parts import tuned_part
 from autotune.tuning.pool import DISTRIBUTION
 from autotune.tuning.repeats import repeated
+from autotune.tuning.ranges import MAX_ROWS, range_notes, with_ranges
 from autotune.tuning.replaying import NOT_ASKED_FOR, replayed
 from autotune.tuning.searches import Searches
 from autotune.views.changes import changes_markdown
@@ -56,6 +57,7 @@ def sweep(
     only: Sequence[str] | str = (),
     repeat: Mapping[str, int] | None = None,
     context_len: int | None = None,
+    rows_up_to: int | None = None,
     calibration: Calibration | Path | str | None = None,
     measured: Sequence[pl.DataFrame | Path | str] = (),
     replay: bool = True,
@@ -75,13 +77,13 @@ def sweep(
     whole_number(jobs, "jobs", 1, MAX_JOBS)
     if context_len is not None:
         whole_number(context_len, "--context-len", 1, MAX_DIMENSION)
+    if rows_up_to is not None:
+        whole_number(rows_up_to, "--rows-up-to", 1, MAX_ROWS)
     folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, with_sampler(search, sampler)
     constants, say = load_calibration(calibration), notify or (lambda text: None)
     model = repeated(load_model(source, cells=defaults, deployment=deployment, window=window), repeat or {})
-    all_calls, timed = (
-        calls_of(model, keep=_patterns(keep), only=_patterns(only)),
-        timed_plans(measured, constants, notify),
-    )
+    all_calls = calls_of(model, keep=_patterns(keep), only=_patterns(only))
+    timed = timed_plans(measured, constants, notify)
     stamp = stamp_of(constants, settings.seed)
     origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
     notes = [*model.listing.notes, *model.notes, *context_notes(model, context_len)]
@@ -108,6 +110,10 @@ def sweep(
             decisions, outcome = decider.decide(), NOT_ASKED_FOR
         manifest["replay"] = outcome._asdict() if model.is_captured else None
         notes += decider.notes(decisions)
+        if rows_up_to:
+            say(f"Covering every number of rows up to {rows_up_to:,}.")
+            decisions = with_ranges(model, decisions, rows_up_to, searches, settings, constants)
+            notes += range_notes(decisions)
         if measured and not any(searches.part(each.job).timed_plans for each in all_calls):
             notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")
         notes += assemble(

@@ -19,6 +19,13 @@ from cost_models.vocabulary import Family, Word
 Storage: TypeAlias = tuple[tuple[str, str], ...]
 
 
+class Guards(NamedTuple):
+    """What a call's configs keep to at the row counts that were seen, and a plan for another count must keep to."""
+
+    risks: tuple[str, ...] | None  # the keys of those that all its hand-written configs run; None if it has none
+    throttle_level: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """One search: a plan for calls that cannot be told apart by their arguments."""
@@ -28,7 +35,7 @@ class Job:
     baselines: tuple[Baseline | None, ...] = (None,)  # what the calls run with now; None is ttnn's default
     converts_weights: bool = True  # a plan may want B or the bias stored otherwise
     is_untraced: bool = False  # the host dispatches every op of each call, which limits what moves can gain
-    is_shown: bool = True  # reports show its alternatives, such as the fronts against L1 and error
+    guards: Guards | None = None  # only of a number of rows that the model was not seen with
 
 
 class PickRole(Word):

@@ -14,7 +14,7 @@ from cost_models.versions import field_defaults, identity
 from cost_models.vocabulary import Grid
 
 _DEFAULTS = field_defaults(Board, Workload, Job)
-_SWITCHES = ("converts_weights", "is_untraced", "is_shown")
+_SWITCHES = ("converts_weights", "is_untraced")
 
 
 def job_key(job: Job) -> str:
@@ -27,11 +27,11 @@ def job_cells(job: Job) -> dict[str, Any]:
         for each in job.baselines
     ]
     switches = {name: getattr(job, name) for name in _SWITCHES}
-    return board_cells(job.board) | cells_of(job.workload) | switches | {"baselines": baselines}
+    return board_cells(job.board) | cells_of(job.workload) | switches | {"baselines": baselines, "guards": job.guards}
 
 
 def read_job(cells: Mapping[str, Any]) -> Job:
-    """The inverse of `job_cells`."""
+    """The inverse of `job_cells`, for a job of the model's own calls."""
     return Job(
         workload=read_workload(cells),
         board=read_board(cells),

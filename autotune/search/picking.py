@@ -65,6 +65,10 @@ class Picker:
         plans = [each.evaluation.plan for each in self._baselines if each]
         return next((each for each in options if not each.origin and each.evaluation.plan in plans), None)
 
+    def add_family_bests(self) -> None:
+        """As options, since the best at one number of rows need not suit the next."""
+        self.add(PickRole.OPTION, first_of_each(self._allowed, lambda each: each.family))
+
     def add_alternatives(self, best: Contender) -> None:
         """The plans that are shown beside the best."""
         ordered = [best, *self._allowed]

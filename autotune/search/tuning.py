@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autotune.model.nodes import Baseline
-from autotune.model.picks import Job, Pick, PickRole
+from autotune.model.picks import Guards, Job, Pick, PickRole
 from autotune.search.loop import Progress
 from autotune.search.matmul_search import Searched, search_matmul
 from autotune.search.objective import ErrorBound, Objective
@@ -25,7 +25,7 @@ from cost_models.problem.releases import NEWEST
 from cost_models.space.choices import choices, regions
 from cost_models.space.limits import Limits
 from cost_models.space.why_empty import why_no_choices
-from cost_models.vocabulary import Memory, whole_number
+from cost_models.vocabulary import Family, Memory, Target, whole_number
 
 MAX_JOBS = 256
 HOST_CALL_NS = 15_000  # what a warm call of a ttnn op takes on the host; experiments/host_time.py measures it
@@ -94,6 +94,8 @@ def tune(
     workload, board = job.workload, job.board
     throttle_level = max([settings.throttle_level, *(each.plan.throttle_level for each in job.baselines if each)])
     settings = replace(settings, throttle_level=throttle_level)
+    if job.guards:
+        settings = _guarded(settings, job.guards)
     limits = replace(settings.limits(), b_is_weight=job.converts_weights or workload.b_batched)
     timings = sorted((each for each in timed if each.applies_to(each.workload, board)), key=lambda each: each.kernel_ns)
     default = _timed_default(job, calibration, timings)
@@ -131,7 +133,9 @@ def tune(
         if contender and _may_stay(contender, baseline, limits, objective.bound):
             picker.add(PickRole.MAY_STAY, [contender])
     best = picker.choose()
-    if job.is_shown:
+    if job.guards:
+        picker.add_family_bests()
+    else:
         picker.add_alternatives(best)
         picker.add(PickRole.ON_NEWEST, [_on_newest(job, best, limits, objective, settings)])
     picks = picker.picks()
@@ -149,6 +153,13 @@ def tune(
     )
 
 
+def _guarded(settings: SearchSettings, guards: Guards) -> SearchSettings:
+    """At an unseen number of rows, a plan moves no tensor, and is one of ttnn's, which serve more than one count."""
+    families = tuple(family for family in settings.families if family is not Family.CUSTOM)
+    throttle_level = max(settings.throttle_level, guards.throttle_level)
+    return replace(settings, explore=(), target=Target.TTNN, families=families, throttle_level=throttle_level)
+
+
 def _timed_default(job: Job, calibration: Calibration, timings: Sequence[TimedPlan]) -> Evaluation | None:
     default = evaluate_default(job.workload, job.board, calibration)
     times_ns = [each.kernel_ns for each in timings if (each.workload, each.plan) == (job.workload, None)]
@@ -162,11 +173,14 @@ def _objective(
     in_dram = job.workload.placed(dict.fromkeys(("a", "b", "out"), Memory.DRAM_INTERLEAVED))
     cases = [each.case for each in running] or [default_case(in_dram, job.board)]
     present_error = min(float(predicted_error(case)) for case in cases)
+    own_risks = frozenset.intersection(*(frozenset(risks(case)) for case in cases))
+    if job.guards and job.guards.risks is not None:
+        own_risks = frozenset(job.guards.risks)
     return Objective(
         calibration=calibration,
         risk_weight=settings.risk,
         bound=ErrorBound(present_error=present_error, max_error=settings.max_error, min_pcc=settings.min_pcc),
-        own_risks=frozenset.intersection(*(frozenset(risks(case)) for case in cases)),
+        own_risks=own_risks,
         allowed_risks=settings.allow,
         converts_weights=job.converts_weights,
         host_call_ns=HOST_CALL_NS if job.is_untraced else 0,

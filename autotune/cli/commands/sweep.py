@@ -89,6 +89,7 @@ _deployment_options = gathered(
     help="Count the calls with such a name, file or file:line N times, as for a capture of one layer.",
 )
 @click.option("--context-len", help="Tokens of context that decode attention reads (2048).", **_NUMBER)
+@click.option("--rows-up-to", type=int, metavar="N", help="Make the module serve every number of rows up to N.")
 @_deployment_options
 @window_options
 @measured_option
