@@ -13,9 +13,9 @@ import numpy as np
 import autotune
 from autotune.model.picks import Job
 from autotune.results.decisions import read_decisions
-from autotune.search.tuning import evaluate_default, tune
+from autotune.search.tuning import tune
 from cost_models.cycles.calibration import SHIPPED
-from cost_models.evaluation import evaluate
+from cost_models.evaluation import evaluate, evaluate_default
 from cost_models.families import case_of
 from experiments.pages import rewrite, table
 

@@ -10,6 +10,7 @@ import polars as pl
 from optuna.samplers import BaseSampler
 
 from autotune.api.run import timed_plans, with_sampler
+from autotune.devices.capturing.scripts import captured_source
 from autotune.model.tuned import Tuned
 from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.inputs import AS_IT_COMES, Source, load_model, naming_cells
@@ -17,7 +18,7 @@ from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.results.calibration_files import load_calibration
 from autotune.results.jobs import job_key
 from autotune.results.result_tables import origin_of, stamp_of
-from autotune.results.sweep_folder import CHANGE_LIST_FILE, claimed, write_manifest
+from autotune.results.sweep_folder import CHANGE_LIST_FILE, claimed, save_patch, write_manifest
 from autotune.results.sweeps import Sweep, read_sweep
 from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
@@ -30,11 +31,13 @@ from autotune.tuning.calls import calls_of
 from autotune.tuning.deciding import Decider
 from autotune.tuning.ops import Pricing, context_notes
 from autotune.tuning.parts import tuned_part
+from autotune.tuning.patch.patcher import NO_PATCH, Patcher
 from autotune.tuning.pool import DISTRIBUTION
-from autotune.tuning.repeats import repeated
 from autotune.tuning.ranges import MAX_ROWS, range_notes, with_ranges
+from autotune.tuning.repeats import repeated
 from autotune.tuning.replaying import NOT_ASKED_FOR, replayed
 from autotune.tuning.searches import Searches
+from autotune.tuning.weights import fixed_weight_notes
 from autotune.views.changes import changes_markdown
 from cost_models.cycles.calibration import Calibration
 from cost_models.problem.hardware import Board
@@ -82,6 +85,9 @@ def sweep(
     folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, with_sampler(search, sampler)
     constants, say = load_calibration(calibration), notify or (lambda text: None)
     model = repeated(load_model(source, cells=defaults, deployment=deployment, window=window), repeat or {})
+    capture = Path(source) if model.is_captured and isinstance(source, Path | str) else None
+    patcher = Patcher(own, model) if capture and (own := captured_source(capture)) else None
+    model = patcher.model if patcher else model
     all_calls = calls_of(model, keep=_patterns(keep), only=_patterns(only))
     timed = timed_plans(measured, constants, notify)
     stamp = stamp_of(constants, settings.seed)
@@ -103,9 +109,8 @@ def sweep(
             say(f"Going on without {len(bad):,} of {rows:,} rows; {bad[0].place}: {bad[0].error}")
         searches.run([each.job for each in all_calls], progress)
         decider = Decider(model, all_calls, searches.part, seed=settings.seed)
-        if model.is_captured and replay:
-            assert isinstance(source, Path | str)
-            decisions, outcome = replayed(decider, Path(source), folder, stamp, say)
+        if capture and replay:
+            decisions, outcome = replayed(decider, capture, patcher, folder, stamp, say)
         else:
             decisions, outcome = decider.decide(), NOT_ASKED_FOR
         manifest["replay"] = outcome._asdict() if model.is_captured else None
@@ -116,9 +121,13 @@ def sweep(
             notes += range_notes(decisions)
         if measured and not any(searches.part(each.job).timed_plans for each in all_calls):
             notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")
-        notes += assemble(
-            Tuned(model=model, decisions=tuple(decisions)), folder, stamp, say, Pricing(constants, context_len)
-        )
+        if capture:
+            notes += patcher.notes(decisions) if patcher else [NO_PATCH]
+        if capture and settings.explore:
+            notes += fixed_weight_notes(model)
+        tuned = Tuned(model=model, decisions=tuple(decisions))
+        notes += assemble(tuned, folder, stamp, say, Pricing(constants, context_len))
+        save_patch(folder, patcher.patch(decisions) if patcher else b"")
         write_manifest(folder, manifest)
         write_text(folder / CHANGE_LIST_FILE, changes_markdown(folder))
         return read_sweep(folder)

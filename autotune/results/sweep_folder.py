@@ -12,7 +12,7 @@ from autotune.results.op_table import OPS_FILE
 from autotune.results.parts import PARTS_FOLDER, saved_part
 from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.results.run_folder import LOCK_FILE, RESULT_FILE, SWEEP_FILE
-from autotune.support.files import locked, read_stored, write_text
+from autotune.support.files import locked, read_stored, write_bytes, write_text
 from cost_models.errors import InputError
 
 LOOKUP_FILE = "tuned_matmuls.py"
@@ -59,6 +59,14 @@ def claimed(folder: Path, manifest: Mapping[str, Any], *, budget_may_grow: bool 
 
 def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
     write_text(folder / SWEEP_FILE, json.dumps(manifest, indent=2) + "\n")
+
+
+def save_patch(folder: Path, patch: bytes) -> None:
+    """An empty one leaves no file, since `git apply` refuses that."""
+    if patch:
+        write_bytes(folder / PATCH_FILE, patch)
+    else:
+        (folder / PATCH_FILE).unlink(missing_ok=True)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from cost_models.columns import Role, cells_of
 from cost_models.families.common.case import Case
 
 MORE_CORES = 1.25  # a pick's cores over its baseline's, from which they count as the reason
+BY_HAND = "call tuned_matmuls' function of the same name there, or tuned_matmuls.install() when the program starts"
 _STATUSES = ("changed", "by_hand", "worth_measuring")
 _TENSORS = {"a": "A", "b": "B", "bias": "bias", "out": "output"}
 _LESS_OF_A_TERM = {
@@ -52,12 +53,12 @@ def _rows(tuned: Tuned, workload_id: int, decision: Decision) -> Iterator[dict[s
     for nodes in lines.values():
         node, baseline = nodes[0], baseline_of(nodes[0], decision)
         savings, calls = [saving(each, decision, pick) for each in nodes], [max(each.count, 1) for each in nodes]
-        by_hand = node.why_not_editable if decision.pick else None
+        by_hand = f"{node.why_not_editable}: {BY_HAND}" if decision.pick and node.why_not_editable else None
         yield {
             "status": "by_hand" if by_hand else "changed" if decision.pick else "worth_measuring",
             "name": node.name or case.given.shape,
             "scenario": node.scenario,
-            "place": str(node.site[0]) if node.site else None,
+            "place": _place(node),
             "workload_id": workload_id,
             "count": sum(each.count for each in nodes),
             "settings": list(_settings(node.baseline.case(case.given, case.board) if node.baseline else None, case)),
@@ -74,6 +75,13 @@ def _rows(tuned: Tuned, workload_id: int, decision: Decision) -> Iterator[dict[s
             "weight": _weight_step(tuned, node, decision, pick) if pick.storage else None,
             "by_hand": by_hand,
         }
+
+
+def _place(node: Node) -> str | None:
+    """The line that the layer's name stands for, and the line of the call itself if that is in a helper."""
+    if not node.site:
+        return None
+    return node.place if node.place == str(node.site[0]) else f"{node.place}, through {node.site[0]}"
 
 
 def _settings(old: Case | None, new: Case) -> Iterator[dict[str, str]]:

@@ -1,6 +1,5 @@
 """One call at every number of rows up to a limit, scored in one call of the model for each plan."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,13 +9,14 @@ from numpy.typing import NDArray
 from autotune.model.picks import Guards
 from autotune.search.objective import ErrorBound, changes_numerics
 from autotune.search.settings import SearchSettings
+from autotune.tables.groups import scored_in_parts
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_case
 from cost_models.evaluation import charge, usable_ns
 from cost_models.families import case_of
 from cost_models.legality.warnings import added_risks, risks
 from cost_models.numerics.formula import predicted_error, predicted_pcc
-from cost_models.plans.arrays import Divergence, Floats
+from cost_models.plans.arrays import Bools, Floats
 from cost_models.plans.plan import Plan
 from cost_models.plans.workloads import Workloads
 from cost_models.problem.hardware import Board
@@ -50,22 +50,21 @@ class RowCounts:
         times_ns = np.full(self.most_tiles, np.inf)
         _, default_error, default_risks = self._default
 
-        def score(places: Places) -> None:
+        def score(places: Places) -> Floats:
             case = case_of(_with_rows(self.taken, places), self.board, plan)
             predicted_ns = usable_ns(case, self.calibration)
             if np.isinf(predicted_ns).all():
-                return
+                return np.inf
             present_error = np.minimum(self.present_error, default_error[places])
             suits = self._keeps_bound(plan, present_error)
             for key, mask in added_risks(case, (), self.settings.allow).items():
                 is_guarded = self.guards.risks is not None and key not in self.guards.risks
                 is_own = default_risks.get(key, np.zeros(self.most_tiles, bool))[places] | (not self.replaces_default)
                 suits = suits & ~(mask & (is_guarded | ~is_own))
-            times_ns[places] = np.where(
-                suits, predicted_ns * charge(case, self.calibration, self.settings.risk), np.inf
-            )
+            return np.where(suits, predicted_ns * charge(case, self.calibration, self.settings.risk), np.inf)
 
-        _in_parts(score, np.arange(self.most_tiles))
+        for places, scores in scored_in_parts(score, np.arange(self.most_tiles)):
+            times_ns[places] = scores
         return times_ns
 
     def _keeps_bound(self, plan: Plan, present_error: Floats) -> NDArray[np.bool_]:
@@ -85,26 +84,18 @@ class RowCounts:
         if given.b_memory.is_sharded:  # ttnn has no default for that, so its risks are those of an interleaved weight
             given = given.placed({"b": Memory.DRAM_INTERLEAVED})
 
-        def score(places: Places) -> None:
+        def score(places: Places) -> tuple[Floats, Floats, dict[str, Bools]]:
             case = default_case(_with_rows(given, places), self.board)
             case = replace(case, plans=replace(case.plans, throttle_level=self.guards.throttle_level))
-            times_ns[places], errors[places] = usable_ns(case, self.calibration), predicted_error(case)
-            for key, mask in risks(case).items():
-                found.setdefault(key, np.zeros(self.most_tiles, bool))[places] = mask
+            return usable_ns(case, self.calibration), predicted_error(case), risks(case)
 
-        if self.replaces_default:
-            _in_parts(score, np.arange(self.most_tiles))
+        parts = scored_in_parts(score, np.arange(self.most_tiles)) if self.replaces_default else ()
+        for places, (part_ns, error, masks) in parts:
+            times_ns[places], errors[places] = part_ns, error
+            for key, mask in masks.items():
+                found.setdefault(key, np.zeros(self.most_tiles, bool))[places] = mask
         return times_ns, errors, found
 
 
 def _with_rows(workload: Workload, places: Places) -> Workloads:
     return Workloads.like(workload, m=(places + 1) * TILE_SIDE)
-
-
-def _in_parts(score: Callable[[Places], None], places: Places) -> None:
-    """Counts that take different branches of the model are scored apart."""
-    try:
-        score(places)
-    except Divergence as divergence:
-        for value in np.unique(divergence.column):
-            _in_parts(score, places[divergence.column == value])

@@ -1,15 +1,15 @@
 """A model's weights: which calls must agree on how they are stored, and what they take of DRAM."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from autotune.model.nodes import Model
 from autotune.model.tuned import Calls, Decision
 from autotune.support.units import size
 from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
+from cost_models.problem.workload import GIB, Workload
 
-GIB = 2**30
+REASONS_TOLD = 2
 
 
 def sharing_weights(model: Model, all_calls: Sequence[Calls]) -> list[list[int]]:
@@ -73,3 +73,12 @@ def weight_notes(model: Model, decisions: Sequence[Decision]) -> Iterator[str]:
             )
         elif size(before) != size(after):
             yield f"The weights take {size(after)} of DRAM on {chip.name}, where they took {size(before)}."
+
+
+def fixed_weight_notes(model: Model) -> Iterator[str]:
+    """Why weights were not free to be stored otherwise."""
+    used = dict.fromkeys(node.weight for node in model.nodes if node.weight)
+    reasons = Counter(reason for key in used if (reason := model.weights[key].why_fixed))
+    if reasons:
+        told = "; ".join(reason for reason, _ in reasons.most_common(REASONS_TOLD))
+        yield f"{reasons.total():,} of the {len(used):,} weights must stay stored as they are: {told}."

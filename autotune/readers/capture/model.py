@@ -141,7 +141,8 @@ class ModelBuilder:
         if baseline := node.baseline:
             is_guess = baseline.is_default and not self._ran_family(op, baseline.plan.family)
             node = replace(node, baseline=replace(baseline, is_guess=is_guess, has_run=True))
-        return replace(self._placed(node, op), weight=weight, bias=bias, why_not_editable=self._not_editable.get(place))
+        node = replace(self._placed(node, op), function=op.name.rpartition(".")[2])
+        return replace(node, weight=weight, bias=bias, why_not_editable=self._not_editable.get(place))
 
     def _ran_family(self, op: CapturedCall, family: Family) -> bool:
         """Whether nothing that ttnn showed contradicts our model of its default, which is exact wherever tested."""
