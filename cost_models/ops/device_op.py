@@ -8,7 +8,7 @@ from functools import cached_property
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.layouts import INTERLEAVED, Layout
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory, tiles_of
+from cost_models.vocabulary import TILE_SIDE, DataFormat, Fidelity, Memory, tiles_of
 
 _NAME_ENDING = re.compile(r"(?:Device)?Operation$|(?<=[a-z])Op$")
 _FORMAT_BY_WIDTH = (("32", DataFormat.FP32), ("16", DataFormat.BF16), ("4_b", DataFormat.BFP4), ("8", DataFormat.BFP8))
@@ -134,6 +134,10 @@ class DeviceOp:
     @property
     def shapes(self) -> str:
         return " -> ".join(", ".join(map(str, tensors)) for tensors in (self.inputs, self.outputs) if tensors)
+
+    @property
+    def fidelity(self) -> Fidelity:
+        return next((each for each in Fidelity if each.lower() == self.word("math_fidelity")), Fidelity.HIFI2)
 
     def word(self, *names: str) -> str:
         """The value of the first such attribute, at any depth, in lower case and without its type: "hc", "true"."""

@@ -38,7 +38,7 @@ class Kernel(NamedTuple):
 KERNELS = (
     Kernel(r".*Backward.*|.*Grad.*", OpClass.OTHER),
     Kernel(r".*Matmul.*", OpClass.MATMUL),
-    Kernel(r".*(SDPA|ScaledDotProduct|FlashMLA).*", OpClass.ATTENTION),
+    Kernel(r"(?!Sparse).*(SDPA|ScaledDotProduct|FlashMLA).*", OpClass.ATTENTION),
     Kernel(r"(Moreh)?(Layer|RMS)Norm.*|(FusedRMSNorm)?P(re|ost)AllGather|RMSAllGather", OpClass.NORM, row_ops.norm),
     Kernel(r".*(AllGather|ReduceScatter|AllReduce|AllToAll|AllBroadcast).*", OpClass.COLLECTIVE),
     Kernel(r"(Moreh)?Softmax", OpClass.NORM, row_ops.softmax),

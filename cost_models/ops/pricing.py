@@ -1,9 +1,11 @@
 """The predicted time of any device op, or else a bound on what it may take."""
 
 import math
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from cost_models.attention.estimates import estimate_attention, estimate_decode
 from cost_models.cycles.arithmetic import contending
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.collectives import Collective, exchange_ns, exchange_of
@@ -11,8 +13,10 @@ from cost_models.cycles.constants import Constants
 from cost_models.cycles.evidence import MOVE_WIDTH
 from cost_models.cycles.passes import Pass
 from cost_models.cycles.pipeline import device_ns
+from cost_models.errors import InputError
+from cost_models.ops.attention_ops import decode_call, is_plain_attention, prefill_case
 from cost_models.ops.device_op import DeviceOp, OpTensor
-from cost_models.ops.kernels import OpClass, kernel_named, runs_beside_others
+from cost_models.ops.kernels import OpClass, is_decode_attention, kernel_named, runs_beside_others
 from cost_models.ops.mesh_ops import collective_of
 from cost_models.ops.rough_matmuls import rough_matmul_ns
 from cost_models.ops.tile_ops import copy
@@ -52,6 +56,9 @@ def price_op(op: DeviceOp, board: Board, calibration: Calibration, context_len: 
         return OpPrice(kernel.op_class, 0.0, 0.0, 0.0)
     if not (op.inputs or op.outputs):
         return OpPrice(kernel.op_class, None, 0.0, math.inf)
+    if kernel.op_class is OpClass.ATTENTION:
+        with suppress(InputError):  # its tensors are not those of any attention that we know
+            return _attention_price(op, board, calibration, context_len)
     collective = collective_of(op)
     exchanging_ns = collective_ns(collective, board, constants) if collective else 0.0
     if kernel.op_class is OpClass.COLLECTIVE:
@@ -66,6 +73,16 @@ def price_op(op: DeviceOp, board: Board, calibration: Calibration, context_len: 
         )
         return price._replace(waste=waste_of(op, work, _copy_ns(op.source, board, constants) / passing_ns, board))
     return OpPrice(kernel.op_class, None, 0.0, _bound_ns(op, kernel.op_class, board, constants))
+
+
+def _attention_price(op: DeviceOp, board: Board, calibration: Calibration, context_len: int) -> OpPrice:
+    if is_decode_attention(op):
+        found = estimate_decode(decode_call(op, board, context_len), board, calibration)
+    else:
+        found = estimate_attention(prefill_case(op, board), calibration)
+    if op.is_set("use_mla") or not (is_decode_attention(op) or is_plain_attention(op)):
+        return _spread(OpClass.ATTENTION, found.predicted_ns, UNTIMED_KERNEL_WIDTH)
+    return OpPrice(OpClass.ATTENTION, found.predicted_ns, found.low_ns, found.high_ns)
 
 
 def work_of_op(op: DeviceOp, board: Board) -> Pass | None:

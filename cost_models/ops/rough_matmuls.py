@@ -4,7 +4,6 @@ import math
 
 from cost_models.ops.device_op import DeviceOp
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import Fidelity
 
 LAUNCH_NS = 2000
 # What a well-configured matmul reaches of the peaks, in round figures
@@ -21,9 +20,8 @@ def rough_matmul_ns(op: DeviceOp, board: Board) -> float | None:
     used_share = min((op.number("nnz") or b.batches) / b.batches, 1)
     batches = max(a.batches, b.batches * used_share)
     products = batches * (a.tile_rows / a.batches) * (b.tiles / b.batches)
-    fidelity = next((each for each in Fidelity if each.lower() == op.word("math_fidelity")), Fidelity.HIFI2)
     cores = min(math.prod(op.numbers("compute_with_storage_grid_size")[:2] or board.grid) or 1, board.grid.cores)
-    math_cycles = products * fidelity.tile_product_cycles / (cores * MATH_SHARE)
+    math_cycles = products * op.fidelity.tile_product_cycles / (cores * MATH_SHARE)
     weight_share = 0 if op.word("global_cb") else used_share  # a prefetcher has brought it already
     trips = ((a, 1.0), (b, weight_share), (op.target, used_share))
     dram_bytes = sum(tensor.bytes * share for tensor, share in trips if not tensor.memory.in_l1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from autotune.readers.huggingface.facts import Facts, ModelType, Part, model_types, read_facts
+from autotune.readers.huggingface.traits import LayerTraits, read_traits
 from autotune.support.files import read_text
 from cost_models.errors import InputError
 
@@ -25,6 +26,7 @@ class Tower(NamedTuple):
     model_type: str
     pattern: str
     facts: Facts
+    traits: LayerTraits
 
 
 class Architecture(NamedTuple):
@@ -65,7 +67,7 @@ def architecture_of(config: object, types: Mapping[str, ModelType], *, model_typ
                 "that with --model-type; or else record the model's matmuls with `autotune capture`"
             )
         facts, assumed = read_facts(types[name], section)
-        towers.append(Tower(name, types[name]["pattern"], facts))
+        towers.append(Tower(name, types[name]["pattern"], facts, read_traits(name, section, facts)))
         left_out += [f"{key.removesuffix('_config')} {part}".strip() for part in types[name].get("left_out", ())]
         left_out += ["the layers that predict further tokens" for key in _DRAFT_LAYERS if section.get(key)][:1]
         if key and config.get(key) is None and section is not config:

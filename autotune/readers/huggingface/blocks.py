@@ -1,11 +1,11 @@
 """The blocks that transformers are made of: kinds of attention, MLPs, and mixtures of experts."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from autotune.readers.huggingface.facts import Facts
-from autotune.readers.huggingface.layers import Block, Heads, Layer, hidden, inner, whole
+from autotune.readers.huggingface.layers import Attending, Block, Heads, Layer, Step, hidden, inner, whole
 from cost_models.errors import InputError
 from cost_models.vocabulary import Activation
 
@@ -23,6 +23,16 @@ def activation_of(facts: Facts) -> Activation:
     return FUSED_ACTIVATIONS.get(facts.activation.removeprefix(_GATED), Activation.NONE)
 
 
+def residual_branch(layers: Iterable[Layer]) -> list[Layer]:
+    """The layers with a norm before the first, and the sum with the stream after the last."""
+    first, *between, last = layers
+    return [
+        first._replace(before=(Step.NORM, *first.before)),
+        *between,
+        last._replace(after=(*last.after, Step.RESIDUAL)),
+    ]
+
+
 def attention_heads(facts: Facts) -> tuple[Heads, Heads]:
     """Those of Q, and those of each of K and V."""
     size = facts.head_size or facts.hidden // facts.heads
@@ -37,14 +47,16 @@ def attention(facts: Facts, block: Block, *, with_products: bool = False) -> Ite
     yield block.layer("qkv", stream, inner(query, *gate, key, key), bias=facts.qkv_bias)
     if with_products:
         yield block.layer("scores", whole(query.size), whole(block.m), heads=facts.heads)
-        yield block.layer("context", whole(block.m), whole(query.size), heads=facts.heads)
-    yield block.layer("out", inner(query), stream, bias=facts.out_bias)
+        yield block.layer("context", whole(block.m), whole(query.size), heads=facts.heads, before=(Step.SOFTMAX,))
+    attends = Attending(query, key, is_dense=with_products)
+    yield block.layer("out", inner(query), stream, bias=facts.out_bias, attends=attends)
 
 
 def cross_attention(facts: Facts, block: Block) -> Iterator[Layer]:
     query, stream = inner(attention_heads(facts)[0]), hidden(facts.hidden)
     yield block.layer("q", stream, query, bias=facts.qkv_bias)
-    yield block.layer("out", query, stream, bias=facts.out_bias)
+    attends = Attending(*attention_heads(facts), is_cross=True)
+    yield block.layer("out", query, stream, bias=facts.out_bias, attends=attends)
 
 
 def cross_keys(facts: Facts, block: Block) -> Layer:
@@ -55,15 +67,17 @@ def cross_keys(facts: Facts, block: Block) -> Layer:
 
 def latent_attention(facts: Facts, block: Block) -> Iterator[Layer]:
     stream, a = hidden(facts.hidden), block.named("in")
-    query = inner(Heads(facts.heads, facts.key_size + facts.rotary_size))
+    heads = Heads(facts.heads, facts.key_size + facts.rotary_size)
+    query, attends = inner(heads), Attending(heads, heads, cached_size=facts.kv_rank + facts.rotary_size)
     if facts.query_rank:
         yield block.layer("q_down", stream, whole(facts.query_rank), bias=facts.qkv_bias, a=a)
-        yield block.layer("q_up", whole(facts.query_rank), query)
+        yield block.layer("q_up", whole(facts.query_rank), query, before=(Step.NORM,))
     else:
         yield block.layer("q", stream, query, a=a)
     yield block.layer("kv_down", stream, whole(facts.kv_rank + facts.rotary_size), bias=facts.qkv_bias, a=a)
-    yield block.layer("kv_up", whole(facts.kv_rank), inner(Heads(facts.heads, facts.key_size + facts.value_size)))
-    yield block.layer("out", inner(Heads(facts.heads, facts.value_size)), stream, bias=facts.out_bias)
+    keys_and_values = inner(Heads(facts.heads, facts.key_size + facts.value_size))
+    yield block.layer("kv_up", whole(facts.kv_rank), keys_and_values, before=(Step.NORM,))
+    yield block.layer("out", inner(Heads(facts.heads, facts.value_size)), stream, bias=facts.out_bias, attends=attends)
 
 
 def linear_attention(facts: Facts, block: Block) -> Iterator[Layer]:
@@ -74,7 +88,7 @@ def linear_attention(facts: Facts, block: Block) -> Iterator[Layer]:
     fused = {"qkvz": inner(key, key, value, value), "ba": inner(rates, rates)}
     for name, width in (fused if facts.fused_linear_attention else separate).items():
         yield block.layer(name, hidden(facts.hidden), width, a=block.named("in"))
-    yield block.layer("out", inner(value), hidden(facts.hidden))
+    yield block.layer("out", inner(value), hidden(facts.hidden), before=(Step.RECURRENCE,))
 
 
 def linear_attention_layers(facts: Facts) -> int:
@@ -88,20 +102,22 @@ def mlp(facts: Facts, block: Block) -> Iterator[Layer]:
     width, stream = facts.intermediate or int(facts.mlp_ratio * facts.hidden), hidden(facts.hidden)
     up = block.layer("up", stream, inner(width), bias=facts.up_bias, a=block.named("in"))
     down = block.layer("down", inner(width), stream, bias=facts.down_bias)
+    activation = activation_of(facts)
+    activated = up._replace(activation=activation, after=(Step.ACTIVATION,) if activation is Activation.NONE else ())
     if facts.fused_gate_up:
-        yield up._replace(name=block.named("gate_up"), n=inner(width, width))
-        yield down
+        yield up._replace(name=block.named("gate_up"), n=inner(width, width), after=(Step.ACTIVATION,))
+        yield down._replace(before=(Step.PRODUCT,))
     elif facts.gated or facts.activation.startswith(_GATED):
-        gate = up._replace(name=block.named("gate"), activation=activation_of(facts))
-        yield from (gate, up, down._replace(factors=(gate.out, up.out)))
+        gate = activated._replace(name=block.named("gate"))
+        yield from (gate, up, down._replace(factors=(gate.out, up.out), before=(Step.PRODUCT,)))
     else:
-        yield from (up._replace(activation=activation_of(facts)), down._replace(a=up.out))
+        yield from (activated, down._replace(a=up.out))
 
 
 def mixture(facts: Facts, block: Block) -> Iterator[Layer]:
     """Tokens are taken to spread evenly over the experts, and the active ones run as one batched matmul."""
     stream, width = hidden(facts.hidden), facts.expert_intermediate or facts.intermediate
-    yield block.layer("router", stream, whole(facts.experts), bias=facts.router_bias)
+    yield block.layer("router", stream, whole(facts.experts), bias=facts.router_bias, after=(Step.ROUTING,))
     routed = block.batch * block.m * min(facts.experts_per_token, facts.experts)
     active = min(facts.experts, routed)
     expert = replace(
@@ -112,7 +128,8 @@ def mixture(facts: Facts, block: Block) -> Iterator[Layer]:
         up_bias=facts.expert_bias,
         down_bias=facts.expert_bias,
     )
-    for layer in mlp(expert, block.part("expert")._replace(m=-(-routed // active), batch=active)):
+    first, *between, last = mlp(expert, block.part("expert")._replace(m=-(-routed // active), batch=active))
+    for layer in (first._replace(before=(Step.DISPATCH,)), *between, last._replace(after=(Step.COMBINATION,))):
         yield layer._replace(experts=facts.experts)
     if shared_width := facts.shared_intermediate or facts.shared_experts * width:
         yield from mlp(replace(facts, intermediate=shared_width), block.part("shared_expert"))

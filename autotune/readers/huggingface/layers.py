@@ -44,7 +44,36 @@ def whole(size: int) -> Side:
     return Side((size,), None)
 
 
+class Step(Enum):
+    """What a model does to a matmul's input or output."""
+
+    NORM = auto()
+    PRODUCT = auto()  # of the gate and the up projection
+    SOFTMAX = auto()
+    RECURRENCE = auto()  # of linear attention
+    DISPATCH = auto()  # of tokens to their experts
+    BIAS = auto()  # where the matmul cannot fuse it
+    ACTIVATION = auto()
+    ROUTING = auto()
+    COMBINATION = auto()  # of the experts' results
+    RESIDUAL = auto()
+    BACKWARD = auto()  # whatever a backward pass does there, which is not known
+
+
+class Attending(NamedTuple):
+    """The attention whose result a matmul takes."""
+
+    query: Heads
+    key: Heads
+    tokens: int = 0  # where they are more than the matmul's rows
+    is_cross: bool = False
+    is_dense: bool = False  # its two products are matmuls of their own
+    cached_size: int = 0  # latent attention decodes against one shared head of this size
+
+
 class Layer(NamedTuple):
+    """A matmul of the whole model, with the steps around it."""
+
     name: str
     calls: int
     m: int
@@ -58,6 +87,9 @@ class Layer(NamedTuple):
     experts: int = 0  # it has so many weights, of which `batch` are active
     heads: int = 0  # it multiplies two activations for each head of each batch, and has no weight
     is_gathered: bool = False  # every chip needs all of its output
+    before: tuple[Step, ...] = ()
+    attends: Attending | None = None
+    after: tuple[Step, ...] = ()
 
     @property
     def out(self) -> str:

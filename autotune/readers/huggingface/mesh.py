@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from autotune.readers.huggingface.deployment import Deployment
-from autotune.readers.huggingface.layers import Axis, Heads, Layer, Side
+from autotune.readers.huggingface.layers import Attending, Axis, Heads, Layer, Side, Step
 from cost_models.errors import InputError
 from cost_models.vocabulary import Activation
 
@@ -32,21 +32,25 @@ class Call(NamedTuple):
     n_chips: int = 1
     is_gathered: bool = False
     dispatched: str = ""  # "a" or "out": that tensor's tokens travel to their experts' chips, or back
+    expert_groups: int = 1
+    before: tuple[Step, ...] = ()
+    attends: Attending | None = None  # with this chip's heads
+    after: tuple[Step, ...] = ()
 
     @property
     def out(self) -> str:
         return f"{self.name}.out"
 
     @property
-    def collectives(self) -> list[tuple[str, str]]:
-        """Each as its op, and the tensor that it works on."""
-        needed = {
-            ("all_to_all", "a"): self.dispatched == "a",
-            ("all_reduce", "out"): self.k_chips > 1,
-            ("all_gather", "out"): self.is_gathered and self.n_chips > 1,
-            ("all_to_all", "out"): self.dispatched == "out",
-        }
-        return [collective for collective, is_needed in needed.items() if is_needed]
+    def collectives(self) -> list[tuple[str, str, int]]:
+        """Each as its op, the tensor that it works on, and its chips."""
+        every = (
+            ("all_to_all", "a", self.expert_groups if self.dispatched == "a" else 1),
+            ("all_reduce", "out", self.k_chips),
+            ("all_gather", "out", self.n_chips if self.is_gathered else 1),
+            ("all_to_all", "out", self.expert_groups if self.dispatched == "out" else 1),
+        )
+        return [(op, tensor, chips) for op, tensor, chips in every if chips > 1]
 
 
 class Mesh(NamedTuple):
@@ -77,7 +81,7 @@ class Mesh(NamedTuple):
 
 def call_of(layer: Layer, mesh: Mesh, stack: str) -> Call:
     """A bias or an activation follows the sum over chips that a split K needs, so it is then not the matmul's."""
-    batch, dispatched = layer.batch, ""
+    batch, dispatched, expert_groups = layer.batch, "", mesh.expert_groups
     if layer.heads:
         batch *= _piece_share(Heads(layer.heads, 1), mesh.inner)
     if layer.experts:
@@ -89,6 +93,10 @@ def call_of(layer: Layer, mesh: Mesh, stack: str) -> Call:
             dispatched = "out" if layer.n.axis is Axis.HIDDEN else "a"
         batch, mesh = -(-batch // mesh.expert_groups), mesh.of_one_expert()
     is_whole_sum, b_batched = mesh.chips(layer.k) == 1, bool(layer.heads or layer.experts)
+    is_fused = {
+        Step.BIAS: not layer.bias or (is_whole_sum and not b_batched),
+        Step.ACTIVATION: layer.activation is Activation.NONE or is_whole_sum,
+    }
     return Call(
         name=layer.name,
         calls=layer.calls,
@@ -100,14 +108,23 @@ def call_of(layer: Layer, mesh: Mesh, stack: str) -> Call:
         b=f"{layer.name}.b" if layer.heads else f"{stack}.{layer.name}.weight",
         has_weight=not layer.heads,
         b_batched=b_batched,
-        bias=layer.bias and is_whole_sum and not b_batched,
+        bias=layer.bias and is_fused[Step.BIAS],
         activation=layer.activation if is_whole_sum else Activation.NONE,
         factors=layer.factors,
         k_chips=mesh.chips(layer.k),
         n_chips=mesh.chips(layer.n),
         is_gathered=layer.is_gathered,
         dispatched=dispatched,
+        expert_groups=expert_groups,
+        before=layer.before,
+        attends=_heads_of_one_chip(layer.attends, mesh.inner) if layer.attends else None,
+        after=(*(step for step, fused in is_fused.items() if not fused), *layer.after),
     )
+
+
+def _heads_of_one_chip(attends: Attending, chips: int) -> Attending:
+    query, key = (each._replace(number=_piece_share(each, chips) // each.size) for each in (attends.query, attends.key))
+    return attends._replace(query=query, key=key)
 
 
 def backward(call: Call) -> Iterator[Call]:
@@ -122,6 +139,8 @@ def backward(call: Call) -> Iterator[Call]:
         transpose_b=True,
         k_chips=call.n_chips,
         dispatched={"a": "out", "out": "a", "": ""}[call.dispatched],
+        expert_groups=call.expert_groups,
+        after=(Step.BACKWARD,),
     )
     yield plain._replace(
         name=f"{call.name}.grad_weight",

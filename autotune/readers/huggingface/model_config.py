@@ -1,4 +1,4 @@
-"""A Hugging Face `config.json`, expanded into the matmuls that one chip runs."""
+"""A Hugging Face `config.json`, expanded into the ops that one chip runs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from autotune.readers.huggingface.architectures import read_architecture
 from autotune.readers.huggingface.deployment import Deployment, Stage
 from autotune.readers.huggingface.layer_rules import read_rules
 from autotune.readers.huggingface.mesh import Call, Mesh, backward, call_of
-from autotune.readers.huggingface.notes import collective_notes, model_notes, rule_notes
+from autotune.readers.huggingface.notes import model_notes, rule_notes
 from autotune.readers.huggingface.phases import Phase, phases_of
 from autotune.readers.huggingface.rows import ModelRow, row_of, with_ops_between
 from autotune.readers.huggingface.splitting import piece_width, pieces_needed
@@ -44,7 +44,6 @@ def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, ob
     readable = list(_readable(rows, cells))
     said += rule_notes(rules, rows, all_phases=not deployment.phases)
     said += _split_wide_layers(readable)
-    said += collective_notes([(row, read.workload) for row, read in readable])
     listing = Listing(
         table=text_frame([row.cells for row in rows]),
         places=tuple(f"{row.phase.name}.{row.call.name}" for row in rows),
@@ -80,5 +79,5 @@ def _split_wide_layers(rows: Sequence[tuple[ModelRow, Row]]) -> Iterator[str]:
                 row.cells |= {"n": piece_width(n, pieces), "count": read.count * pieces}
             yield (
                 f"{row.call.name} is too wide for any plan under its placement, so its {n:,} columns are split into "
-                f"{pieces} matmuls of {piece_width(n, pieces):,}. Joining their outputs is not priced."
+                f"{pieces} matmuls of {piece_width(n, pieces):,}."
             )

@@ -3,14 +3,13 @@
 import difflib
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
+from autotune.readers.huggingface.attention_steps import CACHE_FORMAT
 from autotune.readers.huggingface.blocks import activation_of
 from autotune.readers.huggingface.layer_rules import Rule, names_layer
 from autotune.readers.huggingface.phases import Phase
 from autotune.readers.huggingface.rows import ModelRow
-from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation
 
 
@@ -19,8 +18,6 @@ def model_notes(phases: Sequence[Phase], flags: Mapping[str, Any]) -> Iterator[s
         facts = phase.tower.facts
         if phase.assumption:
             yield phase.assumption
-        if not facts.dense_attention:
-            yield "Attention's scores and context are left out: ttnn runs them inside its own attention op."
         if facts.fused_gate_up and not facts.experts:
             yield "Gate and up are one matmul, so their activation is not fused: apply it after the matmul."
         elif activation_of(facts) is Activation.NONE and "diffusion" not in phase.tower.pattern:
@@ -30,6 +27,10 @@ def model_notes(phases: Sequence[Phase], flags: Mapping[str, Any]) -> Iterator[s
             yield "Tokens are taken to spread evenly over the experts. The active ones run as one batched matmul."
             if facts.expert_bias:
                 yield "The experts' biases are not fused: add them after the matmul."
+    yield (
+        "The ops between the matmuls are taken to run as in Tenstorrent's own models, with any KV cache in "
+        f"{CACHE_FORMAT}. A capture shows those of your own code."
+    )
     if "activation" in flags:
         yield f"--activation {flags['activation']} replaces the model's, in the layers that fuse one."
 
@@ -44,15 +45,3 @@ def rule_notes(rules: Sequence[Rule], rows: Sequence[ModelRow], *, all_phases: b
             if not any(names_layer(pattern, name) for name in names):
                 close = difflib.get_close_matches(pattern, names, n=1, cutoff=0)[0]
                 yield f"In the deployment file, {pattern!r} ({rule.place}) matches no layer; the nearest is {close}."
-
-
-def collective_notes(rows: Sequence[tuple[ModelRow, Workload]]) -> Iterator[str]:
-    for phase, group in groupby(rows, lambda each: each[0].phase.name):
-        found: dict[tuple[str, str], str] = {}
-        for row, workload in group:
-            for op, tensor in row.call.collectives:
-                size, name = workload.tensors[tensor].bytes, getattr(row.call, tensor)
-                where = f"{'before' if tensor == 'a' else 'after'} {row.call.name}"
-                found.setdefault((op, name), f"{op} {where}, {row.call.calls:,} x {size:,} bytes")
-        if found:
-            yield f"Collectives of {phase} are not priced (calls x one chip's tensor): {'; '.join(found.values())}."

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from autotune.readers.huggingface import blocks
+from autotune.readers.huggingface.blocks import residual_branch
 from autotune.readers.huggingface.facts import Facts
-from autotune.readers.huggingface.layers import Block, Layer, hidden, inner, whole
+from autotune.readers.huggingface.layers import Attending, Block, Layer, Step, hidden, inner, whole
 from cost_models.vocabulary import Activation
 
 
@@ -33,18 +34,18 @@ def decoder(facts: Facts, run: Run) -> Iterator[Layer]:
     crossing = len(set(range(facts.layers)).intersection(facts.cross_layers))
     linear, block = blocks.linear_attention_layers(facts), run.block(facts.layers)
     attention = blocks.latent_attention if facts.kv_rank else blocks.attention
-    yield from attention(facts, block.part("attention", facts.layers - crossing - linear))
-    yield from blocks.linear_attention(facts, block.part("linear_attention", linear))
+    yield from residual_branch(attention(facts, block.part("attention", facts.layers - crossing - linear)))
+    yield from residual_branch(blocks.linear_attention(facts, block.part("linear_attention", linear)))
     if run.context:
         yield blocks.cross_keys(facts, run.block(crossing, run.context).part("cross_attention"))
-    yield from blocks.cross_attention(facts, block.part("cross_attention", crossing))
+    yield from residual_branch(blocks.cross_attention(facts, block.part("cross_attention", crossing)))
     yield from _feed_forward(facts, block)
     yield _lm_head(facts, run)
 
 
 def encoder(facts: Facts, run: Run) -> Iterator[Layer]:
     block = run.block(facts.layers + facts.global_layers)
-    yield from blocks.attention(facts, block.part("attention"), with_products=facts.dense_attention)
+    yield from residual_branch(blocks.attention(facts, block.part("attention"), with_products=facts.dense_attention))
     yield from _feed_forward(facts, block)
 
 
@@ -58,8 +59,8 @@ def source_encoder(facts: Facts, run: Run) -> Iterator[Layer]:
 def target_decoder(facts: Facts, run: Run) -> Iterator[Layer]:
     facts = _of_the_decoder(facts)
     block = run.block(facts.layers)
-    yield from blocks.attention(facts, block.part("attention"))
-    yield from blocks.cross_attention(facts, block.part("cross_attention"))
+    yield from residual_branch(blocks.attention(facts, block.part("attention")))
+    yield from residual_branch(blocks.cross_attention(facts, block.part("cross_attention")))
     yield from _feed_forward(facts, block)
     yield _lm_head(facts, run)
 
@@ -86,19 +87,21 @@ def joint_diffusion(facts: Facts, run: Run) -> Iterator[Layer]:
     """Flux: image and text first have weights of their own and attend together, then share single blocks."""
     facts = _of_a_diffusion_transformer(facts)
     stream, heads = hidden(facts.hidden), blocks.attention_heads(facts)[0]
+    joint = Attending(heads, heads, tokens=run.tokens + run.context)
     yield from _embedding(facts, run.once_a_sequence(1 + facts.guidance).part("time"), facts.time_size, Activation.SILU)
     yield from _embedding(facts, run.once_a_sequence(1).part("pooled_text"), facts.pooled_size, Activation.SILU)
     for name, tokens, values in (("image", run.tokens, facts.channels), ("text", run.context, facts.text_size)):
         block = run.block(facts.layers, tokens).part(name)
         yield block._replace(calls=1).layer("embedding", whole(values), stream, bias=True)
         yield _modulation(facts, run.once_a_sequence(facts.layers).part(name), 6)
-        yield from blocks.attention(facts, block.part("attention"))
-        yield from blocks.mlp(facts, block.part("mlp"))
+        qkv, out = residual_branch(blocks.attention(facts, block.part("attention")))
+        yield from (qkv, out._replace(attends=joint if name == "image" else None))
+        yield from residual_branch(blocks.mlp(facts, block.part("mlp")))
     single, width = run.block(facts.single_layers, run.tokens + run.context).part("single"), 4 * facts.hidden
     yield _modulation(facts, run.once_a_sequence(facts.single_layers).part("single"), 3)
-    yield single.layer("qkv", stream, inner(heads, heads, heads), bias=True, a=single.named("in"))
+    yield single.layer("qkv", stream, inner(heads, heads, heads), bias=True, a=single.named("in"), before=(Step.NORM,))
     yield single.layer("up", stream, inner(width), bias=True, activation=Activation.GELU, a=single.named("in"))
-    yield single.layer("out", inner(heads, width), stream, bias=True)
+    yield single.layer("out", inner(heads, width), stream, bias=True, attends=joint, after=(Step.RESIDUAL,))
     yield _modulation(facts, run.once_a_sequence(1).part("final"), 2)
     yield _prediction(facts, run)
 
@@ -112,10 +115,10 @@ def cross_diffusion(facts: Facts, run: Run) -> Iterator[Layer]:
     yield from _embedding(facts, time, facts.time_size, Activation.SILU)
     yield _modulation(facts, time, 6)
     yield from _embedding(facts, run.block(1, run.context).part("text"), facts.text_size, Activation.GELU)
-    yield from blocks.attention(facts, block.part("attention"))
+    yield from residual_branch(blocks.attention(facts, block.part("attention")))
     yield blocks.cross_keys(facts, run.block(facts.layers, run.context).part("cross_attention"))
-    yield from blocks.cross_attention(facts, block.part("cross_attention"))
-    yield from blocks.mlp(facts, block.part("mlp"))
+    yield from residual_branch(blocks.cross_attention(facts, block.part("cross_attention")))
+    yield from residual_branch(blocks.mlp(facts, block.part("mlp")))
     yield _prediction(facts, run)
 
 
@@ -132,14 +135,16 @@ PATTERNS: dict[str, dict[str, Stack]] = {
 
 def _feed_forward(facts: Facts, block: Block) -> Iterator[Layer]:
     sparse = blocks.mixture_layers(facts)
-    yield from blocks.mlp(facts, block.part("mlp", block.calls - sparse))
+    yield from residual_branch(blocks.mlp(facts, block.part("mlp", block.calls - sparse)))
     if sparse:
-        yield from blocks.mixture(facts, block._replace(calls=sparse))
+        yield from residual_branch(blocks.mixture(facts, block._replace(calls=sparse)))
 
 
 def _lm_head(facts: Facts, run: Run) -> Layer:
     block, width = Block("", 1, run.batch * run.logits), hidden(facts.head_width or facts.hidden)
-    return block.layer("lm_head", width, inner(facts.vocabulary), bias=facts.head_bias, is_gathered=True)
+    return block.layer(
+        "lm_head", width, inner(facts.vocabulary), bias=facts.head_bias, is_gathered=True, before=(Step.NORM,)
+    )
 
 
 def _of_the_decoder(facts: Facts) -> Facts:

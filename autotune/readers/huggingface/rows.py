@@ -6,9 +6,12 @@ from itertools import groupby
 from typing import Any
 
 from autotune.model.nodes import Node
+from autotune.readers.huggingface.attention_steps import OpCall
 from autotune.readers.huggingface.layer_rules import Rule, names_layer
 from autotune.readers.huggingface.mesh import Call
 from autotune.readers.huggingface.phases import Phase
+from autotune.readers.huggingface.steps import embedding, ops_after, ops_before
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation
 
 
@@ -42,8 +45,29 @@ def row_of(phase: Phase, call: Call, flags: Mapping[str, Any], rules: Iterable[R
     return ModelRow(phase=phase, call=call, cells=cells)
 
 
+def _with_steps(row: ModelRow, node: Node, *, is_first: bool) -> Iterator[Node]:
+    """A matmul's node, between those of the ops that come with it. One that cannot be read has none."""
+    phase, call, workload = row.phase, row.call, node.op
+    if not isinstance(workload, Workload):
+        yield node
+        return
+
+    def op_nodes(ops: Iterable[OpCall], calls: int) -> Iterator[Node]:
+        for name, op, share in ops:
+            if count := round(calls * share):
+                label = f"{phase.name}.{call.name.rpartition('.')[0] or call.name}.{name}"
+                yield Node(op=op, board=node.chip, name=label, count=count, scenario=phase.name, place=label)
+
+    calls = node.count // row.pieces
+    if is_first and phase.tower.facts.vocabulary:
+        yield from op_nodes([embedding(phase, call)], 1)
+    yield from op_nodes(ops_before(phase, call, workload), calls)
+    yield node
+    yield from op_nodes(ops_after(phase, call, workload, row.pieces), calls)
+
+
 def with_ops_between(rows: Sequence[ModelRow], nodes: Sequence[Node]) -> Iterator[Node]:
-    """The rows' nodes, and between them the ops that make their inputs: products, norms, attention and the like."""
+    """The rows' nodes, with the ops around each. A node with no op says which outputs reach the next row's inputs."""
     for scenario, pairs in groupby(zip(rows, nodes, strict=True), lambda pair: pair[0].phase.name):
         made: set[str] = set()
         unread: list[str] = []
@@ -54,6 +78,6 @@ def with_ops_between(rows: Sequence[ModelRow], nodes: Sequence[Node]) -> Iterato
                 reads = call.factors or tuple(unread)
                 yield Node(op=None, board=node.board, scenario=scenario, reads=reads, makes=missing)
                 unread = [name for name in unread if name not in reads]
-            yield node
+            yield from _with_steps(row, node, is_first=not made)
             unread = [*(name for name in unread if name not in inputs), call.out]
             made |= {*inputs, call.out}

@@ -1,0 +1,109 @@
+"""The device ops before and after each matmul of a model: norms, sums, attention, routing and collectives."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from autotune.readers.huggingface.attention_steps import OpCall, attention_ops, op_call
+from autotune.readers.huggingface.deployment import Stage
+from autotune.readers.huggingface.layers import Step
+from autotune.readers.huggingface.mesh import Call
+from autotune.readers.huggingface.phases import Phase
+from cost_models.ops.device_op import DeviceOp, OpTensor
+from cost_models.problem.workload import Workload
+from cost_models.vocabulary import TILE_SIDE, Memory
+
+NORM_CORES = 32  # that a single row of tiles is sharded over
+RING_CHIPS = 8  # from which the chips along an axis are taken to close a ring
+_COLLECTIVES = {"all_reduce": "AllReduce", "all_gather": "AllGather", "all_to_all": "AllToAll"}
+_RECENT = "input_layout_a=Layout::TILE"  # an attribute by which the supported releases' binary op is known
+
+
+def ops_before(phase: Phase, call: Call, workload: Workload) -> Iterator[OpCall]:
+    """Those that make the matmul's input."""
+    a = OpTensor(shape=(call.batch, call.m, call.k), dtype=workload.a_dtype, memory=workload.a_memory)
+    for step in call.before:
+        if step is Step.NORM:
+            yield from _norm(phase, a, call.k_chips)
+        elif step is Step.PRODUCT:
+            yield _binary("multiply", "MUL", a, a)
+        elif step is Step.SOFTMAX:
+            yield op_call("softmax", "Softmax", a, attributes="numeric_stable=true")
+        elif step is Step.DISPATCH:
+            yield op_call("dispatch", "Copy", a)
+        elif step is Step.RECURRENCE:
+            facts = phase.tower.facts
+            state = OpTensor(
+                shape=(a.rows if phase.stage is Stage.DECODE else call.batch, facts.linear_key_size, call.k)
+            )
+            yield op_call("recurrence", "GatedDeltaRule", a, state)
+    if call.attends:
+        sequences = replace(a, shape=(phase.run.batch, call.m, call.k))
+        yield from attention_ops(phase, call.attends, sequences)
+    yield from _collectives(call, "a", a)
+
+
+def ops_after(phase: Phase, call: Call, workload: Workload, pieces: int) -> Iterator[OpCall]:
+    """Those that take its output, which may come in so many pieces."""
+    out = OpTensor(shape=(call.batch, call.m, call.n), dtype=workload.out_dtype, memory=workload.out_memory)
+    if pieces > 1:
+        out = replace(out, memory=Memory.DRAM_INTERLEAVED)
+        yield op_call("concat", "Concat", out)
+    yield from _collectives(call, "out", out)
+    for step in call.after:
+        if step is Step.BIAS:
+            yield _binary("bias", "ADD", out, OpTensor(shape=(1, call.n)))
+        elif step is Step.ACTIVATION:
+            function = "GELU" if "gelu" in phase.tower.facts.activation else "SILU"
+            yield op_call("activation", "Unary", out, attributes=f"UnaryOpType::{function}")
+        elif step is Step.ROUTING:
+            chosen = replace(out, shape=(call.batch, call.m, TILE_SIDE))
+            yield from (op_call("top_k", "TopK", out, out=chosen), op_call("softmax", "Softmax", chosen))
+        elif step is Step.COMBINATION:
+            tokens = replace(out, shape=(phase.run.batch, phase.run.tokens, call.n))
+            yield _binary("weighting", "MUL", out, replace(out, shape=(call.batch, call.m, 1)))
+            yield op_call("combine", "FastReduceNC", out, out=tokens)
+            out = tokens
+        elif step is Step.BACKWARD:
+            yield OpCall("backward", DeviceOp(name="the backward pass's other ops"))
+        elif step is Step.RESIDUAL:
+            if "diffusion" in phase.tower.pattern:
+                yield _binary("gating", "MUL", out, OpTensor(shape=(1, call.n)))
+            yield _binary("residual", "ADD", out, out)
+
+
+def embedding(phase: Phase, first: Call) -> OpCall:
+    """The look-up that feeds a phase's first matmul."""
+    tokens = OpTensor(shape=(first.batch, first.m), dtype="uint32", is_tiled=False)
+    table = OpTensor(shape=(phase.tower.facts.vocabulary, first.k), is_tiled=False)
+    return op_call("embedding", "Embeddings", tokens, table, out=OpTensor(shape=(*tokens.shape, first.k)))
+
+
+def _binary(name: str, function: str, first: OpTensor, second: OpTensor) -> OpCall:
+    return op_call(name, "BinaryNg", first, second, attributes=f"binary_op_type={function}; {_RECENT}")
+
+
+def _norm(phase: Phase, tensor: OpTensor, chips: int) -> Iterator[OpCall]:
+    """One row of tiles is sharded for its norm, which would otherwise run on one core."""
+    is_rms, row = phase.tower.traits.has_rms_norm, OpTensor(shape=(1, tensor.side(-1)))
+    weights = (row,) if is_rms else (row, row)
+    is_moved = tensor.tile_rows == 1 and not tensor.is_on_cores
+    shards = replace(tensor, memory=Memory.L1_WIDTH_SHARDED, shard_cores=NORM_CORES) if is_moved else tensor
+    if is_moved:
+        yield op_call("shard_for_norm", "InterleavedToSharded", tensor, out=shards)
+    if chips > 1:  # each has a part of every row
+        yield _collective("all_gather", replace(tensor, shape=(tensor.rows, TILE_SIDE)), chips)._replace(name="sums")
+    yield op_call("norm", "LayerNorm", shards, *weights, attributes=f"norm_type={'RMS' if is_rms else 'LAYER'}NORM")
+    if is_moved:
+        yield op_call("unshard_after_norm", "ShardedToInterleaved", shards, out=tensor)
+    if "diffusion" in phase.tower.pattern:
+        yield from (_binary("scale", "MUL", tensor, row), _binary("shift", "ADD", tensor, row))
+
+
+def _collectives(call: Call, side: str, tensor: OpTensor) -> Iterator[OpCall]:
+    return (_collective(kind, tensor, chips) for kind, own_side, chips in call.collectives if own_side == side)
+
+
+def _collective(kind: str, tensor: OpTensor, chips: int) -> OpCall:
+    whole = replace(tensor, shape=(*tensor.shape[:-1], tensor.side(-1) * chips)) if kind == "all_gather" else tensor
+    attributes = f"ring_size={chips}; topology=Topology::{'Ring' if chips >= RING_CHIPS else 'Linear'}"
+    return op_call(kind, _COLLECTIVES[kind], tensor, out=whole, attributes=attributes)
