@@ -132,9 +132,9 @@ def mixture(facts: Facts, block: Block) -> Iterator[Layer]:
     for layer in (first._replace(before=(Step.DISPATCH,)), *between, last._replace(after=(Step.COMBINATION,))):
         yield layer._replace(experts=facts.experts)
     if shared_width := facts.shared_intermediate or facts.shared_experts * width:
-        yield from mlp(replace(facts, intermediate=shared_width), block.part("shared_expert"))
         if facts.shared_gate:
             yield block.layer("shared_expert.weight", stream, whole(1))
+        yield from mlp(replace(facts, intermediate=shared_width), block.part("shared_expert"))
 
 
 def mixture_layers(facts: Facts) -> int:

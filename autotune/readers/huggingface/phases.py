@@ -41,6 +41,12 @@ class Phase(NamedTuple):
         return f"{self.stage}_{self.size}"
 
     @property
+    def reads_tokens(self) -> bool:
+        """Whether it starts from a vocabulary, as neither images nor sound do."""
+        facts = self.tower.facts
+        return bool(facts.vocabulary) and (self.stack == "decoder" or not facts.encoder_tokens)
+
+    @property
     def layers(self) -> list[Layer]:
         return [layer for layer in PATTERNS[self.tower.pattern][self.stack](self.tower.facts, self.run) if layer.calls]
 

@@ -52,18 +52,18 @@ def _with_steps(row: ModelRow, node: Node, *, is_first: bool) -> Iterator[Node]:
         yield node
         return
 
-    def op_nodes(ops: Iterable[OpCall], calls: int) -> Iterator[Node]:
+    def op_nodes(ops: Iterable[OpCall], calls: int, block: str) -> Iterator[Node]:
         for name, op, share in ops:
             if count := round(calls * share):
-                label = f"{phase.name}.{call.name.rpartition('.')[0] or call.name}.{name}"
+                label = ".".join(filter(None, (phase.name, block, name)))
                 yield Node(op=op, board=node.chip, name=label, count=count, scenario=phase.name, place=label)
 
-    calls = node.count // row.pieces
-    if is_first and phase.tower.facts.vocabulary:
-        yield from op_nodes([embedding(phase, call)], 1)
-    yield from op_nodes(ops_before(phase, call, workload), calls)
+    calls, block = node.count // row.pieces, call.name.rpartition(".")[0] or call.name
+    if is_first and phase.reads_tokens:
+        yield from op_nodes([embedding(phase, call)], 1, "")
+    yield from op_nodes(ops_before(phase, call, workload), calls, block)
     yield node
-    yield from op_nodes(ops_after(phase, call, workload, row.pieces), calls)
+    yield from op_nodes(ops_after(phase, call, workload, row.pieces), calls, call.name)
 
 
 def with_ops_between(rows: Sequence[ModelRow], nodes: Sequence[Node]) -> Iterator[Node]:

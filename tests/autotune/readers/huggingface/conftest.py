@@ -5,16 +5,25 @@ from typing import NamedTuple
 import pytest
 
 from autotune import Deployment
-from autotune.model.listing import Listing
-from autotune.readers.inputs import load_listing
+from autotune.model.nodes import Model
+from autotune.readers.inputs import load_model
 from autotune.tables.rows import Row, read_row, with_defaults
 
 EXAMPLES = Path(__file__).parents[4] / "experiments/examples"
 
 
 class Expanded(NamedTuple):
-    listing: Listing
-    rows: dict[str, Row]
+    model: Model
+    rows: dict[str, Row]  # of its matmuls
+
+    @property
+    def listing(self):
+        return self.model.listing
+
+    def ops(self, phase):
+        """The nodes that are only priced, by name."""
+        nodes = (node for node in self.model.nodes if node.scenario == phase and node.op and node.row is None)
+        return {node.name.removeprefix(f"{phase}."): node for node in nodes}
 
     @property
     def notes(self):
@@ -50,8 +59,8 @@ def expand(tmp_path):
         if toml is not None:
             deployment["rules"] = tmp_path / "rules.toml"
             deployment["rules"].write_text(toml)
-        listing = load_listing(tmp_path, cells=cells, deployment=Deployment(**deployment))
-        rows = {row["name"]: read_row(with_defaults(row, cells or {})) for row in listing.table.iter_rows(named=True)}
-        return Expanded(listing, rows)
+        model = load_model(tmp_path, cells=cells, deployment=Deployment(**deployment))
+        matmuls = model.listing.table.drop_nulls("m").iter_rows(named=True)
+        return Expanded(model, {row["name"]: read_row(with_defaults(row, cells or {})) for row in matmuls})
 
     return expanded

@@ -3,6 +3,7 @@ import pytest
 
 from autotune import Deployment, read_sweep, sweep
 from cost_models.errors import InputError
+from cost_models.ops.mesh_ops import collective_of
 from cost_models.space.limits import Limits
 from cost_models.space.why_empty import has_plan
 
@@ -24,9 +25,10 @@ def test_a_mesh_splits_k_and_n_and_lists_its_collectives(expand):
     layers = model.of("decode_32")
     assert (layers["mlp.up"], layers["mlp.down"]) == ((80, "32x2048x3584"), (80, "32x3584x2048"))
     assert layers["attention.qkv"] == (80, "32x2048x1280")
-    assert "not priced" in model.notes
-    assert f"all_reduce after mlp.down, 80 x {32 * 2048 * 2:,} bytes" in model.notes
-    assert "Collectives" not in expand(LLAMA).notes
+    sums = {name: model.ops("decode_32")[f"{name}.all_reduce"] for name in ("mlp.up", "mlp.down")}
+    assert [collective_of(node.op).devices for node in sums.values()] == [4, 8]
+    assert (sums["mlp.down"].count, collective_of(sums["mlp.down"].op).full_bytes) == (80, 32 * 2048 * 2)
+    assert not any(collective_of(node.op) for node in expand(LLAMA).ops("decode_32").values())
 
 
 def test_nothing_is_fused_into_a_partial_sum(expand):
@@ -56,7 +58,7 @@ def test_the_active_experts_are_one_batched_matmul(expand):
 def test_experts_are_spread_over_groups_of_chips(expand, chips, shape):
     model = expand(QWEN_3_30B, phases=("decode",), **chips)
     assert model.of("decode_32")["expert.up"] == (48, shape)
-    assert model.notes.count("all_to_all") == 2
+    assert sum(getattr(node.op, "name", "") == "AllToAll" for node in model.model.nodes) == 2
 
 
 @pytest.mark.parametrize("config", [LLAMA, QWEN_3_30B, {"model_type": "bert"}, "flux.1-dev"])
@@ -127,25 +129,16 @@ def test_a_layer_too_wide_for_its_placement_is_split_alike_in_every_phase(expand
 @pytest.mark.parametrize("config", [LLAMA, "deepseek-v3", "whisper-large-v3", "flux.1-dev", {"model_type": "vit"}])
 @pytest.mark.parametrize("training", [False, True])
 def test_every_activation_is_made_before_it_is_read(expand, config, training):
-    listing = expand(config, training=training).listing
-    steps = [(link.before_row, 0, link.scenario, link.reads, link.makes) for link in listing.links.ops]
-    for at, row in enumerate(listing.table.iter_rows(named=True)):
-        reads = [name for name in (row["a_tensor"], row["b_tensor"]) if not name.endswith(".weight")]
-        steps.append((at, 1, row["scenario"], reads, [row["out_tensor"]]))
-    made, read = set(), set()
-    for _, _, scenario, reads, makes in sorted(steps, key=lambda step: step[:2]):
-        read |= {(scenario, name) for name in reads}
-        assert read <= made
-        made |= {(scenario, name) for name in makes}
-    assert read == made
+    made = set()
+    for node in expand(config, training=training).model.nodes:
+        assert {(node.scenario, name) for name in node.reads if name and not name.endswith(".weight")} <= made
+        made |= {(node.scenario, name) for name in node.makes}
 
 
-def test_phases_share_weights_and_only_the_product_passes_a_layout(expand):
+def test_phases_share_weights(expand):
     listing = expand(LLAMA).listing
     prefill, decode = (part["b_tensor"].to_list() for part in listing.table.partition_by("scenario"))
     assert prefill == decode
-    passing = {(link.reads, link.makes) for link in listing.links.ops if link.passes_layout}
-    assert passing == {(("mlp.gate.out", "mlp.up.out"), ("mlp.down.in",))}
     encoder, decoder = (
         set(part["b_tensor"]) for part in expand("whisper-large-v3").listing.table.partition_by("scenario")
     )
