@@ -127,6 +127,18 @@ class Family(Word):
     AUTO = "auto"  # only in tables and flags: it stands for ttnn's default, and no Plan carries it
 
 
+class Variant(Word):
+    """An op of ttnn that runs one family's kernels, and takes no other family's config."""
+
+    SPARSE = "sparse_matmul"
+    SPLIT = "minimal_matmul_split"
+    ADDCMUL = "dit_minimal_matmul_addcmul_fused"
+
+    @property
+    def family(self) -> Family:
+        return Family.MCAST_1D_IN0 if self is Variant.SPARSE else Family.MINIMAL
+
+
 class Sharing(Word):
     """How the cores that need one panel of an operand come by it."""
 

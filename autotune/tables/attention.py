@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.moves import read_timing
-from autotune.tables.results import common_result_cells, estimate_cells
+from autotune.tables.results import common_detail_cells, common_result_cells, estimate_cells
 from autotune.tables.rows import board_cells, read_board
 from cost_models.attention.call import Attention, AttentionPlan
 from cost_models.attention.case import AttentionCase
@@ -69,6 +69,13 @@ def attention_cells(call: Attention) -> dict[str, Any]:
 def attention_case_cells(case: AttentionCase) -> dict[str, Any]:
     """Device, call and plan, for `read_attention_case` to read again."""
     return board_cells(case.board) | attention_cells(case.workload) | cells_of(case.plan)
+
+
+def attention_pick_cells(evaluation: AttentionEvaluation, default: AttentionEvaluation | None) -> dict[str, Any]:
+    """A whole row of a sweep's tables. A pick moves and converts no tensor."""
+    untouched = {"moves": None, "move_times": [], "b_bytes_saved": 0}
+    results = common_result_cells(evaluation, default) | common_detail_cells(evaluation)
+    return attention_case_cells(evaluation.case) | results | untouched
 
 
 def _timer(cells: Mapping[str, object]) -> Timer:

@@ -77,11 +77,16 @@ def result_row(evaluation: Evaluation, default: Evaluation | None) -> dict[str, 
 def detail_cells(evaluation: Evaluation) -> dict[str, Any]:
     """The itemised figures that a report draws."""
     flow = evaluation.flow
+    return common_detail_cells(evaluation) | {
+        "a_bytes_moved": float(flow.a.copies) * flow.a.bytes_per_copy,
+        "b_bytes_moved": float(flow.b.copies) * flow.b.bytes_per_copy,
+    }
+
+
+def common_detail_cells(evaluation: Evaluation | AttentionEvaluation) -> dict[str, Any]:
     return {
         "l1_bytes": evaluation.l1_bytes,
         "roofline_ns": evaluation.estimate.roofline_ns,
-        "a_bytes_moved": float(flow.a.copies) * flow.a.bytes_per_copy,
-        "b_bytes_moved": float(flow.b.copies) * flow.b.bytes_per_copy,
         "terms": [{"name": name, "cycles": float(cycles)} for name, cycles in evaluation.estimate.terms.items()],
     }
 

@@ -148,4 +148,6 @@ def with_defaults(cells: Mapping[str, object], defaults: Mapping[str, object]) -
     own = parse_cells(columns.INPUT, cells)
     if "board" in own or "board_definition" in own or own.get("chip") not in (None, read_board(defaults).chip.name):
         defaults = {name: cell for name, cell in defaults.items() if name not in ("board", "chip", "board_definition")}
+    if "experts" not in own and "experts" not in defaults:  # it is meant for the input's sparse matmuls
+        defaults = {name: cell for name, cell in defaults.items() if name != "active_experts"}
     return {**cells, **defaults, **own}

@@ -135,7 +135,12 @@ class Attention(Heads):
     @property
     def macs(self) -> int:
         """Multiply-accumulates of both products, for the visible scores."""
-        return round(2 * self.batch * self.heads * self.q_len * self.kv_len * self.head_dim * self.visible_share)
+        return math.ceil(2 * self.batch * self.heads * self.q_len * self.kv_len * self.head_dim * self.visible_share)
+
+    @property
+    def math_cycles(self) -> float:
+        """What one core's matrix unit would need for those."""
+        return self.macs / TILE_SIDE**3 * self.fidelity.tile_product_cycles
 
     @property
     def tile_products(self) -> int:

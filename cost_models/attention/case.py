@@ -15,7 +15,6 @@ from cost_models.vocabulary import TILE_SIDE, ChipName, DataFormat
 
 BF16_TILE, FP32_TILE = DataFormat.BF16.tile_bytes, DataFormat.FP32.tile_bytes
 DST_TILES = 8  # of the streaming kernel, which never sums in fp32
-DRAM_ALIGNMENT = {ChipName.WORMHOLE: 32, ChipName.BLACKHOLE: 64}
 # Heights and widths, in the order in which ttnn tries them
 SUBBLOCKS = (
     *((2, 4), (4, 2), (1, 8), (8, 1), (1, 7), (7, 1), (2, 3), (3, 2), (1, 6), (6, 1)),
@@ -119,7 +118,7 @@ class AttentionCase:
         if call.pages and call.start_is_tensor:
             yield "page table and start", 4 * call.pages + 2 * 32
         elif call.pages:
-            alignment = DRAM_ALIGNMENT[self.board.chip.name]
+            alignment = self.board.chip.dram_alignment_bytes
             yield "page table", ceil_div(4 * call.pages, alignment) * alignment
 
     @cached_property

@@ -44,7 +44,7 @@ def estimate_attention(case: AttentionCase, calibration: Calibration = SHIPPED, 
     terms = busy | {"waiting for inputs": device_cycles(work, constants) - sum(busy.values())}
     if timer.on_host and call.mask_dtype:
         terms["scaling the mask"] = mask_scaling_ns(work, constants) / work.rates.ns_per_cycle
-    math_cycles = call.macs / TILE_SIDE**3 * call.fidelity.tile_product_cycles / board.grid.cores
+    math_cycles = call.math_cycles / board.grid.cores
     dram_bytes = call.least_dram_bytes
     doubts = doubts_of(case, FITTED.backing[Attention.OP])
     return _estimate(Attention.OP, case.plans, terms, math_cycles, dram_bytes, doubts, board, calibration, timer)

@@ -96,6 +96,11 @@ def predicted_ns(case: AttentionCase) -> Floats:
     return kernel_ns(work_of(case), FITTED.constants[case.board.chip.name])
 
 
+def floor_ns(call: Attention, board: Board, cores: int) -> float:
+    """What no config on that many cores can beat: the math of the visible scores, at the peak rate."""
+    return call.math_cycles / cores * 1000 / board.clock_mhz
+
+
 def penalty(case: AttentionCase, risk_weight: float) -> Floats:
     """The factor that each plan's time is ranked with: for thin evidence, and a little for its L1."""
     risk = math.prod(

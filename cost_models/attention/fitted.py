@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cost_models.attention.constants import AttentionConstants
 from cost_models.cycles.calibration import Backing, Evidence
+from cost_models.versions import digest
 from cost_models.vocabulary import ChipName
 
 FITTED_PATH = Path(__file__).with_name("fitted.json")  # written by experiments/fit_attention.py
@@ -19,6 +20,11 @@ class AttentionFit:
     constants: Mapping[ChipName, AttentionConstants]
     evidence: Mapping[str, Evidence]
     backing: Mapping[str, Backing]
+
+    @property
+    def identity(self) -> str:
+        """Names these constants in stored studies."""
+        return digest({chip: vars(constants) for chip, constants in self.constants.items()})
 
 
 def _shipped() -> AttentionFit:

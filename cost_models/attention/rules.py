@@ -120,13 +120,13 @@ HAZARDS = (
         "reads_past_pages",
         "a last K chunk that is not full is read on past the call's tokens, and may leave the page table",
         lambda case: case.workload.kv_tiles % case.plans.k_tiles == 0,
-        when=lambda call: call.start > 0 and not call.start_is_tensor,
+        when=lambda call: bool(call.start or call.start_step) and not call.start_is_tensor,
         releases=before("0.81.1"),
     ),
     AttentionRule(
         "chain_out_of_step",
-        "a core begins a shared head in the other slot of its K and V buffers, so forwarded chunks may overwrite those "
-        "in use; choose a k_chunk that makes an even number of chunks",
+        "a core begins a shared head in the other slot of its K and V buffers, so forwarded chunks overwrite those "
+        "in use and that head's values are wrong; choose a k_chunk that makes an even number of chunks",
         lambda case: negated(chain_starts_out_of_step(case.workload, case.plans, case.deal)),
         when=lambda call: not (call.causal or call.window),
         releases=since("0.72.0"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from cost_models.defaults.ttnn_default import ttnn_choice
 from cost_models.errors import InputError
-from cost_models.families import DEFINITIONS, case_of
+from cost_models.families import DEFINITIONS, case_of, definition_of
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Figure, uniform
 from cost_models.plans.batch import Plans
@@ -58,7 +58,7 @@ def _completed(workload: Workload, board: Board, given: Mapping[str, object]) ->
             raise InputError(f"{blocking[0]} is given without a family; add one of {', '.join(DEFINITIONS)}")
         chosen = ttnn_choice(workload, board, _core_grid(sizes))
         return _completed(workload, board, {**chosen, "throttle_level": given.get("throttle_level", 0)})
-    columns = DEFINITIONS[family].complete(workload, board, {**given, **sizes, **sharings})
+    columns = definition_of(family, workload.variant).complete(workload, board, {**given, **sizes, **sharings})
     filled = _sizes({name: columns[name] for name in SIZE_COLUMNS})
     settings: dict[str, Any] = {**columns, "family": family, "throttle_level": given.get("throttle_level", 0)}
     settings |= dict.fromkeys(SIZE_COLUMNS, 1)

@@ -18,7 +18,7 @@ from cost_models.plans.plan import SIZE_COLUMNS
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded, declared_layout
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import DataFormat, Family, Grid, Memory
+from cost_models.vocabulary import DataFormat, Family, Grid, Memory, Variant
 
 NARROW_RATIO = 8
 PROBE_SIDES = (2, 4, 8, 16)
@@ -26,6 +26,10 @@ PROBE_SIDES = (2, 4, 8, 16)
 
 def ttnn_choice(workload: Workload, board: Board, core_grid: Grid | None) -> Columns:
     """The plan columns of ttnn's choice."""
+    if workload.variant is Variant.SPARSE:
+        raise InputError(f"sparse_matmul has no default config; give one of family {Variant.SPARSE.family}")
+    if workload.variant:
+        return {"family": workload.variant.family}
     if core_grid and uniform((core_grid.x > board.grid.x) | (core_grid.y > board.grid.y)):
         core_grid = board.grid
     shards = declared_layout(workload.tensors["a"], board, core_grid) if a_is_sharded(workload) else None

@@ -25,15 +25,16 @@ def buffers(case: Case) -> tuple[Buffer, ...]:
     return multicast.buffers(case, bias_in_place=case.flow.b.in_place)
 
 
+ONE_ROW_OF_BLOCKS = Rule(
+    "one_row_of_blocks",
+    "per_core_m {plans.per_core_m} must cover all {flow.m_tiles} tile rows",
+    lambda case: case.plans.per_core_m >= case.flow.m_tiles,
+    checked_since=Release(0, 71, 2),
+)
 RULES = (
     *tiled_rules.RULES,
     BATCHED_A,
-    Rule(
-        "one_row_of_blocks",
-        "per_core_m {plans.per_core_m} must cover all {flow.m_tiles} tile rows",
-        lambda case: case.plans.per_core_m >= case.flow.m_tiles,
-        checked_since=Release(0, 71, 2),
-    ),
+    ONE_ROW_OF_BLOCKS,
     tiled_rules.BLOCKS_FIT_GRID,
     placed("a_memory", Memory.L1_WIDTH_SHARDED),
     placed("b_memory", Memory.L1_WIDTH_SHARDED),
@@ -55,10 +56,7 @@ RULES = (
         when=out_is_sharded,
     ),
 )
-HAZARDS = (
-    *tiled_rules.HAZARDS,
-    tiled_rules.B_SHARD_READ_ONCE,
-    tiled_rules.SHARDS_IN_GRID_ORDER,
+BEYOND_M = (
     Rule(
         "block_beyond_m",
         "per_core_m {plans.per_core_m} leaves a whole out block of height {plans.out_block_h} below the "
@@ -73,6 +71,7 @@ HAZARDS = (
         releases=before("0.71.2"),
     ),
 )
+HAZARDS = (*tiled_rules.HAZARDS, tiled_rules.B_SHARD_READ_ONCE, tiled_rules.SHARDS_IN_GRID_ORDER, *BEYOND_M)
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:

@@ -1,7 +1,8 @@
 """ttnn.experimental.minimal_matmul: edge cores read, and blocks pass from core to core along rows and columns.
 
 The grid fixes the split, so per_core_m and per_core_n are derived. The last M and N blocks shrink, and K is padded.
-Sharded inputs are read tile by tile, like interleaved ones.
+Sharded inputs are read tile by tile, like interleaved ones. minimal_matmul_split and
+dit_minimal_matmul_addcmul_fused run the same kernels, with another last step.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from cost_models.plans.blocking import Cut, Cuts, Split, padded_cuts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, Grid, Memory, Sharing
+from cost_models.vocabulary import TILE_SIDE, Activation, Grid, Memory, Sharing
 
 DEFAULT_BLOCK = 8
 _L1_SHARDED = (Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHARDED)
@@ -87,7 +88,7 @@ def dataflow(case: Case) -> Dataflow:
 def buffers(case: Case) -> tuple[Buffer, ...]:
     plans, flow = case.plans, case.flow
     block = plans.out_block_h * plans.out_block_w
-    return buffers_of(
+    found = buffers_of(
         case,
         in0=flow.a.depth * plans.in0_block_w * plans.out_block_h,
         in1=flow.b.depth * plans.in0_block_w * plans.out_block_w,
@@ -95,6 +96,10 @@ def buffers(case: Case) -> tuple[Buffer, ...]:
         partials=block,
         bias=plans.out_block_w,
     )
+    if not case.workload.addcmul:
+        return found
+    residual = Buffer("residual", block, case.workload.b_dtype.tile_bytes)  # ttnn wants it in B's format
+    return (*found, residual, Buffer("gate", plans.out_block_w, case.workload.gate_dtype.tile_bytes))
 
 
 RULES = (
@@ -115,6 +120,12 @@ RULES = (
     placed("a_memory", *_L1_SHARDED),
     placed("b_memory", *_L1_SHARDED, Memory.DRAM_WIDTH_SHARDED),
     placed("out_memory"),
+    Rule(
+        "whole_tile_chunks",
+        "each of the {workload.out_chunks} chunks of N = {workload.n} must be a whole number of tiles",
+        lambda case: case.workload.n % ((case.workload.out_chunks or 1) * TILE_SIDE) == 0,
+        when=lambda workload: (workload.out_chunks or 1) > 1,
+    ),
 )
 HAZARDS = (
     Rule(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.families import DEFINITIONS
+from cost_models.families import definition_of
 from cost_models.families.common.case import Case
 from cost_models.families.common.rules import Rule
 from cost_models.legality.residency import FITS_L1, LATER_OPS_FIT_L1, OLDER_L1_RULES
@@ -16,7 +16,7 @@ from cost_models.plans.arrays import Bools, negated, occurs, uniform
 from cost_models.plans.conditions import EVERY_RELEASE, Finding
 from cost_models.problem.releases import NEWEST, SUPPORTED, Release, Releases, nearest_supported
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Family
+from cost_models.vocabulary import Family, Variant
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +36,11 @@ class Checks(NamedTuple):
 
 
 @cache
-def checks_of(family: Family) -> Checks:
+def checks_of(family: Family, variant: Variant | None = None) -> Checks:
     """All of a family's, on any release. A rule that older releases leave unchecked is a hazard on those."""
-    definition = DEFINITIONS[family]
+    if variant and family is not variant.family:
+        return Checks((Rule("variant_family", f"{variant} takes only a config of {variant.family}"),), ())
+    definition = definition_of(family, variant)
     rules = (*definition.rules, FITS_L1, LATER_OPS_FIT_L1)
     unchecked = [replace(rule, releases=Releases(before=rule.checked_since)) for rule in rules if rule.checked_since]
     return Checks(
@@ -50,7 +52,7 @@ def checks_of(family: Family) -> Checks:
 @lru_cache(maxsize=1024)
 def _binding(family: Family, workload: Workload, named: Release | None) -> Checks:
     """Those that apply to this workload, on the named release or on all."""
-    rules, hazards = ([rule for rule in each if rule.when(workload)] for each in checks_of(family))
+    rules, hazards = ([rule for rule in each if rule.when(workload)] for each in checks_of(family, workload.variant))
     release = nearest_supported(named or NEWEST)
     refusing = tuple(rule for rule in rules if release in rule.releases)
     if named:
@@ -128,7 +130,7 @@ def judge(case: Case) -> Verdict:
 
 def unsafe_releases(case: Case) -> dict[Release, str]:
     """Each supported release that refuses this very call, or hangs or miscomputes on it, with the first reason."""
-    rules, hazards = checks_of(case.plans.family)
+    rules, hazards = checks_of(case.plans.family, case.workload.variant)
     failed = [rule for rule in (*rules, *hazards) if rule is not FITS_L1 and rule.when(case.workload)]
     reasons = [(rule.releases, rule.finding(case).message) for rule in failed if not rule.mask(case)]
     unsafe = {}

@@ -137,6 +137,11 @@ _NOTICES = (
         "A is taken to be {given_a_layout}; if it lies otherwise, say so with a_shard_cores and a_shard_grid",
         _shards_are_assumed,
     ),
+    Caution(
+        "assumed_experts",
+        "all {workload.experts} experts are taken to be active; if fewer are, say so with active_experts",
+        lambda case: bool(case.workload.experts) and not case.workload.active_experts,
+    ),
     Caution("unfused", "ttnn applies the {second_ops_in_words} after this matmul, not within it", _has_unfused_ops),
     *(_unused_shards(name) for name in ("a", "b", "out")),
     Caution(

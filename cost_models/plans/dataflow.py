@@ -144,6 +144,6 @@ class Dataflow:
 class Buffer(NamedTuple):
     """A circular buffer that takes L1 of its own on every working core."""
 
-    name: str  # in0, in1, out, partials (unless they share out), bias, in0_transposed or incoming
+    name: str  # in0, in1, out, partials (unless they share out), bias, in0_transposed, incoming, or a variant's
     tiles: Ints
     tile_bytes: Ints

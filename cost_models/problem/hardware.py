@@ -22,6 +22,7 @@ class Chip:
     l1_bytes: int  # ttnn 0.81.1, dev_mem_map.h
     noc_bytes_per_cycle: int  # ttnn 0.81.1, noc_parameters.h
     noc_packet_bytes: int  # ttnn 0.81.1, noc_parameters.h
+    dram_alignment_bytes: int  # ttnn 0.81.1, noc_parameters.h
 
     @property
     def l1_system_bytes(self) -> int:
@@ -29,8 +30,12 @@ class Chip:
         return L1_SYSTEM_BYTES[NEWEST][self.name]
 
 
-WORMHOLE = Chip(name=ChipName.WORMHOLE, l1_bytes=1_499_136, noc_bytes_per_cycle=32, noc_packet_bytes=8192)
-BLACKHOLE = Chip(name=ChipName.BLACKHOLE, l1_bytes=1_572_864, noc_bytes_per_cycle=64, noc_packet_bytes=16384)
+WORMHOLE = Chip(
+    name=ChipName.WORMHOLE, l1_bytes=1_499_136, noc_bytes_per_cycle=32, noc_packet_bytes=8192, dram_alignment_bytes=32
+)
+BLACKHOLE = Chip(
+    name=ChipName.BLACKHOLE, l1_bytes=1_572_864, noc_bytes_per_cycle=64, noc_packet_bytes=16384, dram_alignment_bytes=64
+)
 
 
 @dataclass(frozen=True, kw_only=True)

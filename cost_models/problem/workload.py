@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -19,6 +20,7 @@ from cost_models.vocabulary import (
     Memory,
     Orientation,
     ShardShape,
+    Variant,
     tiles_of,
 )
 
@@ -56,6 +58,14 @@ class Workload:
     activation: Annotated[Activation, Cell("Fused activation (none).", SHAPE)] = Activation.NONE
     transpose_a: Annotated[bool, Cell("A is stored as K x M.", SHAPE)] = False
     transpose_b: Annotated[bool, Cell("B is stored as N x K.", SHAPE)] = False
+    experts: Annotated[int | None, Cell("Makes it a sparse_matmul: the matrices of B.", SHAPE, (1, MAX_BATCH))] = None
+    active_experts: Annotated[
+        float | None, Cell("Of those, how many each batch uses on average (all).", SHAPE, (1e-6, MAX_BATCH))
+    ] = None
+    a_sparse: Annotated[bool, Cell("sparse_matmul: A has a matrix for each expert too.", SHAPE)] = False
+    out_chunks: Annotated[int | None, Cell("Makes it a minimal_matmul_split: its outputs.", SHAPE, _SIDE)] = None
+    addcmul: Annotated[bool, Cell("Makes it a dit_minimal_matmul_addcmul_fused.", SHAPE)] = False
+    gate_dtype: Annotated[DataFormat, Cell("Format of that op's gate (bf16).", SHAPE)] = DataFormat.BF16
     a_memory: Annotated[Memory, Cell("Where A lives (dram_interleaved).", PLACEMENT)] = Memory.DRAM_INTERLEAVED
     b_memory: Annotated[Memory, Cell("Where B lives (dram_interleaved).", PLACEMENT)] = Memory.DRAM_INTERLEAVED
     out_memory: Annotated[Memory, Cell("Where C lives (dram_interleaved).", PLACEMENT)] = Memory.DRAM_INTERLEAVED
@@ -76,7 +86,8 @@ class Workload:
 
     def __post_init__(self) -> None:
         settle(self)
-        object.__setattr__(self, "b_batched", self.b_batched and self.batch > 1)
+        self._check_variant()
+        object.__setattr__(self, "b_batched", bool(self.experts) or (self.b_batched and self.batch > 1))
         object.__setattr__(self, "a_batched", self.a_batched or self.batch == 1)
         if not (self.a_batched or self.b_batched):
             raise InputError(f"batch is {self.batch}, but neither A nor B is batched; set a_batched or b_batched")
@@ -86,10 +97,41 @@ class Workload:
                 "give the sizes of one chip's share, in elements"
             )
 
+    def _check_variant(self) -> None:
+        if sum(map(bool, (self.experts, self.out_chunks, self.addcmul))) > 1:
+            raise InputError("experts, out_chunks and addcmul each stand for another op of ttnn; give one of them")
+        if not self.experts and (self.active_experts or self.a_sparse):
+            raise InputError("active_experts and a_sparse describe a sparse_matmul; give the matrices of B as experts")
+        if (self.active_experts or 0) > (self.experts or 0):
+            raise InputError(f"active_experts is {self.active_experts:g}, but there are only {self.experts} experts")
+        has_extras = self.bias or self.transpose_a or self.transpose_b or not self.a_batched
+        if self.experts and (has_extras or self.activation is not Activation.NONE):
+            raise InputError("sparse_matmul is modelled with an A for each batch, and no bias, activation or transpose")
+        if self.addcmul and self.activation is not Activation.NONE:
+            raise InputError("dit_minimal_matmul_addcmul_fused takes no activation; leave that out")
+
+    @property
+    def variant(self) -> Variant | None:
+        """The op, if it is not a plain matmul."""
+        if self.experts:
+            return Variant.SPARSE
+        return Variant.SPLIT if self.out_chunks else Variant.ADDCMUL if self.addcmul else None
+
     @property
     def shape(self) -> str:
-        """MxKxN, with the batch if there is one."""
-        return f"{self.m}x{self.k}x{self.n}" + (f" (batch {self.batch})" if self.batch > 1 else "")
+        """MxKxN, with the batch and the experts if there are any."""
+        remarks = [f"batch {self.batch}"] if self.batch > 1 else []
+        if self.experts:
+            remarks.append(f"{self.active_experts or self.experts:.3g} of {self.experts} experts")
+        return f"{self.m}x{self.k}x{self.n}" + (f" ({', '.join(remarks)})" if remarks else "")
+
+    @property
+    def products(self) -> int:
+        """How many products of an MxK and a KxN matrix are computed."""
+        if not self.experts:
+            return self.batch
+        active = Fraction(self.active_experts or self.experts).limit_denominator(MAX_BATCH)
+        return -(-self.batch * active.numerator // active.denominator)
 
     @property
     def has_batches(self) -> bool:
@@ -102,11 +144,11 @@ class Workload:
 
     @property
     def a_batches(self) -> int:
-        return self.batch if self.a_batched else 1
+        return self.products if self.a_batched else 1
 
     @property
     def b_batches(self) -> int:
-        return self.batch if self.b_batched else 1
+        return self.products if self.b_batched else 1
 
     @property
     def m_tiles(self) -> int:
@@ -124,19 +166,19 @@ class Workload:
     @property
     def macs(self) -> int:
         """Multiply-accumulates that the user asked for: unpadded, all batches."""
-        return self.batch * self.m * self.k * self.n
+        return self.products * self.m * self.k * self.n
 
     @property
     def tile_products(self) -> int:
-        return self.batch * self.m_tiles * self.k_tiles * self.n_tiles
+        return self.products * self.m_tiles * self.k_tiles * self.n_tiles
 
     @cached_property
     def tensors(self) -> dict[str, TensorSpec]:
-        """A, B, the output and any bias, under the names a, b, out and bias."""
+        """A, B, the output and any bias, under the names a, b, out and bias. Of experts, only the active ones count."""
         sizes = {
             "a": (self.a_batches, self.m_tiles, self.k_tiles, self.transpose_a),
             "b": (self.b_batches, self.k_tiles, self.n_tiles, self.transpose_b),
-            "out": (self.batch, self.m_tiles, self.n_tiles, False),
+            "out": (self.products, self.m_tiles, self.n_tiles, False),
         }
         found = {
             name: TensorSpec(
@@ -150,6 +192,22 @@ class Workload:
         if self.bias:
             found["bias"] = TensorSpec(name="bias", rows=1, columns=self.n_tiles, dtype=self.bias_dtype)
         return found
+
+    @property
+    def stored_batches(self) -> dict[str, int]:
+        """The matrices that A, B and the output hold in memory, with those of idle experts."""
+        if not self.experts:
+            return {"a": self.a_batches, "b": self.b_batches, "out": self.batch}
+        slots = self.batch * self.experts
+        return {"a": slots if self.a_sparse else self.batch, "b": self.experts, "out": slots}
+
+    @property
+    def stored_tensors(self) -> dict[str, TensorSpec]:
+        """`tensors`, as they lie in memory."""
+        if not self.experts:
+            return self.tensors
+        rows = {"a": self.m_tiles, "b": self.k_tiles, "out": self.m_tiles}
+        return {name: replace(each, rows=self.stored_batches[name] * rows[name]) for name, each in self.tensors.items()}
 
     def placed(self, memories: Mapping[str, Memory]) -> Self:
         """With the named tensors in those memories, and their shards left open."""
@@ -173,7 +231,7 @@ class Workload:
     @property
     def dram_gb(self) -> float:
         """What the tensors in DRAM take."""
-        return sum(each.bytes for each in self.tensors.values() if not each.memory.in_l1) / GIB
+        return sum(each.bytes for each in self.stored_tensors.values() if not each.memory.in_l1) / GIB
 
     @property
     def is_interleaved(self) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cost_models.columns import Column, Role, columns_of, names_of
-from cost_models.families import DEFINITIONS
+from cost_models.families import definition_of
 from cost_models.legality.verdict import admits
 from cost_models.numerics.choices import numerics_to_explore
 from cost_models.plans.blocking import Split
@@ -131,6 +131,8 @@ def regions(
     workload: Workload, board: Board, limits: Limits, *, only: Filter = lambda family, placed: True
 ) -> list[Region]:
     """The outer space, in a fixed order, the workload as given first. A choice need not hold a usable plan."""
+    if workload.variant:  # a tuned call of these ops differs from the model's own only in its config
+        limits = replace(limits, explore=())
     variants = [workload]
     if limits.frees_numerics:
         explored = numerics_to_explore(workload, activations=Freedom.ACTIVATIONS in limits.explore)
@@ -166,7 +168,7 @@ def _shelves(workload: Workload, board: Board, limits: Limits, only: Filter) -> 
             continue
         key = family, _from_dram(placed)
         if key not in known:
-            splits = DEFINITIONS[family].splits(placed, board)
+            splits = definition_of(family, placed.variant).splits(placed, board)
             known[key] = _Splits(tuple(each for each in splits if each.cores <= (limits.max_cores or each.cores)))
         if known[key].splits:
             kind = Kind(family, placed.a_memory, placed.b_memory, placed.out_memory)

@@ -74,7 +74,7 @@ class Demands:
     def turns(self) -> Figures:
         """How many such parts the busiest core takes, one after another."""
         dealt = np.ceil(np.ceil(self._rows / self.height) / self.column("cores"))
-        return np.where(self._deals_batches, dealt, self.workload.batch * self.workload.m_tiles / self._rows)
+        return np.where(self._deals_batches, dealt, self.workload.products * self.workload.m_tiles / self._rows)
 
     @cached_property
     def k_tiles(self) -> Figures:
@@ -91,7 +91,7 @@ class Demands:
 
     @cached_property
     def a(self) -> OperandDemand:
-        turns = self.turns if self.workload.a_batches == self.workload.batch else 1
+        turns = self.turns if self.workload.a_batched else 1
         return self._operand("a", turns * self.height, np.ceil(self.workload.n_tiles / self.width))
 
     @cached_property

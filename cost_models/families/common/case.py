@@ -125,7 +125,7 @@ class Case:
     @cached_property
     def tensor_bytes(self) -> Ints:
         """What the matmul's own tensors take of each core's L1."""
-        tensors = self.workload.tensors.items()
+        tensors = self.workload.stored_tensors.items()
         return sum(getattr(self.layouts, name).l1_bytes(tensor, self.board) for name, tensor in tensors)
 
     @cached_property

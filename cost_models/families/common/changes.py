@@ -36,6 +36,9 @@ TWO_BLOCKS_ARE_RELOADED = Change(
 NARROW_BLOCKS_SHARE_OUT = Change(
     before("0.81.1"), "Partial sums share a sharded output's memory even with several columns of out blocks."
 )
+SPARSE_PARTIALS_ARE_NARROW = Change(
+    before("0.80.0"), "`sparse_matmul` gives its partial sums tiles of the output's size, whatever their format."
+)
 DEFAULT_IGNORES_ONE_A = Change(before("0.74.0"), "The default makes no provision for one A against a batch of B.")
 DEFAULT_PREFERS_LINES = Change(
     before("0.75.0"), "The default for tensors in DRAM is 1D whenever its largest block covers all of M or all of N."
