@@ -35,6 +35,8 @@ class Bundle:
 
 
 def why_no_bundle(case: Case) -> str | None:
+    if case.workload.variant:
+        return f"generated kernels make only plain matmuls, and this is a {case.workload.variant}"
     if broken := judge(case).broken:
         return "the plan is not legal: " + "; ".join(finding.message for finding in broken)
     if max(tensor.tiles for tensor in case.workload.tensors.values()) > MAX_TENSOR_TILES:

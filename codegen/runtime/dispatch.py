@@ -158,10 +158,9 @@ def _add_attempts(
             }
             call, names = entry_call(entry, asked.activation)
             handed_over = {names[role]: op.tensors[role] for role in asked.tensors if role not in ("a", "b")}
-            handed_over |= {name: name for name in op.passed_on}
             dispatch.attempts += (Attempt(entry, call, handed_over, copies, event_text("hit", entry=place)),)
             dispatch.unserved = dispatch.miss("TT_MM_THROTTLE_PERF asks for more throttle than its kernel has")
         if not entry.kernel:
             break
     outranks_a = any(len(tensor.shape) > len(asked.tensors["a"].shape) for tensor in asked.tensors.values())
-    dispatch.learns_output = outranks_a or asked.memory_config.is_sharded()
+    dispatch.learns_output = asked.kind == "matmul" and (outranks_a or asked.memory_config.is_sharded())

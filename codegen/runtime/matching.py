@@ -11,6 +11,7 @@ from codegen.runtime.signatures import CallSignature, TunedEntry, matrices, plac
 from codegen.runtime.table import RELEASES
 
 _ROLE_NAMES = {"a": "A", "b": "B"}
+_QKV_NAMES = {"a": "Q", "b": "K", "v": "V"}
 
 
 def difference(entry: TunedEntry, asked: CallSignature, *forms: CallSignature) -> str:
@@ -19,7 +20,10 @@ def difference(entry: TunedEntry, asked: CallSignature, *forms: CallSignature) -
     if unequal := {name for name, _ in asked.options ^ tuned.options} | asked.tensors.keys() ^ tuned.tensors.keys():
         return min(unequal)
     for role, tensor in asked.tensors.items():
-        name, accepted = _ROLE_NAMES.get(role, role), [form.tensors[role] for form in forms]
+        name, accepted = (
+            (_QKV_NAMES if "v" in tuned.tensors else _ROLE_NAMES).get(role, role),
+            [form.tensors[role] for form in forms],
+        )
         if not serves_shape(entry, role, tensor.shape):
             return f"shape of {name}"
         if all(tensor.dtype != each.dtype for each in accepted):
@@ -51,7 +55,9 @@ def serves_shape(entry: TunedEntry, role: str, shape: tuple[int, ...]) -> bool:
     if role == "a" and ("transpose_a", True) in entry.tuned.options:
         rows, columns, own_rows, own_columns = columns, rows, own_columns, own_rows
     size = tiles if entry.is_padded else int
-    if role != "a" or entry.tuned.kind != "matmul":
+    if entry.tuned.kind == "chunked attention" and role != "a":  # a cache may have any number of pages
+        return shape[1:] == entry.tuned.tensors[role].shape[1:]
+    if role != "a" or entry.tuned.kind in ("attention", "chunked attention", "sparse_matmul"):
         return (batches, size(rows), size(columns)) == (own_batches, size(own_rows), size(own_columns))
     served = entry.rows or range(own_rows, own_rows + 1)
     row_tiles, spare = divmod(batches * tiles(rows), own_batches)

@@ -33,20 +33,52 @@ class RoutedOp(NamedTuple):
     activation: str = "activation"
     compute: ComputeSettings | None = None  # what a call without one gets; None where only ttnn can tell
     output_lies_as_a: bool = False  # without a memory_config; otherwise it goes to DRAM
+    defaults: tuple[tuple[str, Any], ...] = ()  # the options that are set where a call leaves them out
 
 
 _FACTORS = {"a": "input_tensor_a", "b": "input_tensor_b"}
+_MINIMAL = RoutedOp(
+    "matmul",
+    {"a": "input_tensor", "b": "weight_tensor", "bias": "bias_tensor"},
+    ("input_tensor", "weight_tensor", "bias_tensor"),
+    config="config",
+    activation="fused_activation",
+    compute=ComputeSettings("HiFi2", math_approx=False, fp32_acc=True, packer_l1_acc=True),
+    output_lies_as_a=True,
+)
+_ADDCMUL_INPUTS = ("matmul_input_tensor", "matmul_weight_tensor", "scalar", "addcmul_input_tensor1")
+_QKV = {"a": "input_tensor_q", "b": "input_tensor_k", "v": "input_tensor_v"}
+_ATTENTION = RoutedOp(
+    "attention",
+    _QKV,
+    tuple(_QKV.values()),
+    passed_on=("scale", "output_concat_heads"),
+    compute=ComputeSettings("HiFi2", math_approx=False, fp32_acc=False, packer_l1_acc=False),
+    defaults=(("is_causal", True),),
+)
+# A tuned call of any kind but "matmul" is the model's own call, with another config.
 OPS = {
     "ttnn.matmul": RoutedOp("matmul", _FACTORS, tuple(_FACTORS.values())),
     "ttnn.linear": RoutedOp("matmul", _FACTORS | {"bias": "bias"}, tuple(_FACTORS.values())),
-    "ttnn.experimental.minimal_matmul": RoutedOp(
-        "matmul",
-        {"a": "input_tensor", "b": "weight_tensor", "bias": "bias_tensor"},
-        ("input_tensor", "weight_tensor", "bias_tensor"),
-        config="config",
-        activation="fused_activation",
-        compute=ComputeSettings("HiFi2", math_approx=False, fp32_acc=True, packer_l1_acc=True),
-        output_lies_as_a=True,
+    "ttnn.experimental.minimal_matmul": _MINIMAL,
+    "ttnn.experimental.minimal_matmul_split": _MINIMAL._replace(
+        kind="minimal_matmul_split", positional=_MINIMAL.positional[:2], passed_on=("dim",), defaults=(("chunks", 3),)
+    ),
+    "ttnn.experimental.dit_minimal_matmul_addcmul_fused": _MINIMAL._replace(
+        kind="dit_minimal_matmul_addcmul_fused",
+        tensors={"a": _ADDCMUL_INPUTS[0], "b": _ADDCMUL_INPUTS[1], "bias": "bias_tensor"},
+        positional=(*_ADDCMUL_INPUTS, "addcmul_input_tensor2", "bias_tensor"),
+        passed_on=_ADDCMUL_INPUTS[2:],
+    ),
+    "ttnn.sparse_matmul": RoutedOp(
+        "sparse_matmul", _FACTORS, tuple(_FACTORS.values()), ("sparsity", "nnz", "indices", "is_input_b_sparse")
+    ),
+    "ttnn.transformer.scaled_dot_product_attention": _ATTENTION,
+    "ttnn.transformer.chunked_scaled_dot_product_attention": _ATTENTION._replace(
+        kind="chunked attention",
+        positional=(*_ATTENTION.positional, "page_table_tensor", "chunk_start_idx"),
+        passed_on=("scale", "page_table_tensor", "chunk_start_idx"),
+        defaults=(),
     ),
 }
 ACTIVATIONS: dict[str, tuple[Any, ...]] = {  # ttnn's UnaryOpType, and its parameter
@@ -56,7 +88,7 @@ ACTIVATIONS: dict[str, tuple[Any, ...]] = {  # ttnn's UnaryOpType, and its param
     "gelu_approx": ("GELU", 1.0),
     "gelu_tanh": ("GELU_TANH",),
 }
-_UNTUNED_CONFIG_FIELDS = ("untilize_out", "gather_in0", "allowed_worker_cores")
+_UNTUNED_CONFIG_FIELDS = ("untilize_out", "gather_in0", "allowed_worker_cores", "sub_core_grids")
 _COMPUTE_SWITCHES = ("math_approx_mode", "fp32_dest_acc_en", "packer_l1_acc")
 
 # The op objects that this release has, and the functions inside them as they are before any routing.
@@ -70,7 +102,7 @@ class UntunableError(Exception):
 
 def read_call(op: RoutedOp, arguments: dict[str, Any], stored: Callable[[Any], Operand]) -> CallSignature:
     """What ttnn would run for these arguments, none of which is None. `stored` describes each tensor."""
-    left = {name: value for name, value in arguments.items() if name not in op.passed_on}
+    left = dict(op.defaults) | {name: value for name, value in arguments.items() if name not in op.passed_on}
     held = {role: left.pop(name) for role, name in op.tensors.items() if name in left}
     for tensor in held.values():
         require_plain_tiles(tensor)
@@ -88,6 +120,9 @@ def read_call(op: RoutedOp, arguments: dict[str, Any], stored: Callable[[Any], O
         compute = compute_settings(left.pop("compute_kernel_config"))
     else:
         compute = op.compute or _default_compute(held["a"].device(), a, b, dtype, bool(config or core_grid))
+    if "v" in tensors:  # no config of attention depends on the other switches, and the tuned call keeps them
+        compute = compute._replace(math_approx=False, packer_l1_acc=False)
+        left["exact_exp"] = getattr(config, "exp_approx_mode", None) is False
     if "output_tile" in left and _is_plain(left["output_tile"]):
         del left["output_tile"]
     left |= {name: getattr(config, name, None) for name in _UNTUNED_CONFIG_FIELDS}
@@ -112,11 +147,17 @@ def properties(kind: type) -> list[str]:
 def _plain_value(value: Any) -> Any:
     if isinstance(value, ttnn.CoreCoord):
         return value.x, value.y
+    if isinstance(value, ttnn.Tensor):
+        return value.dtype.name
     return value if isinstance(value, int | float | str) else type(value).__name__
 
 
 def _is_set(value: Any) -> bool:
-    return len(value) > 0 if isinstance(value, list | tuple) else value is not None and value is not False
+    return (
+        len(value) > 0
+        if isinstance(value, list | tuple)
+        else value is not None and not (isinstance(value, int) and value == 0)
+    )
 
 
 def _is_plain(tile: Any) -> bool:
@@ -184,6 +225,8 @@ def entry_call(entry: TunedEntry, activation: str) -> tuple[ReadyCall, dict[str,
             fields["fused_activation"] = unary
         else:
             keywords[op.activation] = unary
+    if tuned.kind != "matmul":
+        keywords = {"compute_kernel_config": keywords["compute_kernel_config"]} if tuned.compute.throttle_level else {}
     if fields.get("kind") == "core_grid":
         keywords["core_grid"] = ttnn.CoreGrid(x=fields["x"], y=fields["y"])
     elif fields:

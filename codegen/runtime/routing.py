@@ -75,6 +75,8 @@ def _tuned_call(op: RoutedOp, dispatch: Dispatch, attempt: Attempt, arguments: d
         roles = attempt.copies.items()
         arguments = arguments | {op.tensors[role]: copy_as(arguments[op.tensors[role]], *to[1:]) for role, to in roles}
     (function, keywords), names = attempt.call, op.tensors
+    if op.kind != "matmul":
+        return function(**arguments | keywords)
     if attempt.handed_over:
         keywords = keywords | {to: arguments[name] for to, name in attempt.handed_over.items() if name in arguments}
     out = function(arguments[names["a"]], arguments[names["b"]], **keywords)
@@ -107,7 +109,9 @@ def _may_read(attempt: Attempt, tensor: Any) -> bool:
 
 
 def _values(tensor: Any) -> Any:
-    """The values on every chip."""
+    """The values on every chip, and of every output."""
+    if isinstance(tensor, list):
+        return np.stack([_values(each) for each in tensor])
     parts = ttnn.get_device_tensors(ttnn.to_dtype(ttnn.from_device(tensor), ttnn.float32))
     return np.stack([part.to(ttnn.ROW_MAJOR_LAYOUT).to_numpy() for part in parts]).astype(np.float64)
 
@@ -132,3 +136,8 @@ def offered(name: str) -> Any:
 matmul = offered("ttnn.matmul")
 linear = offered("ttnn.linear")
 minimal_matmul = offered("ttnn.experimental.minimal_matmul")
+minimal_matmul_split = offered("ttnn.experimental.minimal_matmul_split")
+dit_minimal_matmul_addcmul_fused = offered("ttnn.experimental.dit_minimal_matmul_addcmul_fused")
+sparse_matmul = offered("ttnn.sparse_matmul")
+scaled_dot_product_attention = offered("ttnn.transformer.scaled_dot_product_attention")
+chunked_scaled_dot_product_attention = offered("ttnn.transformer.chunked_scaled_dot_product_attention")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from codegen.ttnn_calls.memory import memory_config
 from codegen.ttnn_calls.python_source import call
 from codegen.ttnn_calls.spellings import ACTIVATION, COMPUTE_SWITCHES, GRID, MATMUL, Spelling, spelling_of
+from cost_models.errors import InputError
 from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
@@ -23,6 +24,11 @@ ACTIVATIONS = {
     Activation.GELU_APPROX: "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 1.0)",
     Activation.SILU: "ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU)",
 }
+
+
+def dtype_name(dtype: DataFormat) -> str:
+    """The name of that member of ttnn.DataType."""
+    return DTYPES[dtype].removeprefix("ttnn.").upper()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +52,8 @@ class TtnnCall:
 def ttnn_call(case: Case) -> TtnnCall:
     """The call that runs this plan. ttnn has none for `custom`."""
     workload, plan = case.workload, case.plan
+    if workload.variant:
+        raise InputError(f"only the config of a {workload.variant} is tuned; run it in your model, with that config")
     spelling = spelling_of(plan.family)
     operation = spelling.operation
     layouts, shapes = case.layouts, stored_shapes(workload)
@@ -72,12 +80,20 @@ def ttnn_call(case: Case) -> TtnnCall:
     )
 
 
+def variant_keywords(case: Case) -> dict[str, str]:
+    """The arguments that a pick changes in a call of a variant: its config, and any throttle."""
+    spelling = spelling_of(case.plan.family)
+    config = spelling.operation.config
+    throttled = {"compute_kernel_config": _compute_config(case.workload, case.plan)} if case.plan.throttle_level else {}
+    return {config: _program_keywords(case, spelling)[config]} | throttled
+
+
 def stored_shapes(workload: Workload) -> dict[str, tuple[int, ...]]:
     """Those of the inputs, in elements."""
     m, k, n = workload.m, workload.k, workload.n
     shapes: dict[str, tuple[int, ...]] = {
-        "a": (1, workload.a_batches, *((k, m) if workload.transpose_a else (m, k))),
-        "b": (1, workload.b_batches, *((n, k) if workload.transpose_b else (k, n))),
+        "a": (1, workload.stored_batches["a"], *((k, m) if workload.transpose_a else (m, k))),
+        "b": (1, workload.stored_batches["b"], *((n, k) if workload.transpose_b else (k, n))),
     }
     return shapes | ({"bias": (1, 1, 1, n)} if workload.bias else {})
 

@@ -4,10 +4,11 @@ import textwrap
 from typing import NamedTuple
 
 from codegen.ttnn_calls.call import DTYPES as DTYPES
-from codegen.ttnn_calls.call import TtnnCall
+from codegen.ttnn_calls.call import TtnnCall, variant_keywords
 from codegen.ttnn_calls.call import ttnn_call as ttnn_call
 from codegen.ttnn_calls.memory import DRAM_CONFIG, memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
+from codegen.ttnn_calls.spellings import VARIANT_OPS
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.layouts import Layout, Move
@@ -25,7 +26,13 @@ class _Steps(NamedTuple):
 
 
 def ttnn_snippet(case: Case) -> str:
-    """Statements that multiply the tensors `a`, `b` and `bias`, as the user has them, into `out`."""
+    """Statements that multiply the tensors `a`, `b` and `bias`, as the user has them, into `out`.
+
+    For a variant, whose other tensors a table does not describe, they only make its config.
+    """
+    if variant := case.workload.variant:
+        advice = f"# Pass this to {VARIANT_OPS[variant]}, and leave its other arguments as they are."
+        return "\n".join([advice, *(f"{name} = {value}" for name, value in variant_keywords(case).items()), ""])
     steps = _steps(case, ttnn_call(case))
     constants = [f"{name} = {config}" for name, config in steps.configs.items()]
     once = [f"# Once, when the weights are loaded: {_conversions(case)}", *steps.once, "# At each call"]
@@ -34,6 +41,9 @@ def ttnn_snippet(case: Case) -> str:
 
 def ttnn_module(case: Case, *, name: str) -> str:
     """The text of ttnn_config.py: the memory configs that the plan wants, and a function that makes the call."""
+    if variant := case.workload.variant:
+        title = f'"""The config of a {case.workload.shape} {variant} (MxKxN)."""'
+        return f"{title}\n\nimport ttnn\n\nNAME = {name!a}\n\n{ttnn_snippet(case)}"
     workload, board, described = case.workload, case.board, ttnn_call(case)
     steps, inputs = _steps(case, described), [name for name in workload.tensors if name != "out"]
     device = f"a {board.chip.name} with {board.grid} cores"

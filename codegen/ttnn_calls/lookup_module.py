@@ -5,14 +5,14 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from itertools import groupby
 from typing import Any
 
-from codegen.ttnn_calls.call import DTYPES, config_activation, config_fields, stored_shapes
+from codegen.ttnn_calls.attention import AttentionEntry, attention_entry_fields
+from codegen.ttnn_calls.call import DTYPES, config_activation, config_fields, dtype_name, stored_shapes
 from codegen.ttnn_calls.joining import joined_module
 from codegen.ttnn_calls.memory import memory_config
 from codegen.ttnn_calls.python_source import INDENT, call
-from codegen.ttnn_calls.spellings import MATMUL, MINIMAL_MATMUL, spelling_of
+from codegen.ttnn_calls.spellings import MATMUL, MINIMAL_MATMUL, VARIANT_OPS, spelling_of
 from cost_models.defaults.completion import complete_plan
 from cost_models.errors import InputError
 from cost_models.families import case_of
@@ -21,12 +21,17 @@ from cost_models.legality.verdict import judge, unsafe_releases, usable
 from cost_models.plans.layouts import Layout
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARDS, Board
-from cost_models.problem.releases import SUPPORTED
+from cost_models.problem.releases import SUPPORTED, runs_of_releases
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, Activation, ChipName, Family, Grid, tiles_of
 
 _ARCHITECTURES = {ChipName.WORMHOLE: "ttnn.device.Arch.WORMHOLE_B0", ChipName.BLACKHOLE: "ttnn.device.Arch.BLACKHOLE"}
-_ABOUT_THE_INPUT = ("assumed_shards", "unused_shards", "unfused")  # warnings that say nothing to a running model
+_ABOUT_THE_INPUT = (
+    "assumed_shards",
+    "unused_shards",
+    "unfused",
+    "assumed_experts",
+)  # warnings that say nothing to a running model
 _NO_CONFIG = {operation.name: {"kind": f"no {operation.config}"} for operation in (MATMUL, MINIMAL_MATMUL)}
 
 
@@ -93,7 +98,7 @@ class Constants:
         return "\n".join(f"{name} = {source}" for source, name in self._names.items())
 
 
-def lookup_module(entries: Iterable[Entry], *, stamp: Mapping[str, object]) -> str:
+def lookup_module(entries: Iterable[Entry | AttentionEntry], *, stamp: Mapping[str, object]) -> str:
     """The module's text. `stamp` says where its figures are from. Names enter it only as string literals."""
     entries, constants = list(entries), Constants()
     rows = _literal("[]", (_entry_source(entry, constants) for entry in entries))
@@ -114,8 +119,24 @@ def _literal(brackets: str, items: Iterable[str]) -> str:
     return brackets[0] + "\n" + "".join(textwrap.indent(item, INDENT) + ",\n" for item in items) + brackets[1]
 
 
-def _entry_source(entry: Entry, constants: Constants) -> str:
+def _entry_source(entry: Entry | AttentionEntry, constants: Constants) -> str:
     """A `TunedEntry` of the runtime, one field to a line, with those at their defaults left out."""
+    fields = {
+        "names": ascii(entry.names),
+        "board": constants.board(entry.board),
+        "predicted_ns": str(round(entry.predicted_ns)),
+        **(_matmul_fields(entry, constants) if isinstance(entry, Entry) else attention_entry_fields(entry)),
+    }
+    optional = {
+        "kept": entry.kept,
+        "ttnn_version": entry.board.ttnn_version and str(entry.board.ttnn_version),
+        "l1_reserved_bytes": entry.board.l1_reserved_bytes,
+    }
+    fields |= {name: ascii(value) for name, value in optional.items() if value}
+    return "TunedEntry" + _literal("()", (f"{name}={value}" for name, value in fields.items()))
+
+
+def _matmul_fields(entry: Entry, constants: Constants) -> dict[str, str]:
     folding = _folding_plan(entry)
     case = replace(entry.case, plans=case_of(entry.workload, entry.board, folding).plans) if folding else entry.case
     layouts: dict[str, Layout] = case.layouts._asdict()
@@ -123,9 +144,6 @@ def _entry_source(entry: Entry, constants: Constants) -> str:
     tuned = _signature_source(case.workload, case.plan, layouts, constants)
     given = _signature_source(case.given, case.plan, layouts | declared, constants)
     fields = {
-        "names": ascii(entry.names),
-        "board": constants.board(entry.board),
-        "predicted_ns": str(round(entry.predicted_ns)),
         **({} if given == tuned else {"given": given}),
         "tuned": tuned,
         **_call_fields(entry, case),
@@ -135,21 +153,17 @@ def _entry_source(entry: Entry, constants: Constants) -> str:
     if not entry.b_is_weight or ("b" in declared and layouts["b"].memory.in_l1):  # a weight must not stay in L1
         fields["b_is_weight"] = "False"
     optional: dict[str, object] = {
-        "kept": entry.kept,
         "weight_names": () if "b_is_weight" in fields else entry.weight_names,
         "rows": None if entry.program else entry.rows,  # a generated kernel has its rows of tiles built in
         "folds_batch": folding is not None,
         "is_padded": entry.is_padded and _also_serves_padded(entry),
         "activation_follows": entry.activation_follows,
-        "ttnn_version": entry.board.ttnn_version and str(entry.board.ttnn_version),
-        "l1_reserved_bytes": entry.board.l1_reserved_bytes,
     }
     if "op" in fields or "kernel" in fields:
         warnings = (f"{name}: {message}" for name, message in judge(case).warnings if name not in _ABOUT_THE_INPUT)
         optional["tolerance"] = float(f"{entry.error + entry.own_error:.3g}")
-        optional |= {"unsafe": _unsafe_ranges(case), "warnings": tuple(warnings)}
-    fields |= {name: ascii(value) for name, value in optional.items() if value}
-    return "TunedEntry" + _literal("()", (f"{name}={value}" for name, value in fields.items()))
+        optional |= {"unsafe": runs_of_releases(unsafe_releases(case)), "warnings": tuple(warnings)}
+    return fields | {name: ascii(value) for name, value in optional.items() if value}
 
 
 def _call_fields(entry: Entry, case: Case) -> dict[str, str]:
@@ -160,7 +174,8 @@ def _call_fields(entry: Entry, case: Case) -> dict[str, str]:
         lines = "\n".join(map(ascii, entry.program.splitlines(keepends=True)))
         return {"kernel": f"(\n{textwrap.indent(lines, INDENT)}\n)"}
     spelling = spelling_of(case.plan.family)
-    fields = {"op": ascii(spelling.operation.name_with_bias if case.workload.bias else spelling.operation.name)}
+    plain_op = spelling.operation.name_with_bias if case.workload.bias else spelling.operation.name
+    fields = {"op": ascii(VARIANT_OPS[case.workload.variant] if case.workload.variant else plain_op)}
     if config := _config(case):
         fields["config"] = _config_source(config)
     if case.is_default:
@@ -220,9 +235,16 @@ def _signature_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layo
     }
     if workload.activation is not Activation.NONE:
         fields["activation"] = f"'{workload.activation}'"
-    if transposes := [(name, True) for name in ("transpose_a", "transpose_b") if getattr(workload, name)]:
-        fields["options"] = f"frozenset({transposes})"
-    return call("CallSignature", ["'matmul'"], fields)
+    options = {
+        "transpose_a": workload.transpose_a,
+        "transpose_b": workload.transpose_b,
+        "is_input_a_sparse": workload.a_sparse,
+        "chunks": workload.out_chunks,
+        "addcmul_input_tensor2": workload.addcmul and dtype_name(workload.gate_dtype),
+    }
+    if set_options := [(name, value) for name, value in options.items() if value]:
+        fields["options"] = f"frozenset({set_options})"
+    return call("CallSignature", [f"'{workload.variant or 'matmul'}'"], fields)
 
 
 def _folding_plan(entry: Entry) -> Plan | None:
@@ -251,9 +273,3 @@ def _also_serves(entry: Entry, plan: Plan, **sizes: Any) -> bool:
     except InputError:  # beyond the limits of a workload
         return False
     return bool(usable(case_of(other, entry.board, plan, given)))
-
-
-def _unsafe_ranges(case: Case) -> tuple[tuple[str, str, str], ...]:
-    """The first and last release of each run that is unsafe for one reason, and that reason."""
-    runs = [(reason, list(run)) for reason, run in groupby(SUPPORTED, key=unsafe_releases(case).get)]
-    return tuple((str(run[0]), str(run[-1]), reason) for reason, run in runs if reason)

@@ -46,6 +46,8 @@ _ACTIVATIONS = {
 
 def why_no_mlir(case: Case) -> str | None:
     plan = case.plan
+    if case.workload.variant:
+        return f"tt-mlir's config is for a plain matmul, and this is a {case.workload.variant}"
     if plan.family not in SPELLINGS or SPELLINGS[plan.family].config_class not in MLIR_CLASSES:
         families = (family for family, each in SPELLINGS.items() if each.config_class in MLIR_CLASSES)
         return f"tt-mlir has no config for a {plan.family} plan, only for {', '.join(families)}"

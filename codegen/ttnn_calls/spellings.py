@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cost_models.errors import InputError
-from cost_models.vocabulary import Family
+from cost_models.vocabulary import Family, Variant
 
 GRID = "grid"  # in place of a column: grid_x and grid_y together
 ACTIVATION = "activation"
@@ -31,6 +31,11 @@ MINIMAL_MATMUL = Operation(
     bias="bias_tensor",
     activation="fused_activation",
 )
+VARIANT_OPS = {
+    Variant.SPARSE: "ttnn.sparse_matmul",
+    Variant.SPLIT: "ttnn.experimental.minimal_matmul_split",
+    Variant.ADDCMUL: "ttnn.experimental.dit_minimal_matmul_addcmul_fused",
+}
 
 
 @dataclass(frozen=True, kw_only=True)

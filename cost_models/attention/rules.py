@@ -12,7 +12,7 @@ from cost_models.legality.verdict import Verdict
 from cost_models.legality.warnings import WORMHOLE_SAFE_CORES, risk_name
 from cost_models.plans.arrays import Bools, ceil_div, negated, occurs
 from cost_models.plans.conditions import EVERY_RELEASE, Condition, Finding
-from cost_models.problem.releases import NEWEST, before, since
+from cost_models.problem.releases import NEWEST, SUPPORTED, Release, before, since
 from cost_models.vocabulary import TILE_SIDE, ChipName, DataFormat
 
 PAGES_IN_A_ROW_OF_32_BYTES = 8
@@ -167,6 +167,16 @@ def judge(case: AttentionCase) -> Verdict:
         if not rule.mask(checked):
             hazards[rule.name] = _dated(rule, checked)
     return Verdict(broken=broken, hazards=tuple(hazards.values()), warnings=tuple(_warnings(case)))
+
+
+def unsafe_releases(case: AttentionCase) -> dict[Release, str]:
+    """Each supported release that refuses this very call, or hangs or miscomputes on it, with the first reason."""
+    cases = {release: case.on(release) for release in SUPPORTED}
+    faults = {
+        release: [rule.finding(each) for rule in _binding((*RULES, *HAZARDS), each) if not rule.mask(each)]
+        for release, each in cases.items()
+    }
+    return {release: found[0].message for release, found in faults.items() if found}
 
 
 def _dated(rule: AttentionRule, case: AttentionCase) -> Finding:

@@ -15,6 +15,7 @@ def options_of(case: Case) -> list[str]:
         "throttle_level": plans.throttle_level > 0,
         "workers_per_bank": plans.workers_per_bank > 1,
         "one A for a batch of B": not workload.a_batched,
+        "sparse_matmul": bool(workload.experts),
         "addcmul": workload.addcmul,
         activation: workload.activation not in (Activation.NONE, Activation.RELU),
     }

@@ -5,7 +5,9 @@ A new release is a line in `L1_SYSTEM_BYTES`. What it changed is a `Releases` on
 
 import re
 import reprlib
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple, Self
 
 from cost_models.errors import InputError
@@ -93,3 +95,9 @@ def before(version: str) -> Releases:
 
 def since(version: str, *, before: str | None = None) -> Releases:
     return Releases(Release.parse(version, "version"), Release.parse(before, "version") if before else None)
+
+
+def runs_of_releases(reasons: Mapping[Release, str]) -> tuple[tuple[str, str, str], ...]:
+    """The first and last release of each run of supported ones that have one reason, and that reason."""
+    runs = [(reason, list(run)) for reason, run in groupby(SUPPORTED, key=reasons.get)]
+    return tuple((str(run[0]), str(run[-1]), reason) for reason, run in runs if reason)
