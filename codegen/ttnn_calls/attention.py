@@ -16,7 +16,7 @@ from cost_models.vocabulary import DataFormat, Grid, Memory
 ATTENTION_OP = "ttnn.transformer.scaled_dot_product_attention"
 CHUNKED_OP = "ttnn.transformer.chunked_scaled_dot_product_attention"
 CONFIG_CLASS = "SDPAProgramConfig"
-# Attention's error is not modelled. Chunks change only where sums are rounded, which moves the result by a few per cent.
+# The error is not modelled. Other chunks round their sums elsewhere, which moves the result by a few per cent.
 TOLERANCE = 0.1
 
 

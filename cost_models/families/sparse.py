@@ -113,7 +113,7 @@ def _rectangle(cores: int, board: Board) -> Grid | None:
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     """Without a grid, the blocks get the rectangle that they fill."""
-    given = {**given, "fuse_batch": False}
+    given = {"fuse_batch": False, **given}
     columns = complete_tiled(workload, board, given, cores_down=1, cores_across=given_grid(board, given).cores)
     if given.keys() & {"grid_x", "grid_y"}:
         return columns
