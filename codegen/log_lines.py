@@ -52,7 +52,8 @@ def cfg_line(case: Case, *, strategy: str | None = None) -> Figure:
         f"LOGOS_MM_CFG strategy={strategy or _strategy(case.flow)} "
         "grid={flow.blocks_across}x{flow.blocks_down} per_core={plans.per_core_m}x{plans.per_core_n} "
         "out_block={plans.out_block_h}x{plans.out_block_w} in0_block_w={plans.in0_block_w} "
-        'subblock={plans.subblock_h}x{plans.subblock_w} origin="autotune" mesh={board.grid} sites={flow.cores}',
+        'subblock={plans.subblock_h}x{plans.subblock_w} origin="autotune" '
+        "mesh={board.grid.x}x{board.grid.y} sites={flow.cores}",
         case,
     )
 

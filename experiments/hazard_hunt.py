@@ -111,9 +111,10 @@ def can_be_simulated(case):
     return not (case.second_ops or case.moves or (case.plan.family is Family.CUSTOM and why_no_bundle(case)))
 
 
-def is_thought_safe(case):
-    verdict = judge(case)
-    return not verdict.hazards and "padding_in_shards" not in dict(verdict.warnings)
+def is_worth_running(case):
+    """It has no known fault. The simulators' compiler cannot build the activations of `minimal`."""
+    verdict, can_be_built = judge(case), case.plan.family is not Family.MINIMAL or not case.flow.fuses_activation
+    return can_be_built and not verdict.hazards and "padding_in_shards" not in dict(verdict.warnings)
 
 
 def main():
@@ -127,7 +128,7 @@ def main():
     toolchain = find_toolchain() or sys.exit("run `autotune toolchain install` first")
     formats = ("bf16", "bf16", "bfp8") if options.simulator else ("bf16",)
     drawn = (odd_case(seed, SIMULATED_BOARDS[options.chip], formats) for seed in count())
-    cases = {json.dumps(case_cells(case)): case for case in islice(filter(is_thought_safe, drawn), options.configs)}
+    cases = {json.dumps(case_cells(case)): case for case in islice(filter(is_worth_running, drawn), options.configs)}
     options.file.touch()
     found = dict(map(json.loads, options.file.read_text(encoding="utf-8").splitlines()))
     waiting = [key for key in cases if key not in found]

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from autotune.readers.inputs import load_listing
-from autotune.readers.pasted.clash import Clash, without_clash
 from autotune.readers.pasted.keywords import Reading
+from autotune.readers.pasted.l1_errors import L1Error, without_l1_error
 from autotune.readers.ttnn_columns import TTNN_COLUMNS, nearest_column, ttnn_column_cells
 from autotune.readers.ttnn_text import holds_call, read_ttnn_text
 from autotune.results.migration import scan_stored
@@ -66,38 +66,39 @@ def layered_config(row: Cells, pasted: str | Cells, flags: Cells, *, has_default
     A variable of the text needs its flag, unless its column is one that `has_default`.
     """
     if isinstance(pasted, str):
-        reading, clash = _read_text(pasted, overlay(row, flags))
+        reading, l1_error = _read_text(pasted, overlay(row, flags))
     else:
-        reading, clash = Reading(cells=dict(pasted)), None
+        reading, l1_error = Reading(cells=dict(pasted)), None
     cells, kept = overlay(row, reading.cells, flags), overlay(reading.cells, flags)
     notes = list(_text_notes(reading, flags, has_default))
     if dropped := [name for name in reading.cells if name not in kept]:
         notes.append(f"The flags name another family or board, so these of the text are not used: {listed(dropped)}.")
-    if clash and not cells.keys() >= {"m", "k", "n"}:
-        raise InputError(
-            f"by this message, tensors hold {read_board(cells).l1_bytes - clash.tensors_start:,} bytes of each core's "
-            "L1; give --m, --k, --n and the placement, so that the matmul's own can be told from l1_reserved_bytes"
-        )
+    if l1_error:
+        l1_error.check(read_board(cells))
+        if not cells.keys() >= {"m", "k", "n"}:
+            raise l1_error.without_shapes(read_board(cells))
     read = read_row(cells)
-    if clash:
-        reserved_bytes = clash.reserved_bytes(read.case())
+    if l1_error:
         if flags.get("l1_reserved_bytes") is None:
-            read = replace(read, board=read.board.with_overrides(l1_reserved_bytes=reserved_bytes))
-        notes += _clash_notes(clash, reserved_bytes, read.case())
+            read = replace(
+                read, board=read.board.with_overrides(l1_reserved_bytes=l1_error.reserved_bytes(read.case()))
+            )
+        notes += l1_error.notes(read.case())
     case = read.case()
     return Config(case, (*notes, *idle_notes(kept, case.given, case), *filled_notes(read.plan_cells, case)), read.name)
 
 
-def _read_text(text: str, context: Cells) -> tuple[Reading, Clash | None]:
+def _read_text(text: str, context: Cells) -> tuple[Reading, L1Error | None]:
     """`context` is what the row and the flags say of the device and of A."""
     if len(text) > MAX_CONFIG_BYTES:
         raise InputError(f"the config is longer than the limit of {MAX_CONFIG_BYTES:,} characters; paste only the call")
-    text, clash = without_clash(text)
+    text, l1_error = without_l1_error(text)
     if "LOGOS_MM_CFG" in text or "AUTOTUNE_PLAN" in text:
-        return Reading(cells=parse_cfg(text), unread=["the ttnn call beside the cfg line"] * holds_call(text)), clash
+        unread = ["the ttnn call beside the cfg line"] if holds_call(text) else []
+        return Reading(cells=parse_cfg(text), unread=unread), l1_error
     a_dtype = parse_cell(columns.COLUMNS["a_dtype"], context.get("a_dtype"))
     reading = read_ttnn_text(text, device=read_board(context).grid, a_dtype=a_dtype)
-    if not (reading.cells or reading.unknown or reading.refused or clash):
+    if not (reading.cells or reading.unknown or reading.refused or l1_error):
         raise InputError(
             "the text holds no ttnn matmul config; paste a program config, a compute kernel config or a whole call, "
             "such as ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(...)"
@@ -108,7 +109,9 @@ def _read_text(text: str, context: Cells) -> tuple[Reading, Clash | None]:
             spelling := SPELLINGS.get(reading.cells.get("family", Family.AUTO))
         ) and "fused_activation" in spelling.columns:
             reading.assumed.append("ttnn runs activation= as a second op. It is judged here as fused_activation.")
-    return reading, clash
+    if l1_error and l1_error.chip and not any(context.get(name) for name in ("board", "chip")):
+        reading.cells["chip"] = l1_error.chip
+    return reading, l1_error
 
 
 def _text_notes(reading: Reading, flags: Cells, has_default: Collection[str]) -> Iterator[str]:
@@ -127,23 +130,6 @@ def _text_notes(reading: Reading, flags: Cells, has_default: Collection[str]) ->
     yield from dict.fromkeys(reading.assumed)
     if reading.unread:
         yield f"Not read from the text: {listed(dict.fromkeys(reading.unread), most=20)}."
-
-
-def _clash_notes(clash: Clash, reserved_bytes: int, case: Case) -> Iterator[str]:
-    board = case.board
-    is_used = board.l1_reserved_bytes == reserved_bytes
-    yield (
-        f"By the message, other tensors hold {reserved_bytes:,} bytes of each core's L1, beside this matmul's own "
-        f"{case.tensor_bytes:,}. "
-        + ("That is counted here" if is_used else f"The {board.l1_reserved_bytes:,} that you gave are used instead")
-        + f". To tune for it, give --l1-reserved-bytes {reserved_bytes}."
-    )
-    shown_bytes = (clash.buffers_end or 0) - (board.l1_bytes - board.l1_free_bytes - board.l1_reserved_bytes)
-    if clash.buffers_end and abs(shown_bytes - int(case.buffer_bytes)) > shown_bytes / 20:
-        yield (
-            f"The program that clashed had about {shown_bytes:,} bytes of buffers, and this config has "
-            f"{case.buffer_bytes:,}, so the message is about another config, or another op."
-        )
 
 
 def _named_cells(source: Cells) -> dict[str, object]:

@@ -193,7 +193,7 @@ def timed_plans(
 
 
 def _emission(tuning: Tuning, name: str | None) -> Emission:
-    emission = code_for(tuning.best.case, name=name)
+    emission = code_for(tuning.best.case, tuning.calibration, name=name)
     if emission.ttnn_config is None and (chosen := tuning.best_for_ttnn):
         label = f"{name or tuning.job.workload.shape}: the best plan that ttnn can run; the bundle holds the winner"
         return replace(emission, ttnn_config=ttnn_module(chosen.case, name=label))

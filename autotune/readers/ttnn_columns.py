@@ -13,6 +13,7 @@ from autotune.support.listed import listed
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
 from autotune.tables.files import KNOWN_NAMES
+from autotune.tables.idle import placeholder_notes
 from autotune.tables.kinds import own_columns
 from autotune.tables.sheets import fold
 from codegen.ttnn_calls.spellings import GRID
@@ -34,7 +35,7 @@ _SPELLINGS = {name: name for name in (*(column.name for column in columns.INPUT)
 
 
 def with_ttnn_columns(listing: Listing) -> Listing:
-    """With the vocabulary's columns filled from ttnn's, and notes on that and on columns that nothing reads."""
+    """With the vocabulary's columns filled from ttnn's, and notes on that and on all that is not read."""
     table, notes, unused = listing.table, [], []
     read = {*KNOWN_NAMES, *_OF_TIMINGS, *(own_columns() if "op" in table.columns else ())}
     for name in listing.table.columns:
@@ -44,10 +45,10 @@ def with_ttnn_columns(listing: Listing) -> Listing:
         elif name not in read:
             nearest = nearest_column(name)
             if "format_version" not in table.columns or nearest in _SETTINGS:  # a result has many columns of its own
-                unused.append(short(name) + f" (did you mean {nearest}?)" * bool(nearest))
+                unused.append(f"{short(name)} (did you mean {nearest}?)" if nearest else short(name))
     if unused:
         notes.append(f"Not used, and only passed through: {listed(unused, most=50)}.")
-    return replace(listing, table=table, notes=(*listing.notes, *notes))
+    return replace(listing, table=table, notes=(*listing.notes, *notes, *placeholder_notes(table, listing.places)))
 
 
 def ttnn_column_cells(name: str, cell: object) -> dict[str, object]:
@@ -82,5 +83,8 @@ def _filled(table: pl.DataFrame, name: str) -> tuple[pl.DataFrame, str]:
         own = table[column.name].cast(pl.String) if column.name in both else column
         table = table.with_columns(own.fill_null(column))
     note = f"The column {name} is read as {listed(filled.columns or [_SPELLINGS[fold(name)]])}"
-    note += " where that is empty, and is not used elsewhere" * bool(both)
-    return table, note + ", as in ttnn; A and B have a_dtype and b_dtype" * (fold(name) == "dtype") + "."
+    if both:
+        note += " where that is empty, and is not used elsewhere"
+    if fold(name) == "dtype":
+        note += ", as in ttnn; A and B have a_dtype and b_dtype"
+    return table, f"{note}."

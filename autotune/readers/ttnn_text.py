@@ -7,6 +7,8 @@ from typing import Any
 
 from autotune.readers.pasted.dialects import as_python
 from autotune.readers.pasted.keywords import CALL_COLUMNS, CHECKED, LOOSE_COLUMNS, Reading, short
+from autotune.readers.pasted.margins import without_margins
+from autotune.readers.pasted.mlir_types import read_types, without_types
 from autotune.readers.pasted.syntax import Statement, statements
 from autotune.readers.pasted.values import Call, Scope, Symbol, bindings_of
 from cost_models.errors import InputError
@@ -37,10 +39,17 @@ def read_ttnn_text(text: str, *, device: Grid | None = None, a_dtype: DataFormat
     """
     if len(text) > MAX_TEXT_CHARACTERS:
         raise InputError(f"the text is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters; paste one call")
+    text, side = without_margins(text)
+    text, types = without_types(text)
     try:
-        return _read(statements(as_python(text), _ANY_CALL), device, a_dtype)
+        reading = _read(statements(as_python(text), _ANY_CALL), device, a_dtype)
     except (RecursionError, MemoryError):
         raise InputError("the text's expressions nest too deeply to read; write the numbers themselves") from None
+    if side:
+        reading.assumed.append(side)
+    if types:
+        read_types(reading, types)
+    return reading
 
 
 def holds_call(text: str) -> bool:
@@ -85,7 +94,8 @@ def _read(lines: Sequence[Statement], device: Grid | None, a_dtype: DataFormat |
         _read_omissions(reading, operation, keywords, a_dtype, has_numerics=bool(compute))
     elif program and (holder := _holder(program, trees, scope)):
         keywords = _renamed(holder.keywords)
-        reading.assumed += [f"The keywords of {holder.name}(...) are read as ttnn.matmul's."] * (holder.name != "dict")
+        if holder.name != "dict":
+            reading.assumed.append(f"The keywords of {holder.name}(...) are read as ttnn.matmul's.")
     else:
         loose = [name for name, values in scope.bindings.items() if name in _LOOSE_KEYWORDS and any(values)]
         keywords = _renamed({name: scope.named(name) for name in loose if name not in scope.asked})

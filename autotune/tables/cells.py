@@ -5,6 +5,7 @@ import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from autotune.tables.numbers import plain_number
@@ -13,7 +14,7 @@ from cost_models.errors import InputError
 from cost_models.vocabulary import Word
 
 _MAX_NUMBER = 2**62
-_BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_PLACEHOLDERS = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _SWITCHES = dict.fromkeys(("1", "1.0", "true", "yes", "y", "on"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no", "n", "off"), False
 )
@@ -30,7 +31,7 @@ def parse_cell(column: Column, cell: object) -> Any:
         if _UNDECODED.search(text):
             raise InputError(f"{column.name} is {reprlib.repr(text)}, which is not UTF-8 text; type it again")
         return text or None
-    if text.lower() in _BLANKS and not (issubclass(column.kind, Word) and text.lower() in list(column.kind)):
+    if not text or text.lower() in placeholders(column):
         return None
     if hasattr(column.kind, "parse"):
         return column.kind.parse(cell, column.name)
@@ -39,6 +40,14 @@ def parse_cell(column: Column, cell: object) -> Any:
             raise InputError(f"{column.name} is {reprlib.repr(text)}; use 0 or 1")
         return _SWITCHES[text.lower()]
     return _parse_number(column, text)
+
+
+@cache
+def placeholders(column: Column) -> frozenset[str]:
+    """What programs and people write for an empty cell, but for the words that have a meaning in this column."""
+    if column.kind is str:
+        return frozenset()
+    return frozenset(_PLACEHOLDERS.difference(column.kind) if issubclass(column.kind, Word) else _PLACEHOLDERS)
 
 
 def _parse_number(column: Column, text: str) -> int | float:

@@ -3,13 +3,15 @@
 import gzip
 import zlib
 from collections.abc import Iterable
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
-from autotune.support.files import read_text, write_bytes, write_text
+from autotune.support.files import read_text, replacing, write_bytes
 from autotune.tables.columns import COLUMNS, TENSOR_COLUMNS
-from autotune.tables.frames import as_text, parquet_bytes
+from autotune.tables.frames import as_text, first_rows, parquet_bytes
 from autotune.tables.kinds import own_columns
 from autotune.tables.numbers import decimal_marks, plain_number
 from autotune.tables.sheets import MAX_ROWS, TOTALS_LABELS, Sheet, canonical_names, fold, open_sheet
@@ -24,6 +26,7 @@ KNOWN_NAMES = frozenset(  # read in any spelling
     {*COLUMNS, *TENSOR_COLUMNS, "format_version", "group_id", "provenance", "scenario"}
 )
 
+_ROWS_AT_ONCE = 5000  # as Python's own strings, which take several times the memory
 _FORMULA = r"^(\s*)('*[=+\-@])"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
@@ -54,22 +57,18 @@ def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
 def sheet_frame(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
     """The sheet's cells with numbers in plain digits, and the line that each row starts on."""
     names = canonical_names(sheet.header, source=sheet.source, known=_known(sheet.header))
-    lines: list[int] = []
-    columns: dict[str, list[str]] = {name: [] for name in names}
-    for line, cells in sheet.rows():
-        lines.append(line)
+    rows, lines, schema = sheet.rows(), list[int](), dict.fromkeys(names, pl.String)
+    chunks = [pl.DataFrame(schema=schema)]
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        numbers, cells = zip(*some, strict=True)
+        lines += numbers
         if len(lines) * len(names) > MAX_CELLS:
             raise InputError(f"{sheet.source} has more than the limit of {MAX_CELLS:,} cells; split it or drop columns")
-        for column, cell in zip(columns.values(), cells, strict=True):
-            column.append(cell)
-    _respell_numbers(columns, lines, sheet)
-    _refuse_totals(columns, lines, sheet)
-    series = [
-        pl.Series(name, [cell or None for cell in cells], dtype=pl.String)
-        for (name, cells), title in zip(columns.items(), sheet.header, strict=True)
-        if title or any(cells)
-    ]
-    return pl.DataFrame(series), lines
+        chunks.append(pl.DataFrame(list(zip(*cells, strict=True)), schema=schema, orient="col"))
+    frame = pl.DataFrame([column.replace("", None) for column in pl.concat(chunks, rechunk=True)])
+    frame = _with_plain_numbers(frame, lines, sheet)
+    _refuse_totals(frame, lines, sheet)
+    return pl.DataFrame([each for each, title in zip(frame, sheet.header, strict=True) if title or each.count()]), lines
 
 
 def write_table(frame: pl.DataFrame, path: Path | str) -> None:
@@ -78,8 +77,13 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
     check_table_suffix(path)
     if path.suffix.lower() in PARQUET_SUFFIXES:  # Python, unlike polars, reports a full disk as an OSError
         write_bytes(path, parquet_bytes(frame))
-    else:
-        write_text(path, _as_inert_text(frame).write_csv(separator=TEXT_SEPARATORS[path.suffix.lower()]))
+        return
+    inert, separator = _as_inert_text(frame), TEXT_SEPARATORS[path.suffix.lower()]
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
+            file.write(
+                inert.slice(start, _ROWS_AT_ONCE).write_csv(separator=separator, include_header=not start).encode()
+            )
 
 
 def check_table_suffix(path: Path) -> None:
@@ -116,25 +120,24 @@ def _read_parquet(path: Path) -> pl.DataFrame:
     return frame
 
 
-def _respell_numbers(columns: dict[str, list[str]], lines: list[int], sheet: Sheet) -> None:
-    spelled = [
-        (name, row, cell)
-        for name, cells in columns.items()
-        if name in COLUMNS and COLUMNS[name].kind in (int, float)
-        for row, cell in enumerate(cells)
-        if cell and not (cell.isascii() and cell.isdigit())
-    ]
-    marks = decimal_marks((cell for _, _, cell in spelled), separator=sheet.separator)
-    for name, row, cell in spelled:
-        where = f"{sheet.source}, line {lines[row]}: {name}"
-        columns[name][row] = plain_number(cell, marks=marks, is_whole=COLUMNS[name].kind is int, where=where)
+def _with_plain_numbers(frame: pl.DataFrame, lines: list[int], sheet: Sheet) -> pl.DataFrame:
+    numeric = [column for column in frame if column.name in COLUMNS and COLUMNS[column.name].kind in (int, float)]
+    spelled = {column.name: first_rows(column, ~column.str.contains("^[0-9]+$")) for column in numeric}
+    marks = decimal_marks((cell for cells in spelled.values() for cell in cells), separator=sheet.separator)
+    for name, rows in spelled.items():
+        respelled = partial(plain_number, marks=marks, is_whole=COLUMNS[name].kind is int)
+        plain = {
+            cell: respelled(cell, where=f"{sheet.source}, line {lines[row]}: {name}") for cell, row in rows.items()
+        }
+        frame = frame.with_columns(frame[name].replace(plain)) if plain else frame
+    return frame
 
 
-def _refuse_totals(columns: dict[str, list[str]], lines: list[int], sheet: Sheet) -> None:
+def _refuse_totals(frame: pl.DataFrame, lines: list[int], sheet: Sheet) -> None:
     """A spreadsheet's last row of sums would otherwise pass for a matmul."""
-    if len(lines) < 2 or not any(fold(cells[-1]) in TOTALS_LABELS for cells in columns.values()):
+    if len(lines) < 2 or not any(fold(cell or "") in TOTALS_LABELS for cell in frame.row(-1)):
         return
-    *sizes, last = (int(cell) if cell.isdecimal() and len(cell) < 20 else 0 for cell in columns.get("k", ["", "1"]))
+    *sizes, last = frame["k"].cast(pl.Int64, strict=False).fill_null(0) if "k" in frame else (0, 1)
     if last in (0, sum(sizes)):
         raise InputError(f"{sheet.source}, line {lines[-1]}: this is a row of totals, not a matmul; delete it")
 
@@ -154,4 +157,6 @@ def _inert(column: pl.Series) -> pl.Series:
 
 def _guarded(text: pl.Series) -> pl.Series:
     """With an apostrophe before whatever a spreadsheet would run; reading takes it off again."""
+    if not text.str.contains(_FORMULA).any():
+        return text
     return text.zip_with(text.str.contains(_NUMBER).fill_null(True), text.str.replace(_FORMULA, "${1}'${2}"))

@@ -70,6 +70,13 @@ def as_text(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)
 
 
+def first_rows(column: pl.Series, mask: pl.Series) -> dict[Any, int]:
+    """Each distinct cell where the mask holds, with the first row that has it."""
+    rows = mask.arg_true()
+    rows = rows.filter(column.gather(rows).is_first_distinct())
+    return dict(zip(column.gather(rows), rows, strict=True))
+
+
 def parquet_bytes(frame: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
     frame.write_parquet(buffer)

@@ -1,10 +1,13 @@
 """Notes on cells that were given and change nothing, and on those that were missing and had to be chosen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
 
 from autotune.support.listed import listed
 from autotune.tables import columns
-from autotune.tables.cells import parse_cells
+from autotune.tables.cells import parse_cells, placeholders
+from autotune.tables.frames import as_text
 from codegen.ttnn_calls.spellings import GRID, SPELLINGS
 from cost_models.columns import cells_of, stored
 from cost_models.families.common.case import Case
@@ -48,3 +51,18 @@ def filled_notes(plan_cells: Mapping[str, object], case: Case) -> Iterator[str]:
     needed = [*(("grid_x", "grid_y") if GRID in spelled else ()), *(name for name in _REQUIRED if name in spelled)]
     if filled := [f"{name} {used[name]}" for name in needed if name not in plan_cells]:
         yield f"Not given, and so chosen here: {listed(filled)}."
+
+
+def placeholder_notes(table: pl.DataFrame, places: Sequence[str]) -> Iterator[str]:
+    """A cell such as `n/a` counts as empty and takes the default, which its writer may not have meant."""
+    found = []
+    for column in (column for column in columns.INPUT if column.name in table):
+        if table[column.name].dtype.is_integer():
+            continue
+        cells = as_text(table[column.name]).str.strip_chars()
+        rows = cells.str.to_lowercase().is_in(list(placeholders(column))).arg_true()
+        if len(rows):
+            others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            found.append(f"{column.name} ({cells[rows[0]]!r} on {places[rows[0]]}{others})")
+    if found:
+        yield f"Read as empty, so that the default applies: {listed(found, most=50)}."

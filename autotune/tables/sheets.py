@@ -1,6 +1,7 @@
 """Finds the header and the rows in delimited text, as spreadsheets and people save it."""
 
 import csv
+import io
 import re
 import reprlib
 from collections import Counter
@@ -17,7 +18,6 @@ HEADER_SEARCH_LINES = 50
 SEPARATORS = ",;\t|"
 TOTALS_LABELS = ("total", "totals", "sum")  # of the row that spreadsheet users add below a table
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _GUARDED_FORMULA = re.compile(r"'+[=+\-@]")
 
 
@@ -60,7 +60,7 @@ def canonical_names(header: Collection[str], *, source: str, known: Collection[s
 
 
 def _lines(text: str) -> Iterator[str]:
-    return (match[0] for match in _LINE.finditer(text))
+    return io.StringIO(text, newline="")
 
 
 def _find_header(text: str, source: str, known: Collection[str]) -> tuple[int, str]:
@@ -96,16 +96,21 @@ def _rows(records: Iterator[tuple[int, list[str]]], source: str, header: list[st
     for number, (line, raw) in enumerate(islice(records, 1, None)):
         if number >= MAX_ROWS:
             raise InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows; split it")
-        cells = [_unguarded(cell) if cell else cell for cell in raw]
-        is_remark = not any(cells[1:]) and "".join(cells[:1]).startswith(("#", "```"))
-        if not any(cells) or is_remark or cells[:width] == header:
-            continue
-        if extra := next(filter(None, cells[width:]), None):
-            raise InputError(
-                f"{source}, line {line}: {reprlib.repr(extra)} stands beyond the header's {width} columns; "
-                'name that column, or put quotes around cells that hold the separator ("4,096")'
-            )
-        yield line, cells[:width] + [""] * (width - len(cells))
+        cells = list(map(_unguarded if "'" in "".join(raw) else str.strip, raw))
+        if len(cells) != width:
+            cells = _as_wide_as(width, cells, f"{source}, line {line}")
+        is_empty_or_remark = not any(cells[1:]) and (not cells[0] or cells[0].startswith(("#", "```")))
+        if not is_empty_or_remark and cells != header:
+            yield line, cells
+
+
+def _as_wide_as(width: int, cells: list[str], place: str) -> list[str]:
+    if extra := next(filter(None, cells[width:]), None):
+        raise InputError(
+            f"{place}: {reprlib.repr(extra)} stands beyond the header's {width} columns; "
+            'name that column, or put quotes around cells that hold the separator ("4,096")'
+        )
+    return cells[:width] + [""] * (width - len(cells))
 
 
 def _unguarded(cell: str) -> str:

@@ -29,6 +29,11 @@ class Chip:
         """What the firmware of the newest release takes."""
         return L1_SYSTEM_BYTES[NEWEST][self.name]
 
+    @property
+    def least_system_bytes(self) -> int:
+        """What the firmware takes on the release where it takes least."""
+        return min(each[self.name] for each in L1_SYSTEM_BYTES.values())
+
 
 WORMHOLE = Chip(
     name=ChipName.WORMHOLE, l1_bytes=1_499_136, noc_bytes_per_cycle=32, noc_packet_bytes=8192, dram_alignment_bytes=32
@@ -58,7 +63,7 @@ class Board:
 
     def __post_init__(self) -> None:
         whole_number(self.l1_bytes, "l1_bytes", self.chip.l1_system_bytes + 1, MAX_L1_BYTES)
-        whole_number(self.l1_reserved_bytes, "l1_reserved_bytes", 0, self.l1_bytes - self.chip.l1_system_bytes)
+        whole_number(self.l1_reserved_bytes, "l1_reserved_bytes", 0, self.l1_bytes - self.chip.least_system_bytes)
         settle(self)
         if self.ttnn_version is not None:
             object.__setattr__(self, "ttnn_version", Release.parse(self.ttnn_version, "ttnn_version"))
@@ -72,10 +77,15 @@ class Board:
         """Whether a pick must suit any of these."""
         return self.ttnn_version is None or self.release in releases
 
+    @property
+    def system_bytes(self) -> int:
+        """What the firmware of its release takes of each core's L1."""
+        return L1_SYSTEM_BYTES[self.release][self.chip.name]
+
     @cached_property
     def l1_free_bytes(self) -> int:
         """What each core has for circular buffers and the workload's own L1 tensors."""
-        return self.l1_bytes - L1_SYSTEM_BYTES[self.release][self.chip.name] - self.l1_reserved_bytes
+        return max(self.l1_bytes - self.system_bytes - self.l1_reserved_bytes, 0)
 
     @property
     def dram_bytes_per_cycle(self) -> float:

@@ -17,7 +17,7 @@ def command(config: Any, mlir: bool, as_json: bool, **inputs: Any) -> None:
     """Judge one config: its broken rules, L1 by buffer, cycles by term, error by source, and the nearest legal config.
 
     CONFIG is pasted text, or - to read it from standard input: a ttnn call or config (Python, C++, tt-mlir or a log),
-    a cfg line, or ttnn's "clash with L1 buffers" message. Flags override it, and give its variables' values.
+    a cfg line, or ttnn's message that buffers do not fit L1. Flags override it, and give its variables' values.
     With no plan, ttnn's default is explained. Exits with 1 if the config is illegal or a hazard.
     """
     from autotune.api.explain import explain_config

@@ -53,7 +53,7 @@ _PRINTED: Rewrites = (
     (r"(allowed_worker_cores=)\{\[0-0 - (\d+)-(\d+)\]\}", r"\1(\2 + 1, \3 + 1)"),
 )
 _ATTRIBUTE = re.compile(r"'(\w+)': '([^']*)'")
-_MLIR_OP = re.compile(r'(?:%\w+ = )?"ttnn\.(?:matmul|linear)"\(([^)]*)\)\s*<\{([^{}]*)\}>\s*:?')
+_MLIR_OP = re.compile(r'(?:%\w+ = )?"ttnn\.(?:matmul|linear)"\(([^)]*)\)\s*(?:<\{([^{}]*)\}>)?\s*:?')
 _COMMENT_OR_STRING = re.compile(r"""#.*|("{3}|'{3})[\s\S]*?\1|("[^"\n]*"|'[^'\n]*')""")
 
 
@@ -75,8 +75,7 @@ def is_attributes(text: str) -> bool:
 
 
 def _op_attributes(op: re.Match[str]) -> str:
-    """The tensors' types follow, on a line of their own."""
-    return f"{op[2]}\nbias = {op[1].count('%') > 2}\n"
+    return f"{op[2] or ''}\nbias = {op[1].count('%') > 2}\n"
 
 
 def _rewritten(text: str, rewrites: Rewrites) -> str:

@@ -13,6 +13,7 @@ NOTABLY_SLOWER = 1.03
 
 def emit_screen(emission: Emission, out: Path, *, with_mlir: bool) -> Iterator[Block]:
     yield from noted(emission.notes)
+    yield from (Text("warning", f"{each.name}: {each.message}", "Warning") for each in emission.warnings)
     yield Code(emission.cfg_line)
     if with_mlir:
         yield Code(emission.mlir, "mlir")

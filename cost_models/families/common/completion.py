@@ -30,6 +30,8 @@ def given_grid(board: Board, given: Columns, shards: Layout | None = None) -> Gr
 
 def complete_subblock(workload: Workload, given: Columns, block_h: int, block_w: int) -> Columns:
     """ttnn's favourite subblock, of those that agree with what is given."""
+    if "subblock_h" in given and "subblock_w" in given:
+        return {name: given[name] for name in ("subblock_h", "subblock_w")}
 
     def suits(height: int, width: int) -> Bools:
         agrees: Bools = (given.get("subblock_h", height) == height) & (given.get("subblock_w", width) == width)

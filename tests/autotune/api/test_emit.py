@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+SHIPPED_FILE = Path(__file__).parents[3] / "cost_models/cycles/shipped_calibration.json"
 SHAPE = ["--m", 128, "--k", 128, "--n", 128]
 PLAN = ["--grid-x", 2, "--grid-y", 2, "--per-core-m", 2, "--per-core-n", 2, "--subblock-h", 2, "--subblock-w", 2]
 
@@ -39,3 +40,22 @@ def test_a_table_of_several_rows_needs_one_named(cli):
     assert "--row" in cli("emit", "--from", "table.csv", "--row", 3).stderr
     assert cli("emit", "--from", "table.csv", "--row", 2).exit_code == 0
     assert json.loads(Path("generated/bundle/spatial.json").read_text())["workload"]["k"] == 128
+
+
+def test_the_bundles_time_is_by_the_calibration_that_is_given(cli):
+    stored = json.loads(SHIPPED_FILE.read_text())
+    for chip in stored["constants"].values():
+        chip["launch_cycles"] *= 20
+    Path("slow_launch.json").write_text(json.dumps(stored))
+
+    def time_ratio(*flags):
+        report = cli("emit", *SHAPE, "--family", "minimal", "--json", *flags).stdout
+        return json.loads(report)["bundle_time_ratio"]
+
+    assert abs(time_ratio("--calibration", "slow_launch.json") - 1) < abs(time_ratio() - 1) / 2
+
+
+def test_the_warnings_of_the_plan_are_shown_and_a_throttle_reaches_the_kernel(cli):
+    shown = cli("emit", "--m", 1024, "--k", 64, "--n", 1024, "--family", "mcast_2d", "--throttle-level", 5).stdout
+    assert "di_dt" in shown
+    assert "#define MM_THROTTLE 5" in Path("generated/bundle/kernels/compute.cpp").read_text()

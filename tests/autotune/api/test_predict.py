@@ -129,3 +129,16 @@ def test_the_columns_of_moves_are_read_in_any_spelling(tmp_path):
         == typed
         < autotune.predict(pl.DataFrame({"op": "copy", "height": 2048, "width": 2048}))["predicted_ns"].item()
     )
+
+
+def test_a_word_that_stands_for_an_empty_cell_is_named(cli):
+    Path("table.csv").write_text("m,k,n,count,b_dtype,activation\n32,32,32,2,-,none\n32,32,32,n/a,N/A,none\n")
+    said = " ".join(cli("predict", "table.csv", "--out", "out.csv").stderr.split())
+    assert "count ('n/a' on line 3)" in said and "b_dtype ('-' on line 2 and 1 more)" in said
+    assert "activation" not in said
+
+
+def test_a_table_with_no_rows_gets_the_result_columns(cli):
+    Path("table.csv").write_text("m,k,n\n")
+    assert "0 rows predicted" in cli("predict", "table.csv", "--out", "out.csv").stdout
+    assert "predicted_ns" in pl.read_csv("out.csv").columns

@@ -311,3 +311,83 @@ def test_the_form_of_tt_mlir_reads_back(cli, explained, flags):
 
 def test_a_family_that_tt_mlir_lacks_says_so(cli):
     assert "// tt-mlir has no config for a minimal" in cli("explain", *SHAPE, "--family", "minimal", "--mlir").stdout
+
+
+def test_a_clash_is_placed_by_the_l1_of_its_own_release(explained):
+    message = "L1 buffer allocated at 104960 and static circular buffer region ends at 200000"
+    config, _ = explained(message, "--ttnn-version", "0.72.0")
+    assert (config["l1_reserved_bytes"], config["legal"]) == (1_499_136 - 104_960, 0)
+    assert "the 1,120 free" in config["reason"]
+    assert "the 0 free" in explained(message)[0]["reason"]
+
+
+def test_the_real_message_of_an_overflow_is_explained(run_on_mock, explained, cli):
+    call = (
+        f"ttnn.matmul(a, b, program_config={edited('(8, 4)', '(2, 2)', '=8', '=16', 'N=4', 'N=16', '_w=2', '_w=32')})"
+    )
+    message = run_on_mock(BOARDS["p150"], CLASH_SCRIPT.format(call=call)).partition("MESSAGE")[2]
+    message = message[: message.index("backtrace:")]
+    config, notes = explained(f"{call}\nRuntimeError:{message}")
+    assert (config["chip"], config["legal"], config["l1_reserved_bytes"]) == ("blackhole", 0, 0)
+    assert f"buffers take {config['buffer_bytes']:,} bytes" in notes
+    assert "Not read" not in notes and "another config" not in notes
+    assert "another config" in explained(message)[1]
+    assert "bytes past L1" in cli("explain", message).stderr
+    assert "--board" in cli("explain", message, *SHAPE, "--board", "n150").stderr
+
+
+def as_diff(*, header=""):
+    lines = edited("(", "(\n", ", ", ",\n").replace("(\n8,\n4)", "(8, 4)").splitlines()
+    changed = [f"-{line.replace('=2', '=1')}\n+{line}" if "in0_block_w" in line else f" {line}" for line in lines]
+    return header + "\n".join(changed)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_a_side"),
+    [
+        (as_diff(), True),
+        (
+            as_diff(header="diff --git a/m.py b/m.py\nindex 1..2\n--- a/m.py\n+++ b/m.py\n@@ -1,9 +1,9 @@ def f(x):\n"),
+            True,
+        ),
+        (re.sub("(?m)^", "-", edited("_w=2", "_w=1")) + "\n" + re.sub("(?m)^", "+", CONFIG), True),
+        *((re.sub("(?m)^", margin, CONFIG), False) for margin in ("+", "-    ", "> ", "> +", "117: ", "  12\t")),
+    ],
+)
+def test_a_config_is_read_without_the_margin_of_a_diff_a_quote_or_a_listing(explained, text, is_a_side):
+    config, notes = explained(text)
+    assert config.items() >= PLAN.items()
+    assert notes == ("The text is a diff, and is read as it stands after the change." if is_a_side else "")
+
+
+def layout(grid, tile, buffer, sharding):
+    return f"#ttnn.ttnn_layout<(d0, d1) -> (d0, d1), <{grid}>, memref<1x1x!ttcore.tile<32x32, {tile}>, {buffer}>, <{sharding}>>"
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        (
+            f'%2 = "ttnn.linear"(%0, %1, %b) <{{matmul_program_config = {MLIR}, transpose_b = true}}> : '
+            "(tensor<2x512x256xbf16, #x>, tensor<1024x256x!ttcore.tile<32x32, bfp_bf4>, #y>,\n tensor<1024xf32, #z>)"
+            " -> tensor<2x512x1024xbf16, #x> loc(#loc3)",
+            PLAN | {"m": 512, "k": 256, "n": 1024, "batch": 2, "b_dtype": "bfp4", "bias": 1, "bias_dtype": "fp32"},
+        ),
+        (
+            f"#l1 = #ttnn.buffer_type<l1>\n#a = {layout('4x2', 'bf16', '#l1', 'block_sharded')}\n"
+            f'%2 = "ttnn.matmul"(%0, %1) : (tensor<128x64xbf16, #a>, '
+            f"tensor<64x96xbf16, {layout('1x1', 'bfp_bf8', '#ttnn.buffer_type<dram>', 'interleaved')}>) -> "
+            f"tensor<128x96xf32, {layout('8x8', 'f32', '#l1', 'interleaved')}>",
+            {"a_memory": "l1_block_sharded", "a_shard_grid": "2x4", "b_dtype": "bfp8", "out_memory": "l1_interleaved"},
+        ),
+        (
+            '"ttnn.matmul"(%0, %1) <{transpose_a = true}> : (tensor<3x64x32xbf16>, tensor<3x64x96xbf16>) '
+            "-> tensor<3x32x96xbf16>",
+            {"m": 32, "k": 64, "n": 96, "batch": 3, "b_batched": 1},
+        ),
+    ],
+)
+def test_the_types_of_a_tt_mlir_op_give_its_workload(cli, text, cells):
+    report = json.loads(cli("explain", "-", "--json", input=text).stdout)
+    assert report["config"].items() >= cells.items()
+    assert "Not read" not in " ".join(report["notes"])
