@@ -66,6 +66,7 @@ class Dataflow:
     defers_writes: bool = False  # cores that do not read put off an out block's writes into the next block's K loop
     copies_out: bool = False  # the finished sums take one more pass through DST, with or without a bias
     adds_to_the_end: bool = False  # the packer adds the last K block too, so the sums are not reloaded for it
+    always_throttles: bool = False  # ttnn's kernels ignore the throttle on few cores of a Wormhole; ours never do
     keeps_a_block: bool = False  # A's last K block also serves the next out block across
     zeroes_k_padding: bool = True  # A's reader clears what lies past K in the last tile of each row
     scratch_bytes: Ints = 0  # L1 that the kernels take beside their circular buffers
@@ -132,6 +133,7 @@ class Dataflow:
             defers_writes=False,
             copies_out=False,
             adds_to_the_end=self.k_splits > 1 or workload.fp32_acc,
+            always_throttles=True,
             keeps_a_block=False,
             zeroes_k_padding=True,
             fuses_bias=workload.bias,

@@ -38,7 +38,10 @@ def without_types(text: str) -> tuple[str, list[TensorType]]:
     if len(signatures) > 1:
         raise InputError("the text holds several matmuls; paste one at a time")
     spelled = re.sub(r"#\w+", lambda name: aliases.get(name[0], name[0]), signatures.pop())
-    return _LAYOUT_ALIAS.sub("", _OP.sub(r"\1", text)), list(map(_tensor_type, spelled.split("tensor<")[1:]))
+    tensors = [_TENSOR.match(each) for each in spelled.split("tensor<")[1:]]
+    if len(tensors) < 3 or not all(tensors):  # they are cut short, or have no fixed shapes
+        return text, []
+    return _LAYOUT_ALIAS.sub("", _OP.sub(r"\1", text)), [_tensor_type(match) for match in tensors if match]
 
 
 def read_types(reading: Reading, types: list[TensorType]) -> None:
@@ -62,10 +65,9 @@ def read_types(reading: Reading, types: list[TensorType]) -> None:
         reading.cells["a_shard_cores"] = a.shards.cores
 
 
-def _tensor_type(text: str) -> TensorType:
+def _tensor_type(match: re.Match[str]) -> TensorType:
     """From what follows `tensor<`. A layout's tile has the format in which the tensor is really stored."""
-    if not (match := _TENSOR.match(text)):
-        raise InputError("a tensor of the op has no fixed shape; leave its types out, and give --m, --k and --n")
+    text = match.string
     *batches, rows, columns = 1, *map(int, match[1].split("x")[:-1])
     tile, element = (_TILE.findall(text) or [("32x32", match[2])])[-1]
     if tile != "32x32" or element not in _FORMATS:

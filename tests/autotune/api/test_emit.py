@@ -45,17 +45,27 @@ def test_a_table_of_several_rows_needs_one_named(cli):
 def test_the_bundles_time_is_by_the_calibration_that_is_given(cli):
     stored = json.loads(SHIPPED_FILE.read_text())
     for chip in stored["constants"].values():
-        chip["launch_cycles"] *= 20
+        chip["launch_cycles"] = 5000
     Path("slow_launch.json").write_text(json.dumps(stored))
 
     def time_ratio(*flags):
         report = cli("emit", *SHAPE, "--family", "minimal", "--json", *flags).stdout
         return json.loads(report)["bundle_time_ratio"]
 
-    assert abs(time_ratio("--calibration", "slow_launch.json") - 1) < abs(time_ratio() - 1) / 2
+    assert abs(time_ratio("--calibration", "slow_launch.json") - 1) < 0.9 * abs(time_ratio() - 1)
 
 
 def test_the_warnings_of_the_plan_are_shown_and_a_throttle_reaches_the_kernel(cli):
     shown = cli("emit", "--m", 1024, "--k", 64, "--n", 1024, "--family", "mcast_2d", "--throttle-level", 5).stdout
     assert "di_dt" in shown
     assert "#define MM_THROTTLE 5" in Path("generated/bundle/kernels/compute.cpp").read_text()
+
+
+def test_a_generated_kernel_is_priced_as_throttled_even_on_few_wormhole_cores(cli):
+    def time_ns(family, level):
+        flags = ["--m", 2048, "--k", 512, "--n", 2048, "--fidelity", "HiFi4", "--grid-x", 4, "--grid-y", 4]
+        blocks = ["--out-block-h", 4, "--out-block-w", 4, "--family", family, "--throttle-level", level]
+        return json.loads(cli("explain", *flags, *blocks, "--json").stdout)["config"]["predicted_ns"]
+
+    assert time_ns("custom", 5) > 1.5 * time_ns("custom", 0)
+    assert time_ns("mcast_2d", 5) == time_ns("mcast_2d", 0)

@@ -361,7 +361,8 @@ def test_a_config_is_read_without_the_margin_of_a_diff_a_quote_or_a_listing(expl
 
 
 def layout(grid, tile, buffer, sharding):
-    return f"#ttnn.ttnn_layout<(d0, d1) -> (d0, d1), <{grid}>, memref<1x1x!ttcore.tile<32x32, {tile}>, {buffer}>, <{sharding}>>"
+    memref = f"memref<1x1x!ttcore.tile<32x32, {tile}>, {buffer}>"
+    return f"#ttnn.ttnn_layout<(d0, d1) -> (d0, d1), <{grid}>, {memref}, <{sharding}>>"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def board_of(folder, text):
 
 def test_every_board_cites_a_source_for_each_figure(cli):
     listed = json.loads(cli("boards", "--json").stdout)["boards"]
-    assert [board["name"] for board in listed] == ["n150", "n300", "galaxy", "p100a", "p150", "p300"]
+    assert [board["name"] for board in listed] == list(BOARDS)
     for board in listed:
         assert set(board["sources"]) == {column.name for column in FIGURES} - {"l1_reserved_bytes"}
         assert all(source.startswith(("published", "derived")) for source in board["sources"].values())

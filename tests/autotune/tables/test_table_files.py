@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.readers.inputs import load_table
+from autotune.readers.inputs import load_listing
 from autotune.tables import files, sheets
 from autotune.tables.files import write_table
 from cost_models.errors import InputError
@@ -18,7 +18,7 @@ CELLS = [("qkv", "32", "4096", "bfp8", "1234.5", "a"), ("up", "2048", "14336", N
 def read(tmp_path):
     def read_text(text, name="table.csv"):
         (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return load_table(tmp_path / name)
+        return load_listing(tmp_path / name).table
 
     return read_text
 
@@ -103,12 +103,12 @@ def test_no_written_cell_is_a_formula_and_each_reads_back(tmp_path):
     write_table(table, tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="") as file:
         assert {cell for row in csv.reader(file) for cell in row if cell.startswith(tuple("=+-@"))} == {"-5"}
-    assert load_table(tmp_path / "out.csv").equals(table.with_columns(legal=pl.lit("1")))
+    assert load_listing(tmp_path / "out.csv").table.equals(table.with_columns(legal=pl.lit("1")))
 
 
 def test_parquet_keeps_types_and_gets_the_vocabularys_names(tmp_path):
     write_table(pl.DataFrame({"M": [32], "name": ["=x"]}), tmp_path / "out[1].PARQUET")
-    assert load_table(tmp_path / "out[1].PARQUET").to_dicts() == [{"m": 32, "name": "=x"}]
+    assert load_listing(tmp_path / "out[1].PARQUET").table.to_dicts() == [{"m": 32, "name": "=x"}]
 
 
 def test_an_unknown_suffix_is_refused_before_anything_is_written(tmp_path):
@@ -126,6 +126,6 @@ def test_any_file_gives_a_table_or_a_message(tmp_path, content):
     path = tmp_path / ("any.parquet" if isinstance(content, bytes) else "any.csv")
     path.write_bytes(b"PAR1" + content + b"PAR1" if isinstance(content, bytes) else ("m,k\n" + content).encode())
     try:
-        assert load_table(path).width
+        assert load_listing(path).table.width
     except InputError as error:
         assert str(path) in str(error)
