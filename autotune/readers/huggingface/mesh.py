@@ -89,8 +89,7 @@ def call_of(layer: Layer, mesh: Mesh, stack: str) -> Call:
             raise InputError(
                 f"{layer.experts} experts cannot be spread evenly over --expert-parallel {mesh.expert_groups}"
             )
-        if mesh.expert_groups > 1:
-            dispatched = "out" if layer.n.axis is Axis.HIDDEN else "a"
+        dispatched = "a" if Step.DISPATCH in layer.before else "out" if Step.COMBINATION in layer.after else ""
         batch, mesh = -(-batch // mesh.expert_groups), mesh.of_one_expert()
     is_whole_sum, b_batched = mesh.chips(layer.k) == 1, bool(layer.heads or layer.experts)
     is_fused = {
