@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from cost_models.cycles.calibration_migration import migrated
 from cost_models.cycles.constants import ABOUT, PRIORS, Constants
 from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION, check_format_version, identity
@@ -131,6 +132,7 @@ class Calibration:
         check_format_version(stored.get("format_version") if isinstance(stored, dict) else None, source)
         bounds = {name: each.bounds for name, each in ABOUT.items()}
         try:
+            stored = migrated(stored)
             given = {chip: asdict(known[chip]) | stored["constants"][str(chip)] for chip in ChipName}
             constants = {chip: Constants(**_numbers(numbers, bounds)) for chip, numbers in given.items()}
             evidence = {

@@ -29,7 +29,9 @@ class Constants:
     """One chip's constants. While fitting, each is a column of trial values."""
 
     launch_cycles: Annotated[Floats, About("Starting and ending kernels", "cycles", (1000, 1000), (200, 5000), TIMINGS)]
-    clock_stretch: Annotated[Floats, About("Nominal over sustained clock", "ratio", (1.02, 1.02), (1, 4), TIMINGS)]
+    clock_stretch: Annotated[
+        Floats, About("A card's times over the average card's", "ratio", (1, 1), (0.5, 4), "its definition")
+    ]
 
     # Compute
     product_overhead_cycles: Annotated[
@@ -44,10 +46,10 @@ class Constants:
     accumulating_pack_ratio: Annotated[
         Floats, About("A pack that adds in L1 over one that stores", "ratio", (2, 2), (1, 5), ISA)
     ]
-    pack_contention_share: Annotated[
-        Floats, About("Packing that slows math, as both use L1", "share", (0.15, 0.15), (0.01, 1), KERNELS)
-    ]
     subblock_cycles: Annotated[Floats, About("Handing a subblock to the packer", "cycles", (30, 30), (4, 300), TIMINGS)]
+    subblock_publish_cycles: Annotated[
+        Floats, About("Reserving and publishing a subblock of partial sums", "cycles", (25, 25), (2, 200), KERNELS)
+    ]
     k_block_drain_subblocks: Annotated[
         Floats, About("Packing that math waits for after a K block", "subblocks", (1, 1), (0.1, 3), KERNELS)
     ]
@@ -117,27 +119,11 @@ class Constants:
     chain_link_share: Annotated[
         Floats, About("Link rate that forwarding reaches", "share", (0.7, 0.7), (0.2, 1), TIMINGS)
     ]
-    stream_multicast_drag: Annotated[
-        Floats,
-        About(
-            "Slowing of a multicast by bank bursts on its links, for each core that it spans",
-            "share",
-            (0.015, 0.015),
-            (0.001, 0.1),
-            TIMINGS,
-        ),
-    ]
-    second_chain_share: Annotated[
-        Floats, About("The shorter chain's lag that adds to the longer's", "share", (0.3, 0.3), (0.02, 1), KERNELS)
-    ]
     sender_lockstep_share: Annotated[
         Floats,
         About(
             "How far senders all read, then all send, rather than take turns", "share", (0.2, 0.2), (0.01, 1), TIMINGS
         ),
-    ]
-    writer_lockstep_share: Annotated[
-        Floats, About("How far writers all wait for memory at once", "share", (0.5, 0.5), (0.01, 1), TIMINGS)
     ]
 
     # What all cores share
@@ -205,13 +191,13 @@ class Constants:
     write_column_conflict: Annotated[
         Floats, About("All writers on one column of banks", "share", (0.7, 0.7), (0.05, 1), TIMINGS)
     ]
+    deferred_burst_rows: Annotated[
+        Floats, About("Rows of a deferred write that feel those in full", "tiles", (12, 12), (1, 80), TIMINGS)
+    ]
 
     # The pipeline
     double_buffer_stall_share: Annotated[
         Floats, About("Overlap lost between two equally long stages", "share", (0.08, 0.08), (0.01, 0.5), TIMINGS)
-    ]
-    ragged_stall_share: Annotated[
-        Floats, About("Overlap lost where full and short out blocks alternate", "share", (0.7, 0.7), (0.05, 2), KERNELS)
     ]
     straggler_share: Annotated[
         Floats, About("Lag of the last core, in K blocks", "share", (0.15, 0.15), (0.01, 1), TIMINGS)
@@ -226,8 +212,11 @@ class Constants:
     write_read_contention_share: Annotated[
         Floats, About("Writing that delays the other engine's reads", "share", (0.2, 0.2), (0.01, 1), TIMINGS)
     ]
-    deferred_write_share: Annotated[
-        Floats, About("A deferred write that still stalls its core", "share", (0.5, 0.5), (0.05, 1), KERNELS)
+    deferred_stall_share: Annotated[
+        Floats, About("A deferred write that holds up its chain", "share", (0.8, 0.8), (0.05, 1), KERNELS)
+    ]
+    head_write_share: Annotated[
+        Floats, About("The lane's time that a chain's head waits to write", "share", (0.7, 0.7), (0.02, 1), KERNELS)
     ]
 
     # Adding the slices of K, which is fitted to timings of its own
@@ -318,7 +307,12 @@ class Constants:
     sync_ns: Annotated[Floats, About("Waiting for the device", "ns", (8000, 8000), (1000, 300_000), TIMINGS)]
 
 
-ABOUT: dict[str, About] = {each.name: get_args(each.type)[1] for each in fields(Constants)}
+def about_of(kind: type) -> dict[str, About]:
+    """The annotations of a dataclass of constants, by name."""
+    return {each.name: get_args(each.type)[1] for each in fields(kind)}
+
+
+ABOUT = about_of(Constants)
 OF_PASSES = tuple(name for name in ABOUT if name.startswith("pass_"))
 OF_REDUCTIONS = tuple(name for name in ABOUT if name.startswith("reduce_"))
 OF_COLLECTIVES = tuple(name for name in ABOUT if name.startswith("fabric_"))

@@ -34,7 +34,8 @@ def compute_cycles(work: Work, constants: Constants) -> ComputeCycles:
     accumulation = 1 + compute.accumulates * (constants.accumulating_pack_ratio - 1)
     pack = compute.packs_partials * accumulation * pack_cycles(compute.partial_tile_bytes, constants)
     reload = _reload_cycles(work, constants)
-    filling = multiply + pack * constants.pack_contention_share
+    publishes = compute.packs_partials * (1 - compute.copies_out)  # `minimal` reserves its whole out block once
+    filling = multiply + publishes * constants.subblock_publish_cycles / compute.subblock_tiles
     if occurs(compute.reloading_share):
         filling = filling + compute.reloading_share * reload
     k_block = compute.tiles * larger(filling, pack + compute.packs_partials * handover)

@@ -65,13 +65,14 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     Between two out blocks the engine that writes can fetch nothing, while the other fills its buffer.
     """
     compute, writing, other, write = stages
-    k_blocks, output = work.k_blocks, work.output
+    k_blocks = work.k_blocks
     stall = constants.double_buffer_stall_share / larger(work.buffer_depth - 1, 1) ** 2
-    stall = stall + constants.ragged_stall_share * work.raggedness
     unbuffered = work.buffer_depth == 1
     dram = writing.dram + other.dram
     feed = larger(_overlapped(writing.total, other.total, stall, serial=work.one_reader), dram)
     step = _overlapped(feed, compute.k_block, stall, serial=unbuffered)
+    if occurs(work.full_block_excess):
+        step = step + _short_block_wait(work, stages)
     last = _before_output(work, compute, constants) + compute.beside_output
     streaming = (k_blocks - 1) * step + last
     writes_and_reads = taking_turns(k_blocks * feed, write.total)
@@ -82,9 +83,7 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     exposed_write = larger(write.total - compute.beside_output, 0) + tail
     blocks = larger(feed + streaming + exposed_write - _early_write(work, stages, exposed_write, constants), busiest)
     if occurs(work.out_blocks > 1):
-        stalling_share = (1 - work.one_reader) * select(output.is_deferred, constants.deferred_write_share, 1.0)
-        stalled = larger(write.total * stalling_share - compute.beside_output, 0)
-        stalled = stalled + (1 - output.is_deferred) * (1 - work.one_reader) * tail
+        stalled = _write_stall(work, stages, tail, constants)
         gained = (k_blocks > 1) * (step - _overlapped(writing.total, compute.k_block, stall, serial=unbuffered))
         stalled = stalled + constants.write_read_contention_share * smaller(write.total, k_blocks * other.total)
         later = larger(writing.total + streaming - gained + stalled, busiest)
@@ -99,10 +98,39 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
         blocks = blocks + (work.out_blocks - 1) * later
     lag = constants.straggler_share * smaller(feed, compute.k_block)
     if occurs(work.writing.is_chained) or occurs(work.other.is_chained):
-        chains = writing.chain_lag, other.chain_lag
-        lag = lag + larger(*chains) + constants.second_chain_share * smaller(*chains)
+        lag = lag + larger(writing.chain_lag, other.chain_lag)
     around = constants.launch_cycles + write.gathering + second_op_cycles(work, constants)
     return Schedule(total=around + reduction_cycles(work, compute, constants) + lag + blocks, fill=feed + lag)
+
+
+def _write_stall(work: Work, stages: Stages, tail: Floats, constants: Constants) -> Floats:
+    """Cycles for which writing one out block holds up the next.
+
+    `minimal` defers the write into the next block's K loop, but a core relays nothing while it writes, and only the K
+    block in its buffer hides that. A chain's head does not defer: it writes, and then reads while the chain waits.
+    """
+    compute, write, is_deferred = stages.compute, stages.write, work.output.is_deferred
+    prompt = (1 - work.one_reader) * (larger(write.total - compute.beside_output, 0) + tail)
+    if not occurs(is_deferred):
+        return prompt
+    in_chain = larger(constants.deferred_stall_share * write.total - compute.k_block, 0)
+    deferred = larger(in_chain + constants.head_write_share * write.at_head - compute.beside_output, 0)
+    return select(is_deferred, deferred, prompt)
+
+
+def _short_block_wait(work: Work, stages: Stages) -> Floats:
+    """What a short last out block adds to the average K block. It multiplies less, yet needs all of one operand."""
+    wait: Floats = 0.0
+    for operand, own, rival in (
+        (work.writing, stages.writing, stages.other),
+        (work.other, stages.other, stages.writing),
+    ):
+        step_share, tile_share = operand.last_block
+        if occurs(step_share > tile_share):
+            shrinking = larger(own.total, stages.compute.k_block)
+            in_turn = (1 - tile_share) * shrinking + step_share * rival.total
+            wait = larger(wait, in_turn - larger(shrinking, rival.total))
+    return wait
 
 
 def reduction_cycles(work: Work, compute: ComputeCycles, constants: Constants) -> Sum:
@@ -129,12 +157,16 @@ def _before_output(work: Work, compute: ComputeCycles, constants: Constants) -> 
 
 
 def _early_write(work: Work, stages: Stages, exposed_write: Floats, constants: Constants) -> Floats:
-    """Cores that read for themselves are served unevenly, and the first write while the last still read."""
-    unshared = 1 - work.other.is_broadcast - work.other.is_chained
-    if not occurs(unshared):
+    """The part of the last write that the first cores get done while the last still work.
+
+    Cores that read for themselves are served unevenly, and the start of a chain runs ahead of its end.
+    """
+    lead = larger(stages.writing.chain_lag, stages.other.chain_lag)
+    if occurs(unshared := 1 - work.other.is_broadcast - work.other.is_chained):
+        lead = lead + (smaller(work.k_blocks, 2) * unshared) * larger(stages.other.total - stages.writing.total, 0)
+    if not occurs(lead):
         return 0.0
-    ahead = (smaller(work.k_blocks, 2) * unshared) * larger(stages.other.total - stages.writing.total, 0)
-    cycles: Floats = constants.early_write_share * ahead * exposed_write / contending(ahead, exposed_write + 1)
+    cycles: Floats = constants.early_write_share * lead * exposed_write / contending(lead, exposed_write + 1)
     return cycles
 
 

@@ -5,6 +5,7 @@ row is a lane. `routes` has the links beside the banks.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cost_models.cycles.arithmetic import Sum, larger, smaller
 from cost_models.cycles.banks import NO_CONFLICT, Conflict, conflict, row_period, split_period
@@ -16,11 +17,19 @@ from cost_models.plans.distinct import per_distinct
 from cost_models.vocabulary import TILE_SIDE, Family, Memory, Sharing
 
 
+class ShortBlock(NamedTuple):
+    """The last out block along A's rows or B's columns, where it may be shorter than the others."""
+
+    step_share: Floats  # of the blocks along that side
+    tile_share: Floats  # and of the tiles
+
+
 @dataclass(frozen=True, kw_only=True)
 class Operand:
     """One K block of A or B. Tiles and bytes are for each tile of its depth in K."""
 
     core_tiles: Floats
+    last_block: ShortBlock
     tile_bytes: Ints
     chip_bytes: Floats  # that all readers fetch
     kept_share: Floats  # of the blocks, which are still in L1 when they are needed again
@@ -52,6 +61,7 @@ class Output:
     core_tiles: Floats  # none if they are packed straight into the core's shard
     tile_bytes: Ints
     chip_bytes: Floats
+    rows: Floats  # of tiles
     writers: Ints
     in_dram: Bools
     on_noc0: Bools
@@ -84,6 +94,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
     crowd = _readers(case, readers, is_a=is_a)
     return Operand(
         core_tiles=core_tiles,
+        last_block=_last_block(case, is_a=is_a),
         tile_bytes=tile_bytes,
         chip_bytes=chip_bytes,
         kept_share=kept_share,
@@ -126,6 +137,7 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
         core_tiles=is_written * core_tiles,
         tile_bytes=tile_bytes,
         chip_bytes=is_written * chip_bytes,
+        rows=flow.core_m_tiles / flow.out_blocks_down,
         writers=flow.slice_cores,
         in_dram=in_dram,
         on_noc0=on_noc0,
@@ -136,6 +148,17 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
         is_deferred=flow.defers_writes,
         gathered_tiles=shard_or_share if flow.arrangement is Arrangement.BANKS and not is_written else 0,
     )
+
+
+def _last_block(case: Case, *, is_a: bool) -> ShortBlock:
+    plans, flow = case.plans, case.flow
+    if not flow.copies_out:  # only `minimal` cuts its last block short
+        return ShortBlock(step_share=0.0, tile_share=0.0)
+    if is_a:
+        tiles, blocks, block = flow.core_m_tiles, flow.out_blocks_down, plans.out_block_h
+    else:
+        tiles, blocks, block = flow.core_n_tiles, flow.out_blocks_across, plans.out_block_w
+    return ShortBlock(step_share=1 / blocks, tile_share=1 - (blocks - 1) * block / tiles)
 
 
 def _is_shared(feed: Feed) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from cost_models.cycles.arithmetic import Sum, contending, larger, saturating, taking_turns
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.traffic import Operand
+from cost_models.cycles.traffic import Operand, Output
 from cost_models.cycles.work import Work
 from cost_models.plans.arrays import Floats, occurs, select
 
@@ -25,6 +25,7 @@ class WriteCycles(NamedTuple):
     total: Floats
     dram: Floats
     gathering: Floats  # into the output's shards, once all is computed
+    at_head: Floats = 0.0  # by the heads of the chains alone, which never defer their writes
 
 
 def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[Floats, Floats]:
@@ -107,8 +108,7 @@ def handshake_cycles(operand: Operand, constants: Constants) -> Floats:
 
 def _passing_slowdown(operand: Operand, constants: Constants) -> Floats:
     """Against one link at its full rate."""
-    drag = constants.multicast_receiver_drag + operand.streams * constants.stream_multicast_drag
-    multicast = (1 + operand.span * drag) / constants.multicast_link_share
+    multicast = (1 + operand.span * constants.multicast_receiver_drag) / constants.multicast_link_share
     return operand.is_broadcast * multicast + operand.is_chained / constants.chain_link_share
 
 
@@ -130,23 +130,26 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     dram = dram * (1 + constants.write_burst_loss * saturating(dram, constants.dram_burst_cycles))
     on_one_link = output.chip_bytes / machine.link_bytes_per_cycle
     noc0_share = output.crowding * output.on_noc0 * select(output.on_both_nocs, constants.split_write_share, 1.0)
-    slowdown = (
-        1
-        + output.conflict.bank * constants.write_bank_conflict
-        + output.conflict.column * constants.write_column_conflict
-    )
+    slowdown = 1 + _write_conflict(output, constants)
     into_dram = larger(dram, on_one_link * (noc0_share / constants.noc0_write_links)) * slowdown
     into_l1 = on_one_link * ((1 - output.in_dram) / (constants.l1_write_links * machine.grid_side))
     lane = output.core_tiles * (output.lane_mates * link_cycles / constants.write_lane_links)
-    shared = larger(into_dram + into_l1, lane)
-    out_of_step = contending(own, shared)
-    total = out_of_step + constants.writer_lockstep_share * (own + shared - out_of_step)
-    total = total + queued_bytes / machine.dram_bytes_per_cycle
+    total = contending(own, larger(into_dram + into_l1, lane)) + queued_bytes / machine.dram_bytes_per_cycle
     if occurs(is_split := work.k_splits > 1):  # the writers of the other slices pass their sums on
         total = larger(total, is_split * work.compute.handovers * passing_cycles(work, constants))
     gathering: Sum = link_cycles * output.gathered_tiles
-    return WriteCycles(
-        total=total,
-        dram=dram,
-        gathering=gathering,
-    )
+    at_head = output.core_tiles * (output.is_deferred * (output.lane_mates + 1) * link_cycles)
+    return WriteCycles(total=total, dram=dram, gathering=gathering, at_head=at_head)
+
+
+def _write_conflict(output: Output, constants: Constants) -> Floats:
+    """The share by which crowded banks slow the writes.
+
+    A deferred write is one burst with no barriers, whose rows all go to the same banks. Their queues absorb a short
+    burst, and a long one is up to twice as bad as writes that pause after each subblock.
+    """
+    bank, column = output.conflict
+    share = bank * constants.write_bank_conflict + column * constants.write_column_conflict
+    if not occurs(output.is_deferred):
+        return share
+    return share * select(output.is_deferred, 2 * saturating(output.rows, constants.deferred_burst_rows), 1.0)

@@ -55,7 +55,6 @@ class Work:
     machine: Rates
     out_blocks: Floats  # that the busiest core takes in turn
     full_block_excess: Floats  # over the average block that all else describes, where the last ones are short
-    raggedness: Floats  # how far the full blocks among them pass the average, weighted by their number
     k_blocks: Ints
     k_splits: Ints
     k_block_tiles: Floats | Ints  # that are multiplied: `minimal` pads a short last block, and a slice of K does not
@@ -74,19 +73,17 @@ def work_of(case: Case) -> Work:
     workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     out_blocks = np.multiply(flow.batch_loops * flow.out_blocks_down, flow.out_blocks_across, dtype=np.float64)
     a, b = (operand_traffic(case, out_blocks, is_a=is_a) for is_a in (True, False))
-    excess = raggedness = 0.0
+    excess = 0.0
     if flow.copies_out:  # only there may the last blocks be short
         taller = smaller(plans.out_block_h, flow.core_m_tiles) / a.core_tiles
         wider = smaller(plans.out_block_w, flow.core_n_tiles) / b.core_tiles
         excess = taller * wider - 1
-        raggedness = (1 - 1 / flow.out_blocks_down) * (taller - 1) + (1 - 1 / flow.out_blocks_across) * (wider - 1)
     turns = larger(flow.cores / board.grid.cores, 1)  # an illegal plan may ask for more cores than there are
     slice_tiles = ceil_div(workload.k_tiles, flow.k_splits)
     return Work(
         machine=Rates.of(board),
         out_blocks=turns * out_blocks,
         full_block_excess=excess,
-        raggedness=raggedness,
         k_blocks=flow.k_blocks,
         k_splits=flow.k_splits,
         k_block_tiles=plans.in0_block_w if flow.k_splits == 1 else slice_tiles / flow.k_blocks,

@@ -11,7 +11,7 @@ from cost_models.cycles.calibration import ENOUGH_SHAPES, Backing, Calibration, 
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.traits import options_of, sizes_of
 from cost_models.fitting.samples import Sample, Samples, predicted_ns
-from cost_models.fitting.solver import DOCUMENTED, Anchor, Array, fit_constants
+from cost_models.fitting.solver import DOCUMENTED, Anchor, AnyConstants, Array, fit_constants
 from cost_models.vocabulary import ChipName, Family
 
 FOLDS = 5
@@ -82,7 +82,7 @@ def _places(samples: Sequence[Sample]) -> dict[tuple[ChipName, Family], list[int
     return places
 
 
-def _refit_anchor(start: Calibration, samples: Sequence[Sample]) -> Anchor:
+def _refit_anchor(start: Calibration, samples: Sequence[Sample]) -> Anchor[Constants]:
     """A lone shape, however far off, moves no constant by much more than 5%. The hold loosens as shapes add up."""
     shapes = len({sample.shape for sample in samples})
     return Anchor(start.constants, pull=max((1 + shapes / TRUSTED_SHAPES) ** -0.5, DOCUMENTED.pull))
@@ -97,8 +97,8 @@ def shape_folds(samples: Samples, seed: int) -> list[int]:
 
 
 def held_out_fits(
-    samples: Samples, folds: Sequence[Hashable], anchor: Anchor
-) -> Iterator[tuple[list[int], dict[ChipName, Constants]]]:
+    samples: Samples, folds: Sequence[Hashable], anchor: Anchor[AnyConstants]
+) -> Iterator[tuple[list[int], dict[ChipName, AnyConstants]]]:
     """For each fold: the places of its samples, and constants fitted to all the others."""
     for fold in dict.fromkeys(folds):
         others = [sample for sample, own in zip(samples, folds, strict=True) if own != fold]
@@ -123,8 +123,8 @@ def evidence_of(samples: Sequence[Sample], times_ns: Array) -> Evidence:
     _, shapes, counts = np.unique([sample.shape for sample in samples], axis=0, return_inverse=True, return_counts=True)
     weights = 1 / counts[shapes.ravel()]
     median_error, p90_error = _quantiles(np.abs(1 / ratios - 1), weights, (0.5, 0.9))
-    if len({sample.shape for sample in samples if not sample.case.is_default}) >= ENOUGH_SHAPES:
-        weights = weights * [not sample.case.is_default for sample in samples]
+    if len({sample.shape for sample in samples if not sample.is_default}) >= ENOUGH_SHAPES:
+        weights = weights * [not sample.is_default for sample in samples]
     low_ratio, high_ratio = _quantiles(ratios, weights, INTERVAL_SHARES)
     return Evidence(
         rows=len(samples),

@@ -166,7 +166,11 @@ def test_a_constant_that_a_file_lacks_is_the_shipped_one(tmp_path):
 def test_the_first_format_still_opens_whole():
     stored, calibration = json.loads(SAMPLE.read_text()), load_calibration(SAMPLE)
     opened = calibration.to_json()
-    assert all(stored["constants"][chip].items() <= opened["constants"][chip].items() for chip in ChipName)
+    for chip in ChipName:
+        assert all(
+            opened["constants"][chip][name] == stored["constants"][chip].get(name, own)
+            for name, own in vars(SHIPPED.constants[chip]).items()
+        )
     assert (opened["evidence"], opened["timed_options"]) == (stored["evidence"], stored["timed_options"])
 
 

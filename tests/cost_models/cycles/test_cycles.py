@@ -56,7 +56,7 @@ def time_ns(workload, board, plan, **timing):
 def split(workload, board, plan):
     case = case_of(workload, board, plan)
     fuses_relu = workload.activation != "relu" or case.flow.fuses_activation
-    return case.flow.core_m_tiles, case.flow.core_n_tiles, case.flow.transposed, fuses_relu
+    return case.flow.core_m_tiles, case.flow.core_n_tiles, case.flow.transposed, case.flow.a.depth, fuses_relu
 
 
 @every_family
@@ -73,7 +73,10 @@ def test_no_prediction_beats_the_roofline(family):
 
 @every_family
 def test_more_work_is_never_faster_under_the_same_plan(family):
-    """`minimal` and `dram_sharded` split a larger M or N anew, which makes another plan. So does fusing a ReLU."""
+    """`minimal` and `dram_sharded` split a larger M or N anew, which makes another plan.
+
+    So does fusing a ReLU, and so does a second K block, for which ttnn doubles its buffers.
+    """
     compared = 0
     for workload, board, plan in cases(family):
         growths = [
@@ -244,7 +247,7 @@ def test_timers_on_the_host_add_their_overheads():
     times = [time_ns(tiny, P150, plan, timing=timing, calls_per_sync=calls) for timing, calls in methods]
     assert times == sorted(set(times))
     assert times[0] == time_ns(tiny, P150, plan)
-    assert 9_000 < times[3] < times[4] < 28_000  # the floors of published host timings
+    assert 9_000 < times[3] - times[1] < times[4] - times[1] < 28_000  # what published hosts add to a queued kernel
 
 
 def test_sharing_saves_dram_time_and_costs_noc_time():
