@@ -1,6 +1,7 @@
 """`measure`: tune with a device in the loop, or with recorded timings in its place."""
 
 import json
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,11 +23,12 @@ from autotune.tables.files import check_table_suffix, write_table
 from autotune.tuning.measuring import outputs
 from autotune.tuning.measuring.findings import WorkloadResult, best_frame, timings_frame
 from autotune.tuning.measuring.recorded import read_groups, search_recorded
+from autotune.tuning.measuring.request import MeasureRequest
 from autotune.tuning.measuring.runner import Device, DeviceLostError, Runner
 from autotune.tuning.measuring.session import Session, runnable
 from autotune.tuning.measuring.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
 from autotune.tuning.measuring.studies import DeviceStudy
-from autotune.tuning.measuring.tasks import Work
+from autotune.tuning.measuring.tasks import Task
 from cost_models.columns import stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
@@ -108,9 +110,9 @@ def measure(
         return _on_recorded(
             replay, budget or TRIALS_PER_WORKLOAD, board, settings, constants, storage, out, stamp, progress
         )
-    work = Work.checked(source, board, name, settings, constants)
+    request = MeasureRequest.checked(source, board, name, settings, constants)
     places = _Places.checked(out, storage, None if ledger is None else Path(ledger))
-    return _on_device(work, budget, device or DeviceSettings(), places, stamp, progress)
+    return _on_device(request, budget, device or DeviceSettings(), places, stamp, progress)
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ class _Places:
 
 
 def _on_device(
-    work: Work,
+    request: MeasureRequest,
     budget: int | None,
     device: DeviceSettings,
     places: _Places,
@@ -140,9 +142,9 @@ def _on_device(
     progress: Progress | None,
 ) -> Measurement:
     with ExitStack() as stack:
-        runner = stack.enter_context(Runner(device, work.board))
+        runner = stack.enter_context(Runner(device, request.board))
         opened = runner.open()
-        tasks = work.tasks_on(opened)
+        tasks = request.tasks_on(opened)
         chosen = runnable(tasks, opened, device)
         with places.lock():  # two tuners must not both create a database's tables
             storage = stack.enter_context(open_storage(places.storage))
@@ -151,8 +153,8 @@ def _on_device(
             runner=runner,
             device=opened,
             device_settings=device,
-            search_settings=work.settings,
-            calibration=work.calibration,
+            search_settings=request.settings,
+            calibration=request.calibration,
             storage=storage,
         )
         stopped = None
@@ -166,7 +168,7 @@ def _on_device(
                     write_table(timings_frame(DeviceStudy.all_in(storage)), places.out / outputs.TIMINGS_FILE)
         with places.lock():
             findings = session.findings(chosen)
-            emitted = outputs.write_winners(places.out, tasks, findings, stamp) if places.out else None
+            emitted = outputs.write_winners(places.out, request, findings, stamp) if places.out else None
             if places.ledger:
                 outputs.record_winners(places.ledger, findings, device)
         return Measurement(
@@ -180,7 +182,18 @@ def _on_device(
             left_out=len(tasks) - len(chosen),
             emitted=emitted,
             stopped=stopped,
-            notes=work.notes_on(opened),
+            notes=(*request.notes_on(opened), *_unmended(tasks, findings)),
+        )
+
+
+def _unmended(tasks: Sequence[Task], findings: Sequence[WorkloadResult]) -> Iterator[str]:
+    """Limits that are tighter than a folder's own can bind only what is measured."""
+    settled = {each.task for each in findings if each.winner or each.failed}
+    picked = (task for task in tasks if task.decision.pick and task not in settled)
+    if count := sum(not task.may_pick(task.evaluation(task.present_case.plan)) for task in picked):
+        yield (
+            f"Plans that break the limits or the bound on error, and that no measured config replaces: {count:,}. "
+            "Tune again with those flags, or raise --budget."
         )
 
 

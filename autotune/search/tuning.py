@@ -100,7 +100,7 @@ def tune(
     timings = sorted((each for each in timed if each.applies_to(each.workload, board)), key=lambda each: each.kernel_ns)
     default = _timed_default(job, calibration, timings)
     running = [evaluate(each.case(workload, board), calibration) if each else default for each in job.baselines]
-    objective = _objective(job, settings, calibration, [each for each in running if each])
+    objective = objective_of(job, settings, calibration, [each for each in running if each])
 
     def contending(objective: Objective) -> tuple[Searched, list[TimedPlan], list[Contender]]:
         space = regions(workload, board, limits)
@@ -166,7 +166,7 @@ def _timed_default(job: Job, calibration: Calibration, timings: Sequence[TimedPl
     return replace(default, measured_ns=times_ns[0]) if default and times_ns else default
 
 
-def _objective(
+def objective_of(
     job: Job, settings: SearchSettings, calibration: Calibration, running: Sequence[Evaluation]
 ) -> Objective:
     """A pick is held against every call that it replaces; with none, against ttnn's default for tensors in DRAM."""

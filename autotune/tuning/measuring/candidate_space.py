@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial
 from autotune.search.space import Effect, Features, Knob, Labels, Numbers, Space
 from autotune.tables.columns import COLUMNS
 from autotune.tuning.measuring.studies import DeviceStudy, key_of
-from autotune.tuning.measuring.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate
+from autotune.tuning.measuring.trials import LAYOUT_COLUMNS, Candidate
 from cost_models.columns import Role, names_of
 from cost_models.plans.plan import Plan
 from cost_models.vocabulary import Word
@@ -67,9 +67,9 @@ class CandidateSpace(Space):
 
     @property
     def opening(self) -> Sequence[int]:
-        """The model's first pick, and then ttnn's default."""
-        default = [self._numbers[DEFAULT_KEY]] if DEFAULT_KEY in self._numbers else []
-        return [int(self.prior_ns.argmin()), *default] if self.candidates else []
+        """Among recorded rows none is marked, and the one that is predicted fastest goes first."""
+        marked = [number for number, each in enumerate(self.candidates) if each.is_opening]
+        return marked or np.argsort(self.prior_ns, kind="stable")[:1].tolist()
 
     def counts(self, trial: FrozenTrial) -> bool:
         return self._study.counts(trial)

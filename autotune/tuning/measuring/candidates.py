@@ -1,24 +1,22 @@
 """The configs of one workload that are worth a trial: a few hundred, near the top, and unlike each other."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.model.picks import Job
-from autotune.search.settings import SearchSettings
-from autotune.search.tuning import Tuning, tune
+from autotune.search.matmul_search import search_matmul
+from autotune.search.scoring import Trial, admitted_ns
+from autotune.search.settings import SamplerName
+from autotune.tuning.measuring.tasks import Task
 from autotune.tuning.measuring.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate, config_key
 from cost_models.columns import Role, cells_of, names_of
-from cost_models.cycles.calibration import Calibration
-from cost_models.evaluation import Evaluation, evaluate, score
-from cost_models.families import case_of
 from cost_models.plans.plan import Plan
-from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
 from cost_models.space.choice import Choice
+from cost_models.space.choices import regions
 from cost_models.vocabulary import Activation
 
 MAX_SLOWDOWN = 1.6  # a config predicted this much slower than the first pick is past the model's usual error
@@ -27,48 +25,55 @@ PLANS_PER_CHOICE = 60
 _KNOBS = names_of(Plan, Role.BLOCKING)
 
 
-def candidates(
-    workload: Workload, board: Board, settings: SearchSettings, calibration: Calibration, *, also: Iterable[Plan] = ()
-) -> list[Candidate]:
-    """The model's first pick comes first. `also` are plans that were tried before, which teach the surrogate."""
-    tuning = tune(Job(workload=workload, board=board), settings, calibration)
-    slowest_ns = MAX_SLOWDOWN * tuning.best.predicted_ns
-    varied = (plan for choice in _leading_choices(tuning) for plan in _varied(choice, calibration, slowest_ns))
-    plans = dict.fromkeys((tuning.best.plan, *(each.plan for each in tuning.family_bests), *varied, *also))
-    default = _baseline(tuning)
-    if default and default.plan != tuning.best.plan and workload.activation is Activation.NONE:
-        plans.pop(default.plan, None)  # the same program as the default's own trial
-    evaluations = (evaluate(case_of(workload, board, plan), calibration) for plan in plans)
-    limits = settings.limits()
-    found = [
-        Candidate.of(config_key(cells_of(each.plan)), each)
-        for each in evaluations
-        if each.usable and limits.allows(each.plan, each.cores)
-    ]
-    return [*found, Candidate.of(DEFAULT_KEY, default)] if default else found
+def candidates(task: Task, *, also: Iterable[Plan] = ()) -> list[Candidate]:
+    """The model's first pick, ttnn's default and the calls' own configs open the list, and get the first trials.
+
+    `also` are plans that were tried before, from which the sampler learns.
+    """
+    space = regions(task.workload, task.board, task.settings.limits())
+    space = [replace(region, given=task.present_case.given) for region in space]
+    trials = search_matmul(space, task.objective, task.settings.with_sampler(SamplerName.GUIDED)).trials
+    trials = tuple(
+        sorted(trials, key=lambda each: (not each.pick.within_bound, each.pick.ranked_ns) if each.pick else ())
+    )
+    leaders = _leading_trials(trials)
+    slowest_ns = MAX_SLOWDOWN * min((each.predicted_ns for each in leaders[:1]), default=0)
+    picked = [task.present_case.plan] if task.decision.pick else []
+    varied = (plan for each in leaders for plan in _varied(each.choice, task, slowest_ns))
+    family_bests = reversed({each.choice.family: each.plan for each in reversed(leaders)}.values())
+    plans = dict.fromkeys((*picked, *(each.plan for each in leaders[:1]), *family_bests, *varied, *also))
+    allowed = [each for each in map(task.evaluation, plans) if task.may_pick(each)]
+
+    default = task.default
+    if default and task.workload.activation is Activation.NONE:  # its own trial then runs the same program
+        allowed = allowed[:1] + [each for each in allowed[1:] if each.plan != default.plan]
+    own = (task.evaluation(plan) for key, plan in task.own_plans.items() if key != DEFAULT_KEY)
+    opening = {config_key(cells_of(each.plan)): each for each in allowed[:1]} | (
+        {DEFAULT_KEY: default} if default else {}
+    )
+    opening |= {config_key(cells_of(each.plan)): each for each in own if task.may_run(each)}
+    every = opening | {config_key(cells_of(each.plan)): each for each in allowed}
+    return [replace(Candidate.of(key, each), is_opening=key in opening) for key, each in every.items()]
 
 
-def _baseline(tuning: Tuning) -> Evaluation | None:
-    """ttnn's default, if it may run. --families does not bind it; the guards for cards that hang do."""
-    default, workload = tuning.default and tuning.evaluations[tuning.default], tuning.job.workload
-    if workload.activation is not Activation.NONE and (workload.a_memory.is_sharded or workload.b_memory.is_sharded):
-        return None  # with a sharded input, ttnn takes an activation only within a config
-    caps = replace(tuning.settings.limits(), families=())
-    return default if default and default.usable and caps.allows(default.plan, default.cores) else None
-
-
-def _leading_choices(tuning: Tuning) -> list[Choice]:
-    by_layout: dict[object, list[Choice]] = {}
-    for trial in sorted(tuning.searched.trials, key=lambda trial: trial.predicted_ns):
+def _leading_trials(ranked: Sequence[Trial]) -> list[Trial]:
+    """The first few of each family in each orientation, in their order."""
+    seen: Counter[tuple[object, ...]] = Counter()
+    leaders = []
+    for trial in ranked:
         layout = tuple(getattr(trial.plan, name) for name in LAYOUT_COLUMNS)
-        by_layout.setdefault(layout, []).append(trial.choice)
-    return [choice for ranked in by_layout.values() for choice in ranked[:CHOICES_PER_LAYOUT]]
+        seen[layout] += 1
+        if seen[layout] <= CHOICES_PER_LAYOUT:
+            leaders.append(trial)
+    return leaders
 
 
-def _varied(choice: Choice, calibration: Calibration, slowest_ns: float) -> Iterator[Plan]:
+def _varied(choice: Choice, task: Task, slowest_ns: float) -> Iterator[Plan]:
     """The fastest plan with each value of each knob, and then with each pair of values, until there are enough."""
     batches = list(choice.plans())
-    times = np.concatenate([score(choice.case(plans), calibration) for plans in batches])
+    times = np.concatenate(
+        [np.broadcast_to(admitted_ns(choice.case(plans), task.objective), plans.shape).ravel() for plans in batches]
+    )
     order = np.argsort(times, kind="stable")[: np.count_nonzero(times <= slowest_ns)]
     columns = [
         np.concatenate([np.broadcast_to(getattr(plans, knob), plans.shape).ravel() for plans in batches])[order]

@@ -15,7 +15,6 @@ from autotune.tuning.measuring.tasks import Task
 from autotune.tuning.measuring.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
 from cost_models.columns import stored
 from cost_models.plans.plan import Plan
-from cost_models.space.limits import Limits
 from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import Activation, Family, Provenance, Timing
 
@@ -39,18 +38,17 @@ class WorkloadResult:
     task: Task
     study: DeviceStudy
     trials: tuple[DeviceTrial, ...]
-    limits: Limits  # an earlier run, without them, may have tried configs that can no longer win
 
     @cached_property
     def winner(self) -> DeviceTrial | None:
-        """The fastest that passed. The simulator gives no times, so there it is the one predicted fastest."""
+        """The fastest that passed, with its moves. The simulator gives no times, so there the predicted ones count."""
         passed = [trial for trial in self.trials if status_of(trial) is Status.PASSED and self._may_win(trial)]
-        return min(passed, key=lambda trial: trial.duration_ns or trial.notes["predicted_ns"], default=None)
+        return min(passed, key=self._call_ns, default=None)
 
     @property
     def plan(self) -> Plan | None:
         """The winner's, unless no config can say it: ttnn's default runs an activation as a second op."""
-        winner, has_activation = self.winner, self.task.entry.workload.activation is not Activation.NONE
+        winner, has_activation = self.winner, self.task.workload.activation is not Activation.NONE
         return None if winner is None or (winner.key == DEFAULT_KEY and has_activation) else Plan(**winner.cells)
 
     @property
@@ -65,8 +63,17 @@ class WorkloadResult:
         """Measured, over ttnn's default."""
         return self.default_ns / trial.duration_ns if self.default_ns and trial.duration_ns else None
 
+    def _call_ns(self, trial: DeviceTrial) -> float:
+        kernel_ns: float = trial.duration_ns or trial.notes["predicted_ns"]
+        return kernel_ns + self.task.evaluation(Plan(**trial.cells)).move_ns
+
     def _may_win(self, trial: DeviceTrial) -> bool:
-        return trial.key == DEFAULT_KEY or self.limits.allows(Plan(**trial.cells), trial.notes["cores"])
+        """An earlier run, under other limits or another bound, may have tried configs that cannot win now."""
+        task, evaluation = self.task, self.task.evaluation(Plan(**trial.cells))
+        if trial.key in task.own_plans:
+            return task.keeps_bound(evaluation) and (trial.key == DEFAULT_KEY or task.may_run(evaluation))
+        is_spelled_out = trial.key != DEFAULT_KEY or task.workload.activation is Activation.NONE
+        return is_spelled_out and task.may_pick(evaluation)
 
 
 def status_of(trial: DeviceTrial) -> Status:

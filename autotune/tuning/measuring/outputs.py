@@ -2,25 +2,26 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
+from autotune.results.decisions import DECISIONS_FILE, packed_decisions
 from autotune.results.ledger.logs import read_run
 from autotune.results.ledger.records import LIKE_FOR_LIKE, append_run, read_ledger
 from autotune.results.result_tables import BEST_FILE
-from autotune.results.run_folder import RESULT_FILE, TTNN_FILE, check_folder, publish
+from autotune.results.run_folder import RESULT_FILE, TTNN_FILE, check_folder, keep_earlier, publish
 from autotune.results.sweep_folder import LOOKUP_FILE
-from autotune.support.files import write_text
+from autotune.support.files import write_bytes
 from autotune.tables.frames import parquet_bytes
 from autotune.tables.rows import as_flags, board_cells
+from autotune.tuning.entries import module_text
 from autotune.tuning.measuring.calls import tolerance
 from autotune.tuning.measuring.findings import WorkloadResult, best_frame
+from autotune.tuning.measuring.request import MeasureRequest
+from autotune.tuning.measuring.revising import revised
 from autotune.tuning.measuring.settings import DeviceSettings
-from autotune.tuning.measuring.tasks import Task
 from autotune.tuning.measuring.trials import DeviceTrial
 from codegen.log_lines import cfg_line, pass_line, plan_line, workload_line
 from codegen.ttnn_calls.config import ttnn_module
-from codegen.ttnn_calls.lookup_module import lookup_module
 from cost_models.columns import cells_of
 from cost_models.errors import InputError
 from cost_models.families import case_of
@@ -43,34 +44,22 @@ def check_out(out: Path) -> None:
 
 
 def write_winners(
-    out: Path, tasks: Sequence[Task], findings: Sequence[WorkloadResult], stamp: Mapping[str, object]
+    out: Path, request: MeasureRequest, findings: Sequence[WorkloadResult], stamp: Mapping[str, object]
 ) -> Path | None:
-    """Returns the emitted config: one workload's, or the sweep's lookup module with the winners put in."""
+    """Returns the emitted config: a sweep's module with the winners put in, or one workload's call."""
     files, emitted = {BEST_FILE: parquet_bytes(best_frame(findings))}, None
-    if len(tasks) > 1 and any(each.winner for each in findings):
-        emitted = out / LOOKUP_FILE
-        write_text(emitted, _lookup_module(tasks, findings, stamp))
-    elif len(tasks) == 1 and findings and (plan := findings[0].plan):
-        entry, emitted = tasks[0].entry, out / TTNN_FILE
-        name = tasks[0].name or entry.workload.shape
-        files[TTNN_FILE] = ttnn_module(case_of(entry.workload, entry.board, plan), name=name).encode()
+    if len(request.decisions) <= 1 and findings and (plan := findings[0].plan):
+        task, emitted = findings[0].task, out / TTNN_FILE
+        files[TTNN_FILE] = ttnn_module(task.evaluation(plan).case, name=task.name or task.workload.shape).encode()
     publish(out, files)
+    if request.is_sweep and any(each.winner or each.failed for each in findings):
+        decisions, emitted = revised(request.decisions, findings), out / LOOKUP_FILE
+        module = module_text(decisions, stamp).encode()
+        if emitted.is_file() and emitted.read_bytes() != module:
+            keep_earlier(out, [LOOKUP_FILE])
+        write_bytes(out / DECISIONS_FILE, packed_decisions(decisions))
+        write_bytes(emitted, module)
     return emitted
-
-
-def _lookup_module(tasks: Sequence[Task], findings: Sequence[WorkloadResult], stamp: Mapping[str, object]) -> str:
-    """A workload that was tried and has no config to show for it is left to ttnn."""
-    tried = {each.task.workload_id for each in findings}
-    winners = [
-        replace(
-            each.task.entry,
-            case=case_of(each.task.entry.workload, each.task.entry.board, each.plan),
-            predicted_ns=each.winner.notes["predicted_ns"],
-        )
-        for each in findings
-        if each.winner and each.plan
-    ]
-    return lookup_module([*winners, *(task.entry for task in tasks if task.workload_id not in tried)], stamp=stamp)
 
 
 def record_winners(ledger: Path, findings: Sequence[WorkloadResult], settings: DeviceSettings) -> None:
@@ -84,11 +73,11 @@ def record_winners(ledger: Path, findings: Sequence[WorkloadResult], settings: D
 
 def _log(finding: WorkloadResult, trial: DeviceTrial) -> str:
     """The runner's answer, in the lines that a bundle's launcher prints."""
-    workload, board, plan = finding.task.entry.workload, finding.task.entry.board, Plan(**trial.cells)
+    workload, board, plan = finding.task.workload, finding.task.board, Plan(**trial.cells)
     assert trial.outcome
     time = f"duration_ns={trial.duration_ns or 0:.0f} timing={Timing.HOST_TRACE}"
     device = f"device={finding.study.cells['device']} chip={board.chip.name}"
-    named = f" board={board.name}" * (board.name in BOARDS)
+    named = f" board={board.name}" if board.name in BOARDS else ""
     release = f" ttnn_version={version}" if (version := trial.notes.get("ttnn_version")) else ""
     floor = tolerance(finding.task.case(trial.key, trial.cells)).pcc_floor
     lines = [
@@ -104,15 +93,18 @@ def _log(finding: WorkloadResult, trial: DeviceTrial) -> str:
 
 def _command(finding: WorkloadResult, settings: DeviceSettings) -> str:
     """Tunes this one workload again."""
-    entry = finding.task.entry
+    task = finding.task
     usual = board_cells(DEFAULT_BOARD) | cells_of(Workload(m=1, k=1, n=1)) | dict.fromkeys(("m", "k", "n"))
-    cells = board_cells(entry.board) | cells_of(entry.workload) | dict.fromkeys(_FOUND_BY_ITSELF)
-    limits = finding.limits
+    cells = board_cells(task.board) | cells_of(task.workload) | dict.fromkeys(_FOUND_BY_ITSELF)
+    limits = task.settings
     flags = {name: cell for name, cell in cells.items() if cell != usual[name]} | {
         "families": ",".join(limits.families) or None,
         "max_cores": limits.max_cores,
         "max_subblock_tiles": limits.max_subblock_tiles,
         "throttle_level": limits.throttle_level or None,
+        "max_error": limits.max_error,
+        "min_pcc": limits.min_pcc,
+        "allow": ",".join(limits.allow) or None,
         "python": settings.python,
         "device": settings.kind,
         "budget": len(finding.trials),

@@ -46,7 +46,7 @@ class Session:
         """Of the workloads that have a finished trial."""
         studies = [self._study(task) for task in tasks]
         return [
-            WorkloadResult(task=task, study=study, trials=finished, limits=task.guarded(self.search_settings).limits())
+            WorkloadResult(task=task, study=study, trials=finished)
             for task, study in zip(tasks, studies, strict=True)
             if (finished := tuple(trial for trial in study.trials() if trial.outcome))
         ]
@@ -57,7 +57,7 @@ class Session:
 
     def _study(self, task: Task) -> DeviceStudy:
         """One study holds a workload's trials on every release of ttnn."""
-        workload, board = task.entry.workload, task.entry.board
+        workload, board = task.workload, task.board
         cells = board_cells(board) | cells_of(workload) | {"device": str(self.device.kind), "ttnn_version": None}
         title = f"{workload.shape} on {board.name} {self.device.kind}"
         study = DeviceStudy(self.storage, title, cells, stored(board.ttnn_version))
@@ -68,7 +68,7 @@ class Session:
         study = self._study(task)
         notes = {
             "name": task.name,
-            "calls_per_sync": calls_per_replay(task.entry.workload),
+            "calls_per_sync": calls_per_replay(task.workload),
             "calibration": self.calibration.identity,
             "seed": self.search_settings.seed,
             "ttnn_version": study.release,
@@ -80,13 +80,12 @@ class Session:
             notes=notes,
             settings=self.search_settings,
             count=task.count,
-            predicted_ns=task.entry.predicted_ns,
+            predicted_ns=task.present.predicted_ns,
         )
 
     def _candidates(self, task: Task, study: DeviceStudy) -> list[Candidate]:
         tried = [Plan(**trial.cells) for trial in study.trials() if trial.key != DEFAULT_KEY]
-        settings = task.guarded(self.search_settings)
-        return candidates(task.entry.workload, task.entry.board, settings, self.calibration, also=tried)
+        return candidates(task, also=tried)
 
     def _time(self, task: Task, candidate: Candidate, number: int) -> TrialOutcome:
         request = request_for(
@@ -108,7 +107,7 @@ def runnable(tasks: Sequence[Task], device: Device, settings: DeviceSettings) ->
 
 
 def _why_not(task: Task, device: Device, settings: DeviceSettings) -> str | None:
-    workload, board = task.entry.workload, task.entry.board
+    workload, board = task.workload, task.board
     if not device.serves(board):
         return (
             f"ttnn opened a {device}, but {workload.shape} is tuned for {board.name}: {board.chip.name}, {board.grid} "

@@ -92,7 +92,7 @@ def spend(
     waiting = list(searches)
     while True:
         trials = {each: each.study.trials() for each in searches}
-        spent = sum(map(len, trials.values()))
+        spent = len({(each.study.name, trial.number) for each in searches for trial in trials[each]})
         if progress:
             progress(min(spent, budget), budget)
         if spent >= budget:
@@ -112,10 +112,11 @@ def _claim_stands(
 ) -> bool:
     """Tuners choose without a lock. Of two that took one config, or the last of the budget, the later gives way."""
     order = own.study.order(number)
-    earlier = [
-        (each, trial.key)
+    earlier = {
+        (each.study.name, trial.number): trial.key
         for each in searches
         for trial in each.study.trials()
         if trial.outcome or each.study.order(trial.number) < order
-    ]
-    return len(earlier) < budget and (own, candidate.key) not in earlier
+    }
+    is_taken = any((name, key) == (own.study.name, candidate.key) for (name, _), key in earlier.items())
+    return len(earlier) < budget and not is_taken

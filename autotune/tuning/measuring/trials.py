@@ -30,6 +30,7 @@ class Candidate:
     cores: int
     terms: Mapping[str, float]  # the model's named cycles
     extrapolated: bool = False
+    is_opening: bool = False  # it gets one of the first trials, whatever the sampler
 
     @classmethod
     def of(cls, key: str, evaluation: Evaluation) -> Self:

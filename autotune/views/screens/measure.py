@@ -13,7 +13,6 @@ from autotune.views.blocks import Block, Code, Table, Text, and_more, noted, tab
 from autotune.views.figures import ratio
 from autotune.views.plans import blocking_cells, workload_heading
 from codegen.ttnn_calls.config import ttnn_snippet
-from cost_models.families import case_of
 
 RECORDED_ROWS_SHOWN = 20
 _CAVEATS = {
@@ -31,14 +30,14 @@ def measure_screen(measurement: Measurement, ledger: Path) -> Iterator[Block]:
     is_single = len(findings) == 1 and not measurement.untried
     if is_single:
         task = findings[0].task
-        yield workload_heading(task.entry.workload, task.entry.board, task.name)
+        yield workload_heading(task.workload, task.board, task.name)
     release = f", with ttnn {measurement.device.ttnn_version}" if measurement.device.ttnn_version else ""
     yield Text("plain", f"Trials: {measurement.trials.height:,}, on a {measurement.device}{release}.")
     yield _trials_table(findings[0], timed=timed) if is_single else _workloads_table(findings)
     yield Text("aside", _CAVEATS[measurement.device.kind])
     yield from _notes(measurement)
     if is_single and (plan := findings[0].plan):
-        yield Code(ttnn_snippet(case_of(task.entry.workload, task.entry.board, plan)), "python")
+        yield Code(ttnn_snippet(task.evaluation(plan).case), "python")
     files = {
         "Config": measurement.emitted,
         "Timings" if timed else "Trials": measurement.out and measurement.out / TIMINGS_FILE,
@@ -65,8 +64,8 @@ def _trials_table(finding: WorkloadResult, *, timed: bool) -> Table:
 def _workloads_table(findings: tuple[WorkloadResult, ...]) -> Table:
     rows = [
         {
-            "layer": each.task.name or each.task.entry.workload.shape,
-            "MxKxN": each.task.entry.workload.shape if each.task.name else "",
+            "layer": each.task.name or each.task.workload.shape,
+            "MxKxN": each.task.workload.shape if each.task.name else "",
             "winner": _winner_name(each.winner),
             "count": f"{each.task.count:,}",
             "trials": str(len(each.trials)),
@@ -96,7 +95,7 @@ def _measured(finding: WorkloadResult, trial: DeviceTrial) -> dict[str, str]:
 def _notes(measurement: Measurement) -> Iterator[Block]:
     yield from noted(measurement.notes)
     for each in measurement.findings:
-        of = f" of {each.task.name or each.task.entry.workload.shape}" if len(measurement.findings) > 1 else ""
+        of = f" of {each.task.name or each.task.workload.shape}" if len(measurement.findings) > 1 else ""
         for trial in each.trials:
             if (ended := trial.outcome) and status_of(trial).is_failure:
                 yield Text("bad", f"{of} {ended.status}: {ended.detail}".strip(), f"Trial {trial.number}")
