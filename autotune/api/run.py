@@ -59,7 +59,9 @@ class Result:
     @property
     def best(self) -> pl.DataFrame:
         """The winner, as one table row."""
-        return result_tables.winners_frame({0: self.tuning.best}, self._stamp, name=self.name)
+        return result_tables.winners_frame(
+            {0: self.tuning.best}, {0: self.tuning.searched.proven}, self._stamp, name=self.name
+        )
 
     @property
     def candidates(self) -> pl.DataFrame:

@@ -171,7 +171,7 @@ def _unfinished(path: Path, label: str) -> Folder:
     stamp = {name: manifest.get(name) for name in ("format_version", "calibration", "seed")}
     winners = {at: pick for at, part in parts.items() for pick in part.picks if PickRole.BEST in pick.roles}
     tables = {
-        BEST_FILE: lambda: winners_frame(winners, stamp),
+        BEST_FILE: lambda: winners_frame(winners, {at: part.proven for at, part in parts.items()}, stamp),
         CANDIDATES_FILE: lambda: frame_of(
             [row for at, best in winners.items() for row in candidate_rows(at, best, parts[at].picks, stamp)]
         ),

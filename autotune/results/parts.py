@@ -31,6 +31,7 @@ class Part:
     baselines: tuple[int | None, ...] = ()  # for each of the job's, its place among the picks
     trials: dict[str, list[Any]] = field(default_factory=dict)  # the columns of its rows in the table of trials
     timed_plans: int = 0
+    proven: bool | None = None  # no untried choice can win; None if the search did not say
 
     @property
     def baseline_picks(self) -> tuple[Pick | None, ...]:
@@ -43,6 +44,7 @@ def part_of(tuning: Tuning) -> Part:
         baselines=tuple(tuning.picks.index(each) if each else None for each in tuning.baselines),
         trials=trial_columns(tuning),
         timed_plans=tuning.timed_plans,
+        proven=tuning.searched.proven,
     )
 
 

@@ -1,17 +1,21 @@
 """The tables that `run` and `sweep` both store, as projections of picks and trials."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import polars as pl
 
 from autotune.model.picks import Pick, PickRole
-from autotune.search.scoring import Trial
+from autotune.search.knobs import MEMORIES, NUMERICS
+from autotune.search.scoring import Score, Trial
 from autotune.search.tuning import Tuning
 from autotune.tables import columns
 from autotune.tables.frames import frame_of, frame_of_columns
-from cost_models.columns import cells_of
+from cost_models.columns import stored
 from cost_models.cycles.calibration import Calibration
+from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS
+from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import Provenance
 
@@ -20,7 +24,7 @@ CANDIDATES_FILE = "candidates.parquet"  # the plans to compare it with, each und
 TRIALS_FILE = "trials.parquet"  # the search, trial by trial
 SIDE_ROLES = (PickRole.WORTH_MEASURING, PickRole.PAST_BOUND, PickRole.UNMOVED, PickRole.ON_NEWEST)
 _UNLISTED_ROLES = (PickRole.BEST, PickRole.HAND_WRITTEN, PickRole.MAY_STAY, PickRole.OPTION)
-_MEMORIES = ("a_memory", "b_memory", "out_memory")
+_SHARDS_OF_A = ("a_shard_cores", "a_shard_grid", "a_shard_orientation")
 _IN_A_RESULT = {*columns.COLUMNS, "findings"}
 
 Stamp = Mapping[str, Any]
@@ -41,10 +45,15 @@ def pick_row(pick: Pick) -> dict[str, Any]:
     return {name: cell for name, cell in pick.cells.items() if name in _IN_A_RESULT}
 
 
-def winners_frame(winners: Mapping[int, Pick], stamp: Stamp, *, name: str | None = None) -> pl.DataFrame:
-    """`winners` are by workload_id."""
+def winners_frame(
+    winners: Mapping[int, Pick], proven: Mapping[int, bool | None], stamp: Stamp, *, name: str | None = None
+) -> pl.DataFrame:
+    """`winners` are by workload_id, and so is whether no untried choice of that search can win."""
     label = {"name": name, "count": 1}
-    return frame_of([{"workload_id": at, **label, **pick_row(pick), **stamp} for at, pick in winners.items()])
+    rows = [
+        {"workload_id": at, **label, **pick_row(pick), "proven": proven[at], **stamp} for at, pick in winners.items()
+    ]
+    return frame_of(rows).cast({"proven": pl.Int64} if rows else {})
 
 
 def candidate_rows(workload_id: int, best: Pick, picks: Sequence[Pick], stamp: Stamp) -> Iterable[dict[str, Any]]:
@@ -58,15 +67,30 @@ def candidate_rows(workload_id: int, best: Pick, picks: Sequence[Pick], stamp: S
 
 
 def trial_columns(tuning: Tuning) -> dict[str, list[Any]]:
-    """Each trial's outer choice and its best plan."""
-    rows = [{"trial": number} | _trial_cells(trial) for number, trial in enumerate(tuning.searched.trials)]
-    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
+    """Each trial's outer choice, and its best plan within the bound on error or, with none, its fastest."""
+    trials, workload_cells = tuning.searched.trials, cache(_workload_cells)
+    rows = [_plan_cells(each, each.pick) | workload_cells(each.choice.workload) for each in trials if each.pick]
+    return {"trial": list(range(len(rows)))} | {name: [row[name] for row in rows] for name in next(iter(rows), ())}
 
 
-def _trial_cells(trial: Trial) -> dict[str, Any]:
-    placement = {name: str(getattr(trial.choice.workload, name)) for name in _MEMORIES}
-    scored = {"predicted_ns": trial.pick and trial.predicted_ns, "plans_scored": trial.plans_scored}
-    return cells_of(trial.plan) | placement | scored
+def _plan_cells(trial: Trial, score: Score) -> dict[str, Any]:
+    split = trial.choice.split
+    return {
+        "family": str(trial.choice.family),
+        **dict(zip(SIZE_COLUMNS, score.sizes, strict=True)),
+        **{name: stored(getattr(split, name)) for name in SETTING_COLUMNS},
+        "cores": split.cores,
+        "predicted_ns": score.predicted_ns,
+        "move_ns": score.move_ns,
+        "ranked_ns": score.ranked_ns,
+        "predicted_error": score.error,
+        "within_bound": int(score.within_bound),
+        "plans_scored": trial.plans_scored,
+    }
+
+
+def _workload_cells(workload: Workload) -> dict[str, Any]:
+    return {name: stored(getattr(workload, name)) for name in (*MEMORIES, *_SHARDS_OF_A, *NUMERICS)}
 
 
 def trials_frame(trials: Mapping[int, Mapping[str, list[Any]]], stamp: Stamp) -> pl.DataFrame:

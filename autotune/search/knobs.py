@@ -14,7 +14,7 @@ from cost_models.problem.workload import Workload
 
 MEMORIES = ("a_memory", "b_memory", "out_memory")
 NUMERICS = names_of(Workload, Role.NUMERICS)
-KNOBS = ("family", "grid_x", "grid_y", "cores", *SETTING_COLUMNS, *MEMORIES, *NUMERICS, "q_chunk_size", "k_chunk_size")
+KNOBS = ("family", "grid_x", "grid_y", "cores", *SETTING_COLUMNS, *MEMORIES, *NUMERICS, "q_chunk", "k_chunk")
 
 
 class KnobValue(NamedTuple):
@@ -43,7 +43,7 @@ class KnobEffect(NamedTuple):
 def knob_effects(trials: pl.DataFrame) -> list[KnobEffect]:
     """From one workload's rows of trials.parquet; the knob whose best value is missed most comes first.
 
-    A time is the predicted one with its moves, of a trial within the bound on error. Knobs that never vary are left out.
+    A time is the predicted one with its moves, of a trial within the bound on error. Fixed knobs are left out.
     """
     time_ns = pl.col("predicted_ns") + (pl.col("move_ns").fill_null(0) if "move_ns" in trials.columns else 0)
     counted = trials.filter(time_ns.is_not_null())
@@ -51,7 +51,9 @@ def knob_effects(trials: pl.DataFrame) -> list[KnobEffect]:
         counted = counted.filter(pl.col("within_bound").fill_null(1) == 1)
     effects = []
     for name in (name for name in KNOBS if name in trials.columns):
-        bests = counted.drop_nulls(name).group_by(name).agg(best_ns=time_ns.min(), trials=pl.len()).sort("best_ns", name)
+        bests = (
+            counted.drop_nulls(name).group_by(name).agg(best_ns=time_ns.min(), trials=pl.len()).sort("best_ns", name)
+        )
         if bests.height > 1:
             effects.append(KnobEffect(name, tuple(KnobValue(*row) for row in bests.rows())))
     return sorted(effects, key=lambda each: (-each.next_ratio, -each.worst_ratio))

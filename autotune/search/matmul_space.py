@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import accumulate
 
 import numpy as np
 
-from autotune.search.objective import NEAR_TIE, Objective, changes_numerics
+from autotune.search.choosing import NEAR_RANK
+from autotune.search.objective import Objective, changes_numerics
 from autotune.search.settings import RUNNERS_UP
 from autotune.search.space import Effect, Features, Goal, Knob, Labels, Mask, Numbers, Space
 from cost_models.columns import Role, cells_of
@@ -15,7 +16,7 @@ from cost_models.numerics.choices import over_k_blocks
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import CODES, COORDINATES, Kind, Region
 from cost_models.space.table import ChoiceTable
-from cost_models.vocabulary import Family, Memory, Sharing
+from cost_models.vocabulary import Family, Sharing
 
 FRONT_WEIGHT, STORAGE_WEIGHT, SIDE_WEIGHT = 0.15, 0.05, 0.01
 STORAGE_REACH = 1.5
@@ -43,13 +44,14 @@ DEVIATIONS = {
     ("a_memory", "a_cores"): 0.03,
 }
 _DESIGN = (*Kind._fields, "transpose_mcast", "fuse_batch", "workers_per_bank")
-_WORDS = {"family": Family, "a_sharing": Sharing, "b_sharing": Sharing} | dict.fromkeys(Kind._fields[1:], Memory)
+_PLAN_KNOBS = ("family", *(each.name for each in COORDINATES if each.name not in ("a_cores", "throttle_level")))
+_WORDS = {"family": Family, "a_sharing": Sharing, "b_sharing": Sharing}
 
 
 class MatmulSpace(Space):
     """Its groups are the regions: one family, one memory for each tensor, and one set of numerics."""
 
-    tie_ratio = NEAR_TIE
+    tie_ratio = NEAR_RANK
 
     def __init__(self, regions: Sequence[Region], objective: Objective, *, faster_than_ns: float = math.inf) -> None:
         self.regions, self._bound = regions, objective.bound
@@ -65,18 +67,15 @@ class MatmulSpace(Space):
 
     @cached_property
     def knobs(self) -> Mapping[str, Knob]:
-        knobs = {}
-        for name in ("family", *(column.name for column in COORDINATES), *Kind._fields[1:]):
-            column = self.table.column(name)
-            codes = np.flatnonzero(np.bincount(column))
-            places = np.zeros(codes[-1] + 1, dtype=np.int16)
-            places[codes] = range(len(codes))
-            knobs[name] = Knob([_cell(name, code) for code in codes.tolist()], places.take(column))
-        numerics = [cells_of(each, Role.NUMERICS) for each in self._numerics.values]
-        for name in numerics[0]:
-            values, places = Knob.of([cells[name] for cells in numerics])
-            knobs[name] = Knob(values, places.astype(np.int16)[self._numerics.places].repeat(self.table.sizes))
-        return {name: knob for name, knob in knobs.items() if len(knob.values) > 1 or name == "family"}
+        """Every knob of the plan; and of the placement and the numerics, those that vary."""
+        knobs = {name: _knob(name, self.table.column(name)) for name in _PLAN_KNOBS}
+        shelves = dict.fromkeys(region.shelf for region in self.regions)
+        placed = [workload for shelf in shelves for workload, _ in shelf.parts]
+        firsts = dict(zip(shelves, accumulate((len(shelf.parts) for shelf in shelves), initial=0), strict=False))
+        parts = np.concatenate([firsts[each.shelf] + np.arange(len(each.shelf.parts)) for each in self.regions])
+        part_sizes = np.concatenate([each.shelf.sizes for each in self.regions])
+        knobs |= _varying(placed, Role.PLACEMENT, parts, part_sizes)
+        return knobs | _varying(self._numerics.values, Role.NUMERICS, self._numerics.places, self.table.sizes)
 
     def is_legal(self, choice: int) -> bool:
         return self.table.choice(choice).holds_a_plan()
@@ -141,7 +140,21 @@ class MatmulSpace(Space):
         return [places == place for place in range(len(values))]
 
 
-def _cell(name: str, code: int) -> Any:
-    if name in _WORDS:
-        return next(str(word) for word in _WORDS[name] if CODES[word] == code)
-    return bool(code) if name in ("transpose_mcast", "fuse_batch") else code
+def _knob(name: str, column: Labels) -> Knob:
+    """From a column of the table of choices, in which words and switches are numbers."""
+    codes = np.flatnonzero(np.bincount(column)).tolist()
+    places = np.zeros(codes[-1] + 1, dtype=np.int16)
+    places[codes] = range(len(codes))
+    words = {CODES[word]: str(word) for word in _WORDS.get(name, ())}
+    return Knob([words.get(code, code) for code in codes], places.take(column))
+
+
+def _varying(workloads: Sequence[Workload], role: Role, owners: Labels, sizes: Labels) -> dict[str, Knob]:
+    """The columns of that role in which the workloads differ. Each run of choices has a size, and one of them."""
+    rows = [cells_of(each, role) for each in workloads]
+    knobs = {name: Knob.of([row[name] for row in rows]) for name in rows[0]}
+    return {
+        name: Knob(values, places.astype(np.int16)[owners].repeat(sizes))
+        for name, (values, places) in knobs.items()
+        if len(values) > 1
+    }

@@ -79,7 +79,7 @@ class Space(ABC):
     @property
     @abstractmethod
     def knobs(self) -> Mapping[str, Knob]:
-        """By the names of the columns that they set. No two choices agree in all."""
+        """By the names of the columns that they set. No two choices may agree in all."""
 
     def __len__(self) -> int:
         return len(self.prior_ns)

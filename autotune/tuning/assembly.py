@@ -47,6 +47,7 @@ def assemble(tuned: Tuned, folder: Path, stamp: Stamp, notify: Callable[[str], N
     """Write every file beside the old one first, so that a full disk leaves the earlier tables whole. Returns notes."""
     shown = {at: each.shown for at, each in enumerate(tuned.decisions) if each.shown and not each.error}
     gains: dict[PickRole, list[float]] = defaultdict(list)
+    proven: dict[int, bool | None] = {}
     with ExitStack() as stack:
         names = (
             LOOKUP_FILE,
@@ -66,6 +67,7 @@ def assemble(tuned: Tuned, folder: Path, stamp: Stamp, notify: Callable[[str], N
             batch = ids[start : start + WORKLOADS_AT_ONCE]
             parts = {at: finished_part(folder, tuned.decisions[at].calls.job) for at in batch}
             rows = [row for at, part in parts.items() for row in candidate_rows(at, shown[at], part.picks, stamp)]
+            proven |= {at: part.proven for at, part in parts.items()}
             trials = {at: part.trials for at, part in parts.items()}
             write_table(frame_of(rows), chunks / f"{start:06}.{CANDIDATES_FILE}")
             write_table(trials_frame(trials, stamp), chunks / f"{start:06}.{TRIALS_FILE}")
@@ -73,7 +75,7 @@ def assemble(tuned: Tuned, folder: Path, stamp: Stamp, notify: Callable[[str], N
                 gains[role].append(gain)
         layers = layers_table(tuned, stamp)
         write_table(layers, paths[LAYERS_FILE])
-        write_table(best_table(winners_frame(shown, stamp) if shown else None, layers), paths[BEST_FILE])
+        write_table(best_table(winners_frame(shown, proven, stamp) if shown else None, layers), paths[BEST_FILE])
         write_table(changes_table(tuned), paths[CHANGES_FILE])
         write_table(ops_table(tuned, layers, pricing), paths[OPS_FILE])
         for name in (CANDIDATES_FILE, TRIALS_FILE):

@@ -73,14 +73,18 @@ class _Shelf:
     parts: list[tuple[Workload, _Splits]]
 
     @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        return np.array([len(each.splits) for _, each in self.parts])
+
+    @cached_property
     def starts(self) -> NDArray[np.int64]:
-        return np.cumsum([0, *(len(each.splits) for _, each in self.parts)])
+        return np.cumsum([0, *self.sizes])
 
     @cached_property
     def coordinates(self) -> NDArray[np.int64]:
         a_cores = [placed.a_shard_cores or (placed.a_shard_grid or self.grid).cores for placed, _ in self.parts]
         splits = np.concatenate([each.coordinates for _, each in self.parts])
-        return np.asfortranarray(np.column_stack([np.repeat(a_cores, np.diff(self.starts)), splits]))  # read by column
+        return np.asfortranarray(np.column_stack([np.repeat(a_cores, self.sizes), splits]))  # read by column
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -85,7 +85,7 @@ class MeasureRequest:
 
     def _tuned(self, workload: Workload, device: Device) -> Decision:
         """Where the sharding of a lone workload's A is left open, the model's first pick settles it."""
-        job = Job(workload=workload, board=device.running(self.board), is_shown=False)
+        job = Job(workload=workload, board=device.running(self.board))
         best = tune(job, self.settings.with_sampler(SamplerName.GUIDED), self.calibration).best
         return Decision(calls=Calls(job=job, nodes=(), names=(self.name,) if self.name else ()), pick=best)
 

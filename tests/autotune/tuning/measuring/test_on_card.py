@@ -13,11 +13,14 @@ import psutil
 import pytest
 
 from autotune.api.measure import measure
+from autotune.api.predict import predict
 from autotune.api.run import run
-from autotune.readers.inputs import load_table
+from autotune.readers.inputs import load_listing
 from autotune.readers.ttnn_text import ttnn_cells
+from autotune.results.decisions import read_decisions
 from autotune.results.ledger.audit import check_ledger
 from autotune.results.ledger.records import read_ledger
+from autotune.tuning.entries import module_text
 from autotune.tuning.measuring.settings import DeviceSettings
 from cost_models.columns import names_of
 from cost_models.plans.plan import Plan
@@ -26,7 +29,11 @@ from cost_models.problem.workload import Workload
 SHAPE = ("--m", 512, "--k", 256, "--n", 512)
 WORKLOAD = Workload(m=512, k=256, n=512)
 OUT = Path("autotune-measured")
-HALF_MEASURED = Path(__file__).resolve().parents[3] / "samples/v1/half-measured"  # on this pretended card
+SAMPLES = Path(__file__).resolve().parents[3] / "samples"
+
+
+def timings_table():
+    return load_listing(OUT / "timings.csv").table
 
 
 def start(card, *arguments):
@@ -86,7 +93,7 @@ def test_each_fault_costs_one_trial_and_cannot_win(cli, card):
     faults = ["reject", None, "writes nothing", "kill", "one wrong tile", "hang", "wrong under load", None]
     card.faults(dict(enumerate(faults)))
     done = cli("measure", *SHAPE, "--python", card.python, "--budget", 8, "--timeout", 10)
-    timings = load_table(OUT / "timings.csv")
+    timings = timings_table()
     assert done.exit_code == 0
     assert list(timings["status"]) == ["rejected", "passed", "wrong", "crashed", "wrong", "hung", "wrong", "passed"]
     assert list(timings["duration_ns"].is_null()) == [fault is not None for fault in faults]
@@ -109,12 +116,12 @@ def test_a_card_is_reset_only_by_the_users_command(cli, card, monkeypatch):
     assert stopped.exit_code == 1
     assert "the card does not answer" in stopped.stdout and "Reset the card" in stopped.stdout
     assert not (card.folder / "resets").exists()
-    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed", "hung"]
+    assert list(timings_table()["status"]) == ["passed", "hung"]
 
     (card.folder / "wedge").unlink()
     assert cli(*arguments, "--reset-command", "tt-smi -r '0 1'").exit_code == 0
     assert (card.folder / "resets").read_text() == "-r 0 1\n" * 2
-    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed", "hung", "hung", "passed", "crashed"]
+    assert list(timings_table()["status"]) == ["passed", "hung", "hung", "passed", "crashed"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
@@ -125,12 +132,12 @@ def test_a_killed_tuner_leaves_no_runner_and_resumes_without_redoing(cli, card, 
         tuner.send_signal(ending)
     wait_for(lambda: is_gone(card.events("started")[0]["started"]))
     if ending is signal.SIGINT:
-        assert load_table(OUT / "timings.csv").height == 3
+        assert timings_table().height == 3
 
     assert cli("measure", *SHAPE, "--python", card.python, "--budget", 5).exit_code == 0
     ran = [each["config"] for each in card.events("config")]
     assert (len(ran), len(set(ran)), ran[3]) == (6, 5, ran[4])  # only the one that was cut short ran again
-    assert list(load_table(OUT / "timings.csv")["status"]) == ["passed"] * 5
+    assert list(timings_table()["status"]) == ["passed"] * 5
 
 
 @pytest.mark.parametrize("storage", ["study.log", "sqlite:///study.db"])
@@ -139,7 +146,7 @@ def test_two_cards_share_a_study(cli, card, storage):
     tuners = [start(card, "--budget", 8, "--storage", storage, "--timeout", 8) for _ in range(2)]
     assert [tuner.wait(300) for tuner in tuners] == [0, 0]
     ran = [each["config"] for each in card.events("config")]
-    assert len(ran) == len(set(ran)) == load_table(OUT / "timings.csv").height == 8
+    assert len(ran) == len(set(ran)) == timings_table().height == 8
 
 
 def test_a_sweeps_budget_goes_where_the_time_is(cli, card, run_on_mock):
@@ -148,7 +155,7 @@ def test_a_sweeps_budget_goes_where_the_time_is(cli, card, run_on_mock):
     )
     assert cli("sweep", "layers.csv", "--out", "swept", "--max-cores", 32).exit_code == 0
     done = cli("measure", "swept", "--python", card.python, "--budget", 6)
-    timings = load_table(OUT / "timings.csv")
+    timings = timings_table()
     assert list(timings["name"]) == ["hot"] * 6
     assert timings["cores"].cast(int).max() <= 32  # the sweep's cap holds, even for ttnn's default
     assert "no trial: 1." in done.stdout and "cannot run: 1." in done.stdout
@@ -160,6 +167,33 @@ print(for_layer("rare", device) is not None, *for_layer("hot", device).keywords.
     found, config = run_on_mock("n150", (OUT / "tuned_matmuls.py").read_text() + look_up).split(maxsplit=1)
     winner = min(card.events("config"), key=lambda each: each["ns"])
     assert found == "True" and winner["config"] in config
+
+
+def test_a_folders_bound_on_error_holds_and_a_flag_replaces_it(cli, card):
+    def winners_error(*flags):
+        assert cli("measure", "ran", "--python", card.python, "--budget", 6, *flags).exit_code == 0
+        return predict(pl.read_parquet(OUT / "best.parquet").drop("duration_ns"))["predicted_error"].item()
+
+    assert cli("run", "--m", 32, "--k", 8192, "--n", 256, "--max-error", 0.0167, "--out", "ran").exit_code == 0
+    assert winners_error("--max-error", 0.5) > 0.0167  # this card favours short K blocks
+    assert winners_error() <= 0.0167  # although the faster trials are still in the study
+
+
+def test_a_sweeps_module_keeps_its_calls_and_weights_and_takes_the_measured_plans(cli, card):
+    Path("layers.csv").write_text("name,m,k,n,count\nhot,32,1024,768,50\nwide,512,256,512,40\nspared,512,256,256,99\n")
+    freed = ("--explore", "placement,numerics", "--max-error", 0.03, "--keep", "spared")
+    assert cli("sweep", "layers.csv", "--out", "swept", *freed).exit_code == 0
+    assert cli("measure", "swept", "--python", card.python, "--budget", 10).exit_code == 0
+    before, after = read_decisions(Path("swept")), read_decisions(OUT)
+    winners = {row["workload_id"]: row for row in pl.read_parquet(OUT / "best.parquet").iter_rows(named=True)}
+    assert [each.calls for each in after] == [each.calls for each in before] and "spared" not in timings_table()["name"]
+    assert any(before[at].pick.storage and before[at].pick.plan != after[at].pick.plan for at in winners)
+    for at, row in winners.items():
+        old, new = before[at].pick, after[at].pick
+        assert (new.storage, new.case.given, new.case.workload) == (old.storage, old.case.given, old.case.workload)
+        assert new.plan.in0_block_w == row["in0_block_w"] and new.error <= 0.03
+    stamp = {name: winners[min(winners)][name] for name in ("format_version", "calibration", "seed")}
+    assert (OUT / "tuned_matmuls.py").read_text() == module_text(after, stamp)
 
 
 def test_every_kind_of_workload_passes_its_check(cli, card, monkeypatch):
@@ -181,17 +215,18 @@ def test_every_kind_of_workload_passes_its_check(cli, card, monkeypatch):
     assert measured.trials.filter(pl.col("status") != "passed")["detail"].to_list() == []
 
 
-def test_a_night_of_trials_from_format_1_resumes(cli, card):
-    shutil.copytree(HALF_MEASURED, OUT)
+@pytest.mark.parametrize(("version", "release"), [("v1", None), ("v2", "0.81.1")])
+def test_a_night_of_trials_from_an_earlier_format_resumes(cli, card, version, release):
+    shutil.copytree(SAMPLES / version / "half-measured", OUT)  # on this pretended card
     arguments = ("measure", *SHAPE, "--python", card.python, "--ledger", OUT / "ledger.jsonl")
     assert cli(*arguments, "--budget", 4).exit_code == 0
     assert card.events("config") == [] and read_ledger(OUT / "ledger.jsonl").height == 1
 
     assert cli(*arguments, "--budget", 7).exit_code == 0
-    timings = load_table(OUT / "timings.csv")
+    timings = timings_table()
     assert len(card.events("config")) == 3 and timings["group_id"].n_unique() == 1
     assert timings.select(names_of(Plan)).n_unique() == 7
-    assert list(timings["ttnn_version"]) == [None] * 4 + ["0.81.1"] * 3
+    assert list(timings["ttnn_version"]) == [release] * 4 + ["0.81.1"] * 3
 
 
 def test_trials_are_for_the_release_that_is_there_and_count_only_on_it(cli, card, monkeypatch):
@@ -201,7 +236,7 @@ def test_trials_are_for_the_release_that_is_there_and_count_only_on_it(cli, card
     assert "but the Python has 0.66.0" in cli(*arguments).stdout
     monkeypatch.delenv("PRETEND_CARD_RELEASE")
     assert cli(*arguments).exit_code == 0
-    assert load_table(OUT / "timings.csv")[["ttnn_version", "status"]].rows() == [
+    assert timings_table()[["ttnn_version", "status"]].rows() == [
         ("0.66.0", "rejected"),
         ("0.66.0", "passed"),
         ("0.81.1", "passed"),
