@@ -13,6 +13,7 @@ PARTS = {
     for part in (
         speed.memory,
         speed.whole_process,
+        speed.tables,
         speed.throughput,
         gains.gains,
         gains.logos,

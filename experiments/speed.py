@@ -6,11 +6,15 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
+
+import numpy as np
+import polars as pl
 
 from autotune.api.run import EXAMPLE
 from autotune.search.objective import ErrorBound, Objective
@@ -22,6 +26,8 @@ from cost_models.space.limits import Limits
 from experiments.pages import rewrite, table
 
 REPEATS = 3
+TABLE_ROWS = 100_000
+PROCESS_TITLES = ("Whole process", "Time", "Ratio", "Target", "Peak memory")
 AUTOTUNE = str(Path(sys.executable).with_name("autotune"))
 LLAMA = ["sweep", str(Path(__file__).with_name("examples") / "llama-3.1-8b/config.json"), "--board", "p150"]
 WIDE = [*LLAMA, "--target", "metalium", "--explore"]
@@ -93,13 +99,50 @@ def zigzag_evaluations_per_second() -> float:
 
 
 def whole_process() -> None:
-    """Each command is timed right after a bare Optuna script, so that both meet the same machine."""
+    rows = [
+        against_bare_optuna(name, partial(tune, arguments), target) for name, (arguments, target) in COMMANDS.items()
+    ]
+    rewrite("performance.md", "speed", table(PROCESS_TITLES, rows))
+
+
+def against_bare_optuna(name: str, measured: Callable[[], tuple[float, int]], target: float) -> tuple[object, ...]:
+    """A row of the table. A command is timed right after the bare Optuna script, so that both meet the same machine."""
+    pairs = [(measure([sys.executable, "-c", BARE_OPTUNA])[0], *measured()) for _ in range(REPEATS)]
+    bare_s, ours_s, peak_bytes = map(statistics.median, zip(*pairs, strict=True))
+    return name, f"{ours_s:.1f} s", f"{ours_s / bare_s:.2f}", target, f"{peak_bytes / 2**30:.2f} GiB"
+
+
+def distinct_shapes(random: np.random.Generator) -> pl.DataFrame:
+    """Calls with no config, on two boards and with three formats of B."""
+    k, n = 32 * random.integers(1, 513, (2, TABLE_ROWS))
+    words = {"b_dtype": ("bf16", "bfp8", "bfp4"), "board": ("n150", "p150")}
+    drawn = {name: random.choice(each, TABLE_ROWS) for name, each in words.items()}
+    return pl.DataFrame({"m": 1 + random.permutation(TABLE_ROWS) % 8192, "k": k, "n": n, **drawn})
+
+
+def configs_of_a_few_workloads(random: np.random.Generator) -> pl.DataFrame:
+    """2D configs on every grid. Four in five are illegal, so most rows need a reason in words."""
+    shapes = np.array([(2048, 4096, 14336), (1024, 1024, 1024), (4096, 4096, 4096), (512, 2048, 7168)])
+    (m, k, n), (x, y) = random.choice(shapes, TABLE_ROWS).T, random.integers(1, 9, (2, TABLE_ROWS))
+    split = {"grid_x": x, "grid_y": y, "per_core_m": -(-m // (32 * y)), "per_core_n": -(-n // (32 * x))}
+    blocks = {name: random.choice((1, 2, 4, 8), TABLE_ROWS) for name in ("in0_block_w", "out_block_h", "out_block_w")}
+    subblocks = {name: random.choice((1, 2, 4), TABLE_ROWS) for name in ("subblock_h", "subblock_w")}
+    return pl.DataFrame({"m": m, "k": k, "n": n, "family": "mcast_2d", **split, **blocks, **subblocks})
+
+
+def tables() -> None:
+    """`predict`, from a CSV file to a CSV file."""
+    cases = {
+        "`predict`, 100,000 distinct shapes": (distinct_shapes, 4),
+        "`predict`, 100,000 configs of four workloads": (configs_of_a_few_workloads, 0.75),
+    }
     rows = []
-    for name, (arguments, target) in COMMANDS.items():
-        pairs = [(measure([sys.executable, "-c", BARE_OPTUNA])[0], *tune(arguments)) for _ in range(REPEATS)]
-        bare_s, ours_s, peak_bytes = map(statistics.median, zip(*pairs, strict=True))
-        rows.append((name, f"{ours_s:.1f} s", f"{ours_s / bare_s:.2f}", target, f"{peak_bytes / 2**30:.2f} GiB"))
-    rewrite("performance.md", "speed", table(("Whole process", "Time", "Ratio", "Target", "Peak memory"), rows))
+    for name, (drawn, target) in cases.items():
+        with TemporaryDirectory() as folder:
+            drawn(np.random.default_rng(0)).write_csv(f"{folder}/table.csv")
+            command = [AUTOTUNE, "predict", f"{folder}/table.csv", "--out", f"{folder}/out.csv"]
+            rows.append(against_bare_optuna(name, partial(measure, command), target))
+    rewrite("performance.md", "predict", table(PROCESS_TITLES, rows))
 
 
 def memory() -> None:

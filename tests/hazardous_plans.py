@@ -16,7 +16,7 @@ CLIPPED = {"transpose_a": True, "activation": "relu"}
 
 class Example(NamedTuple):
     name: str
-    effect: str  # on 0.81.1: "right" if fixed, "wrong", "hangs", "does not compile" or "never ends"
+    effect: str  # on 0.81.1: "right" if fixed, "wrong", "overwrites", "hangs", "does not compile" or "never ends"
     family: str
     tiles: tuple  # M, K, N
     placement: tuple  # A, B, output

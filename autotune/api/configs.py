@@ -19,11 +19,12 @@ from autotune.support.listed import listed
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.idle import filled_notes, idle_notes
-from autotune.tables.rows import board_cells, overlay, read_board, read_row
+from autotune.tables.rows import board_cells, overlay, read_board, read_row, read_workload
 from codegen.log_lines import parse_cfg
 from codegen.ttnn_calls.spellings import SPELLINGS
 from cost_models.columns import cells_of, flag_of, stored
 from cost_models.defaults.completion import complete_plan
+from cost_models.defaults.default_numerics import default_numerics
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
@@ -77,6 +78,10 @@ def layered_config(row: Cells, pasted: str | Cells, flags: Cells, *, has_default
         l1_error.check(read_board(cells))
         if not cells.keys() >= {"m", "k", "n"}:
             raise l1_error.without_shapes(read_board(cells))
+    if reading.leaves_numerics:
+        numerics = _numerics_left_to_ttnn(cells, flags)
+        cells |= numerics
+        notes += _numerics_notes(numerics)
     read = read_row(cells)
     if l1_error:
         if flags.get("l1_reserved_bytes") is None:
@@ -130,6 +135,19 @@ def _text_notes(reading: Reading, flags: Cells, has_default: Collection[str]) ->
     yield from dict.fromkeys(reading.assumed)
     if reading.unread:
         yield f"Not read from the text: {listed(dict.fromkeys(reading.unread), most=20)}."
+
+
+def _numerics_left_to_ttnn(cells: Cells, flags: Cells) -> dict[str, object]:
+    is_prompted = cells.get("family") != Family.AUTO or "grid_x" in cells
+    numerics = default_numerics(read_workload(cells), read_board(cells).chip.name, is_prompted=is_prompted)
+    return {name: cell for name, cell in numerics.items() if name not in flags}
+
+
+def _numerics_notes(numerics: Cells) -> Iterator[str]:
+    if unusual := [
+        f"{name} {stored(cell)}" for name, cell in numerics.items() if cell != columns.COLUMNS[name].default
+    ]:
+        yield f"With no compute_kernel_config, ttnn runs this call with {listed(unusual)}."
 
 
 def _named_cells(source: Cells) -> dict[str, object]:

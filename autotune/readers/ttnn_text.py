@@ -161,9 +161,10 @@ def _read_omissions(
         return
     if is_minimal:
         reading.cells |= {"fidelity": Fidelity.HIFI2, "fp32_acc": True}
-    elif keywords.keys() & {"program_config", "core_grid"}:
+        return
+    reading.leaves_numerics = True
+    if keywords.keys() & {"program_config", "core_grid"}:
         reading.cells["fidelity"] = Fidelity.LOFI
-        reading.assumed.append("With a config or a core_grid and no compute_kernel_config, ttnn runs at LoFi.")
 
 
 def _read_settings(

@@ -44,6 +44,7 @@ class Reading:
     refused: dict[str, InputError] = field(default_factory=dict)  # by column, since a flag may still override it
     unread: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
+    leaves_numerics: bool = False  # it is a whole ttnn.matmul or ttnn.linear with no compute kernel config
 
     def read(self, keywords: Mapping[str, Any], columns: Mapping[str, str]) -> None:
         for keyword, value in keywords.items():

@@ -392,3 +392,18 @@ def test_the_types_of_a_tt_mlir_op_give_its_workload(cli, text, cells):
     report = json.loads(cli("explain", "-", "--json", input=text).stdout)
     assert report["config"].items() >= cells.items()
     assert "Not read" not in " ".join(report["notes"])
+
+
+@pytest.mark.parametrize(
+    ("keywords", "flags", "numerics"),
+    [
+        ("", [], ("HiFi2", 0, 1)),
+        ("dtype=ttnn.float32", [], ("HiFi2", 1, 0)),
+        ("", ["--a-dtype", "bfp8", "--b-dtype", "bfp4"], ("LoFi", 0, 1)),
+        (f"program_config={CONFIG}", ["--a-dtype", "fp32", "--b-dtype", "fp32"], ("HiFi3", 1, 0)),
+        ("", ["--a-dtype", "fp32", "--b-dtype", "fp32", "--board", "p150", "--no-fp32-acc"], ("HiFi4", 0, 0)),
+    ],
+)
+def test_a_call_with_no_compute_config_keeps_the_numerics_that_ttnn_gives_it(explained, keywords, flags, numerics):
+    config, _ = explained(f"ttnn.matmul(a, b, {keywords})", *flags)
+    assert (config["fidelity"], config["fp32_acc"], config["packer_l1_acc"]) == numerics

@@ -10,6 +10,7 @@ from random import Random
 import pytest
 
 from autotune.devices.toolchain.mock.environment import find_ttnn
+from autotune.model.picks import Job, PickRole
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
 from cost_models.cycles.calibration import SHIPPED
@@ -18,7 +19,7 @@ from cost_models.families import case_of
 from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
-from experiments import winners_on_ttnn
+from harness import winners
 from harness.mock_ttnn import expected_summaries, mock_call, run_calls
 from harness.random_cases import COMBINATIONS, good_case, neighbour, unconfigured_case
 
@@ -72,11 +73,11 @@ def test_our_default_is_the_program_that_ttnn_picks(ttnn, board, seed):
 
 
 def test_ttnn_runs_the_winners_of_the_seeded_experiment_and_no_workload_beyond_the_known_limits(ttnn, tmp_path):
-    drawn = [seed for seed in range(200) if winners_on_ttnn.draw(seed)[1].name == "p150"][:25]
-    entries = [entry for seed in drawn for entry in winners_on_ttnn.tuned(seed, budget=10)]
+    drawn = [seed for seed in range(200) if winners.draw(seed)[1].name == "p150"][:25]
+    entries = [entry for seed in drawn for entry in winners.tuned(seed, budget=10)]
     assert {"family" in entry for entry in entries} == {True, False}
-    answers = winners_on_ttnn.answers(ttnn.python, entries, tmp_path / "answers.jsonl")
-    assert winners_on_ttnn.report(ttnn.version, entries, answers) == 0
+    answers = winners.answers(ttnn.python, entries, tmp_path / "answers.jsonl")
+    assert winners.report(ttnn.version, entries, answers) == 0
 
 
 def test_readers_run_out_of_cores_exactly_where_ttnn_says(ttnn):
@@ -107,7 +108,13 @@ def test_ttnn_runs_each_familys_best_from_the_tensors_as_declared(ttnn):
         BOARDS["p150"].with_overrides(ttnn_version=ttnn.version),
         SearchSettings(budget=40, explore="placement"),
     )
-    cases = [best.case for workload in REPORTED for best in tune(workload, board, settings, SHIPPED).family_bests]
+    tunings = [tune(Job(workload=workload, board=board), settings, SHIPPED) for workload in REPORTED]
+    cases = [best.case for tuning in tunings for best in tuning.having(PickRole.FAMILY_BEST)]
     assert sum(bool(case.copy_bytes) for case in cases) >= 2
     outcomes = run_calls(ttnn.python, board, [mock_call(case, traced=False) for case in cases])
     assert [(case, outcome) for case, outcome in zip(cases, outcomes, strict=True) if not outcome.out_is_placed] == []
+
+
+def test_the_manual_names_every_known_limit():
+    page = (Path(__file__).parents[3] / "docs/legality.md").read_text(encoding="utf-8")
+    assert [limit for limit in winners.LIMITS if f"| {limit} |" not in page] == []

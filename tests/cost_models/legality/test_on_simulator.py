@@ -3,16 +3,14 @@
 The slow cases, hangs among them, run only with FUZZ_ROUNDS set.
 """
 
-import json
 import os
 
 import pytest
 
-from autotune.support.processes import Ending, workspace
 from cost_models.legality.verdict import usable
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.releases import NEWEST
-from harness.mock_ttnn import mock_call
+from harness.simulated import effects
 from tests.hazardous_plans import (
     BANKS,
     BATCHED,
@@ -63,61 +61,23 @@ SAFE = [
     )
 ]
 
-SCRIPT = """
-import json, numpy as np, ttnn
 
-device = ttnn.open_device(device_id=0)
-random = np.random.default_rng(0)
-for case in json.loads(CASES):
-    values, scope = {}, {"ttnn": ttnn, "device": device}
-    for name, (shape, _, memory_config) in case["tensors"].items():
-        # The padding of each tile is not zero, as an earlier op may have left it
-        value = random.integers(-1, 2, [*shape[:2], *(-(-side // 32) * 32 for side in shape[2:])])
-        values[name] = value[..., : shape[2], : shape[3]]
-        rows = ttnn.Tensor(value.astype(float).ravel().tolist(), value.shape, ttnn.bfloat16, ttnn.ROW_MAJOR_LAYOUT)
-        padded = ttnn.to_layout(rows, ttnn.TILE_LAYOUT).to(device, eval(memory_config))
-        scope[name] = ttnn.reshape(padded, ttnn.Shape(shape), padded.shape)
-    exec(case["source"], scope)
-    a = values["a"].swapaxes(-1, -2) if "transpose_a=True" in case["source"] else values["a"]
-    expected = (a @ values["b"] + values.get("bias", 0)).clip(0 if "RELU" in case["source"] else -np.inf)
-    print("EFFECT", "right" if np.array_equal(scope["out"].cpu().to_list(), expected) else "wrong", flush=True)
-    scope.clear()
-ttnn.close_device(device)
-"""
-
-
-def effects(toolchain, examples):
-    """What happens to each example, up to the first that stops the run."""
-    cases = [mock_call(case_for(each, BOARD)) for each in examples]
-    with workspace() as space:
-        script, log = space.folder / "script.py", space.folder / "simulator.log"
-        script.write_text(f"CASES = {json.dumps(cases)!r}\n{SCRIPT}", encoding="utf-8")
-        finished = space.run(
-            [toolchain.ttnn_python, script],
-            environment=toolchain.ttnn_simulator_environment(BOARD.chip.name, space.folder),
-            timeout_s=600,
-            abandon_if=lambda: log.exists() and b"Deadlock" in log.read_bytes(),
-        )
-    found = [line.split()[1] for line in finished.output.splitlines() if line.startswith("EFFECT")]
-    if finished.ending is Ending.ABANDONED:
-        return [*found, "hangs"]
-    if "is not a constant expression" in finished.output:
-        return [*found, "does not compile"]
-    assert finished.succeeded, finished.output[:4000]
-    return found
+def effects_of(toolchain, examples):
+    found = effects(toolchain, [case_for(each, BOARD) for each in examples])
+    return ["does not compile" if "Failed to generate binaries" in each else each for each in found]
 
 
 def test_safe_plans_compute_the_product(toolchain):
     examples = SAFE if THOROUGH else SAFE[:3]
     assert all(usable(case_for(each, BOARD)) for each in examples)
-    assert effects(toolchain, examples) == ["right"] * len(examples)
+    assert effects_of(toolchain, examples) == ["right"] * len(examples)
 
 
 SIMULATED = [each for each in HAZARDS if not case_for(each, BOARD).second_ops]  # those ops do not compile for it
-ENDING = [each for each in SIMULATED if each.effect == "wrong" or (THOROUGH and each.effect == "right")]
+ENDING = [each for each in SIMULATED if each.effect in ("wrong", "overwrites") or (THOROUGH and each.effect == "right")]
 STOPPING = [[each] for each in HAZARDS if each.effect in ("hangs", "does not compile") and THOROUGH]
 
 
 @pytest.mark.parametrize("examples", [ENDING, *STOPPING], ids=lambda examples: examples[0].family)
 def test_hazards_have_the_effect_that_we_say(toolchain, examples):
-    assert effects(toolchain, examples) == [each.effect for each in examples]
+    assert effects_of(toolchain, examples) == [each.effect for each in examples]
