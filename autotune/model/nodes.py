@@ -6,6 +6,8 @@ from pathlib import PurePath
 from typing import NamedTuple, TypeAlias
 
 from autotune.model.listing import Listing
+from cost_models.attention.call import Attention, AttentionPlan
+from cost_models.attention.decode import DecodeAttention
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.ops.device_op import DeviceOp
@@ -14,7 +16,7 @@ from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid
 
-Tunable: TypeAlias = Workload  # the ops that a search finds plans for
+Tunable: TypeAlias = Workload | Attention  # the ops that a search finds plans for
 
 
 class SourceSpan(NamedTuple):
@@ -34,13 +36,15 @@ class SourceSpan(NamedTuple):
 class Baseline:
     """The config that a call runs with now."""
 
-    plan: Plan
+    plan: Plan | AttentionPlan
     is_guess: bool = False  # the input does not record it, or records only part of it
     is_default: bool = False  # the call has no program config, so ttnn chooses the plan
     core_grid: Grid | None = None  # what such a call gives instead
     has_run: bool = False  # on a card or on the mock, so ttnn accepts it whatever our rules say
 
     def case(self, workload: Workload, board: Board) -> Case:
+        """That of a matmul's baseline."""
+        assert isinstance(self.plan, Plan)
         return replace(case_of(workload, board, self.plan), is_default=self.is_default, core_grid=self.core_grid)
 
 
@@ -48,7 +52,7 @@ class Baseline:
 class Node:
     """One call of a model, or several equal ones."""
 
-    op: Tunable | DeviceOp | None  # None if its row cannot be read, or if it only joins tensors
+    op: Tunable | DecodeAttention | DeviceOp | None  # None if its row cannot be read, or if it only joins tensors
     board: Board  # with the L1 that other tensors hold during the call
     name: str | None = None
     count: int = 1

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from autotune.model.nodes import Baseline, Tunable
 from autotune.tables.rows import read_row
+from cost_models.attention.call import Attention
+from cost_models.attention.case import AttentionCase
 from cost_models.evaluation import Speedup
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.plans.conditions import Finding
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import Board
+from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Word
 
 # For "b" and "bias": the format and layout that a plan wants that weight converted to. Empty if it takes both as given.
@@ -36,6 +39,20 @@ class Job:
     converts_weights: bool = True  # a plan may want B or the bias stored otherwise
     is_untraced: bool = False  # the host dispatches every op of each call, which limits what moves can gain
     guards: Guards | None = None  # only of a number of rows that the model was not seen with
+
+    @property
+    def matmul(self) -> Workload:
+        """The workload, for the code that serves only matmuls."""
+        assert isinstance(self.workload, Workload)
+        return self.workload
+
+    @property
+    def own_attention(self) -> AttentionCase:
+        """The call as it runs now, for a job of attention, which has one baseline."""
+        (baseline,) = self.baselines
+        plan = None if baseline is None or baseline.is_default else baseline.plan
+        assert isinstance(self.workload, Attention) and not isinstance(plan, Plan)
+        return AttentionCase.of(self.workload, self.board, plan)
 
 
 class PickRole(Word):
@@ -92,6 +109,7 @@ class Pick:
 
     @property
     def case(self) -> Case:
+        """That of a matmul's pick."""
         row = read_row(self.cells)
         return case_of(row.workload, row.board, Plan(**row.plan_cells), row.given)
 

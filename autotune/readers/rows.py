@@ -7,6 +7,7 @@ from typing import Any
 
 from autotune.model.listing import Listing
 from autotune.model.nodes import Baseline, Model, Node
+from autotune.readers.attention_rows import is_attention_row, with_attention
 from autotune.readers.tensors import joined_model
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell, parse_cells
@@ -50,14 +51,14 @@ def nodes_of(listing: Listing, defaults: Mapping[str, object]) -> tuple[list[Nod
             makes=(out,),
         )
         try:
-            row = _as_called(read_row(with_defaults(cells, defaults)), cells)
-            node = _with_call(node, row, cells)
+            filled = with_defaults(cells, defaults)
+            node = with_attention(node, filled) if is_attention_row(cells) else _with_matmul(node, filled, cells)
         except InputError as error:
             node = replace(node, count=0, error=str(error))
         else:
             own = parse_cells(flagged, cells)
             overruled.update(name for name, cell in own.items() if _overrules(name, cell, flags))
-            host_timed += bool(row.duration_ns and not node.measured_ns)
+            host_timed += bool(filled.get("duration_ns") and not node.measured_ns)
         nodes.append(node)
     notes = [_overruled(name, rows, len(nodes)) for name, rows in overruled.items()]
     if host_timed:
@@ -77,7 +78,9 @@ def _overruled(name: str, rows: int, total: int) -> str:
     return f"{flag} was not used for {rows:,} of {total:,} rows, which have a value of their own."
 
 
-def _with_call(node: Node, row: Row, cells: Mapping[str, Any]) -> Node:
+def _with_matmul(node: Node, filled: Mapping[str, object], cells: Mapping[str, Any]) -> Node:
+    """`filled` are the row's own `cells`, with the flags in the empty ones."""
+    row = _as_called(read_row(filled), cells)
     if any((*node.reads, *node.makes)):  # their layouts are needed before any search
         for tensor in row.workload.tensors.values():
             declared_layout(tensor, row.board)

@@ -9,6 +9,7 @@ from autotune.model.nodes import Model, Node
 from autotune.model.picks import Job
 from autotune.model.tuned import Calls
 from autotune.support.listed import listed
+from cost_models.attention.call import Attention
 from cost_models.errors import InputError
 
 
@@ -53,7 +54,8 @@ def _groups(model: Model) -> dict[tuple[Hashable, int], list[int]]:
     reserved: dict[Hashable, int] = defaultdict(int)
     for at, node in enumerate(model.nodes):
         if node.workload:
-            arguments = node.workload, node.chip, node.baseline if model.is_captured else None
+            config_counts = model.is_captured or isinstance(node.workload, Attention)  # it limits attention's pick
+            arguments = node.workload, node.chip, node.baseline if config_counts else None
             keys[at] = arguments, None if model.is_captured else node.scenario
             reserved[keys[at]] = max(reserved[keys[at]], node.board.l1_reserved_bytes)
     groups = defaultdict(list)

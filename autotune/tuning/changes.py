@@ -11,10 +11,12 @@ from autotune.model.picks import Pick
 from autotune.model.tuned import Decision, Tuned
 from autotune.results.layer_table import CHANGE_SCHEMA
 from autotune.search.choosing import may_stay
+from autotune.tuning.attention import attention_change
 from autotune.tuning.savings import baseline_of, is_change, saving
 from codegen.ttnn_calls.call import config_fields
 from codegen.ttnn_calls.config import ttnn_snippet
 from codegen.ttnn_calls.spellings import SPELLINGS
+from cost_models.attention.call import Attention
 from cost_models.columns import Role, cells_of
 from cost_models.families.common.case import Case
 
@@ -28,6 +30,9 @@ _LESS_OF_A_TERM = {
     "pack and reload": "fewer reloads of partial sums",
     "second op": "the bias or activation is fused",
     "output write": "less waiting for the output's writes",
+    "between chunks": "fewer chunks to keep books on",
+    "waiting for inputs": "less reading of K, V and any mask",
+    "softmax": "less softmax on the busiest core",
     "pipeline fill": "a shorter start",
 }
 
@@ -48,20 +53,20 @@ def _rows(tuned: Tuned, workload_id: int, decision: Decision) -> Iterator[dict[s
             lines[node.name, node.scenario, node.site[:1], node.baseline].append(node)
     if not (pick and lines):
         return
-    case = pick.case
-    code = "# A generated kernel, which tuned_matmuls.py holds\n" if pick.is_generated else ttnn_snippet(case)
+    job = decision.calls.job
     for nodes in lines.values():
         node, baseline = nodes[0], baseline_of(nodes[0], decision)
         savings, calls = [saving(each, decision, pick) for each in nodes], [max(each.count, 1) for each in nodes]
         by_hand = f"{node.why_not_editable}: {BY_HAND}" if decision.pick and node.why_not_editable else None
+        settings, code = attention_change(job, pick) if isinstance(job.workload, Attention) else _change(node, pick)
         yield {
             "status": "by_hand" if by_hand else "changed" if decision.pick else "worth_measuring",
-            "name": node.name or case.given.shape,
+            "name": node.name or job.workload.shape,
             "scenario": node.scenario,
             "place": _place(node),
             "workload_id": workload_id,
             "count": sum(each.count for each in nodes),
-            "settings": list(_settings(node.baseline.case(case.given, case.board) if node.baseline else None, case)),
+            "settings": settings,
             "reason": _reason(baseline, pick),
             **{
                 name: sum(count * getattr(each, name) for count, each in zip(calls, savings, strict=True)) / sum(calls)
@@ -82,6 +87,13 @@ def _place(node: Node) -> str | None:
     if not node.site:
         return None
     return node.place if node.place == str(node.site[0]) else f"{node.place}, through {node.site[0]}"
+
+
+def _change(node: Node, pick: Pick) -> tuple[list[dict[str, str]], str]:
+    """A matmul's settings that differ, and its code."""
+    case = pick.case
+    code = "# A generated kernel, which tuned_matmuls.py holds\n" if pick.is_generated else ttnn_snippet(case)
+    return list(_settings(node.baseline.case(case.given, case.board) if node.baseline else None, case)), code
 
 
 def _settings(old: Case | None, new: Case) -> Iterator[dict[str, str]]:

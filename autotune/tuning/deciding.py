@@ -87,7 +87,7 @@ class Decider:
             for pick in part.picks
             if PickRole.OPTION in pick.roles and pick.is_routed
             if convertible.issuperset(tensor for tensor, _ in pick.storage)
-            if may_grow or not pick.storage or pick.cells["b_bytes"] <= calls.job.workload.b_bytes
+            if may_grow or not pick.storage or pick.cells["b_bytes"] <= calls.job.matmul.b_bytes
             if all(pick.cells != each.pick.cells for each in failures)
             if len(failures) < 2 or pick.l1_bytes <= LEANER * failures[-1].pick.l1_bytes
         ]

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 from autotune.model.picks import Pick
 from autotune.model.tuned import Decision
+from autotune.tuning.attention import attention_entries
 from codegen.bundle import standalone_launcher
+from codegen.ttnn_calls.attention import AttentionEntry
 from codegen.ttnn_calls.lookup_module import Entry, OwnConfig, lookup_module
+from cost_models.attention.call import Attention
 from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
 from cost_models.families.common.case import Case
@@ -17,7 +20,7 @@ from cost_models.families.common.case import Case
 class Served(NamedTuple):
     """An entry of the module, and where it is from."""
 
-    entry: Entry
+    entry: Entry | AttentionEntry
     decision: int  # its place among the decisions
     pick: Pick | None  # None where the entry leaves calls alone
 
@@ -29,6 +32,9 @@ def module_text(decisions: Sequence[Decision], stamp: Mapping[str, object]) -> s
 def served_by(decisions: Sequence[Decision]) -> Iterator[Served]:
     """In the module's order. Of equal calls, those that leave the most L1 to other tensors come first."""
     for at, decision in sorted(enumerate(decisions), key=lambda each: -each[1].calls.job.board.l1_reserved_bytes):
+        if isinstance(decision.calls.job.workload, Attention):
+            yield from (Served(entry, at, decision.pick) for entry in attention_entries(decision))
+            continue
         own = _own_case(decision)
         for chosen in dict.fromkeys(filter(None, (decision.pick, decision.stand_in, decision.unedited))):
             yield Served(_entry(decision, chosen.case, own, chosen), at, chosen)
@@ -51,7 +57,7 @@ def _own_case(decision: Decision) -> Case | None:
     job = decision.calls.job
     with suppress(InputError):  # ttnn may have no default
         baseline = job.baselines[0]
-        return baseline.case(job.workload, job.board) if baseline else default_case(job.workload, job.board)
+        return baseline.case(job.matmul, job.board) if baseline else default_case(job.matmul, job.board)
     return None
 
 

@@ -13,6 +13,7 @@ from autotune.results.result_tables import Stamp
 from autotune.tables import columns
 from autotune.tables.frames import per_call, schema_of, total
 from autotune.tuning.savings import baseline_of, is_change, saving
+from cost_models.attention.decode import DecodeAttention
 
 MOST_FEEDERS = 4  # of a tensor. A residual stream is fed by every layer before it, and the latest say most.
 _LAYOUTS = ("a_layout", "b_layout", "out_layout")
@@ -49,6 +50,8 @@ def layers_table(tuned: Tuned, stamp: Stamp) -> pl.DataFrame:
 
 def _layer_cells(node: Node, decision: Decision | None, weight_copies: int) -> Cells:
     cells: Cells = {name: getattr(node, name) for name in ("place", "name", "scenario", "count", "measured_ns")}
+    if isinstance(node.op, DecodeAttention):
+        return cells | {"status": "skipped", "error": "decode attention is priced, and not tuned"}
     if decision is None or decision.error:
         return cells | {"status": "failed", "error": decision.error if decision else node.error}
     if decision.shown is None:

@@ -10,6 +10,8 @@ from autotune.model.nodes import Model, Node
 from autotune.model.tuned import Decision, Tuned
 from autotune.results.op_table import OP_SCHEMA
 from autotune.tuning.savings import baseline_of
+from cost_models.attention.decode import DecodeAttention
+from cost_models.attention.estimates import estimate_decode
 from cost_models.cycles.calibration import Calibration
 from cost_models.ops.device_op import DeviceOp
 from cost_models.ops.kernels import OpClass, is_decode_attention, runs_beside_others
@@ -38,6 +40,8 @@ def ops_table(tuned: Tuned, layers: pl.DataFrame, pricing: Pricing) -> pl.DataFr
     for place, node in enumerate(model.nodes):
         if isinstance(node.op, DeviceOp):
             rows.append(_cells_of(node) | _priced_cells(node, node.op, pricing))
+        elif isinstance(node.op, DecodeAttention):
+            rows.append(_cells_of(node) | _decode_cells(node, node.op, pricing))
         elif node.row is not None and (node.count or node.error):
             rows.append(_cells_of(node) | _tuned_cells(node, decisions.get(place), layer_cells[node.row]))
     same = [name for name in OP_SCHEMA if name != "count"]
@@ -81,6 +85,21 @@ def _priced_cells(node: Node, op: DeviceOp, pricing: Pricing) -> Cells:
     if is_decode_attention(op):
         cells |= {"is_decode": True, "context_len": None if node.measured_ns else context_len}
     return cells
+
+
+def _decode_cells(node: Node, call: DecodeAttention, pricing: Pricing) -> Cells:
+    """A table's row of decode attention has its own length of context."""
+    estimate = estimate_decode(call, node.chip, pricing.calibration)
+    counted_ns = node.measured_ns or estimate.predicted_ns
+    return {
+        "op": "SdpaDecode",
+        "kind": str(OpClass.ATTENTION),
+        "predicted_ns": estimate.predicted_ns,
+        "predicted_low_ns": estimate.low_ns,
+        "predicted_high_ns": estimate.high_ns,
+        "before_ns": counted_ns,
+        "after_ns": counted_ns,
+    }
 
 
 def _tuned_cells(node: Node, decision: Decision | None, layer: Cells) -> Cells:

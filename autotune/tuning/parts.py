@@ -9,6 +9,8 @@ from autotune.results.parts import Part, packed, part_of
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
 from autotune.tables.timed import TimedPlan
+from autotune.tuning.attention import attention_part
+from cost_models.attention.call import Attention
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 
@@ -23,6 +25,8 @@ def tuned_part(
     """Whatever goes wrong with one workload is its result, and stops no other."""
     try:
         own = copy.deepcopy(settings)  # a sampler has state, which must not depend on the worker's earlier jobs
+        if isinstance(job.workload, Attention):
+            return packed(attention_part(job, own, calibration, storage))
         return packed(part_of(tune(job, own, calibration, timed=timed, storage=storage)))
     except InputError as error:
         return packed(Part(error=str(error)))

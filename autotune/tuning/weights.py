@@ -36,7 +36,7 @@ def sharing_weights(model: Model, all_calls: Sequence[Calls]) -> list[list[int]]
 def has_room_to_convert(model: Model, calls: Calls) -> bool:
     """A weight is in DRAM twice for a moment while it is converted."""
     job = calls.job
-    return (model.dram_used_bytes or 0) + job.workload.b_bytes <= job.board.dram_gb * GIB
+    return (model.dram_used_bytes or 0) + job.matmul.b_bytes <= job.board.dram_gb * GIB
 
 
 def weight_bytes(model: Model, decisions: Sequence[Decision]) -> dict[Board, tuple[int, int]]:

@@ -5,19 +5,21 @@ from typing import Any, NamedTuple
 
 from autotune.readers.capture.configs import compute_cells, config_cells
 from autotune.readers.capture.recording import CapturedCall, CapturedSpec, ChipState, Recording, Shards
+from autotune.readers.capture.variants import OPERANDS, VARIANT_OPTIONS, last_step_cells, sparse_cells
 from autotune.tables.rows import read_workload
-from codegen.ttnn_calls.spellings import MATMUL, MINIMAL_MATMUL, Operation
+from codegen.ttnn_calls.spellings import MATMUL, MINIMAL_MATMUL, VARIANT_OPS, Operation, spelling_of
 from cost_models.errors import InputError
 from cost_models.plans.sharding import declared_layout
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import MAX_GRID_SIDE, DataFormat, Grid, Memory
+from cost_models.vocabulary import MAX_GRID_SIDE, DataFormat, Grid, Memory, Variant
 
-# Each op that is modelled, with the names of the arguments that may come by position: A, B and the bias.
-MATMULS: dict[str, tuple[Operation, tuple[str, str, str]]] = {
+# Each op that is modelled, with the names of the arguments that may come by position: A, B, any others, and the bias.
+MATMULS: dict[str, tuple[Operation, tuple[str, ...]]] = {
     "ttnn.matmul": (MATMUL, ("input_tensor_a", "input_tensor_b", "bias")),
     "ttnn.linear": (MATMUL, ("input_tensor_a", "input_tensor_b", "bias")),
     "ttnn.experimental.minimal_matmul": (MINIMAL_MATMUL, ("input_tensor", "weight_tensor", "bias_tensor")),
 }
+MATMULS |= {VARIANT_OPS[variant]: (spelling_of(variant.family).operation, names) for variant, names in OPERANDS.items()}
 
 
 class MatmulTensors(NamedTuple):
@@ -31,16 +33,14 @@ class MatmulTensors(NamedTuple):
 
 def matmul_tensors(op: CapturedCall, recording: Recording) -> MatmulTensors:
     """Raises an error that says why, unless the call is a plain product."""
-    if op.error:
-        raise InputError(f"ttnn refused it with a {op.error}")
     if op.name not in MATMULS:
         raise InputError(f"{op.name} is not a plain product of two device tensors, and is not modelled")
     names = MATMULS[op.name][1]
     given = recording.form_of(op).named(names)
-    a, b, bias = (op.tensor(given.get(name)) for name in names)
-    if a is None or b is None or (bias is None and names[2] in given) or op.chip is None:
+    a, b, bias = (op.tensor(given.get(name)) for name in (*names[:2], names[-1]))
+    if a is None or b is None or (bias is None and names[-1] in given) or op.chip is None:
         raise InputError("one of its operands is not on the device")
-    if len(op.makes) != 1:
+    if not op.makes:
         raise InputError("it writes into a tensor that it is given, as with optional_output_tensor")
     return MatmulTensors(a, b, op.makes[0], bias)
 
@@ -54,19 +54,24 @@ def matmul_cells(op: CapturedCall, recording: Recording, board: Board) -> tuple[
     operation, names = MATMULS[op.name]
     if len(form.arguments) > len(names):
         raise InputError("its options come by position, and only keywords are modelled")
-    cells = config_cells({name: value for name, value in form.keywords.items() if name not in names}, operation)
+    options = {name: value for name, value in form.keywords.items() if name not in (*names, *VARIANT_OPTIONS)}
+    cells = config_cells(options, operation)
     cells |= compute_cells(form)
     tensors = {name: recording.spec_of(getattr(numbers, name)) for name in ("a", "b", "out")}
-    cells |= _shape_cells(*tensors.values(), transpose_a="transpose_a" in cells, transpose_b="transpose_b" in cells)
+    if op.name == VARIANT_OPS[Variant.SPARSE]:
+        cells |= sparse_cells(op, recording, tensors["a"], tensors["b"])
+    else:
+        cells |= _shape_cells(*tensors.values(), transpose_a="transpose_a" in cells, transpose_b="transpose_b" in cells)
+        cells |= last_step_cells(op, recording)
     for name, tensor in tensors.items():
-        cells |= {f"{name}_{column}": cell for column, cell in _tensor_cells(tensor, name).items()}
+        cells |= {f"{name}_{column}": cell for column, cell in tensor_cells(tensor, name).items()}
     cells["bias"] = numbers.bias is not None
     if numbers.bias is not None:
         bias = recording.spec_of(numbers.bias)
         if math.prod(bias.shape[:-1]) > 1:
             raise InputError(f"its bias has the shape {list(bias.shape)}, and only a single row is modelled")
-        cells["bias_dtype"] = _tensor_cells(bias, "bias")["dtype"]
-    specs = read_workload(cells).tensors
+        cells["bias_dtype"] = tensor_cells(bias, "bias")["dtype"]
+    specs = read_workload(cells).stored_tensors
     return cells, sum(int(declared_layout(specs[name], board).l1_bytes(specs[name], board)) for name in "ab")
 
 
@@ -98,7 +103,7 @@ def _shape_cells(
     }
 
 
-def _tensor_cells(tensor: CapturedSpec, name: str) -> dict[str, object]:
+def tensor_cells(tensor: CapturedSpec, name: str) -> dict[str, object]:
     """A tensor's columns, without its prefix."""
     if tensor.layout != "tile":
         raise InputError(f"its tensor {name} is stored as {tensor.layout}, and only tiles of 32x32 are modelled")

@@ -27,7 +27,7 @@ def config_cells(keywords: Mapping[str, Argument], operation: Operation) -> dict
     if config is not None:
         cells |= _program_cells(config)
     elif core_grid is not None:
-        cells |= _grid_cells(core_grid)
+        cells |= grid_cells(core_grid)
     if activation is not None:
         if ACTIVATION in cells:
             raise InputError("an activation both in the program config and in the call is not modelled")
@@ -60,7 +60,7 @@ def _program_cells(config: Argument) -> dict[str, Any]:
     for keyword, value in fields.items():
         column = spelling.columns.get(keyword)
         if column == GRID:
-            cells |= _grid_cells(value)
+            cells |= grid_cells(value)
         elif column is not None:
             cells[column] = _activation(value) if column == ACTIVATION else value
         elif value and keyword not in (*spelling.marks, *IMMATERIAL_FIELDS):
@@ -72,7 +72,7 @@ def _marks(fields: Mapping[str, Argument]) -> set[tuple[str, bool]]:
     return {(name, bool(value)) for name, value in fields.items()}
 
 
-def _grid_cells(grid: Argument) -> dict[str, Any]:
+def grid_cells(grid: Argument) -> dict[str, Any]:
     if not isinstance(grid, dict):
         raise InputError("its grid is not a rectangle of cores")
     return {"grid_x": grid.get("x"), "grid_y": grid.get("y")}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from autotune.model.listing import Listing, Unusable, text_frame
+from autotune.readers.capture.attention import attention_cells, attention_tensors, is_attention, settle_starts
 from autotune.readers.capture.cells import matmul_cells, matmul_tensors, reserved_bytes
 from autotune.readers.capture.files import REMEDY
 from autotune.readers.capture.names import call_names
@@ -13,6 +14,7 @@ from autotune.readers.capture.notes import capture_notes
 from autotune.readers.capture.phases import WarmUps, call_kind, warm_ups_of
 from autotune.readers.capture.recording import CapturedCall, Recording
 from autotune.tables.boards import board_from_figures
+from autotune.tables.columns import TENSOR_COLUMNS
 from autotune.tables.rows import board_cells, read_board
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
@@ -50,7 +52,11 @@ def captured_rows(recording: Recording, flags: Mapping[str, object]) -> Captured
     board, warm_ups = captured_board(recording), warm_ups_of(recording)
     tuned_for = _with_flags(board, recording, flags)
     device = board_cells(tuned_for)
-    stacks = {at: warm_ups.named_by.get(at, op.stack) for at, op in enumerate(recording.ops) if op.multiplies}
+    stacks = {
+        at: warm_ups.named_by.get(at, op.stack)
+        for at, op in enumerate(recording.ops)
+        if op.multiplies or is_attention(op)
+    }
     names = call_names(stacks.values(), recording.frames)
     rows: dict[int, dict[str, Any]] = {}
     unusable: Counter[Unusable] = Counter()
@@ -65,6 +71,7 @@ def captured_rows(recording: Recording, flags: Mapping[str, object]) -> Captured
         cells["l1_reserved_bytes"] += tuned_for.l1_reserved_bytes
         call_site = " < ".join(recording.frames[number].place for number in op.stack)
         rows[place] = {"name": name, "source_line": line, "count": op.runs} | device | cells | {"call_site": call_site}
+    settle_starts(rows.values())
     _tell_shapes_apart(list(rows.values()))
     return CapturedRows(
         board=tuned_for,
@@ -83,18 +90,22 @@ def _call_cells(
     op: CapturedCall, recording: Recording, board: Board, known: dict[object, tuple[dict[str, Any], int]]
 ) -> dict[str, Any]:
     """`known` caches what equal calls share. Raises an error that says why, if the call cannot be tuned."""
-    numbers, chip = matmul_tensors(op, recording), op.chip
-    assert chip is not None
+    if op.error:
+        raise InputError(f"ttnn refused it with a {op.error}")
+    numbers = attention_tensors(op, recording) if is_attention(op) else matmul_tensors(op, recording)[:3]
+    if (chip := op.chip) is None:
+        raise InputError("one of its operands is not on the device")
     if chip.is_divided:
         raise InputError("the chip is divided into sub-devices at that point, which is not modelled")
     kind = call_kind(op, recording), chip.grid
     if kind not in known:
-        known[kind] = matmul_cells(op, recording, board.with_overrides(device_grid=chip.grid))
+        read = attention_cells if is_attention(op) else matmul_cells
+        known[kind] = read(op, recording, board.with_overrides(device_grid=chip.grid))
     cells, own_bytes = known[kind]
     return cells | {
         "device_grid": chip.grid,
         "l1_reserved_bytes": reserved_bytes(chip, own_bytes, board),
-        **{f"{name}_tensor": tensor_name(getattr(numbers, name)) for name in ("a", "b", "out")},
+        **dict(zip(TENSOR_COLUMNS, map(tensor_name, numbers), strict=True)),
     }
 
 
@@ -117,7 +128,8 @@ def _tell_shapes_apart(rows: list[dict[str, Any]]) -> None:
     """One line may serve several layers, as in a loop over their weights."""
 
     def shape(row: dict[str, Any]) -> str:
-        return "x".join(str(row[side]) for side in ("batch", "m", "k", "n")[row["batch"] == 1 :])
+        sides = ("batch", "m", "k", "n") if "m" in row else ("batch", "heads", "q_len", "head_dim")
+        return "x".join(str(row[side]) for side in sides[row["batch"] == 1 :])
 
     shapes = defaultdict(set)
     for row in rows:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autotune.model.nodes import Model, Node, Weight
+from autotune.readers.capture.attention import is_attention
 from autotune.readers.capture.cells import matmul_tensors
 from autotune.readers.capture.device_ops import device_ops_of
 from autotune.readers.capture.files import load_recording
@@ -16,9 +17,11 @@ from autotune.readers.capture.recording import CapturedCall, Recording
 from autotune.readers.capture.sites import reasons_not_to_edit, span_of
 from autotune.readers.capture.weights import WeightFinder
 from autotune.readers.rows import nodes_of
+from codegen.ttnn_calls.spellings import VARIANT_OPS
 from cost_models.errors import InputError
 from cost_models.ops.device_op import DeviceOp
-from cost_models.vocabulary import Family
+from cost_models.plans.plan import Plan
+from cost_models.vocabulary import Family, Variant
 
 # ttnn does not show the config that it chooses, but recent releases name the factory that builds it.
 FACTORY_OF_FAMILY = {
@@ -29,6 +32,7 @@ FACTORY_OF_FAMILY = {
     Family.MULTICORE: "MultiCoreProgram",
 }
 PRICED_WITH_THE_CALL = re.compile("Matmul|Binary|Unary|^ttnn")  # the product, its bias and its activation
+PRICED_ALONE = re.compile("SparseMatmul|SDPA|ScaledDotProduct|^ttnn")  # without zeroing its output or scaling its mask
 
 
 def read_capture(path: Path, cells: Mapping[str, object] | None = None) -> Model:
@@ -55,7 +59,9 @@ class ModelBuilder:
             for place in captured.rows
             if (reason := reasons.get(next(iter(recording.ops[place].stack), None)))
         }
-        self._matmuls = {place: matmul_tensors(recording.ops[place], recording) for place in captured.rows}
+        self._matmuls = {
+            place: matmul_tensors(op, recording) for place in captured.rows if (op := recording.ops[place]).multiplies
+        }
         finder = WeightFinder(recording, self._matmuls, set(self._not_editable))
         self._weights: dict[int, Weight] = finder.weights()
         self._left_out = captured.warm_ups.places | finder.loading_ops()
@@ -118,8 +124,9 @@ class ModelBuilder:
     def _around(self, place: int, node: Node) -> Iterator[Node]:
         """A tunable call's node, after those of the device ops that ttnn adds and that its own price leaves out."""
         op = self._recording.ops[place]
+        is_alone = is_attention(op) or op.name == VARIANT_OPS[Variant.SPARSE]
         for each in self._device_ops(op):
-            if not PRICED_WITH_THE_CALL.search(each.name):
+            if not (PRICED_ALONE if is_alone else PRICED_WITH_THE_CALL).search(each.name):
                 yield self._placed(Node(op=each, board=self._captured.board, name=node.name), op)
         yield node
 
@@ -136,10 +143,15 @@ class ModelBuilder:
         return replace(node, site=site, place=place, scenario=phase, is_traced=op.is_traced, passes=op.runs)
 
     def _tunable_node(self, place: int, node: Node) -> Node:
-        op, tensors = self._recording.ops[place], self._matmuls[place]
-        weight, bias = (tensor_name(each) if each in self._weights else None for each in (tensors.b, tensors.bias))
+        op, tensors = self._recording.ops[place], self._matmuls.get(place)
+        operands = (tensors.b, tensors.bias) if tensors else (None, None)
+        weight, bias = (tensor_name(each) if each is not None and each in self._weights else None for each in operands)
         if baseline := node.baseline:
-            is_guess = baseline.is_default and not self._ran_family(op, baseline.plan.family)
+            is_guess = (
+                isinstance(baseline.plan, Plan)
+                and baseline.is_default
+                and not self._ran_family(op, baseline.plan.family)
+            )
             node = replace(node, baseline=replace(baseline, is_guess=is_guess, has_run=True))
         node = replace(self._placed(node, op), function=op.name.rpartition(".")[2])
         return replace(node, weight=weight, bias=bias, why_not_editable=self._not_editable.get(place))
