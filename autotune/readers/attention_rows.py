@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from autotune.model.nodes import Baseline, Node
 from autotune.tables import columns
-from autotune.tables.attention import ATTENTION_PLAN, read_attention_case, read_decode_row
+from autotune.tables.attention import read_attention_case, read_decode_row
 from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.moves import read_timing
 from autotune.tables.rows import MAX_COUNT
@@ -37,7 +37,7 @@ def with_attention(node: Node, cells: Mapping[str, object]) -> Node:
     baseline = Baseline(
         plan=case.plan,
         is_default=case.is_default,
-        is_guess=not {"q_chunk", "k_chunk"} <= parse_cells(ATTENTION_PLAN, cells).keys(),
+        is_guess=not {"q_chunk", "k_chunk"} <= parse_cells(columns.ATTENTION_PLAN, cells).keys(),
         has_run=bool(duration_ns),
     )
     return replace(

@@ -29,6 +29,7 @@ from autotune.results.totals import totals_of
 from autotune.tables import columns
 from autotune.tables.frames import NESTED_TYPES, frame_of, schema_of
 from autotune.tables.rows import MAX_COUNT
+from cost_models.attention.call import Attention
 from cost_models.errors import InputError
 
 MAX_FOLDERS = 16
@@ -54,13 +55,22 @@ _TRIAL: Schema = {"workload_id": pl.Int64, "trial": pl.Int64, "family": pl.Strin
 _LAYER: Schema = {name: kind for name, kind in LAYER_SCHEMA.items() if name != "predicted_ns"}
 
 # What every format has filled in. A column that comes later either has a default or may be empty.
-_IS_WHOLE = pl.all_horizontal(
+_IS_ATTENTION = pl.col("op").eq_missing(Attention.OP)
+_IS_WHOLE_MATMUL = pl.all_horizontal(
     pl.col(column.name for column in (*columns.WORKLOAD, *columns.PLAN) if column.default is not None).is_not_null(),
+    pl.col("cfg_line", *(column.name for column in columns.PLAN)).is_not_null(),
+    pl.col("m", "k", "n") >= 1,
+)
+_IS_WHOLE_ATTENTION = pl.all_horizontal(
+    pl.col(column.name for column in columns.ATTENTION if column.default is not None).is_not_null(),
+    pl.col("heads", "q_len", "head_dim", *(column.name for column in columns.ATTENTION_PLAN)) >= 1,
+)
+_IS_WHOLE = pl.all_horizontal(
+    pl.when(_IS_ATTENTION).then(_IS_WHOLE_ATTENTION).otherwise(_IS_WHOLE_MATMUL),
     pl.col("workload_id", "board", "chip", "device_grid", "l1_reserved_bytes", "calibration", "seed").is_not_null(),
-    pl.col(column.name for column in columns.PLAN).is_not_null(),
-    pl.col("legal", "buffer_bytes", "cores", "extrapolated", "utilisation", "bottleneck", "cfg_line").is_not_null(),
+    pl.col("legal", "buffer_bytes", "cores", "extrapolated", "utilisation", "bottleneck").is_not_null(),
     pl.col("predicted_low_ns", "predicted_high_ns").is_not_null(),
-    pl.col("predicted_ns", "clock_mhz", "m", "k", "n", "batch") >= 1,
+    pl.col("predicted_ns", "clock_mhz", "batch") >= 1,
 )
 
 
@@ -91,11 +101,12 @@ class Folder:
     def candidates(self, wanted: pl.Expr) -> pl.DataFrame:
         term = pl.element().struct
         is_term = term.field("cycles").is_finite().fill_null(False) & term.field("name").is_not_null()
-        is_whole = _IS_WHOLE & pl.all_horizontal(pl.col("role", "a_bytes_moved", "b_bytes_moved").is_not_null())
+        has_traffic = _IS_ATTENTION | pl.all_horizontal(pl.col("a_bytes_moved", "b_bytes_moved").is_not_null())
+        is_whole = _IS_WHOLE & has_traffic & pl.col("role").is_not_null()
         return self._rows(CANDIDATES_FILE, _CANDIDATE, wanted, is_whole & pl.col("terms").list.eval(is_term).list.all())
 
     def trials(self, wanted: pl.Expr) -> pl.DataFrame:
-        return self._rows(TRIALS_FILE, _TRIAL, wanted, pl.col("trial", "family").is_not_null())
+        return self._rows(TRIALS_FILE, _TRIAL, wanted, pl.col("trial").is_not_null())
 
     def _rows(self, name: str, schema: Schema, wanted: pl.Expr, is_whole: pl.Expr) -> pl.DataFrame:
         if self.winners.is_empty():

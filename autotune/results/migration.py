@@ -23,8 +23,9 @@ from cost_models.versions import check_format_version
 from cost_models.vocabulary import Family
 
 _OF_A_TABLE = ("workload_id", "role", "provenance", "format_version", "calibration", "seed")
-CONFIG_COLUMNS = tuple(
-    column for column in columns.COLUMNS.values() if column not in (*columns.LABEL, *columns.MEASUREMENT)
+CONFIG_COLUMNS = (
+    *(column for column in columns.COLUMNS.values() if column not in (*columns.LABEL, *columns.MEASUREMENT)),
+    *(column._replace(default=None) for column in columns.ATTENTION_ONLY.values()),
 )
 
 # What a column is where it is missing, if not its default. Format 1 compared predictions only, and paid for no move.

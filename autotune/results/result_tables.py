@@ -25,7 +25,7 @@ TRIALS_FILE = "trials.parquet"  # the search, trial by trial
 SIDE_ROLES = (PickRole.WORTH_MEASURING, PickRole.PAST_BOUND, PickRole.UNMOVED, PickRole.ON_NEWEST)
 _UNLISTED_ROLES = (PickRole.BEST, PickRole.HAND_WRITTEN, PickRole.MAY_STAY, PickRole.OPTION)
 _SHARDS_OF_A = ("a_shard_cores", "a_shard_grid", "a_shard_orientation")
-_IN_A_RESULT = {*columns.COLUMNS, "findings"}
+_IN_A_RESULT = {*columns.COLUMNS, *columns.ATTENTION_ONLY, "findings"}
 
 Stamp = Mapping[str, Any]
 

@@ -5,6 +5,7 @@ from dataclasses import MISSING, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
 from autotune.tables.cells import parse_cell, parse_cells
+from autotune.tables.columns import ATTENTION, ATTENTION_PLAN
 from autotune.tables.moves import read_timing
 from autotune.tables.results import common_detail_cells, common_result_cells, estimate_cells
 from autotune.tables.rows import board_cells, read_board
@@ -19,7 +20,6 @@ from cost_models.cycles.pipeline import Timer
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 
-ATTENTION, ATTENTION_PLAN = columns_of(Attention), columns_of(AttentionPlan)
 ATTENTION_ROW = (*ATTENTION, *ATTENTION_PLAN)
 DECODE = columns_of(DecodeAttention)
 

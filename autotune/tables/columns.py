@@ -1,5 +1,6 @@
 """Every column of the table vocabulary, once. Flags, cell parsing and schemas all come from here."""
 
+from cost_models.attention.call import Attention, AttentionPlan
 from cost_models.columns import Column, columns_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.releases import Release
@@ -23,6 +24,8 @@ BOARD_DEFINITION = Column("board_definition", str, "The figures of a user's own 
 GIVEN = Column("given", str, "What your own tensors have, where the pick moves or converts them: column=value pairs.")
 WORKLOAD = columns_of(Workload)
 PLAN = columns_of(Plan)
+ATTENTION = columns_of(Attention)
+ATTENTION_PLAN = columns_of(AttentionPlan)
 MEASUREMENT = (
     Column("duration_ns", float, "A measured time."),
     Column("timing", Timing, "How it was taken (device_kernel)."),
@@ -56,3 +59,9 @@ RESULT = (
 
 INPUT = (*LABEL, *DEVICE, BOARD_DEFINITION, *WORKLOAD, GIVEN, *PLAN, *MEASUREMENT)
 COLUMNS = {column.name: column for column in (*INPUT, *RESULT)}
+# What a sweep's tables have besides. A matmul's row leaves them empty, and an input of matmuls may use the names freely.
+ATTENTION_ONLY = {
+    column.name: column
+    for column in (Column("op", str, "attention, or empty for a matmul."), *ATTENTION, *ATTENTION_PLAN)
+    if column.name not in COLUMNS
+}

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from autotune.tables.columns import COLUMNS
+from autotune.tables.columns import ATTENTION_ONLY, COLUMNS
 from cost_models.columns import Column
 from cost_models.plans.distinct import Places
 
@@ -33,7 +33,7 @@ def frame_of(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
 
 def frame_of_columns(cells: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
     """The same for columns of stored cells."""
-    known = schema_of(COLUMNS[name] for name in cells if name in COLUMNS)
+    known = schema_of(column for name, column in (COLUMNS | ATTENTION_ONLY).items() if name in cells)
     known |= {name: kind for name, kind in _OTHER_TYPES.items() if name in cells}
     return pl.DataFrame(cells, schema_overrides=known, strict=False)
 

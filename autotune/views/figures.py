@@ -60,8 +60,10 @@ def moves_text(layer: Record) -> str:
 
 
 def shape(row: Record) -> str:
-    """A matmul's MxKxN, after its batch if it has one."""
-    sizes = f"{row['m']}x{row['k']}x{row['n']}"
+    """A matmul's MxKxN, or attention's heads, tokens and head size; after the batch if there is one."""
+    sizes = "x".join(
+        str(row[side]) for side in (("heads", "q_len", "head_dim") if row.get("op") == "attention" else "mkn")
+    )
     return sizes if str(row["batch"]) == "1" else f"{row['batch']}*{sizes}"
 
 

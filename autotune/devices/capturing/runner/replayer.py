@@ -10,7 +10,10 @@ from .hooks import Hooks, ScriptCall
 from .kinds import may_be_tuned
 
 MODULE = "tuned_matmuls"
-MODULE_FUNCTIONS = ("matmul", "linear", "minimal_matmul", "scaled_dot_product_attention", "weight")
+MODULE_FUNCTIONS = (
+    *("matmul", "linear", "minimal_matmul", "minimal_matmul_split", "dit_minimal_matmul_addcmul_fused"),
+    *("sparse_matmul", "scaled_dot_product_attention", "chunked_scaled_dot_product_attention", "weight"),
+)
 
 
 def hook_replay(events: Events, job: dict[str, Any]) -> None:
