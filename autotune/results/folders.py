@@ -55,7 +55,7 @@ _TRIAL: Schema = {"workload_id": pl.Int64, "trial": pl.Int64, "family": pl.Strin
 _LAYER: Schema = {name: kind for name, kind in LAYER_SCHEMA.items() if name != "predicted_ns"}
 
 # What every format has filled in. A column that comes later either has a default or may be empty.
-_IS_ATTENTION = pl.col("op").eq_missing(Attention.OP)
+_IS_ATTENTION = pl.col("op").eq_missing(Attention.OP) & pl.col("m").is_null()
 _IS_WHOLE_MATMUL = pl.all_horizontal(
     pl.col(column.name for column in (*columns.WORKLOAD, *columns.PLAN) if column.default is not None).is_not_null(),
     pl.col("cfg_line", *(column.name for column in columns.PLAN)).is_not_null(),

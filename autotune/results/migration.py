@@ -63,6 +63,12 @@ def migrated(table: pl.LazyFrame, file_name: str) -> pl.LazyFrame:
         for name, kind in schema.items()
         if name not in present
     )
+    if wanted is CONFIG_COLUMNS:  # in a matmul's row, a column of such a name is the user's own
+        own = (
+            pl.when(pl.col("m").is_null()).then(name).cast(schema[name], strict=False)
+            for name in columns.ATTENTION_ONLY
+        )
+        table = table.with_columns(own)
     if file_name == LAYERS_FILE and "changed" not in present:
         return table.with_columns(changed=(pl.col("before_ns") != pl.col("after_ns")).cast(pl.Int64))
     if wanted is CONFIG_COLUMNS and "findings" not in present:

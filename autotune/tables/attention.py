@@ -73,7 +73,7 @@ def attention_case_cells(case: AttentionCase) -> dict[str, Any]:
 
 def attention_pick_cells(evaluation: AttentionEvaluation, default: AttentionEvaluation | None) -> dict[str, Any]:
     """A whole row of a sweep's tables. A pick moves and converts no tensor."""
-    untouched = {"moves": None, "move_times": [], "b_bytes_saved": 0}
+    untouched = {"move_times": [], "b_bytes_saved": 0} | dict.fromkeys(("moves", "a_bytes_moved", "b_bytes_moved"))
     results = common_result_cells(evaluation, default) | common_detail_cells(evaluation)
     return attention_case_cells(evaluation.case) | results | untouched
 

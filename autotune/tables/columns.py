@@ -59,7 +59,7 @@ RESULT = (
 
 INPUT = (*LABEL, *DEVICE, BOARD_DEFINITION, *WORKLOAD, GIVEN, *PLAN, *MEASUREMENT)
 COLUMNS = {column.name: column for column in (*INPUT, *RESULT)}
-# What a sweep's tables have besides. A matmul's row leaves them empty, and an input of matmuls may use the names freely.
+# What a sweep's tables have besides. An input of matmuls may use these names for columns of its own.
 ATTENTION_ONLY = {
     column.name: column
     for column in (Column("op", str, "attention, or empty for a matmul."), *ATTENTION, *ATTENTION_PLAN)
