@@ -42,6 +42,10 @@ class Baseline:
     core_grid: Grid | None = None  # what such a call gives instead
     has_run: bool = False  # on a card or on the mock, so ttnn accepts it whatever our rules say
 
+    @property
+    def throttle_level(self) -> int:
+        return self.plan.throttle_level if isinstance(self.plan, Plan) else 0
+
     def case(self, workload: Workload, board: Board) -> Case:
         """That of a matmul's baseline."""
         assert isinstance(self.plan, Plan)

@@ -10,6 +10,7 @@ import numpy as np
 
 from autotune.model.picks import Cost, Job, Pick, PickRole
 from autotune.search.choosing import replacement
+from autotune.search.history import History
 from autotune.search.loop import Proposal, TrialResult, search
 from autotune.search.objective import NEAR_TIE
 from autotune.search.picking import FRONT_STEP
@@ -53,6 +54,7 @@ class AttentionTuning(NamedTuple):
     picks: tuple[Pick, ...]  # the best ranked first
     baseline: Pick
     trials: dict[str, list[Any]]  # the columns of its rows in the table of trials
+    proven: bool  # no untried grid can win
 
 
 class ChunkScorer:
@@ -105,7 +107,8 @@ def tune_attention(
     (baseline,) = job.baselines
     own = AttentionEvaluation(case=job.own_attention, calibration=calibration)
     scorer = ChunkScorer(own.case, settings)
-    tried = scorer.scored(_searched_choices(own.case, scorer, settings, storage))
+    history = _searched(own.case, scorer, settings, storage)
+    tried = scorer.scored(list(dict.fromkeys(history.trials)))
     configs = sorted(config for each in tried for config in each)
     is_written = baseline is not None and not baseline.is_default
     may_stay = _may_stay(own, settings, has_run=baseline is not None and baseline.has_run)
@@ -131,13 +134,11 @@ def tune_attention(
     best_roles = best.roles - {PickRole.RUNNER_UP} | {PickRole.BEST}
     picks = {case: replace(each, roles=best_roles) if each is best else each for case, each in picks.items()}
     ordered = tuple(sorted(picks.values(), key=lambda each: each.ranked_ns))
-    return AttentionTuning(ordered, picks[own.case], _trial_columns(own.case, tried))
+    return AttentionTuning(ordered, picks[own.case], _trial_columns(own.case, tried), history.is_proven)
 
 
-def _searched_choices(
-    own: AttentionCase, scorer: ChunkScorer, settings: SearchSettings, storage: Path | str | None
-) -> list[int]:
-    """The grids that have a trial, in order. A grid's floor is the time that its cores need for the math alone."""
+def _searched(own: AttentionCase, scorer: ChunkScorer, settings: SearchSettings, storage: Path | str | None) -> History:
+    """The trials of the grids. A grid's floor is the time that its cores need for the math alone."""
     floors_ns = np.array([floor_ns(own.workload, own.board, grid.cores) for grid in scorer.grids])
     rows = [{"grid_x": grid.x, "grid_y": grid.y} for grid in scorer.grids]
     space = ListedSpace(rows, prior_ns=floors_ns, floor_ns=floors_ns, opening=[0], tie_ratio=NEAR_TIE)
@@ -154,8 +155,7 @@ def _searched_choices(
     )
     with open_storage(storage) as opened:
         study = new_study(space, settings.sampler, seed=settings.seed, storage=opened, name=name)
-        history = search(space, scorer, study, None if settings.exhaustive else settings.budget)
-    return list(dict.fromkeys(history.trials))
+        return search(space, scorer, study, None if settings.exhaustive else settings.budget)
 
 
 def _may_stay(own: AttentionEvaluation, settings: SearchSettings, *, has_run: bool) -> bool:

@@ -37,7 +37,7 @@ class Picker:
     ) -> None:
         self._job, self._contenders, self._objective = job, contenders, objective
         self._baselines, self._default = baselines, default
-        self._freedoms = freedoms_of(job.workload, job.board)
+        self._freedoms = freedoms_of(job.matmul, job.board)
         self._roles: dict[Contender, set[PickRole]] = defaultdict(set)
         self._picks: dict[Contender, Pick] = {}
         # If no plan keeps the bound, it is not the user's, and the most exact plan stands.

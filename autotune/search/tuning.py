@@ -91,8 +91,8 @@ def tune(
     strongest among them binds the whole search.
     """
     whole_number(jobs, "jobs", 1, MAX_JOBS)
-    workload, board = job.workload, job.board
-    throttle_level = max([settings.throttle_level, *(each.plan.throttle_level for each in job.baselines if each)])
+    workload, board = job.matmul, job.board
+    throttle_level = max([settings.throttle_level, *(each.throttle_level for each in job.baselines if each)])
     settings = replace(settings, throttle_level=throttle_level)
     if job.guards:
         settings = _guarded(settings, job.guards)
@@ -161,8 +161,8 @@ def _guarded(settings: SearchSettings, guards: Guards) -> SearchSettings:
 
 
 def _timed_default(job: Job, calibration: Calibration, timings: Sequence[TimedPlan]) -> Evaluation | None:
-    default = evaluate_default(job.workload, job.board, calibration)
-    times_ns = [each.kernel_ns for each in timings if (each.workload, each.plan) == (job.workload, None)]
+    default = evaluate_default(job.matmul, job.board, calibration)
+    times_ns = [each.kernel_ns for each in timings if (each.workload, each.plan) == (job.matmul, None)]
     return replace(default, measured_ns=times_ns[0]) if default and times_ns else default
 
 
@@ -170,7 +170,8 @@ def objective_of(
     job: Job, settings: SearchSettings, calibration: Calibration, running: Sequence[Evaluation]
 ) -> Objective:
     """A pick is held against every call that it replaces; with none, against ttnn's default for tensors in DRAM."""
-    in_dram = job.workload.placed(dict.fromkeys(("a", "b", "out"), Memory.DRAM_INTERLEAVED))
+    in_dram = job.matmul.placed(dict.fromkeys(("a", "b", "out"), Memory.DRAM_INTERLEAVED))
+    in_dram = replace(in_dram, experts=None, active_experts=None, a_sparse=False)  # sparse_matmul has no default
     cases = [each.case for each in running] or [default_case(in_dram, job.board)]
     present_error = min(float(predicted_error(case)) for case in cases)
     own_risks = frozenset.intersection(*(frozenset(risks(case)) for case in cases))
@@ -196,7 +197,7 @@ def _known(
     timings: Sequence[TimedPlan],
 ) -> list[Contender]:
     """The plans that compete without a search, spelled out as configs: those that were timed, and those that run."""
-    workload, board = job.workload, job.board
+    workload, board = job.matmul, job.board
     found = [
         (case_of(each.workload, board, plan, workload), each.kernel_ns)
         for each in timings
@@ -238,7 +239,7 @@ def _on_newest(
     if job.board.ttnn_version or not best.score.within_bound:
         return None
     newest, bar_ns = job.board.with_overrides(ttnn_version=NEWEST), best.score.ranked_ns / NOTABLE_GAIN
-    space = regions(job.workload, newest, limits, only=depends_on_release)
+    space = regions(job.matmul, newest, limits, only=depends_on_release)
     brief = replace(settings, exhaustive=False, sampler=SamplerName.GUIDED, budget=NEWEST_BUDGET)
     trials = search_matmul(space, objective, brief, faster_than_ns=bar_ns).trials
     leader = next((each for each in ranked(trials, (), objective) if each.score.within_bound), None)
@@ -250,7 +251,7 @@ def _on_newest(
 
 def _causes(job: Job, limits: Limits, objective: Objective) -> list[str]:
     """Why a search found no plan, and what may help."""
-    if possible := choices(job.workload, job.board, limits):
+    if possible := choices(job.matmul, job.board, limits):
         added = [
             added_risks(each.case(each.smallest()), objective.own_risks, objective.allowed_risks) for each in possible
         ]
@@ -264,13 +265,13 @@ def _causes(job: Job, limits: Limits, objective: Objective) -> list[str]:
         "less reserved L1 may help": job.board.l1_reserved_bytes,
         "looser limits may help": limits.families or limits.max_cores or limits.max_subblock_tiles,
     }
-    return [why_no_choices(job.workload, job.board, limits), *(way for way, applies in ways.items() if applies)]
+    return [why_no_choices(job.matmul, job.board, limits), *(way for way, applies in ways.items() if applies)]
 
 
 def _past_bound(job: Job, limits: Limits, contenders: Sequence[Contender]) -> InputError:
     exact = min((each.score for each in contenders), key=lambda score: score.error)
     remedy = "" if limits.frees_numerics else ", or let --explore numerics raise the fidelity and the accumulation"
     return InputError(
-        f"no plan for {job.workload.shape} keeps the bound: the most exact has a predicted error of "
+        f"no plan for {job.matmul.shape} keeps the bound: the most exact has a predicted error of "
         f"{exact.error:.3g} and a PCC of {exact.pcc:.6f}. Loosen --max-error or --min-pcc, use wider formats{remedy}"
     )

@@ -14,8 +14,8 @@ from cost_models.cycles.calibration import Calibration
 
 
 def attention_part(job: Job, settings: SearchSettings, calibration: Calibration, storage: Path | str | None) -> Part:
-    picks, baseline, trials = tune_attention(job, settings, calibration, storage=storage)
-    return Part(picks=picks, baselines=(picks.index(baseline),), trials=trials)
+    picks, baseline, trials, proven = tune_attention(job, settings, calibration, storage=storage)
+    return Part(picks=picks, baselines=(picks.index(baseline),), trials=trials, proven=proven)
 
 
 def attention_change(job: Job, pick: Pick) -> tuple[list[dict[str, str]], str]:

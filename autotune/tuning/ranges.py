@@ -123,7 +123,7 @@ class _Covering:
         allowed = [frozenset(risks(baseline.case)) for _, baseline in written]
         self._guards = Guards(
             risks=tuple(sorted(frozenset.intersection(*allowed))) if allowed else None,
-            throttle_level=max((each.plan.throttle_level for job in jobs for each in job.baselines if each), default=0),
+            throttle_level=max((each.throttle_level for job in jobs for each in job.baselines if each), default=0),
         )
         self._counts = RowCounts(
             given=call.given,

@@ -1,9 +1,9 @@
 """The constants of attention's cycle model: what each means, where its prior is from, and how far a fit may move it."""
 
-from dataclasses import dataclass, fields
-from typing import Annotated, get_args
+from dataclasses import dataclass
+from typing import Annotated
 
-from cost_models.cycles.constants import ISA, KERNELS, NOC, TIMINGS, About
+from cost_models.cycles.constants import ISA, KERNELS, NOC, TIMINGS, About, about_of
 from cost_models.plans.arrays import Floats
 from cost_models.vocabulary import ChipName
 
@@ -52,7 +52,7 @@ class AttentionConstants:
     ]
 
 
-ABOUT: dict[str, About] = {each.name: get_args(each.type)[1] for each in fields(AttentionConstants)}
+ABOUT: dict[str, About] = about_of(AttentionConstants)
 OF_DECODE = tuple(name for name in ABOUT if name.startswith("decode_") or name == "dispatch_ns")
 OF_PREFILL = tuple(name for name in ABOUT if name not in OF_DECODE)
 PRIORS = {

@@ -124,7 +124,8 @@ def _open_plans(decisions: tuple[Decision, ...]) -> dict[int, Pick]:
 
 def _open_plan(decision: Decision) -> Pick | None:
     """Calls that were left alone are open too, unless the user, a failed replay or an unknown config keeps them so."""
-    if decision.error or decision.calls.kept or not isinstance(decision.calls.job.workload, Workload):
+    workload = decision.calls.job.workload
+    if decision.error or decision.calls.kept or not isinstance(workload, Workload) or workload.variant:
         return None
     if decision.pick:
         return decision.stand_in if decision.pick.is_generated else decision.pick

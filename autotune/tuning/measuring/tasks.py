@@ -63,7 +63,7 @@ class Task:
     @cached_property
     def running(self) -> list[Evaluation | None]:
         """What the calls ran with before any tuning."""
-        workload, board, calibration = self.job.workload, self.board, self.calibration
+        workload, board, calibration = self.job.matmul, self.board, self.calibration
         return [
             evaluate(each.case(workload, board), calibration)
             if each
