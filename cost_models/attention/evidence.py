@@ -15,7 +15,7 @@ from cost_models.problem.hardware import Board
 ENOUGH_CALLS = 3  # a trait that this many distinct timed calls had adds no doubt
 UNTIMED_TRAIT = 0.2  # with n timed calls, a trait adds 1 / (1 + n) of it
 PER_DOUBLING = 0.1  # of a size, beyond the timed ones
-ODD_CHUNK = 0.1
+ODD_Q_CHUNK, ODD_K_CHUNK = 0.06, 0.1
 UNTIMED_FORWARDING = 0.25
 POSSIBLE_FORWARDING = 0.12  # with no release named, and so with the price of the older ones
 
@@ -58,8 +58,13 @@ def unlike_timings(kind: str, traits: Sequence[str], sizes: Mapping[str, Ints], 
 
 def doubts_of(case: AttentionCase, backing: Backing) -> Iterator[Doubt]:
     yield from unlike_timings("attention", traits_of(case.workload, case.board), sizes_of(case), backing)
-    if occurs(is_odd := (case.plans.k_tiles % 2 == 1) & (case.plans.k_tiles > 1)):
-        yield Doubt("odd k_chunk", ODD_CHUNK * is_odd, "few timings have a K chunk that leaves ttnn small subblocks")
+    for name, tiles, width in (
+        ("q_chunk", case.plans.q_tiles, ODD_Q_CHUNK),
+        ("k_chunk", case.plans.k_tiles, ODD_K_CHUNK),
+    ):
+        if occurs(is_odd := (tiles % 2 == 1) & (tiles > 1)):
+            reason = f"few timings have a {name} of an odd number of tiles, which leaves ttnn smaller subblocks"
+            yield Doubt(f"odd {name}", width * is_odd, reason)
     if not occurs(case.forwards_causally):
         return
     untimed = f"the causal forwarding of K and V, which ttnn {changes.CAUSAL_FORWARDING.since} has here, is untimed"
