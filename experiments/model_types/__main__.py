@@ -23,8 +23,10 @@ import transformers
 from transformers.initialization import no_init_weights
 
 from autotune.readers.huggingface import facts
+from autotune.readers.huggingface.derived_types import DERIVED_TYPES
 from experiments import pages
 from experiments.model_types.catalogue import Wrapper, all_types, is_wrapper, reference_of
+from experiments.model_types.derived import agrees
 from experiments.model_types.fitting import Fit, UnsupportedError
 from experiments.model_types.reference import Reference
 
@@ -89,8 +91,11 @@ def main() -> int:
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
 
     survey, shipped = Survey(), json.loads(TABLE.read_text("utf-8"))
+    names, table = arguments.types or all_types(), shipped
     with no_init_weights():
-        for name in sorted(arguments.types or all_types(), key=lambda name: not is_wrapper(name)):  # they bring towers
+        differing = [name for name in names if name in DERIVED_TYPES and not agrees(name)]
+        fitted = [name for name in names if name not in DERIVED_TYPES]
+        for name in sorted(fitted, key=lambda name: not is_wrapper(name)):  # they bring towers
             gc.freeze()  # or else most of the time goes in walking through the imported modules
             survey.add(name)
             table = {name: row for name, row in shipped.items() if name not in survey.tried} | survey.rows
@@ -99,12 +104,12 @@ def main() -> int:
                 TABLE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     print(f"{len(survey.rows)} of {len(survey.tried)} types agree, on {survey.configs:,} configs.")
     if arguments.write:
-        pages.rewrite("models.md", "types", summary(table))
+        pages.rewrite("models.md", "types", summary(table | {name: each.row for name, each in DERIVED_TYPES.items()}))
     stale = sorted(name for name in table | shipped if table.get(name) != shipped.get(name))
     if stale and not arguments.write:
         print(f"The shipped table differs for {', '.join(stale)}.")
         return 1
-    return 0
+    return 1 if differing else 0
 
 
 if __name__ == "__main__":

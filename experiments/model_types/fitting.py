@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from autotune.readers.huggingface.facts import ModelType, read_facts
+from autotune.readers.huggingface.facts import Facts, ModelType, read_facts
 from autotune.readers.huggingface.patterns import PATTERNS, Run
 from cost_models.errors import InputError
 from experiments.model_types.keys import ACTIVATION_KEYS, CONSTANTS, LAYERS, SIZES
@@ -38,10 +38,13 @@ class Sample(NamedTuple):
 
 
 def our_weights(entry: ModelType, config: dict[str, Any], *, is_run: bool = False) -> Counter[Weight]:
-    facts, _ = read_facts(entry, config)
-    run = Run(batch=1, tokens=16 if entry["pattern"] == "vision" else TOKENS, context=CONTEXT, logits=TOKENS)
+    return pattern_weights(entry["pattern"], read_facts(entry, config)[0], is_run=is_run)
+
+
+def pattern_weights(pattern: str, facts: Facts, *, is_run: bool = False) -> Counter[Weight]:
+    run = Run(batch=1, tokens=16 if pattern == "vision" else TOKENS, context=CONTEXT, logits=TOKENS)
     found: Counter[Weight] = Counter()
-    for stack in PATTERNS[entry["pattern"]].values():
+    for stack in PATTERNS[pattern].values():
         for layer in stack(facts, run):
             if layer.heads or (is_run and (layer.experts or layer.name in ("router", "patch_embedding"))):
                 continue

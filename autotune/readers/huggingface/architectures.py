@@ -5,10 +5,14 @@ import json
 import re
 import reprlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autotune.readers.huggingface.facts import Facts, ModelType, Part, model_types, read_facts
+from msgspec import Struct
+
+from autotune.readers.huggingface.derived_types import DERIVED_TYPES
+from autotune.readers.huggingface.facts import Facts, ModelType, Part, checked, fitted_types, read_facts
 from autotune.readers.huggingface.traits import LayerTraits, read_traits
 from autotune.support.files import read_text
 from cost_models.errors import InputError
@@ -20,9 +24,23 @@ _NOT_TOWERS = ("quantization_config", "per_layer_config", "generation_config")
 _DRAFT_LAYERS = ("num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_layers")  # transformers builds none
 _TASK_HEAD = re.compile(r"\b\w{1,60}For(?:Masked\w+|PreTraining|\w+Classification|QuestionAnswering|MultipleChoice)\b")
 _ANY_TEXT = Part(type="", is_open=True, absent={})
+# The names that published configs have, for types that transformers reads under another
+_RENAMED = {"kimi_k2": "deepseek_v3", "exaone4_5_text": "exaone4"}
+_POSITIONS_FOLLOW_PADDING = (
+    *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl"),
+    *("camembert", "data2vec-text", "mpnet", "bridgetower_text_model"),
+)
+
+
+class _Padding(Struct):
+    """The token whose number comes just before the first position."""
+
+    pad_token_id: int = 1
 
 
 class Tower(NamedTuple):
+    """One stack of layers of a model."""
+
     model_type: str
     pattern: str
     facts: Facts
@@ -32,6 +50,10 @@ class Tower(NamedTuple):
 class Architecture(NamedTuple):
     towers: tuple[Tower, ...]  # the language model comes first
     notes: tuple[str, ...]
+
+
+def model_types() -> Mapping[str, ModelType]:
+    return {**fitted_types(), **{name: each.row for name, each in DERIVED_TYPES.items()}}
 
 
 def read_architecture(path: Path, *, model_type: str | None = None) -> Architecture:
@@ -67,6 +89,7 @@ def architecture_of(config: object, types: Mapping[str, ModelType], *, model_typ
                 "that with --model-type; or else record the model's matmuls with `autotune capture`"
             )
         facts, assumed = read_facts(types[name], section)
+        facts = _completed(facts, name, section)
         towers.append(Tower(name, types[name]["pattern"], facts, read_traits(name, section, facts)))
         left_out += [f"{key.removesuffix('_config')} {part}".strip() for part in types[name].get("left_out", ())]
         left_out += ["the layers that predict further tokens" for key in _DRAFT_LAYERS if section.get(key)][:1]
@@ -86,12 +109,22 @@ def architecture_of(config: object, types: Mapping[str, ModelType], *, model_typ
     return Architecture(tuple(towers), tuple(notes))
 
 
+def _completed(facts: Facts, name: str, config: Mapping[str, Any]) -> Facts:
+    """The facts, with those that transformers works out from others."""
+    if name in DERIVED_TYPES:
+        return DERIVED_TYPES[name].complete(facts, config)
+    if name in _POSITIONS_FOLLOW_PADDING and config.get("max_position_embeddings"):
+        return replace(facts, positions=max(facts.positions - checked(config, _Padding).pad_token_id - 1, 1))
+    return facts
+
+
 def _own_type(config: Mapping[str, Any]) -> str:
     return str(config.get("model_type") or config.get("_class_name") or "")
 
 
 def _spelled(name: str, types: Mapping[str, ModelType]) -> str:
-    return next((known for known in types if known.lower() == name.strip().lower()), name)
+    spelling = _RENAMED.get(name.strip().lower(), name.strip().lower())
+    return next((known for known in types if known.lower() == spelling), name)
 
 
 def _unknown(name: str, types: Mapping[str, ModelType]) -> str:
@@ -115,6 +148,8 @@ def _sections(
             raise InputError(f"{key} is {reprlib.repr(section)}; it should hold the sizes of a tower")
         own = _own_type(section) if part["is_open"] else ""
         name = _spelled((text_type if key == TEXT else None) or own or part["type"] or _own_type(config), types)
+        if "parts" in types.get(name, {}):  # the section has its whole model's type
+            name = types[name]["parts"].get(key, part)["type"]
         if key == TEXT or _is_readable_vision(types.get(name, {}), section):
             sections[key] = (name, section)
     return sections

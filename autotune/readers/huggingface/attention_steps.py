@@ -81,6 +81,7 @@ def _windows(phase: Phase, heads: Attending, call: OpCall) -> Iterator[OpCall]:
     """Attention in the layers that see everything, and in those with a sliding window."""
     traits = phase.tower.traits
     is_shorter = phase.stage is Stage.DECODE or traits.window < call.op.source.side(-2)
-    share = traits.sliding_share if is_shorter and not heads.is_cross else 0
+    share = traits.sliding_share if heads.slides is None else float(heads.slides)
+    share = share if traits.window and is_shorter and not heads.is_cross else 0
     sliding = replace(call.op, attributes=f"{call.op.attributes}; sliding_window_size={traits.window}")
     yield from (call._replace(share=1 - share), OpCall(f"sliding_{call.name}", sliding, share))

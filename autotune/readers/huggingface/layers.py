@@ -51,6 +51,8 @@ class Step(Enum):
     PRODUCT = auto()  # of the gate and the up projection
     SOFTMAX = auto()
     RECURRENCE = auto()  # of linear attention
+    SELECTION = auto()  # of the tokens that sparse attention reads
+    COMPRESSED_ATTENTION = auto()
     DISPATCH = auto()  # of tokens to their experts
     BIAS = auto()  # where the matmul cannot fuse it
     ACTIVATION = auto()
@@ -68,6 +70,7 @@ class Attending(NamedTuple):
     tokens: int = 0  # where they are more than the matmul's rows
     is_cross: bool = False
     is_dense: bool = False  # its two products are matmuls of their own
+    slides: bool | None = None  # None where only the model's share of sliding layers is known
     cached_size: int = 0  # latent attention decodes against one shared head of this size
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from autotune.readers.huggingface import blocks
+from autotune.readers.huggingface import blocks, mixed_blocks
 from autotune.readers.huggingface.blocks import residual_branch
 from autotune.readers.huggingface.facts import Facts
 from autotune.readers.huggingface.layers import Attending, Block, Layer, Step, hidden, inner, whole
@@ -33,13 +33,16 @@ Stack = Callable[[Facts, Run], Iterator[Layer]]
 def decoder(facts: Facts, run: Run) -> Iterator[Layer]:
     crossing = len(set(range(facts.layers)).intersection(facts.cross_layers))
     linear, block = blocks.linear_attention_layers(facts), run.block(facts.layers)
-    attention = blocks.latent_attention if facts.kv_rank else blocks.attention
-    yield from residual_branch(attention(facts, block.part("attention", facts.layers - crossing - linear)))
+    yield from _self_attention(facts, block._replace(calls=facts.layers - crossing - linear))
     yield from residual_branch(blocks.linear_attention(facts, block.part("linear_attention", linear)))
     if run.context:
         yield blocks.cross_keys(facts, run.block(crossing, run.context).part("cross_attention"))
     yield from residual_branch(blocks.cross_attention(facts, block.part("cross_attention", crossing)))
     yield from _feed_forward(facts, block)
+    if facts.layer_input_size:
+        yield from mixed_blocks.layer_inputs(facts, block.part("layer_input"))
+    if facts.streams:
+        yield from mixed_blocks.stream_mixing(facts, block.part("streams"))
     yield _lm_head(facts, run)
 
 
@@ -133,9 +136,25 @@ PATTERNS: dict[str, dict[str, Stack]] = {
 }
 
 
+def _self_attention(facts: Facts, block: Block) -> Iterator[Layer]:
+    if facts.attention_variants:
+        yield from mixed_blocks.varied_attention(facts, block)
+    elif facts.out_groups:
+        yield from residual_branch(mixed_blocks.compressed_attention(facts, block.part("attention")))
+    else:
+        attention = blocks.latent_attention if facts.kv_rank else blocks.attention
+        yield from residual_branch(attention(facts, block.part("attention")))
+    if facts.indexed_layers:
+        yield from mixed_blocks.indexer(facts, block.part("indexer", facts.indexed_layers))
+
+
 def _feed_forward(facts: Facts, block: Block) -> Iterator[Layer]:
     sparse = blocks.mixture_layers(facts)
-    yield from residual_branch(blocks.mlp(facts, block.part("mlp", block.calls - sparse)))
+    dense = block.calls - facts.wide_layers - (0 if facts.experts_beside_mlp else sparse)
+    yield from residual_branch(blocks.mlp(facts, block.part("mlp", dense)))
+    if facts.wide_layers:
+        wide = replace(facts, intermediate=2 * facts.intermediate)
+        yield from residual_branch(blocks.mlp(wide, block.part("wide_mlp", facts.wide_layers)))
     if sparse:
         yield from residual_branch(blocks.mixture(facts, block._replace(calls=sparse)))
 

@@ -36,6 +36,8 @@ def ops_before(phase: Phase, call: Call, workload: Workload) -> Iterator[OpCall]
                 shape=(a.rows if phase.stage is Stage.DECODE else call.batch, facts.linear_key_size, call.k)
             )
             yield op_call("recurrence", "GatedDeltaRule", a, state)
+        elif step is Step.COMPRESSED_ATTENTION:
+            yield OpCall("sdpa", DeviceOp(name="compressed attention"))
     if call.attends:
         sequences = replace(a, shape=(phase.run.batch, call.m, call.k))
         yield from attention_ops(phase, call.attends, sequences)
@@ -63,6 +65,9 @@ def ops_after(phase: Phase, call: Call, workload: Workload, pieces: int) -> Iter
             yield _binary("weighting", "MUL", out, replace(out, shape=(call.batch, call.m, 1)))
             yield op_call("combine", "FastReduceNC", out, out=tokens)
             out = tokens
+        elif step is Step.SELECTION:
+            facts = phase.tower.facts
+            yield op_call("selection", "IndexerScore", OpTensor(shape=(out.rows, facts.index_heads, facts.index_size)))
         elif step is Step.BACKWARD:
             yield OpCall("backward", DeviceOp(name="the backward pass's other ops"))
         elif step is Step.RESIDUAL:

@@ -21,7 +21,7 @@ def read_traits(model_type: str, config: Mapping[str, Any], facts: Facts) -> Lay
     """Where the config is silent, a model with a gated MLP is taken to be built like Llama."""
     has_rms_norm = "rms_norm_eps" in config or (facts.gated and "layer_norm_eps" not in config)
     has_rotary = any(key.startswith(("rope_", "rotary_")) for key in config) or (facts.gated and bool(facts.kv_heads))
-    window = config.get("sliding_window")
+    window = config.get("sliding_window") or config.get("index_topk")  # an indexer lets as many tokens through
     if type(window) is not int or window < 1 or config.get("use_sliding_window") is False:
         return LayerTraits(has_rms_norm, has_rotary)
     return LayerTraits(has_rms_norm, has_rotary, window, _sliding_share(model_type, config))
@@ -29,6 +29,8 @@ def read_traits(model_type: str, config: Mapping[str, Any], facts: Facts) -> Lay
 
 def _sliding_share(model_type: str, config: Mapping[str, Any]) -> float:
     kinds, period = config.get("layer_types"), config.get("sliding_window_pattern")
+    if "index_topk" in config:
+        return 1
     if isinstance(kinds, list) and kinds:
         return kinds.count("sliding_attention") / max(len(kinds) - kinds.count("linear_attention"), 1)
     if type(period) is int and period > 0:

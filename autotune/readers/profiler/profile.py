@@ -13,7 +13,7 @@ from autotune.readers.pasted.keywords import Reading, memory_of
 from autotune.readers.profiler.device import profiled_board
 from autotune.readers.profiler.ops import Op, merged_ops, number
 from autotune.readers.profiler.shards import inferred_shards
-from autotune.readers.profiler.summary import BLOCKS, SUMMARY_NOTE, as_profile, is_summary
+from autotune.readers.profiler.summary import BLOCKS, DOUBT, SUMMARY_NOTE, as_profile, is_summary
 from autotune.readers.profiler.tensors import device_op_of, shape_of
 from autotune.readers.profiler.window import Window
 from autotune.readers.rows import nodes_of
@@ -112,6 +112,8 @@ def _row(op: Op, board: Board, all_read: Reading) -> dict[str, Any]:
     cells = op.cells
     if not _PLAIN_MATMUL.fullmatch(cells["op_code"]):
         raise InputError(f"{reprlib.repr(cells['op_code'])} is not a plain matmul, and is not modelled")
+    if doubt := cells.get(DOUBT):
+        raise InputError(doubt)
     if not op.count:
         raise InputError("it has no device time")
     if not is_attributes(cells["attributes"]):

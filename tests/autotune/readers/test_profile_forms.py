@@ -176,3 +176,15 @@ def test_the_summary_of_tt_perf_report(cli):
     assert set(listing.table["config_source"]) == {"guessed"}
     swept = cli("sweep", "summary.csv", "--board", "n150", "--budget", 8, "--out", "out")
     assert (swept.exit_code, "Assumed:" in swept.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(("rate", "n", "is_transposed"), [("115.343", 6144, True), ("36.7", 1536, False)])
+def test_a_summarys_dram_rate_shows_the_n_that_a_transposed_b_hides(tmp_path, rate, n, is_transposed):
+    header = "OP Code,Device Time,DRAM,DRAM %,Math Fidelity,Output Datatype,Input 0 Datatype,Input 1 Datatype\n"
+    row = "Matmul 1024 x 1536 x 1536,300.0,{},22.5,HiFi2,BFLOAT16,BFLOAT16,BFLOAT16\n"
+    (path := tmp_path / "summary.csv").write_text(header + row.format(rate))
+    workload = read_row(load_listing(path, cells={"board": "p150"}).table.row(0, named=True)).workload
+    assert (workload.n, workload.transpose_b) == (n, is_transposed)
+    path.write_text(header + row.format("5.0"))
+    with pytest.raises(InputError, match="B may be transposed"):
+        load_listing(path, cells={"board": "p150"})

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.readers.huggingface.facts import model_types
+from autotune.readers.huggingface.architectures import model_types
 from cost_models.errors import InputError
 
 LLAMA = "llama-3.1-8b"
@@ -171,6 +171,42 @@ def test_omitted_sizes_are_the_defaults_of_transformers(expand, model_type, laye
     model = expand({"model_type": model_type})
     assert (model.rows[layer].count, model.rows[layer].workload.shape) == expected
     assert "what transformers defaults to" in model.notes
+
+
+def test_positions_that_follow_the_padding_token_are_not_tokens(expand):
+    assert expand({"model_type": "roberta", "max_position_embeddings": 514}).phases == ["encode_512"]
+    assert expand({"model_type": "mpnet", "max_position_embeddings": 514, "pad_token_id": 1}).phases == ["encode_512"]
+    assert expand({"model_type": "bert", "max_position_embeddings": 514}).phases == ["encode_514"]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "published", "known"),
+    [("kimi_k25", "kimi_k2", "deepseek_v3"), ("exaone4_5", "exaone4_5_text", "exaone4")],
+)
+def test_a_text_tower_is_read_under_the_name_that_transformers_gives_it(expand, wrapper, published, known):
+    renamed = expand({"model_type": wrapper, "text_config": {"model_type": published, "hidden_size": 1024}})
+    assert renamed.of("decode_32") == expand({"model_type": known, "hidden_size": 1024}).of("decode_32")
+
+
+def test_layers_that_differ_are_counted_apart(expand):
+    """The shapes are those that transformers builds."""
+    text = {"num_hidden_layers": 12, "num_kv_shared_layers": 5, "use_double_wide_mlp": True}
+    gemma = expand({"model_type": "gemma4", "text_config": text}).of("decode_32")
+    assert {name: each for name, each in gemma.items() if name.endswith(("qkv", "mlp.up"))} == {
+        "sliding_attention.qkv": (6, "32x2304x4096"),
+        "full_attention.qkv": (1, "32x2304x8192"),
+        "shared_sliding_attention.qkv": (4, "32x2304x2048"),
+        "shared_full_attention.qkv": (1, "32x2304x4096"),
+        "mlp.up": (7, "32x2304x9216"),
+        "wide_mlp.up": (5, "32x2304x18432"),
+    }
+    assert expand({"model_type": "deepseek_v32"}).of("decode_32")["indexer.q"] == (61, "32x1536x8192")
+    shared = {"model_type": "glm_moe_dsa", "num_hidden_layers": 6, "index_topk_pattern": "FSSFSS"}
+    assert expand(shared).of("decode_32")["indexer.k"] == (2, "32x6144x128")
+    assert expand({"model_type": "glm4_moe_lite"}).of("decode_32")["router"] == (46, "32x2048x64")
+    compressed = expand({"model_type": "deepseek_v4"}).of("decode_32")
+    assert compressed["attention.compressor.kv"] == (20, "32x4096x1024")
+    assert compressed["attention.out_down"] == (43 * 8, "32x4096x1024")
 
 
 def test_biases(expand):
