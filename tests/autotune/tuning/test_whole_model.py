@@ -40,7 +40,7 @@ def test_a_profiles_total_is_measured_and_its_predictions_are_not(tmp_path):
     def profile(slowdown, cores):
         rows = [
             small_op("LayerNorm", (32, 4096), ns=150_000 * slowdown),
-            op(1024, 1024, 1024, ns=90_000 * slowdown),
+            op(32, 8192, 256, ns=90_000 * slowdown),
             small_op("Conv2dDeviceOperation", (8192, 512), ns=700_000 * slowdown),
         ]
         return write_profile(tmp_path / "ops.csv", [row | {"CORE COUNT": cores} for row in rows * 2])
