@@ -16,6 +16,7 @@ from .api.run import run as run
 from .api.sweep import sweep as sweep
 from .api.verify import Verification as Verification
 from .api.verify import verify as verify
+from .devices.bench.settings import DeviceSettings as DeviceSettings
 from .devices.toolchain.install import install_toolchain as install_toolchain
 from .readers.huggingface.deployment import Deployment as Deployment
 from .readers.profiler.window import Window as Window
@@ -26,4 +27,3 @@ from .results.sweeps import Sweep as Sweep
 from .results.sweeps import read_sweep as read_sweep
 from .search.settings import SearchSettings as SearchSettings
 from .tables.boards import boards as boards
-from .tuning.measuring.settings import DeviceSettings as DeviceSettings

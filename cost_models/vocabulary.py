@@ -148,6 +148,14 @@ class Sharing(Word):
     PARTITIONED = "partitioned"  # there is one consumer
 
 
+class DeviceKind(Word):
+    """What runs a program."""
+
+    CARD = "card"
+    SIMULATOR = "simulator"  # computes, but gives no time
+    MOCK = "mock"  # only accepts or rejects
+
+
 class Timing(Word):
     """How a time was taken, and so which overheads it includes."""
 

@@ -14,9 +14,9 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 from scipy.special import softmax
 
+from autotune.devices.bench.ttnn_runner.reference import activated
 from autotune.readers.samples import read_samples
 from autotune.tables.rows import read_row
-from autotune.tuning.measuring.ttnn_runner.reference import activated
 from cost_models.numerics.advice import percent
 from cost_models.numerics.formula import predicted_error
 from cost_models.numerics.samples import emulated_accuracy

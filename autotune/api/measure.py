@@ -11,6 +11,8 @@ import polars as pl
 from optuna.samplers import BaseSampler
 from polars import selectors
 
+from autotune.devices.bench.runner import Device, DeviceLostError, Runner
+from autotune.devices.bench.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
 from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.results.calibration_files import load_calibration
 from autotune.results.ledger.store import check_ledger_place
@@ -24,9 +26,7 @@ from autotune.tuning.measuring import outputs
 from autotune.tuning.measuring.findings import WorkloadResult, best_frame, timings_frame
 from autotune.tuning.measuring.recorded import read_groups, search_recorded
 from autotune.tuning.measuring.request import MeasureRequest
-from autotune.tuning.measuring.runner import Device, DeviceLostError, Runner
 from autotune.tuning.measuring.session import Session, runnable
-from autotune.tuning.measuring.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
 from autotune.tuning.measuring.studies import DeviceStudy
 from autotune.tuning.measuring.tasks import Task
 from cost_models.columns import stored

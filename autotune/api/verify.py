@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from autotune.devices.environments import SoftwareStack
 from autotune.devices.execution import Execution, execute
 from autotune.devices.scaling import ScaledDown, require_simulable, scale_down
-from autotune.devices.stacks import SoftwareStack, choose_stack
+from autotune.devices.stacks import choose_stack
 from autotune.devices.toolchain.repairs.pins import ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE
-from autotune.devices.words import DEFAULT_TIMEOUT_S, DeviceChoice, Launcher, RunEnding
+from autotune.devices.vocabulary import DEFAULT_TIMEOUT_S, DeviceRequest, Launcher, RunEnding
 from autotune.results.bundles import bundle_hash, bundle_plan, copy_bundle, find_bundle
 from autotune.results.ledger import DEFAULT_LEDGER
 from autotune.results.ledger.logs import Run, program_line, read_run
@@ -25,8 +26,9 @@ from cost_models.families import case_of
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION
-from cost_models.vocabulary import whole_number
+from cost_models.vocabulary import DeviceKind, whole_number
 
+AUTO = "auto"
 MAX_TIMEOUT_S = 7 * 24 * 3600
 
 
@@ -70,7 +72,8 @@ def verify(
     *,
     launcher: str | None = None,
     python: Path | str | None = None,
-    device: str = DeviceChoice.AUTO,
+    device: str = AUTO,
+    simulator: Path | str | None = None,
     compile_only: bool = False,
     scaled_down: bool = False,
     timeout_s: float = DEFAULT_TIMEOUT_S,
@@ -81,12 +84,12 @@ def verify(
     """Build and run the files in a bundle folder, or in a result's, and add a pass to `ledger` unless that is None.
 
     `launcher` is host.cpp, or run_ttnn.py, which `python` (the user's own ttnn) implies. `device` is card, simulator,
-    or auto: the user's own software and card if they are there. `timeout_s` limits the run, not the host's build.
+    or auto: the user's own software and card if they are there. `simulator` is the library of the user's ttsim.
+    `timeout_s` limits the run, not the host's build.
     """
     options = _Options(
-        launcher=Launcher.parse(launcher or (Launcher.TTNN if python else Launcher.HOST), "launcher"),
-        python=python,
-        device=DeviceChoice.parse(device, "device"),
+        launcher=Launcher.parse(launcher, "launcher") if launcher else None,
+        request=DeviceRequest(python=python, kind=_device_kind(device), simulator=simulator),
         compile_only=compile_only,
         scaled_down=scaled_down,
         timeout_s=timeout_s,
@@ -99,15 +102,22 @@ def verify(
     verification = _build_and_run(folder, options, progress)
     if not (ledger and verification.run):
         return verification
-    append_run(verification.run, ledger=ledger, bundle=None if scaled_down else folder, command=options.command(folder))
+    command = options.command(folder, verification.launcher)
+    append_run(verification.run, ledger=ledger, bundle=None if scaled_down else folder, command=command)
     return replace(verification, ledger=ledger)
+
+
+def _device_kind(device: str) -> DeviceKind | None:
+    word = str(device).strip().lower()
+    if word not in (AUTO, DeviceKind.CARD, DeviceKind.SIMULATOR):
+        raise InputError(f"device is {device!r}, but a bundle must be executed; use one of auto, card, simulator")
+    return None if word == AUTO else DeviceKind(word)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Options:
-    launcher: Launcher
-    python: Path | str | None
-    device: DeviceChoice
+    launcher: Launcher | None
+    request: DeviceRequest
     compile_only: bool
     scaled_down: bool
     timeout_s: float
@@ -116,29 +126,34 @@ class _Options:
     def __post_init__(self) -> None:
         if not 0 < self.timeout_s <= MAX_TIMEOUT_S:
             raise InputError(f"timeout is {self.timeout_s:g}; use a number of seconds above 0, up to {MAX_TIMEOUT_S:,}")
-        if self.python and (self.launcher is Launcher.HOST or self.device is DeviceChoice.SIMULATOR):
+        wants_installed = self.request.kind is DeviceKind.SIMULATOR and not self.request.named_simulator
+        if self.request.python and (self.launcher is Launcher.HOST or wants_installed):
             raise InputError(f"--python runs {Launcher.TTNN} on your own card; drop it, or drop --launcher or --device")
         if self.compile_only and self.scaled_down:
             raise InputError("--compile-only builds at full size, and --scaled-down runs a small plan; choose one")
 
-    def command(self, folder: Path) -> str:
+    def command(self, folder: Path, launcher: Launcher) -> str:
         """The command that repeats this run."""
-        flags = ["--launcher", self.launcher, "--device", self.device, "--seed", str(self.seed)]
-        flags += ["--scaled-down"] * self.scaled_down + ["--python", str(self.python)] * bool(self.python)
-        flags += ["--timeout", f"{self.timeout_s:g}"] * (self.timeout_s != DEFAULT_TIMEOUT_S)
-        return shlex.join(["autotune", "verify", str(folder.absolute()), *flags])
+        flags = {
+            "--launcher": launcher,
+            "--device": self.request.kind or AUTO,
+            "--seed": self.seed,
+            "--python": self.request.python,
+            "--simulator": self.request.named_simulator,
+            "--timeout": None if self.timeout_s == DEFAULT_TIMEOUT_S else f"{self.timeout_s:g}",
+        }
+        words = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
+        switches = ["--scaled-down"] if self.scaled_down else []
+        return shlex.join(["autotune", "verify", str(folder.absolute()), *words, *switches])
 
 
 def _build_and_run(folder: Path, options: _Options, progress: Callable[[str], None]) -> Verification:
     workload, board, plan = bundle_plan(folder)
     small = scale_down(workload, board, plan) if options.scaled_down else None
     with workspace() as space:
-        stack = choose_stack(
-            space, chip=board.chip.name, launcher=options.launcher, device=options.device, python=options.python
-        )
-        if stack.is_installed_simulator:
-            _require_within_reach(workload, options)
-        progress(f"Using {stack.description}")
+        stack = choose_stack(space, board, options.request, options.launcher)
+        _require_within_reach(workload, stack.software, options)
+        progress(f"Using {stack.software.description}")
         sources = space.folder / ("scaled_down" if small else "bundle")
         if small:
             _write_bundle(sources, small, board)
@@ -149,18 +164,17 @@ def _build_and_run(folder: Path, options: _Options, progress: Callable[[str], No
             space,
             sources,
             stack=stack,
-            launcher=options.launcher,
             arguments=["--compile-only"] if options.compile_only else ["--seed", str(options.seed)],
             timeout_s=options.timeout_s,
             progress=progress,
         ).renaming(sources, sources.name if small else folder)
     log = f"{program_line(program_hash, scaled_down_from=workload if small else None)}\n{execution.log}"
-    outcome, reason, run = _judge(execution, log, workload, stack, compile_only=options.compile_only)
+    outcome, reason, run = _judge(execution, log, workload, stack.software, compile_only=options.compile_only)
     return Verification(
         outcome=outcome,
         reason=reason,
-        ran_on=stack.description,
-        launcher=options.launcher,
+        ran_on=stack.software.description,
+        launcher=stack.launcher,
         workload=workload,
         scaled_down=small,
         program_hash=program_hash,
@@ -170,14 +184,14 @@ def _build_and_run(folder: Path, options: _Options, progress: Callable[[str], No
     )
 
 
-def _require_within_reach(workload: Workload, options: _Options) -> None:
-    """Of the installed toolchain."""
-    if options.launcher is Launcher.TTNN and workload.activation in ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE:
+def _require_within_reach(workload: Workload, stack: SoftwareStack, options: _Options) -> None:
+    """Refuse what the installed compiler or the installed simulator cannot do."""
+    if stack.has_installed_compiler and workload.activation in ACTIVATIONS_THAT_TTNN_CANNOT_COMPILE:
         raise InputError(
             f"the installed kernel compiler is too old for the {workload.activation} of ttnn 0.81.1's headers; "
             f"use --launcher {Launcher.HOST}"
         )
-    if not (options.compile_only or options.scaled_down):
+    if stack.is_installed_simulator and not (options.compile_only or options.scaled_down):
         require_simulable(workload, timeout_s=max(options.timeout_s, DEFAULT_TIMEOUT_S))
 
 
@@ -198,6 +212,6 @@ def _judge(
         return RunEnding.FAILED, "it exited without printing AUTOTUNE_COMPILED", None
     knobs = {name: getattr(workload, name) for name in ("fidelity", "fp32_acc", "packer_l1_acc")}
     try:
-        return RunEnding.PASSED, None, read_run(log, knobs | {"device": "card" if stack.on_card else "simulator"})
+        return RunEnding.PASSED, None, read_run(log, knobs | {"device": stack.kind})
     except InputError as refusal:
         return RunEnding.FAILED, f"it exited with 0, but {refusal}", None

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotune.devices.stacks import SoftwareStack
+from autotune.devices.environments import SoftwareStack
+from autotune.devices.stacks import BundleStack
 from autotune.devices.toolchain.repairs.health import Fault, simulator_fault
-from autotune.devices.words import Launcher, RunEnding
+from autotune.devices.vocabulary import Launcher, RunEnding
 from autotune.support.processes import MAX_OUTPUT_BYTES, Command, Ending, Finished, Workspace
+from cost_models.vocabulary import DeviceKind
 
 BUILD_TIMEOUT_S = 1800
 HOST_PROGRAM = "matmul_host"
@@ -34,14 +36,13 @@ def execute(
     space: Workspace,
     sources: Path,
     *,
-    stack: SoftwareStack,
-    launcher: Launcher,
+    stack: BundleStack,
     arguments: Sequence[str],
     timeout_s: float,
     progress: Callable[[str], None],
 ) -> Execution:
-    program: Command = [str(stack.python), "-u", sources / Launcher.TTNN]
-    if launcher is Launcher.HOST:
+    program: Command = [str(stack.software.python), "-u", sources / Launcher.TTNN]
+    if stack.launcher is Launcher.HOST:
         progress("Building host.cpp")
         build = space.folder / "build"
         steps: list[Command] = [["-S", sources, "-B", build], ["--build", build, "--target", HOST_PROGRAM]]
@@ -54,14 +55,14 @@ def execute(
     progress("Compiling the kernels" if "--compile-only" in arguments else "Compiling and running the kernels")
     finished = space.run(
         [*program, *arguments],
-        environment=stack.environment,
+        environment=stack.software.environment,
         timeout_s=timeout_s,
         abandon_if=lambda: simulator_fault(space.folder) is not None,
     )
     fault = simulator_fault(space.folder) if finished.ending is Ending.ABANDONED else None
     if fault:
         return Execution(log=f"{finished.output}\n{fault.log}", trouble=_simulator_trouble(fault))
-    return Execution(log=finished.output, trouble=_trouble(finished, stack, timeout_s))
+    return Execution(log=finished.output, trouble=_trouble(finished, stack.software, timeout_s))
 
 
 def _simulator_trouble(fault: Fault) -> tuple[RunEnding, str]:
@@ -72,7 +73,8 @@ def _simulator_trouble(fault: Fault) -> tuple[RunEnding, str]:
 
 def _trouble(finished: Finished, stack: SoftwareStack, timeout_s: float) -> tuple[RunEnding, str] | None:
     if finished.ending is Ending.TIMED_OUT:
-        advice = "the card may need a reset, which autotune leaves to you" if stack.on_card else "or it is only slow"
+        on_card = stack.kind is DeviceKind.CARD
+        advice = "the card may need a reset, which autotune leaves to you" if on_card else "or it is only slow"
         return RunEnding.HANG, f"it had not ended after {timeout_s:g} s, and was killed; {advice} (see --timeout)"
     if finished.ending is Ending.FLOODED:
         return RunEnding.CRASHED, f"it printed more than {MAX_OUTPUT_BYTES:,} bytes, and was killed"

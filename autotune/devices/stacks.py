@@ -1,16 +1,18 @@
-"""Choosing what runs a bundle: the user's own software and card, or the installed simulator."""
+"""Choosing what runs a bundle: its launcher, and the user's own software and device or the installed simulator."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from autotune.devices.environments import SoftwareStack, required_toolchain, ttnn_stack
 from autotune.devices.toolchain.install import build_tool_problems
-from autotune.devices.toolchain.locations import find_toolchain
-from autotune.devices.words import DeviceChoice, Launcher
+from autotune.devices.vocabulary import SIMULATOR_VARIABLE, DeviceRequest, Launcher
 from autotune.support.loopback import require_own_simulator_on_loopback
 from autotune.support.processes import Workspace, find_program
 from cost_models.errors import InputError
-from cost_models.vocabulary import ChipName
+from cost_models.problem.hardware import Board
+from cost_models.vocabulary import DeviceKind
 
 CARDS = Path("/dev/tenstorrent")  # the kernel driver makes a numbered node here for each card
 ROOT_VARIABLES = ("TT_METAL_HOME", "TT_METAL_RUNTIME_ROOT")
@@ -18,46 +20,50 @@ PROBE_TIMEOUT_S = 120
 _FINDS_METALIUM = "cmake_minimum_required(VERSION 3.22)\nproject(probe CXX)\nfind_package(TT-Metalium REQUIRED)\n"
 
 
-@dataclass(frozen=True, kw_only=True)
-class SoftwareStack:
-    description: str  # says which was chosen, and why
-    is_installed_simulator: bool
-    on_card: bool
-    python: Path | None  # for run_ttnn.py
-    build_environment: dict[str, str]  # for CMake
-    environment: dict[str, str]
+class BundleStack(NamedTuple):
+    """What runs a bundle."""
+
+    launcher: Launcher
+    software: SoftwareStack
+    build_environment: dict[str, str]  # for CMake, which only host.cpp needs
 
 
-def choose_stack(
-    space: Workspace, *, chip: ChipName, launcher: Launcher, device: DeviceChoice, python: Path | str | None
-) -> SoftwareStack:
-    if launcher is Launcher.HOST and (problems := build_tool_problems()):
+def choose_stack(space: Workspace, board: Board, request: DeviceRequest, launcher: Launcher | None) -> BundleStack:
+    """The default launcher is host.cpp, unless the request names a ttnn, or a simulator that only ttnn can drive."""
+    if request.python:
+        find_program(request.python, "--python")
+    if request.python or request.simulator:
+        launcher = launcher or Launcher.TTNN
+    simulator, wants_host = request.named_simulator, launcher is not Launcher.TTNN
+    if wants_host and (launcher or not simulator) and (problems := build_tool_problems()):
         raise InputError(f"cannot build host.cpp: {problems[0]}; or use --launcher {Launcher.TTNN}")
-    own_python = None if python is None else find_program(python, "--python")
-    if device is DeviceChoice.SIMULATOR:
-        return _installed_stack(space, chip, launcher, why="as asked")
-    environment = dict(os.environ)
-    if device is DeviceChoice.CARD:
-        environment.pop("TT_METAL_SIMULATOR", None)
-    lacking = _lacking(space, launcher, own_python, environment)
-    if lacking is None:
-        return _own_stack(own_python, environment)
-    if device is DeviceChoice.CARD:
+    if request.kind is DeviceKind.SIMULATOR and not simulator:
+        return _installed_stack(space, board, launcher, why="as asked")
+    lacking = _lacking(space, request, wants_host=wants_host)
+    if wants_host and not lacking:
+        return _own_metalium(simulator)
+    if simulator and launcher is Launcher.HOST:
+        raise InputError(f"cannot run host.cpp on {simulator}: {lacking}; or use --launcher {Launcher.TTNN}")
+    if simulator or not lacking:
+        return BundleStack(Launcher.TTNN, ttnn_stack(request, board, space.folder), {})
+    if request.kind is DeviceKind.CARD:
         raise InputError(f"cannot run on a card: {lacking}")
-    return _installed_stack(space, chip, launcher, why=lacking)
+    return _installed_stack(space, board, launcher, why=lacking)
 
 
-def _lacking(space: Workspace, launcher: Launcher, python: Path | None, environment: dict[str, str]) -> str | None:
-    """Why the user's own stack cannot run the bundle, if it cannot."""
-    if not environment.get("TT_METAL_SIMULATOR") and not any(CARDS.glob("[0-9]*")):
-        return f"there is no card in {CARDS}" + (", so --python is not used" if python else "")
-    if launcher is Launcher.TTNN:
-        return None if python else "no --python names your ttnn"
+def _lacking(space: Workspace, request: DeviceRequest, *, wants_host: bool) -> str | None:
+    """Why the user's own software cannot run the bundle, if it cannot."""
+    if not request.named_simulator and not any(CARDS.glob("[0-9]*")):
+        return f"there is no card in {CARDS}" + (", so --python is not used" if request.python else "")
+    if not wants_host:
+        return None if request.python else "no --python names your ttnn"
+    if problems := build_tool_problems():
+        return problems[0]
     (space.folder / "probe").mkdir()
     (space.folder / "probe/CMakeLists.txt").write_text(_FINDS_METALIUM)
     command = ["cmake", "-S", "probe", "-B", "probe/build"]
-    found = space.run(command, environment=_own_build_environment(environment), timeout_s=PROBE_TIMEOUT_S).succeeded
-    return None if found else "CMake finds no TT-Metalium; set TT_METAL_HOME or CMAKE_PREFIX_PATH to yours"
+    found = space.run(command, environment=_own_build_environment(dict(os.environ)), timeout_s=PROBE_TIMEOUT_S)
+    return None if found.succeeded else "CMake finds no TT-Metalium; set TT_METAL_HOME or CMAKE_PREFIX_PATH to yours"
 
 
 def _own_build_environment(environment: dict[str, str]) -> dict[str, str]:
@@ -67,35 +73,32 @@ def _own_build_environment(environment: dict[str, str]) -> dict[str, str]:
     return environment | {"CMAKE_PREFIX_PATH": os.pathsep.join(filter(None, prefixes))}
 
 
-def _own_stack(python: Path | None, environment: dict[str, str]) -> SoftwareStack:
-    simulator = environment.get("TT_METAL_SIMULATOR")
+def _own_metalium(simulator: Path | None) -> BundleStack:
+    environment = {name: value for name, value in os.environ.items() if name != SIMULATOR_VARIABLE}
+    if simulator:
+        environment[SIMULATOR_VARIABLE] = str(simulator)
     require_own_simulator_on_loopback(environment)
-    if python is None and (home := environment.get("TT_METAL_HOME")):
+    if home := environment.get("TT_METAL_HOME"):
         environment = {"TT_METAL_RUNTIME_ROOT": home} | environment  # the same folder, by its name in newer releases
-    software = f"your ttnn ({python})" if python else "your TT-Metalium"
-    return SoftwareStack(
-        description=f"{software} on " + (f"your simulator ({simulator})" if simulator else "your card"),
-        is_installed_simulator=False,
-        on_card=not simulator,
-        python=python,
-        build_environment=_own_build_environment(environment),
+    software = SoftwareStack(
+        description="your TT-Metalium on " + (f"your simulator ({simulator})" if simulator else "your card"),
+        kind=DeviceKind.SIMULATOR if simulator else DeviceKind.CARD,
+        python=None,
         environment=environment,
     )
+    return BundleStack(Launcher.HOST, software, _own_build_environment(environment))
 
 
-def _installed_stack(space: Workspace, chip: ChipName, launcher: Launcher, *, why: str) -> SoftwareStack:
-    toolchain = find_toolchain()
-    if toolchain is None:
-        raise InputError(f"the simulator is needed ({why}) but not installed; run `autotune toolchain install`")
-    if launcher is Launcher.HOST:
-        software, environment = "TT-Metalium 0.59", toolchain.metalium_simulator_environment(chip, space.folder)
-    else:
-        software, environment = "ttnn 0.81.1", toolchain.ttnn_simulator_environment(chip, space.folder)
-    return SoftwareStack(
-        description=f"{software} on the installed {chip} simulator ({why})",
+def _installed_stack(space: Workspace, board: Board, launcher: Launcher | None, *, why: str) -> BundleStack:
+    toolchain, chip = required_toolchain(f"the simulator ({why})"), board.chip.name
+    if launcher is Launcher.TTNN:
+        software = ttnn_stack(DeviceRequest(kind=DeviceKind.SIMULATOR), board, space.folder)
+        return BundleStack(launcher, replace(software, description=f"{software.description} ({why})"), {})
+    software = SoftwareStack(
+        description=f"TT-Metalium 0.59 on the installed {chip} simulator ({why})",
+        kind=DeviceKind.SIMULATOR,
+        python=None,
+        environment=toolchain.metalium_simulator_environment(chip, space.folder),
         is_installed_simulator=True,
-        on_card=False,
-        python=toolchain.ttnn_python,
-        build_environment=toolchain.build_environment(),
-        environment=environment,
     )
+    return BundleStack(Launcher.HOST, software, toolchain.build_environment())

@@ -4,13 +4,15 @@ from typing import Any
 import click
 
 from autotune.cli.commands.ledger import ledger_option
+from autotune.cli.commands.verify import simulator_option
 from autotune.cli.help import GroupedCommand
 from autotune.cli.options import calibration_option, column_options, device_search_options, json_option
 from autotune.cli.signals import treat_sigterm_as_interrupt
+from autotune.devices.bench.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceSettings
 from autotune.tables import columns
-from autotune.tuning.measuring.settings import MAX_DEFAULT_BUDGET, TRIALS_PER_WORKLOAD, DeviceKind, DeviceSettings
 from cost_models.columns import flag_of
 from cost_models.errors import InputError
+from cost_models.vocabulary import DeviceKind
 
 _BUDGET_HELP = (
     f"Trials in all ({TRIALS_PER_WORKLOAD} a workload, up to {MAX_DEFAULT_BUDGET}); with --replay, for each group."
@@ -21,7 +23,8 @@ DEFAULT_FOLDER = Path("autotune-measured")
 @click.command(cls=GroupedCommand, short_help="Tune with a card in the loop, or with recorded timings.")
 @click.argument("result", required=False, type=click.Path(path_type=Path))
 @click.option("--python", metavar="PATH", help="The Python that has your own ttnn.")
-@click.option("--device", "kind", metavar="|".join(DeviceKind), help="The last two are the toolchain's: no times.")
+@click.option("--device", "kind", metavar="|".join(DeviceKind), help="The simulator and the mock give no times.")
+@simulator_option
 @click.option("--device-id", type=int, metavar="N", help="The chip to open (0).")
 @click.option("--replay", type=click.Path(path_type=Path), metavar="TABLE", help="Answer from recorded timings.")
 @click.option("--budget", type=int, metavar="N", help=_BUDGET_HELP)

@@ -6,14 +6,19 @@ import click
 from autotune.cli.commands.ledger import ledger_option
 from autotune.cli.options import json_option
 from autotune.cli.signals import treat_sigterm_as_interrupt
-from autotune.devices.words import DEFAULT_TIMEOUT_S, DeviceChoice, Launcher
+from autotune.devices.vocabulary import DEFAULT_TIMEOUT_S, Launcher
+
+simulator_option = click.option(
+    "--simulator", metavar="LIBRARY", help="Your ttsim library for the chip, in place of the installed simulator."
+)
 
 
 @click.command(short_help="Build a bundle and run it on a card or the simulator.")
 @click.argument("bundle", type=click.Path(path_type=Path))
 @click.option("--launcher", metavar="|".join(Launcher), help="Through TT-Metalium (the default) or through ttnn.")
 @click.option("--python", metavar="PATH", help=f"The Python that has your own ttnn; implies {Launcher.TTNN}.")
-@click.option("--device", default="auto", metavar="|".join(DeviceChoice), help="auto: your card, if you have one.")
+@click.option("--device", default="auto", metavar="auto|card|simulator", help="auto: your card, if you have one.")
+@simulator_option
 @click.option("--scaled-down", is_flag=True, help="Run a small plan of the same structure in its place.")
 @click.option("--compile-only", is_flag=True, help="Build the host and the kernels at full size, and run nothing.")
 @click.option(

@@ -13,7 +13,7 @@ from codegen.log_lines import parse_cfg, read_cfg_line
 from cost_models.columns import Column, cells_of, stored
 from cost_models.errors import InputError
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import ChipName, DataFormat, Provenance, Timing, Word
+from cost_models.vocabulary import ChipName, DataFormat, DeviceKind, Provenance, Timing
 
 MAX_LOG_BYTES = 64 * 2**20
 MAX_LINE_CHARS = 2000
@@ -40,12 +40,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]")
 _KNOB_OF_PASS_FIELD = {"fidelity": "fidelity", "fp32": "fp32_acc", "l1acc": "packer_l1_acc"}
 
 
-class RanOn(Word):
-    CARD = "card"
-    SIMULATOR = "simulator"
-
-
-_FACTS = (columns.COLUMNS["chip"], Column("device", RanOn, "What executed the program."), *columns.WORKLOAD)
+_FACTS = (columns.COLUMNS["chip"], Column("device", DeviceKind, "What executed the program."), *columns.WORKLOAD)
 _OUTCOME = tuple(Column(name, float, "") for name in ("pcc", "floor"))
 _COUNTS = tuple(Column(name, int, "") for name in ("seed", "wrong", "LOGOS_MM_DEVICE_CYCLES"))
 
@@ -55,7 +50,7 @@ class Run:
     """What the log of a run that passed says."""
 
     chip: ChipName
-    device: RanOn
+    device: DeviceKind
     shape: str  # MxNxK, as LOGOS writes it
     dtype: str
     options: str  # the other workload columns that are not at their defaults
@@ -100,10 +95,12 @@ def read_run(log: str, asked: Mapping[str, object]) -> Run:
         if logged.get(name, wanted[name]) != wanted[name]:
             raise InputError(f"the run had {name} {stored(logged[name])}, where {stored(wanted[name])} was asked for")
     facts = wanted | logged
+    if facts.get("device") is DeviceKind.MOCK:
+        raise InputError("the run was on ttnn's mock device, which executes nothing; use a card or the simulator")
     if missing := [name for name in ("chip", "device", "m", "k", "n") if name not in facts]:
         raise InputError(f"the log does not give the run's {', '.join(missing)}; add --{' --'.join(missing)}")
     workload, cfg = read_workload(facts), read_cfg_line(lines["LOGOS_MM_CFG"])
-    on_card = facts["device"] is RanOn.CARD
+    on_card = facts["device"] is DeviceKind.CARD
     time = parse_cells(columns.MEASUREMENT, fields.get("AUTOTUNE_TIME", {}) if on_card else {})
     if time.get("duration_ns", 1) <= 0:
         raise InputError(f"the log gives a time of {time['duration_ns']:g} ns, which no run takes")
@@ -113,15 +110,10 @@ def read_run(log: str, asked: Mapping[str, object]) -> Run:
     return Run(
         chip=facts["chip"],
         device=facts["device"],
-        shape=ledger_shape(workload),
-        dtype=f"{workload.a_dtype} x {workload.b_dtype} -> {workload.out_dtype}",
-        options=_options(workload),
+        **workload_fields(workload),
         stack="ttnn" if cfg.strategy.startswith("vendor") else "bundle",
         strategy=cfg.strategy,
         cfg=lines["LOGOS_MM_CFG"],
-        fidelity=workload.fidelity,
-        fp32_acc=workload.fp32_acc,
-        packer_l1_acc=workload.packer_l1_acc,
         pcc=pcc,
         floor=floor,
         program_hash=fields.get("AUTOTUNE_PROGRAM", {}).get("sha256"),
@@ -135,6 +127,16 @@ def read_run(log: str, asked: Mapping[str, object]) -> Run:
         excerpt=tuple(lines.values()),
         stated={name: stored(value) for name, value in wanted.items() if name not in logged},
     )
+
+
+def workload_fields(workload: Workload) -> dict[str, Any]:
+    """The fields of a Run that describe its workload."""
+    return {
+        "shape": ledger_shape(workload),
+        "dtype": f"{workload.a_dtype} x {workload.b_dtype} -> {workload.out_dtype}",
+        "options": _options(workload),
+        **{name: getattr(workload, name) for name in _KNOB_OF_PASS_FIELD.values()},
+    }
 
 
 def logged_cells(excerpt: Sequence[str], stated: Mapping[str, object]) -> dict[str, object]:
@@ -190,12 +192,10 @@ def _passing_correlation(
 def _logged_facts(fields: dict[str, dict[str, str]]) -> dict[str, Any]:
     """Several lines give the chip, the device and the knobs, and they must agree."""
     run = fields.get("AUTOTUNE_RUN", {})
-    if run.get("device") == "mock":
-        raise InputError("the run was on ttnn's mock device, which executes nothing; use a card or the simulator")
     knobs = parse_cells(_FACTS, {knob: fields["LOGOS_MM_PASS"][name] for name, knob in _KNOB_OF_PASS_FIELD.items()})
     if len(knobs) < len(_KNOB_OF_PASS_FIELD):
         raise InputError("the LOGOS_MM_PASS line leaves fidelity, fp32 or l1acc empty")
-    banner = {**fields["LOGOS_TT_ENV"], "device": RanOn.SIMULATOR} if "LOGOS_TT_ENV" in fields else {}
+    banner = {**fields["LOGOS_TT_ENV"], "device": DeviceKind.SIMULATOR} if "LOGOS_TT_ENV" in fields else {}
     facts: dict[str, Any] = {}
     for cells in (banner, run, fields.get("AUTOTUNE_WORKLOAD", {}), knobs):
         for name, value in parse_cells(_FACTS, cells).items():

@@ -9,14 +9,13 @@ import polars as pl
 
 from autotune.tables import columns
 from autotune.tables.frames import schema_of
-from autotune.tuning.measuring.settings import DeviceKind
 from autotune.tuning.measuring.studies import DeviceStudy
 from autotune.tuning.measuring.tasks import Task
 from autotune.tuning.measuring.trials import DEFAULT_KEY, DeviceTrial, Status, TrialOutcome
 from cost_models.columns import stored
 from cost_models.plans.plan import Plan
 from cost_models.versions import FORMAT_VERSION
-from cost_models.vocabulary import Activation, Family, Provenance, Timing
+from cost_models.vocabulary import Activation, DeviceKind, Family, Provenance, Timing
 
 _SCHEMA: dict[str, Any] = (
     schema_of(columns.INPUT)

@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from autotune.devices.bench.settings import DeviceSettings
 from autotune.results.decisions import DECISIONS_FILE, packed_decisions
-from autotune.results.ledger.logs import read_run
+from autotune.results.ledger.logs import Run, workload_fields
 from autotune.results.ledger.records import LIKE_FOR_LIKE, append_run, read_ledger
 from autotune.results.result_tables import BEST_FILE
 from autotune.results.run_folder import RESULT_FILE, TTNN_FILE, check_folder, keep_earlier, publish
@@ -18,7 +19,6 @@ from autotune.tuning.measuring.calls import tolerance
 from autotune.tuning.measuring.findings import WorkloadResult, best_frame
 from autotune.tuning.measuring.request import MeasureRequest
 from autotune.tuning.measuring.revising import revised
-from autotune.tuning.measuring.settings import DeviceSettings
 from autotune.tuning.measuring.trials import DeviceTrial
 from codegen.log_lines import cfg_line, pass_line, plan_line, workload_line
 from codegen.ttnn_calls.config import ttnn_module
@@ -28,7 +28,7 @@ from cost_models.families import case_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARDS, DEFAULT_BOARD
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Timing
+from cost_models.vocabulary import DeviceKind, Provenance, Timing
 
 JOURNAL_FILE = "study.journal"
 TIMINGS_FILE = "timings.csv"
@@ -66,29 +66,57 @@ def record_winners(ledger: Path, findings: Sequence[WorkloadResult], settings: D
     """Each winner is added once, however often its study is resumed."""
     recorded = set(read_ledger(ledger).select(_SAME_RUN).rows()) if ledger.exists() else set()
     for each in findings:
-        run = each.winner and read_run(_log(each, each.winner), {})
+        run = each.winner and _ledger_run(each, each.winner)
         if run and tuple(getattr(run, name) for name in _SAME_RUN) not in recorded:
             append_run(run, ledger=ledger, bundle=None, command=_command(each, settings))
 
 
-def _log(finding: WorkloadResult, trial: DeviceTrial) -> str:
-    """The runner's answer, in the lines that a bundle's launcher prints."""
-    workload, board, plan = finding.task.workload, finding.task.board, Plan(**trial.cells)
-    assert trial.outcome
-    time = f"duration_ns={trial.duration_ns or 0:.0f} timing={Timing.HOST_TRACE}"
-    device = f"device={finding.study.cells['device']} chip={board.chip.name}"
-    named = f" board={board.name}" if board.name in BOARDS else ""
-    release = f" ttnn_version={version}" if (version := trial.notes.get("ttnn_version")) else ""
-    floor = tolerance(finding.task.case(trial.key, trial.cells)).pcc_floor
+def _ledger_run(finding: WorkloadResult, trial: DeviceTrial) -> Run:
+    """A winner as a row of the ledger. Its excerpt says the same in the lines that a bundle's launcher prints."""
+    assert trial.outcome and trial.outcome.pcc is not None
+    case, device = finding.task.case(trial.key, trial.cells), DeviceKind(finding.study.cells["device"])
+    workload, board, plan = case.workload, case.board, Plan(**trial.cells)
+    cfg = cfg_line(case_of(workload, board, plan), strategy="vendor")
+    pcc, floor = float(f"{trial.outcome.pcc:.6g}"), tolerance(case).pcc_floor
+    duration_ns = float(round(trial.duration_ns)) if trial.duration_ns and device is DeviceKind.CARD else None
+    calls_per_sync = trial.notes["calls_per_sync"] if duration_ns else None
+    origin = {
+        "launcher": "measure",
+        "device": device,
+        "chip": board.chip.name,
+        "seed": trial.notes["seed"],
+        "board": board.name if board.name in BOARDS else None,
+        "ttnn_version": trial.notes.get("ttnn_version"),
+    }
     lines = [
-        f"AUTOTUNE_RUN launcher=measure {device} seed={trial.notes['seed']}{named}{release}",
+        " ".join(["AUTOTUNE_RUN", *(f"{name}={value}" for name, value in origin.items() if value is not None)]),
         workload_line(workload),
-        cfg_line(case_of(workload, board, plan), strategy="vendor"),
+        cfg,
         plan_line(plan),
-        f"AUTOTUNE_TIME {time} calls_per_sync={trial.notes['calls_per_sync']}" if trial.duration_ns else "",
-        f"{pass_line(workload)} pcc={trial.outcome.pcc:.6g} floor={floor}",
     ]
-    return "\n".join(lines)
+    if duration_ns:
+        time = f"duration_ns={duration_ns:.0f} timing={Timing.HOST_TRACE}"
+        lines.append(f"AUTOTUNE_TIME {time} calls_per_sync={calls_per_sync}")
+    return Run(
+        chip=board.chip.name,
+        device=device,
+        **workload_fields(workload),
+        stack="ttnn",
+        strategy="vendor",
+        cfg=cfg,
+        pcc=pcc,
+        floor=floor,
+        program_hash=None,
+        scaled_down_from=None,
+        duration_ns=duration_ns,
+        timing=Timing.HOST_TRACE if duration_ns else None,
+        calls_per_sync=calls_per_sync,
+        device_cycles=None,
+        provenance=Provenance.MEASURED if device is DeviceKind.CARD else Provenance.MODELED,
+        seed=trial.notes["seed"],
+        excerpt=(*lines, f"{pass_line(workload)} pcc={pcc} floor={floor}"),
+        stated={},
+    )
 
 
 def _command(finding: WorkloadResult, settings: DeviceSettings) -> str:
@@ -107,6 +135,7 @@ def _command(finding: WorkloadResult, settings: DeviceSettings) -> str:
         "allow": ",".join(limits.allow) or None,
         "python": settings.python,
         "device": settings.kind,
+        "simulator": settings.simulator,
         "budget": len(finding.trials),
     }
     return shlex.join(["autotune", "measure", *as_flags(flags)])

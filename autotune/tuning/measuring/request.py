@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from autotune.devices.bench.runner import Device
 from autotune.model.picks import Job, Pick
 from autotune.model.tuned import Calls, Decision
 from autotune.results.decisions import read_decisions
@@ -14,7 +15,6 @@ from autotune.search.settings import SamplerName, SearchSettings
 from autotune.search.tuning import tune
 from autotune.support.files import read_stored
 from autotune.tables.boards import load_board
-from autotune.tuning.measuring.runner import Device
 from autotune.tuning.measuring.tasks import Task
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 
 from optuna.storages import BaseStorage
 
+from autotune.devices.bench.runner import Device, Runner
+from autotune.devices.bench.settings import DeviceSettings
 from autotune.devices.scaling import SIMULATED_TILE_PRODUCTS_PER_S, block_float_columns
 from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
@@ -13,8 +15,6 @@ from autotune.tables.rows import board_cells
 from autotune.tuning.measuring.calls import calls_per_replay, outcome_of, request_for
 from autotune.tuning.measuring.candidates import candidates
 from autotune.tuning.measuring.findings import WorkloadResult
-from autotune.tuning.measuring.runner import Device, Runner
-from autotune.tuning.measuring.settings import DeviceKind, DeviceSettings
 from autotune.tuning.measuring.spending import DeviceSearch, spend
 from autotune.tuning.measuring.studies import DeviceStudy
 from autotune.tuning.measuring.tasks import Task
@@ -23,6 +23,7 @@ from cost_models.columns import cells_of, stored
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
+from cost_models.vocabulary import DeviceKind
 
 CLOCK_SKEW_S = 120  # between machines that share a study
 
@@ -113,7 +114,7 @@ def _why_not(task: Task, device: Device, settings: DeviceSettings) -> str | None
             f"ttnn opened a {device}, but {workload.shape} is tuned for {board.name}: {board.chip.name}, {board.grid} "
             f"and {board.dram_banks} banks. Tune with the right --board, and --device-grid {device.grid} if it differs"
         )
-    if settings.kind is not DeviceKind.SIMULATOR:
+    if settings.kind is not DeviceKind.SIMULATOR or settings.named_simulator:  # only the installed one has limits
         return None
     if block_float_columns(workload):
         return "the simulator cannot execute block-float formats; use bf16, or --device mock"

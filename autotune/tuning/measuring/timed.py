@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from autotune.readers.inputs import Source, load_listing
-from autotune.results.ledger.logs import RanOn, logged_cells
+from autotune.results.ledger.logs import logged_cells
 from autotune.results.ledger.records import row_problem
 from autotune.results.ledger.store import is_ledger, read_contents
 from autotune.tables.rows import Row, read_row
 from autotune.tables.timed import TimedPlan
 from autotune.tuning.measuring.outputs import TIMINGS_FILE
-from autotune.tuning.measuring.settings import DeviceKind
 from autotune.tuning.measuring.trials import Status
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.pipeline import Timer, timed_ns
@@ -19,7 +18,7 @@ from cost_models.errors import InputError
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARDS, Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Family, Provenance
+from cost_models.vocabulary import DeviceKind, Family, Provenance
 
 HOST_BOUND = 1.1  # a time this near that of an empty kernel shows the host's pace, and not the kernel's
 _LONG_KERNEL_NS = 1e9
@@ -90,7 +89,7 @@ def _ledger_rows(ledger: Path) -> Iterator[tuple[str, Cells]]:
     for line, row in read_contents(ledger).rows.items():
         if problem := row_problem(row):
             raise InputError(f"line {line} of {ledger} cannot be trusted: {problem}; take it out")
-        if row["device"] == RanOn.CARD and row["duration_ns"]:
+        if row["device"] == DeviceKind.CARD and row["duration_ns"]:
             cells = logged_cells(row["excerpt"], row["stated"])
             alike = [
                 name

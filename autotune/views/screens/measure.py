@@ -7,12 +7,12 @@ from autotune.api.measure import Measurement
 from autotune.support.units import duration
 from autotune.tuning.measuring.findings import WorkloadResult, status_of
 from autotune.tuning.measuring.outputs import TIMINGS_FILE
-from autotune.tuning.measuring.settings import DeviceKind
 from autotune.tuning.measuring.trials import DEFAULT_KEY, DeviceTrial
 from autotune.views.blocks import Block, Code, Table, Text, and_more, noted, table_of
 from autotune.views.figures import ratio
 from autotune.views.plans import blocking_cells, workload_heading
 from codegen.ttnn_calls.config import ttnn_snippet
+from cost_models.vocabulary import DeviceKind
 
 RECORDED_ROWS_SHOWN = 20
 _CAVEATS = {

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from autotune.api.verify import Verification
-from autotune.devices.words import RunEnding
+from autotune.devices.vocabulary import RunEnding
 from autotune.support.units import duration
 from autotune.views.blocks import Block, Code, Text
 

@@ -15,13 +15,13 @@ import pytest
 from autotune.api.measure import measure
 from autotune.api.predict import predict
 from autotune.api.run import run
+from autotune.devices.bench.settings import DeviceSettings
 from autotune.readers.inputs import load_listing
 from autotune.readers.ttnn_text import ttnn_cells
 from autotune.results.decisions import read_decisions
 from autotune.results.ledger.audit import check_ledger
 from autotune.results.ledger.records import read_ledger
 from autotune.tuning.entries import module_text
-from autotune.tuning.measuring.settings import DeviceSettings
 from cost_models.columns import names_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload

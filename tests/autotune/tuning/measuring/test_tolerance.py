@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from autotune.devices.bench.ttnn_runner.reference import activated, draw, reference
 from autotune.tables.rows import read_row
 from autotune.tuning.measuring.calls import request_for
-from autotune.tuning.measuring.ttnn_runner.reference import activated, draw, reference
 from cost_models.numerics.arithmetic import arithmetic_of
 from cost_models.plans.blocking import divisors
 from tests.emulated_device import FAULTS, computed

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from autotune.tuning.measuring.ttnn_runner import reference as checking
+from autotune.devices.bench.ttnn_runner import reference as checking
 
 PLAIN = {"transpose_a": False, "transpose_b": False, "activation": "none"}
 

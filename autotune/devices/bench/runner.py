@@ -10,23 +10,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from autotune.devices.toolchain.locations import find_toolchain
-from autotune.devices.toolchain.mock.environment import find_ttnn, mock_environment
+from autotune.devices.bench import ttnn_runner
+from autotune.devices.bench.settings import DeviceSettings
+from autotune.devices.environments import ttnn_stack
 from autotune.devices.toolchain.repairs.health import simulator_fault
-from autotune.support.loopback import require_own_simulator_on_loopback
 from autotune.support.processes import POLL_S, Command, find_program, workspace
-from autotune.tuning.measuring import ttnn_runner
-from autotune.tuning.measuring.settings import DeviceKind, DeviceSettings
-from autotune.tuning.measuring.trials import Status
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import Release
-from cost_models.vocabulary import ChipName, Grid
+from cost_models.vocabulary import ChipName, DeviceKind, Grid
 
 OPEN_TIMEOUT_S = 300  # ttnn builds the firmware when it first opens a device
 RESET_TIMEOUT_S = 300
 CLOSE_TIMEOUT_S = 10
 LOG_FILE = "runner.log"
+HUNG, CRASHED = "hung", "crashed"  # the statuses of a trial that the runner did not answer
 
 
 class DeviceLostError(Exception):
@@ -34,7 +32,7 @@ class DeviceLostError(Exception):
 
 
 class _NoReplyError(Exception):
-    def __init__(self, status: Status, detail: str) -> None:
+    def __init__(self, status: str, detail: str) -> None:
         super().__init__(detail)
         self.status = status
 
@@ -111,7 +109,7 @@ class Runner(ExitStack):
     def load(self, inputs: dict[str, Any], *, timeout_s: float) -> None:
         """Put a trial's inputs on the device. No config is to blame if that fails, so it ends the tuning."""
         answer = self.ask({"load": inputs}, timeout_s=timeout_s)
-        if answer.get("status") is Status.HUNG:
+        if answer.get("status") == HUNG:
             raise DeviceLostError(f"the inputs did not reach the device: {answer['detail']}")
         if "detail" in answer:
             raise InputError(
@@ -133,12 +131,12 @@ class Runner(ExitStack):
     def _start(self) -> Device:
         space = self.enter_context(workspace())
         self._folder = space.folder
-        python, environment = self._launch(space.folder)
+        stack = ttnn_stack(self._settings, self._board, space.folder)
         package = Path(ttnn_runner.__file__).parent
         shutil.copytree(package, space.folder / package.name, ignore=shutil.ignore_patterns("__pycache__"))
         log = self.enter_context((space.folder / LOG_FILE).open("ab"))
-        command: Command = [python, "-u", "-m", package.name, str(self._settings.device_id)]
-        self._process = space.start(command, environment=environment, log=log, piped=True)
+        command: Command = [str(stack.python), "-u", "-m", package.name, str(self._settings.device_id)]
+        self._process = space.start(command, environment=stack.environment, log=log, piped=True)
         self.callback(_dismiss, self._process)
         opened = self._reply(self._process, OPEN_TIMEOUT_S)
         return Device(
@@ -148,21 +146,6 @@ class Runner(ExitStack):
             dram_banks=opened["dram_banks"],
             ttnn_version=_release(opened["ttnn_version"]),
         )
-
-    def _launch(self, scratch: Path) -> tuple[Path, dict[str, str]]:
-        settings, environment = self._settings, dict(os.environ)
-        if not settings.uses_toolchain:
-            require_own_simulator_on_loopback(environment)
-            return find_program(str(settings.python), "--python"), environment
-        python = settings.python and find_program(settings.python, "--python")
-        if python and settings.kind is DeviceKind.MOCK:
-            return python, mock_environment(find_ttnn(python), self._board, scratch)
-        toolchain = find_toolchain()
-        if toolchain is None:
-            raise InputError(f"--device {settings.kind} needs the toolchain; run `autotune toolchain install`")
-        if settings.kind is DeviceKind.MOCK:
-            return toolchain.ttnn_python, toolchain.mock_environment(self._board, scratch)
-        return python or toolchain.ttnn_python, toolchain.ttnn_simulator_environment(self._board.chip.name, scratch)
 
     def _reply(self, process: subprocess.Popen[bytes], timeout_s: float) -> dict[str, Any]:
         reply, deadline = self._folder / "reply.json", time.monotonic() + timeout_s
@@ -179,14 +162,12 @@ class Runner(ExitStack):
 
     def _failure(self, process: subprocess.Popen[bytes], overrun_s: float | None) -> _NoReplyError | None:
         if fault := simulator_fault(self._folder):
-            return _NoReplyError(
-                Status.HUNG if fault.is_deadlock else Status.CRASHED, f"the simulator: {fault.summary}"
-            )
+            return _NoReplyError(HUNG if fault.is_deadlock else CRASHED, f"the simulator: {fault.summary}")
         if (code := process.poll()) is not None:
             ending = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-            return _NoReplyError(Status.CRASHED, f"it {ending}{_last_words(self._folder / LOG_FILE)}")
+            return _NoReplyError(CRASHED, f"it {ending}{_last_words(self._folder / LOG_FILE)}")
         if overrun_s:
-            return _NoReplyError(Status.HUNG, f"it gave no answer in {overrun_s:g} s, and was killed")
+            return _NoReplyError(HUNG, f"it gave no answer in {overrun_s:g} s, and was killed")
         return None
 
 

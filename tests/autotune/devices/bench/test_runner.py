@@ -11,11 +11,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from autotune.devices.bench import ttnn_runner
+from autotune.devices.bench.runner import Runner
+from autotune.devices.bench.settings import DeviceSettings
 from autotune.results.ledger.records import read_ledger
-from autotune.tuning.measuring import ttnn_runner
 from autotune.tuning.measuring.calls import request_for
-from autotune.tuning.measuring.runner import Runner
-from autotune.tuning.measuring.settings import DeviceSettings
 from cost_models.defaults.completion import complete_plan
 from cost_models.families import case_of
 from cost_models.problem.hardware import known_board
