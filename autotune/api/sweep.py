@@ -6,10 +6,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 from optuna.samplers import BaseSampler
 
 from autotune.api.run import timed_plans, with_sampler
+from autotune.devices.capturing.checking import script_facts
 from autotune.devices.capturing.scripts import captured_source
 from autotune.model.tuned import Tuned
 from autotune.readers.huggingface.deployment import Deployment
@@ -114,6 +116,8 @@ def sweep(
         else:
             decisions, outcome = decider.decide(), NOT_ASKED_FOR
         manifest["replay"] = outcome._asdict() if model.is_captured else None
+        if model.is_captured:
+            manifest["script"] = msgspec.to_builtins(script_facts(Path(str(source))), order="sorted")
         notes += decider.notes(decisions)
         if rows_up_to:
             say(f"Covering every number of rows up to {rows_up_to:,}.")

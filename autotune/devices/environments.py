@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autotune.devices.toolchain.locations import Toolchain, find_toolchain, toolchain_folder
-from autotune.devices.toolchain.mock.environment import MISDIRECTING_PREFIXES, find_ttnn, mock_environment
+from autotune.devices.toolchain.mock.environment import MISDIRECTING_PREFIXES, Installation, find_ttnn, mock_environment
 from autotune.devices.toolchain.repairs.environments import require_plain_scratch, ttnn_settings
 from autotune.devices.vocabulary import SIMULATOR_VARIABLE, DeviceRequest
 from autotune.support.loopback import require_own_simulator_on_loopback
@@ -33,11 +33,16 @@ class SoftwareStack:
     has_installed_compiler: bool = False  # the toolchain's, which is older than its ttnn
 
 
-def ttnn_stack(request: DeviceRequest, board: Board, scratch: Path, *, chips: int | None = None) -> SoftwareStack:
-    """Without a Python, the request gets the toolchain's. `scratch` is a folder of that one run's own."""
-    python = find_program(request.python, "--python") if request.python else None
+def ttnn_stack(
+    request: DeviceRequest, board: Board, scratch: Path, *, chips: int | None = None, ttnn: Installation | None = None
+) -> SoftwareStack:
+    """Without a Python, the request gets the toolchain's. `scratch` is a folder of that one run's own.
+
+    `ttnn` takes the place of the request's Python, for a caller that has found its ttnn already.
+    """
+    python = ttnn.python if ttnn else find_program(request.python, "--python") if request.python else None
     if request.kind is DeviceKind.MOCK:
-        ttnn = find_ttnn(python or required_toolchain("the mock device").ttnn_python)
+        ttnn = ttnn or find_ttnn(python or required_toolchain("the mock device").ttnn_python)
         environment = mock_environment(ttnn, board, scratch, chips=chips)
         return SoftwareStack(
             description=f"a mock {board.name}", kind=DeviceKind.MOCK, python=ttnn.python, environment=environment

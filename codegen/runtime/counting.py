@@ -83,15 +83,16 @@ def shared_folder() -> Path:
     return Path(os.environ[f"TUNED_MATMULS_{DIGEST}"])
 
 
-def share_counts(print_report: Callable[[], None], *, afresh: bool) -> None:
-    """The first process to load the module names the folder, and at its exit reports for all."""
-    if afresh or f"TUNED_MATMULS_{DIGEST}" not in os.environ:
-        folder = Path(tempfile.gettempdir(), f"tuned_matmuls-{secrets.token_hex(8)}")
-        os.environ[f"TUNED_MATMULS_{DIGEST}"] = str(folder)
-        at_exit(print_report)
-        at_exit(lambda: shutil.rmtree(folder, ignore_errors=True), priority=-2)
+def share_counts(print_report: Callable[[], None], *, afresh: bool) -> Any:
+    """The first process to load the module names the folder, and at its exit reports for all. Returns that action."""
+    if f"TUNED_MATMULS_{DIGEST}" in os.environ and not afresh:
+        return None
+    folder = Path(tempfile.gettempdir(), f"tuned_matmuls-{secrets.token_hex(8)}")
+    os.environ[f"TUNED_MATMULS_{DIGEST}"] = str(folder)
+    at_exit(lambda: shutil.rmtree(folder, ignore_errors=True), priority=-2)
+    return at_exit(print_report)
 
 
-def at_exit(function: Callable[[], None], *, priority: int = -1) -> None:
+def at_exit(function: Callable[[], None], *, priority: int = -1) -> Any:
     """Unlike atexit, this also works in a process of multiprocessing, and waits for its children."""
-    multiprocessing.util.Finalize(None, function, exitpriority=priority)
+    return multiprocessing.util.Finalize(None, function, exitpriority=priority)

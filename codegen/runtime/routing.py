@@ -133,7 +133,14 @@ def offered(name: str) -> Any:
     return dataclasses.replace(TTNN_OPS[name], function=routed_function(name))
 
 
-matmul = offered("ttnn.matmul")
+def matmul(*args: Any, **keywords: Any) -> Any:
+    """ttnn.matmul, tuned. It also stands for `@`, and so leaves torch's and numpy's operands to that operator."""
+    if len(args) == 2 and not keywords and not isinstance(args[0], ttnn.Tensor):
+        return args[0] @ args[1]
+    return _matmul(*args, **keywords)
+
+
+_matmul = offered("ttnn.matmul")
 linear = offered("ttnn.linear")
 minimal_matmul = offered("ttnn.experimental.minimal_matmul")
 minimal_matmul_split = offered("ttnn.experimental.minimal_matmul_split")

@@ -1,4 +1,4 @@
-"""One run of a script on the mock, under the runner."""
+"""One run of a script on the mock or another device, under the runner."""
 
 import errno
 import json
@@ -13,15 +13,19 @@ from typing import Any
 
 from autotune.devices.capturing.runner.events import CANNOT_WRITE, STOP_FILE
 from autotune.devices.capturing.scripts import KEPT_VARIABLES, Script
+from autotune.devices.environments import ttnn_stack, with_grid_of
 from autotune.devices.toolchain.mock.cluster import N300, machine_of
-from autotune.devices.toolchain.mock.environment import MISDIRECTING_PREFIXES, Installation, mock_environment
+from autotune.devices.toolchain.mock.environment import MISDIRECTING_PREFIXES, Installation
+from autotune.devices.toolchain.repairs.health import Fault, simulator_fault
+from autotune.devices.vocabulary import DeviceRequest
 from autotune.support.processes import MAX_OUTPUT_BYTES, Ending, Finished, workspace
 from autotune.support.wording import counted
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import Grid
+from cost_models.vocabulary import DeviceKind, Grid
 
 DEFAULT_TIMEOUT_S = 3600
+ON_THE_MOCK = DeviceRequest(kind=DeviceKind.MOCK)
 ETHERNET_DISPATCH = (N300, Grid(8, 8))  # the one card whose grid needs it; with worker dispatch it has a row less
 LEAST_FREE_BYTES = 2**18  # with less than this, a failure is the disk's
 NAMES_SHOWN = 3
@@ -66,6 +70,7 @@ class ScriptRun:
     processes: list[list[Event]]  # the events of each
     finished: Finished | None  # None if the user interrupted it
     busy_s: float  # until its last event
+    simulator_fault: Fault | None = None
 
     def all(self, kind: str) -> list[Any]:
         return [value for events in self.processes for name, value in events if name == kind]
@@ -87,6 +92,8 @@ class ScriptRun:
             return f"failed with exit code {end['exit_code']}" if end["exit_code"] else ""
         if self.finished is None:
             return "was interrupted"
+        if fault := self.simulator_fault:
+            return f"{'hangs' if fault.is_deadlock else 'made the simulator stop'}: {fault.summary}"
         if ops := self.last("too_long"):
             return f"was stopped at the limit of {ops:,} ops"
         if self.finished.ending is Ending.TIMED_OUT:
@@ -132,6 +139,7 @@ def launch(
     board: Board,
     *,
     chips: int,
+    request: DeviceRequest = ON_THE_MOCK,
     job: Mapping[str, object],
     variables: Mapping[str, str],
     sources: Mapping[Path, str] = {},
@@ -146,10 +154,11 @@ def launch(
         folder, began = space.folder.resolve(), time.time()
         events = folder / "events"
         try:
-            environment = mock_environment(ttnn, board, folder, chips=chips) | PLAIN_OUTPUT
+            stack = with_grid_of(board, ttnn_stack(request, board, folder, chips=chips, ttnn=ttnn))
+            environment = stack.environment | PLAIN_OUTPUT
             environment = {name: value for name, value in environment.items() if name not in KEPT_VARIABLES}
             environment |= script.variables | dict(variables) | NO_OTHER_WRITES
-            job = {"command": script.command, **_machine(board, chips), **job}
+            job = {"command": script.command, **_machine(board, chips, stack.kind), **job}
             start = _prepare(folder, job, environment, sources)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -160,7 +169,7 @@ def launch(
                 [ttnn.python, "-c", start],
                 environment=environment,
                 timeout_s=timeout_s,
-                abandon_if=(events / STOP_FILE).exists,
+                abandon_if=lambda: (events / STOP_FILE).exists() or simulator_fault(folder) is not None,
                 cwd=Path(script.folder),
                 echo=echo,
             )
@@ -168,15 +177,21 @@ def launch(
             finished = None
         files = sorted(events.glob("*.jsonl"))
         busy_s = max((file.stat().st_mtime - began for file in files), default=0)
-        run = ScriptRun(processes=list(map(_read_events, files)), finished=finished, busy_s=busy_s)
+        fault = simulator_fault(folder) if finished and finished.ending is Ending.ABANDONED else None
+        run = ScriptRun(
+            processes=list(map(_read_events, files)), finished=finished, busy_s=busy_s, simulator_fault=fault
+        )
         if (finished and finished.exit_code == CANNOT_WRITE and not run.last("end")) or _ran_out_of_room(run, folder):
             raise _no_room(folder)
     return run
 
 
-def _machine(board: Board, chips: int) -> dict[str, object]:
+def _machine(board: Board, chips: int, kind: DeviceKind) -> dict[str, object]:
+    if kind is not DeviceKind.MOCK:
+        return {"is_card": kind is DeviceKind.CARD, "chips": chips, "assumes_ethernet_dispatch": False}
     card, _ = machine_of(board)
     return {
+        "is_card": False,
         "chips": chips,
         "grid": str(board.grid),
         "cluster_type": card.cluster_types[chips],

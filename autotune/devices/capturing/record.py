@@ -38,7 +38,7 @@ def record(
         if wanted := run.last("wants_chips"):
             if chips:
                 raise InputError(f"{script.name} opens a mesh of {wanted} chips, but --chips is {chips}")
-            mocked = _chips_for(wanted, script, board, notify)
+            mocked = chips_for(wanted, script, board, notify)
         elif run.last("wants_worker_dispatch"):
             board = board.with_overrides(device_grid=Grid(board.grid.x, board.grid.y - 1))
             notify(f"The script asks for worker dispatch, which leaves {board.grid} cores. Starting it again on those.")
@@ -66,7 +66,7 @@ def record(
     return msgspec.convert(parts | _gathered(busiest), Recording), run
 
 
-def _chips_for(wanted: int, script: Script, board: Board, notify: Callable[[str], None]) -> int:
+def chips_for(wanted: int, script: Script, board: Board, notify: Callable[[str], None]) -> int:
     """The smallest machine of the board's cards that holds the script's mesh."""
     card, _ = machine_of(board)
     chips = min((size for size in card.cluster_types if size >= wanted), default=None)

@@ -7,16 +7,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from autotune.devices.capturing.launch import ScriptRun, launch
+from autotune.devices.capturing.launch import ON_THE_MOCK, ScriptRun, launch
 from autotune.devices.capturing.runner.kinds import may_be_tuned
 from autotune.devices.capturing.scripts import Script, captured_source, own_capture
 from autotune.devices.toolchain.mock.environment import Installation, find_ttnn
+from autotune.devices.vocabulary import DeviceRequest
 from autotune.readers.capture.files import load_recording
 from autotune.readers.capture.listing import captured_board
 from autotune.readers.capture.recording import Recording
 from autotune.support.wording import counted
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
+from cost_models.vocabulary import DeviceKind
 
 # A replay may take this long, and so many times as long as the capture did.
 GRACE_S, PATIENCE = 120, 5
@@ -69,6 +71,7 @@ def run_tuned(
     module: Path,
     *,
     chips: int,
+    request: DeviceRequest = ON_THE_MOCK,
     installs: bool = True,
     sources: Mapping[Path, str] = {},
     last_call: int | None = None,
@@ -77,9 +80,18 @@ def run_tuned(
 ) -> TunedRun:
     """Run the script to its end, or until it has made `last_call` calls of the ops that may be tuned."""
     job = {"module": str(module.absolute()), "installs": installs, "last_call": last_call}
-    variables = {"TUNED_MATMULS": ""}
+    variables = {"TUNED_MATMULS": "on" if request.kind is DeviceKind.MOCK else "compare"}
     run = launch(
-        script, ttnn, board, chips=chips, job=job, variables=variables, sources=sources, timeout_s=timeout_s, echo=echo
+        script,
+        ttnn,
+        board,
+        chips=chips,
+        request=request,
+        job=job,
+        variables=variables,
+        sources=sources,
+        timeout_s=timeout_s,
+        echo=echo,
     )
     if run.finished is None:
         raise KeyboardInterrupt

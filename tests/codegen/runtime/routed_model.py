@@ -10,6 +10,7 @@ import threading
 import traceback
 import types
 
+import numpy as np
 import ttnn
 from ttnn import linear as imported_linear
 
@@ -97,7 +98,8 @@ def check_the_modules_own_ops_are_routed_once_with_or_without_install():
         assert (hits(), reasons(), len(ran)) == ({"plain": calls}, [], calls)
         tuned.uninstall()
     a @ b
-    assert hits() == {"plain": 6}
+    assert tuned.matmul(np.ones(3), np.ones(3)) == 3
+    assert (hits(), reasons()) == ({"plain": 6}, [])
 
 
 def check_ttnns_slow_mode_is_routed_too():

@@ -17,6 +17,7 @@ from .values import gives_just, is_returned, names_op, takes_callees_value
 
 _RUNNER = f"{Path(__file__).parent}/"
 _OP_OBJECTS, _OPERATORS = "/ttnn/decorators.py", "/ttnn/__init__.py"  # the files in which ttnn passes a call on
+_TUNED_MODULE = "/tuned_matmuls.py"
 _STANDARD_LIBRARY = f"{sysconfig.get_path('stdlib')}/"
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/(\w+)")
 _PLUMBING = ("torch", "pytest", "_pytest", "pluggy")  # other installed packages may be the model itself
@@ -26,7 +27,7 @@ _PLUMBING = ("torch", "pytest", "_pytest", "pluggy")  # other installed packages
 def is_users_file(name: str) -> bool:
     ttnn_file = getattr(sys.modules.get("ttnn"), "__file__", None)
     is_ttnn = ttnn_file and Path(name).is_relative_to(Path(ttnn_file).parent)
-    if is_ttnn or name.startswith(("<", _RUNNER)) or name.endswith("/tuned_matmuls.py"):
+    if is_ttnn or name.startswith(("<", _RUNNER)) or name.endswith(_TUNED_MODULE):
         return False
     installed = _INSTALLED.search(name)
     return installed[1] not in _PLUMBING if installed else not name.startswith(_STANDARD_LIBRARY)
@@ -75,7 +76,7 @@ class CallSites:
 
         def only_passes_on(frame: FrameType) -> bool:
             file = frame.f_code.co_filename
-            return file.startswith(_RUNNER) or file.endswith((_OP_OBJECTS, *wrappers))
+            return file.startswith(_RUNNER) or file.endswith((_OP_OBJECTS, _TUNED_MODULE, *wrappers))
 
         for frame in dropwhile(only_passes_on, _frames()):
             yield frame, self._sites[self._number(frame)][1] if is_users_file(frame.f_code.co_filename) else None

@@ -25,7 +25,8 @@ def prepare(job_file: str) -> tuple[Events, dict[str, Any]]:
     job = json.loads(Path(job_file).read_text(encoding="utf-8"))
     events = Events(job["events"])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash would leave its core among the user's files
-    pin_variables(events, job["variables"], tuple(job["pinned_prefixes"]))
+    if not job["is_card"]:
+        pin_variables(events, job["variables"], tuple(job["pinned_prefixes"]))
     divert(Overlay(job["scratch"], cache(partial(events.write, "diverted"))))
     watch_programs(events, job["site"])
     after_import("ttnn", lambda _: _observe(events, job))
@@ -43,7 +44,8 @@ def _observe(events: Events, job: dict[str, Any]) -> None:
         atexit.register(recorder.finish)
         return recorder
 
-    watch = MockWatch(events, job)
+    if not job["is_card"]:  # a simulator has no traces either
+        watch = MockWatch(events, job)
     if "module" in job:
         hook_replay(events, job)
     else:
