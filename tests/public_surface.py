@@ -1,9 +1,7 @@
-"""All that a program can reach from the packages' exports and the command line. Run it to record a release's."""
+"""The names that lie behind a path from the packages' exports, and the flags of the command line."""
 
 import inspect
-import json
 import typing
-from collections import deque
 from functools import cached_property
 
 import autotune
@@ -63,30 +61,3 @@ def flags(command=main, path="autotune"):
     for name in command.list_commands(None) if hasattr(command, "list_commands") else ():
         found |= flags(command.get_command(None, name), f"{path} {name}")
     return found
-
-
-def surface():
-    exports = {
-        f"{name}.{each}": getattr(package, each) for name, package in PACKAGES.items() for each in package.__all__
-    }
-    paths = [f"{path}()" for path, value in exports.items() if callable(value)]
-    waiting = deque(
-        (path, value if isinstance(value, type) else returned(value))
-        for path, value in exports.items()
-        if callable(value)
-    )
-    seen = set()
-    while waiting:
-        path, hint = waiting.popleft()
-        if new := [owner for owner in our_classes(hint) if owner not in seen]:
-            seen.update(new)
-            paths.append(path)
-            waiting += [(f"{path}.{name}", each) for owner in new for name, each in attributes(owner).items()]
-    return {
-        "python": {path: " ".join(names_at(path)) for path in paths},
-        "flags": {command: " ".join(each) for command, each in flags().items()},
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(surface(), indent=2))

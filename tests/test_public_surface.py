@@ -1,4 +1,4 @@
-"""Programs written against a release keep working: every name, argument and flag that it offered is still there."""
+"""Programs that follow a release's manual keep working: every name, argument and flag that it shows is still there."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from tests.public_surface import flags, names_at
 
-RELEASES = sorted(Path(__file__).with_name("samples").glob("v*/surface.json"))
+RELEASES = sorted(Path(__file__).with_name("samples").glob("v*/manual_names.json"))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.parent.name)

@@ -1,4 +1,4 @@
-"""A run that format version 1 stored opens whole."""
+"""A run that format 1 or 2 stored opens whole."""
 
 import json
 import shutil
@@ -19,8 +19,10 @@ def test_its_row_gives_the_same_plan(cli):
     assert (config["m"], config["k"], config["n"], config["cfg_line"]) == (64, 64, 96, RESULT["best"]["cfg_line"])
 
 
-def test_a_report_shows_the_stored_times():
-    assert RESULT["best"]["predicted_ns"] in autotune.report(SAMPLE).table["predicted_ns"].to_list()
+@pytest.mark.parametrize("folder", [SAMPLE, SAMPLE.parents[1] / "v2/run"], ids=["format 1", "format 2"])
+def test_a_report_shows_the_stored_times(folder):
+    stored = json.loads((folder / "result.json").read_text())["best"]
+    assert stored["predicted_ns"] in autotune.report(folder).table["predicted_ns"].to_list()
 
 
 def test_its_operand_rows_read_back():

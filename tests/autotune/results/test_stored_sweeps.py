@@ -1,5 +1,6 @@
-"""Sweeps that format version 1 stored open whole, and show the figures that they stored."""
+"""Sweeps that formats 1 and 2 stored open whole, and show the figures that they stored."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -9,9 +10,11 @@ import pytest
 
 import autotune
 from autotune.results import migration
+from autotune.results.decisions import read_decisions
 from cost_models.columns import Column
 
 SAMPLES = Path(__file__).resolve().parents[2] / "samples/v1"
+FORMAT_2 = SAMPLES.with_name("v2")
 
 
 @pytest.mark.parametrize("name", ["sweep", "profile_sweep", "explored_sweep"])
@@ -35,13 +38,45 @@ def test_a_new_column_takes_its_default(monkeypatch):
     assert autotune.read_sweep(SAMPLES / "sweep").best["tile_height", "remark"].row(0) == (32, None)
 
 
-def test_a_half_finished_sweep_says_how_to_go_on_and_still_reports(cli):
-    folder = shutil.copytree(SAMPLES / "half_sweep", "out")
+@pytest.mark.parametrize("samples", [SAMPLES, FORMAT_2], ids=["format 1", "format 2"])
+def test_a_half_finished_sweep_says_how_to_go_on_and_still_reports(cli, samples):
+    folder = shutil.copytree(samples / "half_sweep", "out")
     manifest = Path(folder, "sweep.json").read_text()
     refused = cli("sweep", "out/layers.csv", "--out", "out", "--budget", 2)
     assert refused.exit_code == 2 and "autotune report out" in refused.stderr and "another --out" in refused.stderr
     assert Path(folder, "sweep.json").read_text() == manifest
     shown = json.loads(cli("report", "out", "--json").stdout)
-    assert sorted(row["n"] for row in shown["rows"]) == [128, 256]
+    parts = [json.loads(gzip.decompress(path.read_bytes())) for path in Path(folder).glob("parts/*")]
+    assert sorted(row["predicted_ns"] for row in shown["rows"]) == sorted(
+        each["best"]["predicted_ns"] for each in parts
+    )
     assert any("2 of its 4 workloads" in note for note in shown["notes"])
     assert cli("report", "out", "--workload", 1, "--out", "page.html").exit_code == 0
+
+
+def test_a_joint_sweep_of_format_2_keeps_every_cell_that_it_stored(tmp_path):
+    folder = FORMAT_2 / "joint_sweep"
+    opened = autotune.read_sweep(folder)
+    for name, table in (("layers", opened.layers), ("best", opened.best)):
+        stored = pl.read_parquet(folder / f"{name}.parquet")
+        assert table[stored.columns].equals(stored)
+    assert opened.layers["hands_on"].sum() and opened.layers["changed"].sum() and opened.changes.is_empty()
+    assert (opened.replay.status, opened.replay.hits) == ("passed", 12)
+    assert round(opened.totals["speedup"].item(), 2) == 1.23  # as its own screen showed
+    assert "1.23x" in autotune.report(folder, out=tmp_path / "page.html").markdown
+
+
+def test_the_decisions_of_format_2_are_its_picks_with_their_conversions():
+    decisions = read_decisions(FORMAT_2 / "joint_sweep")
+    best = pl.read_parquet(FORMAT_2 / "joint_sweep/best.parquet").sort("workload_id")
+    assert [each.pick.cells["cfg_line"] for each in decisions] == best["cfg_line"].to_list()
+    assert [bool(each.pick.storage) for each in decisions] == (best["b_memory"] != "dram_interleaved").to_list()
+
+
+def test_warnings_that_were_stored_as_text_become_values():
+    table = pl.LazyFrame({"warning": ["di_dt: it hangs; if so, stop; unfused: the bias: later", None]})
+    findings = migration.migrated(table, "best.parquet").collect()["findings"].to_list()
+    assert [[(each["name"], each["message"]) for each in row] for row in findings] == [
+        [("di_dt", "it hangs; if so, stop"), ("unfused", "the bias: later")],
+        [],
+    ]

@@ -1,17 +1,19 @@
+import gzip
 import json
 import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
 from autotune.api.sweep import sweep
-from autotune.results.parts import unpacked
 from autotune.search.settings import SearchSettings
 from autotune.tuning import cluster as dask_back_end
 from autotune.tuning import parts
-from autotune.tuning.pool import finished_parts, worker_pool
+from autotune.tuning.pool import DISTRIBUTION, finished_parts, worker_pool
+from cost_models import InputError
 from tests.sweep_processes import (
     PATIENCE_S,
     SEARCH,
@@ -55,17 +57,23 @@ def cluster(request, tmp_path):
         yield Cluster(stack, tmp_path / "cluster", allowed_deaths=getattr(request, "param", 3))
 
 
-def test_a_worker_killed_midway_changes_nothing(cluster, table, tmp_path, monkeypatch, undisturbed):
-    def replace_the_worker(done, _total):
+def test_a_worker_killed_midway_is_waited_for_aloud_and_changes_nothing(
+    cluster, table, tmp_path, monkeypatch, undisturbed
+):
+    def kill_the_worker(done, _total):
         if done == 3:
             doomed.kill()
+
+    def add_a_worker(message):
+        if message == dask_back_end.WAITING and has_ended(doomed):
             cluster.add_worker()
 
     doomed = cluster.add_worker()
+    monkeypatch.setattr(dask_back_end, "POLL_S", 0.1)
     monkeypatch.setattr(parts, "tune", None)  # so nothing can be tuned in this process
     monkeypatch.chdir(tmp_path)  # the workers run elsewhere, so they could not find a folder named like this
     search = SearchSettings(budget=int(SEARCH[1]))
-    sweep(table, out="out", search=search, scheduler=cluster.address, progress=replace_the_worker)
+    sweep(table, out="out", search=search, scheduler=cluster.address, progress=kill_the_worker, notify=add_a_worker)
     assert has_ended(doomed)
     assert_same_results(tmp_path / "out", undisturbed)
     assert not (cluster.folder / "out").exists()
@@ -79,10 +87,10 @@ def test_a_job_that_always_kills_its_worker_is_the_only_one_lost(cluster):
         return b"done"
 
     cluster.start("worker", cluster.address, "--nthreads", 1)  # with a nanny, which starts it again
-    with worker_pool(jobs=1, scheduler=cluster.address) as pool:
+    with worker_pool(jobs=1, scheduler=cluster.address, notify=print) as pool:
         results = dict(finished_parts(pool, work, range(3)))
     assert (results[0], results[2]) == (b"done", b"done")
-    assert "worker died" in unpacked(results[1], "the part")["error"]
+    assert b"worker died" in gzip.decompress(results[1])
 
 
 def test_a_lost_scheduler_is_a_message_and_the_sweep_resumes_without_it(cluster, cli, table, tmp_path, undisturbed):
@@ -99,10 +107,19 @@ def test_a_lost_scheduler_is_a_message_and_the_sweep_resumes_without_it(cluster,
 def test_a_cluster_that_cannot_serve_is_refused(cluster, cli, table, monkeypatch):
     arguments = ("sweep", table, "--out", "out", "--scheduler", cluster.address)
     monkeypatch.setattr(dask_back_end, "WORKER_TIMEOUT_S", 0.2)
-    assert "has no worker" in cli(*arguments).stderr
+    refused = cli(*arguments).stderr
+    assert "Waiting for one to join" in refused and "has no worker; start some" in refused
     cluster.scheduler.kill()
     monkeypatch.setattr(dask_back_end, "CONNECT_TIMEOUT_S", 0.2)
     assert "no Dask scheduler answers" in cli(*arguments).stderr
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = cli(*arguments)
     assert result.exit_code == 2 and "pip install 'tensix-autotune[dask]'" in result.stderr
+
+
+def test_a_worker_of_another_release_is_refused():
+    client = SimpleNamespace(
+        nthreads=lambda: {"worker": 1}, wait_for_workers=lambda *_, **__: None, run=lambda *_: {"worker": "0.1.0"}
+    )
+    with pytest.raises(InputError, match=r"tensix-autotune is 0\.1\.0; install"):
+        dask_back_end._check_workers(client, "tcp://127.0.0.1:1", DISTRIBUTION, print)

@@ -6,7 +6,11 @@ import polars as pl
 import pytest
 
 import autotune
+from autotune.model.picks import Cost, Pick
+from autotune.readers.inputs import load_model
 from autotune.search.settings import SearchSettings
+from autotune.tuning.layers import _could_drop_moves
+from autotune.tuning.storage import best_storage
 from cost_models import BOARDS
 
 FREED = SearchSettings(budget=120, explore=("placement",))
@@ -28,30 +32,70 @@ def phases(tmp_path_factory):
     return autotune.sweep(rows, board="p150", search=FREED, out=tmp_path_factory.mktemp("phases"))
 
 
+DECODE = table(
+    ("up", "decode", 32, 8192, 14336, "x", "w1", "h"),
+    ("down", "decode", 32, 14336, 4096, "h", "w2", "y"),
+    b_dtype="bfp8",
+    count=3,
+)
+ON_P150 = {"board": "p150", "defaults": {"ttnn_version": "0.81.1"}, "search": FREED}
+
+
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory):
+    return autotune.sweep(DECODE, **ON_P150, out=tmp_path_factory.mktemp("converted"))
+
+
 def test_a_weight_has_one_layout_in_all_phases(phases):
     assert phases.layers.n_unique(["b_tensor", "b_layout"]) == 2
 
 
-def test_a_tensor_that_is_handed_on_saves_moves_and_the_last_is_given_back(phases):
-    for up, down in (rows.to_dicts() for rows in phases.layers.partition_by("scenario")):
-        assert up["hands_on"] and "output back" not in (up["moves"] or "")
-        assert ("A to" in (down["moves"] or "")) == (up["out_layout"] != down["a_layout"])
-        assert not down["hands_on"]
-        assert ("output back" in (down["moves"] or "")) == (down["out_layout"] != "dram_interleaved")
-    assert (phases.totals["predicted_ns"] < phases.totals["alone_ns"]).all()
+def test_each_call_gives_its_output_back_and_names_the_row_that_feeds_it(phases):
+    for row in phases.layers.to_dicts():
+        assert ("output back" in (row["moves"] or "")) == (row["out_layout"] != "dram_interleaved")
+        assert ("A to" in (row["moves"] or "")) == (row["a_layout"] != "dram_interleaved")
+    assert phases.layers["fed_by"].to_list() == [[], [0], [], [2]]
 
 
-def test_the_totals_pay_for_every_move(phases):
-    layers = phases.layers
-    whole_ns = layers["count"].dot(layers["predicted_ns"] + layers["move_ns"])
-    assert phases.totals["predicted_ns"].sum() == pytest.approx(whole_ns)
-    assert phases.best["saved_ns"].sum() == pytest.approx(layers["count"].dot(layers["baseline_ns"]) - whole_ns)
+def test_the_totals_pay_for_every_move_and_give_the_gain_with_no_edit(converted):
+    layers, [total] = converted.layers, converted.totals.to_dicts()
+    assert layers["move_ns"].min() > 0 and set(layers["b_layout"].str.contains("dram_width_sharded")) == {True}
+    for row in layers.to_dicts():
+        assert sum(each["ns"] for each in row["move_times"]) == pytest.approx(row["move_ns"])
+        assert row["after_ns"] >= (row["predicted_ns"] + row["move_ns"]) * (1 - 1e-9)
+    assert total["saved_ns"] == pytest.approx(total["baseline_ns"] - layers["count"].dot(layers["after_ns"]))
+    assert total["move_ns"] == pytest.approx(layers["count"].dot(layers["move_ns"]))
+    assert total["predicted_ns"] < total["alone_ns"] <= total["baseline_ns"]
+    assert all("tuned_matmuls.weight" in step for step in converted.changes["weight"])
 
 
-@pytest.mark.parametrize(("width", "is_sharded"), [(256, True), (250, False)])
-def test_a_tensor_with_padding_in_k_is_not_handed_on_in_shards(width, is_sharded, tmp_path):
-    layers = autotune.sweep(table(*mlp("decode", 32, width)), search=FREED, out=tmp_path).layers
-    assert layers["a_layout"].str.contains("sharded").any() == is_sharded
+def test_an_output_that_the_next_pick_takes_as_it_lies_is_marked():
+    shards = "l1_width_sharded on 8x1, shards 32x64"
+    maker = {"out_layout": shards, "move_times": [{"name": f"output back from {shards}", "ns": 1}]}
+    assert _could_drop_moves(maker, {"a_layout": shards})
+    assert not _could_drop_moves(maker, {"a_layout": "dram_interleaved"})
+    assert not _could_drop_moves(maker | {"move_times": []}, {"a_layout": shards})
+
+
+@pytest.mark.parametrize(("decode_calls", "is_converted"), [(1, False), (10_000, True)])
+def test_a_shared_weight_is_stored_for_the_calls_that_take_most_time(decode_calls, is_converted):
+    banks = (("b", "in banks"),)
+
+    def offer(storage, prefill_ns, decode_ns):
+        return [
+            (calls, Pick(cells={}, cost=Cost(ns), storage=storage))
+            for calls, ns in ((1, prefill_ns), (decode_calls, decode_ns))
+        ]
+
+    chosen = best_storage({(): offer((), 1000, 100), banks: offer(banks, 1500, 70)}, seed=0)
+    assert chosen == (banks if is_converted else ())
+
+
+def test_a_kept_layer_keeps_its_weight_for_all_who_share_it(converted, tmp_path):
+    rows = pl.concat([DECODE, table(("again", "other", 64, 14336, 4096, "h", "w2", "y"), b_dtype="bfp8", count=3)])
+    result = autotune.sweep(rows, **ON_P150, keep="again", out=tmp_path)
+    stored = dict(result.layers.select("name", "b_layout").rows())
+    assert stored["down"] == stored["again"] == "dram_interleaved" != stored["up"]
 
 
 def test_without_explore_every_tensor_stays_where_it_is(tmp_path):
@@ -105,16 +149,19 @@ def test_each_layer_keeps_the_bound_and_a_shared_weight_gets_one_format(cli):
     assert front.height > 2 and front["predicted_error"].is_sorted(descending=True)
 
 
-def test_an_output_in_another_format_is_not_handed_on(tmp_path):
-    search = SearchSettings(budget=200, explore=("placement", "activations"), max_error=0.2)
-    result = autotune.sweep(table(*mlp("prefill", 4096, 256)), search=search, out=tmp_path)
-    picks = result.layers.join(result.best["workload_id", "a_dtype", "out_dtype"], on="workload_id")
-    for row in picks.to_dicts():
-        assert row["out_dtype"] == "bf16" or not row["hands_on"]
-        assert row["move_ns"] > 0 or row["a_dtype"] == row["out_dtype"] == "bf16"
-
-
 def test_rows_that_disagree_about_a_tensor_are_named(tmp_path):
     rows = table(("one", None, 32, 64, 64, "x", "w1", "h"), ("two", None, 32, 128, 64, "h", "w2", "y"))
     result = autotune.sweep(rows, search=replace(FREED, budget=20), out=tmp_path)
-    assert result.layers["hands_on"].sum() == 0 and any("row 2" in note for note in result.notes)
+    assert any("row 2" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ([("two", None, 32, 64, 64, "h", "w2", "y"), ("one", None, 32, 64, 64, "x", "w1", "h")], "such as h on row 1"),
+        ([("two", None, 32, 64, 64, "x", "k", "y"), ("one", None, 64, 64, 64, "x", "w1", "k")], "such as k on row 1"),
+        ([("one", None, 32, 64, 64, "x", "w", "h"), ("two", None, 32, 64, 96, "h", "w", "y")], "several shapes"),
+    ],
+)
+def test_names_that_cannot_mean_what_they_seem_to_are_noted(rows, note):
+    assert any(note in each for each in load_model(table(*rows)).notes)

@@ -1,4 +1,5 @@
 import errno
+import gzip
 import os
 import resource
 import shutil
@@ -6,7 +7,6 @@ import signal
 
 import pytest
 
-from autotune.results.parts import unpacked
 from autotune.results.sweeps import read_sweep
 from autotune.tuning import parts
 from autotune.tuning.pool import finished_parts, worker_pool
@@ -81,10 +81,10 @@ def test_a_job_that_always_kills_its_worker_is_the_only_one_lost():
             os.kill(os.getpid(), signal.SIGKILL)
         return b"done"
 
-    with worker_pool(jobs=2, scheduler=None) as pool:
+    with worker_pool(jobs=2, scheduler=None, notify=print) as pool:
         results = list(finished_parts(pool, work, range(7)))
     assert sorted(job for job, part in results if part == b"done") == [0, 1, 3, 4, 5, 6]
-    assert "worker died" in unpacked(dict(results)[2], "the part")["error"]
+    assert b"worker died" in gzip.decompress(dict(results)[2])
 
 
 def test_a_disk_that_fills_during_the_search(cli, table, tmp_path, monkeypatch, recwarn, resumes):
@@ -153,7 +153,9 @@ def test_a_crash_is_recorded_and_tried_again_next_time(cli, tmp_path, monkeypatc
     real_tune = parts.tune
     arguments = ("sweep", write_workloads(tmp_path / "three.csv", 3), "--out", "out", *SEARCH)
     with monkeypatch.context() as patch:
-        patch.setattr(parts, "tune", lambda *given, **named: real_tune(*given, **named) if given[0].m != 64 else 1 / 0)
+        patch.setattr(
+            parts, "tune", lambda *given, **named: real_tune(*given, **named) if given[0].workload.m != 64 else 1 / 0
+        )
         result = cli(*arguments)
     assert result.exit_code == 1 and "line 3 (layer_1): unexpected ZeroDivisionError" in result.stdout
     result = cli(*arguments)

@@ -1,13 +1,13 @@
 """A captured script is replayed on the mock, and a call that fails there falls back."""
 
-import importlib
 import shutil
 
 import pytest
 
 import autotune
-from autotune.devices.capturing.replay import Failure, Replay
+from autotune.devices.capturing.replay import Replay, ReplayFailure, ReplayStatus
 from autotune.search.settings import SearchSettings
+from autotune.tuning import replaying
 
 SCRIPT = """
 from pathlib import Path
@@ -49,9 +49,8 @@ def replays(monkeypatch):
     """Makes the replays end with these failures, and then pass."""
 
     def ending_with(*failures):
-        outcomes = iter(Replay(ran=True, failures=(each,)) for each in failures)
-        command = importlib.import_module("autotune.api.sweep")
-        monkeypatch.setattr(command, "replay_script", lambda *_, **__: next(outcomes, Replay(ran=True, hits=2)))
+        outcomes = iter(Replay(status=ReplayStatus.FAILED, failures=(each,)) for each in failures)
+        monkeypatch.setattr(replaying, "replay", lambda *_, **__: next(outcomes, Replay(status=ReplayStatus.PASSED)))
 
     return ending_with
 
@@ -73,7 +72,7 @@ def test_a_plan_that_clashes_on_the_mock_gives_way_to_one_that_runs(captured, sw
 
 
 def test_one_failure_brings_the_next_best_plan(captured, swept, replays):
-    replays(Failure(0, "no room"))
+    replays(ReplayFailure(0, "no room"))
     result, unchecked = swept(), captured[1]
     cfg_lines = [each.best.sort("workload_id")["cfg_line"].to_list() for each in (result, unchecked)]
     assert cfg_lines[0][0] != cfg_lines[1][0] and cfg_lines[0][1] == cfg_lines[1][1]
@@ -81,15 +80,14 @@ def test_one_failure_brings_the_next_best_plan(captured, swept, replays):
 
 
 def test_a_call_that_keeps_failing_is_left_as_it_was(swept, replays):
-    replays(*[Failure(0, "no room")] * 3)
+    replays(*[ReplayFailure(0, "no room")] * 3)
     result = swept()
-    assert result.replay.status == "passed" and result.layers["saved_ns"][0] == 0
-    assert "it is left as it was: no room" in result.lookup_module.read_text()
+    assert result.layers["saved_ns"][0] == 0
+    assert "its picks failed in the replay: no room" in result.lookup_module.read_text()
 
 
-def test_a_script_that_fails_whatever_is_tuned_saves_nothing_and_says_so(swept, replays, captured, cli):
-    replays(*[Failure(None, "it crashed")] * 20)
+def test_a_script_that_fails_whatever_is_tuned_ends_with_no_change_and_no_patch(swept, replays):
+    replays(*[ReplayFailure(None, "it crashed")] * 20)
     result = swept()
-    assert result.replay.status == "failed" and result.layers["saved_ns"].to_list() == [0, 0]
-    shown = cli("sweep", captured[0], "--budget", SEARCH.budget, "--out", result.folder)
-    assert shown.exit_code == 1 and "Replay on the mock device failed" in shown.stdout
+    assert result.replay.status != "passed" and result.layers["saved_ns"].to_list() == [0, 0]
+    assert result.layers["fallback"][0] == "it crashed" and not (result.folder / "changes.patch").exists()

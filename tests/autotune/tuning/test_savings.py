@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import autotune
+from autotune.search import picking
 from autotune.search.settings import SearchSettings
-from autotune.tuning import picks
 from cost_models import Workload
 from tests.profiles import REAL_PROFILES, op, write_profile
 
@@ -21,14 +21,15 @@ def test_no_layer_saves_more_than_it_took(shared, tmp_path, name, board):
     took_ns = layers["count"] * layers["measured_ns"]
     assert layers.height > 5 and (layers["saved_high_ns"] < took_ns).all()
     assert ((layers["saved_low_ns"] <= layers["saved_ns"]) & (layers["saved_ns"] <= layers["saved_high_ns"])).all()
-    share = 1 - (layers["predicted_ns"] + layers["move_ns"]) / layers["baseline_ns"]
+    share = 1 - layers["after_ns"] / layers["before_ns"]
+    assert ((layers["changed"] == 1) == (share != 0)).all()
     assert layers["saved_ns"].to_list() == pytest.approx((took_ns * share).to_list(), abs=1e-3)
     assert result.totals["saved_ns"].item() == pytest.approx(layers["saved_ns"].sum())
     assert result.totals["baseline_ns"].item() <= result.profiled.matmul_ns
 
 
 def test_a_guess_that_the_core_count_contradicts_is_marked_and_widened(cli):
-    default = autotune.run(Workload(m=2048, k=1024, n=2048), search=QUICK).tuning.default
+    default = autotune.explain(Workload(m=2048, k=1024, n=2048)).config
 
     def swept(cores):
         profile = write_profile(
@@ -65,11 +66,11 @@ def test_a_timed_plan_competes_at_its_measured_time(cli):
     assert any("None of the 2 timings" in note for note in elsewhere.notes)
 
 
-def test_a_warning_reaches_the_screen_and_the_module(cli):
+def test_a_risk_of_the_users_own_call_reaches_the_screen_and_the_module(cli):
     Path("t.csv").write_text("name,m,k,n,b_dtype,fidelity\nwide,2048,4096,14336,bfp8,LoFi\n")
     shown = cli("sweep", "t.csv", "--budget", 20, "--out", "out").stdout
-    assert "di_dt" in autotune.read_sweep("out").best["warning"].item()
-    assert "Warning di_dt, for wide: " in shown and "di_dt" in Path("out/tuned_matmuls.py").read_text()
+    [finding] = [each for each in autotune.read_sweep("out").best["findings"].item() if each["name"] == "di_dt"]
+    assert finding["is_own"] and shown.count("di_dt") == 1 and "di_dt" in Path("out/tuned_matmuls.py").read_text()
 
 
 def test_a_throttle_limits_every_plan_of_its_row(tmp_path):
@@ -93,8 +94,13 @@ def test_an_edited_module_is_kept(cli):
     assert Path("out/earlier/1/tuned_matmuls.py").read_text().endswith("# mine\n") and module.read_text() == original
 
 
-def test_a_generated_pick_that_the_module_leaves_out_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(picks, "why_no_bundle", lambda case: "it is too large")
-    search = SearchSettings(budget=8, target="metalium", families=("custom",))
-    result = autotune.sweep(pl.DataFrame({"m": 64, "k": 256, "n": 64}), search=search, out=tmp_path)
-    assert any("1 of the picks are generated kernels" in note for note in result.notes)
+def test_a_generated_kernel_that_the_module_cannot_hold_is_no_pick_and_no_gain(tmp_path, monkeypatch):
+    def swept(folder):
+        search = SearchSettings(budget=60, target="metalium")
+        return autotune.sweep(pl.DataFrame({"m": 32, "k": 16384, "n": 64}), search=search, out=tmp_path / folder).best
+
+    generated = swept("generated")
+    monkeypatch.setattr(picking, "why_no_bundle", lambda case: "it is too large")
+    plain = swept("plain")
+    assert generated["family"].item() == "custom" != plain["family"].item()
+    assert plain["saved_ns"].item() < generated["saved_ns"].item()

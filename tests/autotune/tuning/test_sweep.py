@@ -8,10 +8,11 @@ import pytest
 
 from autotune.api.run import run
 from autotune.api.sweep import sweep
+from autotune.readers import rows as row_reader
 from autotune.results.parts import saved_part
 from autotune.results.sweeps import read_sweep
 from autotune.search.settings import SearchSettings
-from autotune.tuning import assembly, uses
+from autotune.tuning import assembly
 from cost_models.errors import InputError
 from cost_models.problem.workload import Workload
 from tests.profiles import COMPUTE, op, write_profile
@@ -116,7 +117,7 @@ def test_a_sweep_in_which_everything_fails_still_ends_well(cli):
     ],
 )
 def test_bad_input_makes_no_folder(cli, monkeypatch, text, flags, message):
-    monkeypatch.setattr(uses, "MAX_SWEEP_ROWS", 2)
+    monkeypatch.setattr(row_reader, "MAX_SWEEP_ROWS", 2)
     Path("t.csv").write_text(text)
     result = cli("sweep", "t.csv", "--out", "out", *flags)
     assert result.exit_code == 2 and message in result.stderr
@@ -175,7 +176,7 @@ def test_a_stored_sweep_of_version_1_opens():
     assert stored.best["name"].to_list() == ["matmul_1"]
     assert (stored.skipped.height, stored.profiled.matmul_share, stored.totals.height) == (1, 0.5, 1)
     [key] = json.loads((SAMPLE / "sweep.json").read_text())["workloads"]
-    assert saved_part(SAMPLE, key)["best"]["predicted_ns"] == stored.to_json()["best"][0]["predicted_ns"]
+    assert saved_part(SAMPLE, key).picks[0].predicted_ns == stored.to_json()["best"][0]["predicted_ns"]
 
 
 def test_a_newer_sweep_is_refused_by_name(cli, table, tmp_path):
