@@ -111,7 +111,7 @@ def _pick(row: Mapping[str, Any], *roles: PickRole) -> Pick:
         cells={name: cell for name, cell in row.items() if name not in _OF_A_TABLE},
         cost=Cost(row["timed_ns"] or row["predicted_ns"], row["move_ns"] or 0),
         error=row["predicted_error"] or 0,
-        l1_bytes=row["l1_bytes"],
+        l1_bytes=row.get("l1_bytes", 0),
         roles=frozenset(roles),
     )
 

@@ -49,8 +49,8 @@ def part_of(tuning: Tuning) -> Part:
 
 
 def packed(value: object) -> bytes:
-    """As compressed JSON. Equal values give equal bytes."""
-    text = msgspec.json.encode(value, enc_hook=lambda number: number.item(), order="deterministic")
+    """As compressed JSON."""
+    text = msgspec.json.encode(value, enc_hook=lambda number: number.item())
     return gzip.compress(text, compresslevel=3, mtime=0)
 
 

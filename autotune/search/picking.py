@@ -12,7 +12,7 @@ from autotune.search.scoring import l1_front, undominated
 from autotune.search.settings import RUNNERS_UP
 from autotune.tables.results import detail_cells, layout_cells, result_row
 from codegen.bundle import why_no_bundle
-from cost_models.evaluation import Evaluation
+from cost_models.evaluation import Evaluation, Speedup
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import usable
 from cost_models.vocabulary import Family
@@ -132,6 +132,7 @@ class Picker:
         freedoms = self._freedoms(contender.workload, contender.family)
         if contender.origin and self._needs_its_release(evaluation.case):
             freedoms |= {RELEASE}
+        storage = storage_of(evaluation.case, [each.case for each in baselines if each])
         return Pick(
             cells=cells | detail_cells(evaluation) | layout_cells(evaluation),
             cost=Cost(score.predicted_ns, evaluation.move_ns, score.charged_ns / score.predicted_ns),
@@ -140,10 +141,8 @@ class Picker:
             findings=findings,
             risk_count=score.risk_count,
             freedoms=freedoms,
-            storage=()
-            if contender in self._baselines
-            else storage_of(evaluation.case, [each.case for each in baselines if each]),
-            speedups=tuple(evaluation.speedup_over(each) if each else None for each in baselines),
+            storage=() if contender in self._baselines else storage,
+            speedups=tuple(_speedup(evaluation, each) if each else None for each in baselines),
             is_routed=contender.family is not Family.CUSTOM or self._is_worth_generating(evaluation),
         )
 
@@ -156,6 +155,13 @@ class Picker:
     def _is_worth_generating(self, evaluation: Evaluation) -> bool:
         """A generated kernel must beat ttnn's best by more than the model's uncertainty."""
         rival = self._for_ttnn
-        return not (
-            (rival and evaluation.speedup_over(rival.evaluation).may_be_nothing) or why_no_bundle(evaluation.case)
-        )
+        is_sure = rival is None or not evaluation.speedup_over(rival.evaluation).may_be_nothing
+        return is_sure and not why_no_bundle(evaluation.case)
+
+
+def _speedup(plan: Evaluation, baseline: Evaluation) -> Speedup:
+    """Where only the plan was timed, it competes at that time, and only the baseline's is uncertain."""
+    if not plan.measured_ns or baseline.measured_ns or plan.plan == baseline.plan:
+        return plan.speedup_over(baseline)
+    estimate = baseline.estimate
+    return Speedup(*(ns / plan.whole_ns for ns in (estimate.predicted_ns, estimate.low_ns, estimate.high_ns)))

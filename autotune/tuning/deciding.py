@@ -16,6 +16,7 @@ from autotune.tuning.weights import has_room_to_convert, overflows, sharing_weig
 
 LEANER = 0.6  # after two failures, a call tries a plan with at most this share of the last one's L1
 MAX_FAILURES = 3  # after these, a call stays as it was
+FAILED = "its picks failed in the replay: {}"
 
 
 class FailedPick(NamedTuple):
@@ -96,7 +97,7 @@ class Decider:
         """Why the calls stay as they are, whatever a pick would gain."""
         failures = self._failures.get(at, [])
         if len(failures) >= MAX_FAILURES:
-            return f"its picks failed in the replay: {failures[0].reason}"
+            return FAILED.format(failures[0].reason)
         if self._model.is_captured and None in part.baselines:
             return "the config that ttnn chose for it is not modelled, so no gain can be predicted"
         return self._calls[at].kept
@@ -135,7 +136,8 @@ class Decider:
         doubtful = [each for each in options if gains_enough(each, baselines, must_be_sure=False)]
         doubtful = [each for each in doubtful if not each.storage or not gains_enough(each, baselines)]
         worth_measuring = min(doubtful, key=lambda each: each.total_ns, default=None)
-        kept = self._why_untouched(at, part) or _why_no_gain(worth_measuring, baselines)
+        failed = FAILED.format(failures[0].reason) if failures else None
+        kept = self._why_untouched(at, part) or failed or _why_no_gain(worth_measuring, baselines)
         return replace(decision, worth_measuring=worth_measuring, kept=kept)
 
 

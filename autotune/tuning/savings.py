@@ -41,10 +41,8 @@ def saving(node: Node, decision: Decision, pick: Pick | None) -> Saving:
         return Saving(before_ns, before_ns, 0, 0, 0, doubt)
     speedup = pick.speedups[decision.baselines.index(baseline)]
     assert speedup
-    if pick.is_timed:  # only the time before can be uncertain
-        after_ns, doubt = pick.total_ns, None
-        interval_ns = [baseline.cells[f"predicted_{end}_ns"] for end in ("low", "high")]
-        ends_ns = [after_ns] if measured_ns else [after_ns * before_ns / each for each in interval_ns]
+    if pick.is_timed and measured_ns:
+        after_ns, ends_ns, doubt = pick.total_ns, [pick.total_ns], None
     else:
         after_ns = before_ns / speedup.ratio
         ends_ns = [before_ns / speedup.low, before_ns / speedup.high]

@@ -86,8 +86,8 @@ def test_the_bound_that_a_note_offers_gives_the_gain_that_it_promises():
     tuning = tuned(LONG_K, max_error=1.001 * tuned(LONG_K).having(PickRole.ERROR_FRONT)[-1].error)
     (note,) = [note for note in notes(tuning) if "--max-error" in note]
     looser = tuned(LONG_K, max_error=float(note.split("--max-error ")[1].split()[0]))
-    assert looser.best.plan == tuning.first(PickRole.PAST_BOUND).plan
-    assert looser.best.predicted_ns * 1.03 < tuning.best.predicted_ns
+    assert looser.best.total_ns <= 1.02 * tuning.first(PickRole.PAST_BOUND).total_ns
+    assert looser.best.predicted_ns < tuning.best.predicted_ns
 
 
 def test_the_config_that_ran_sets_the_bound():

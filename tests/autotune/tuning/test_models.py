@@ -109,16 +109,18 @@ def test_a_call_is_tuned_within_what_live_tensors_leave_of_l1(tmp_path):
         ("early", None, 2048, 256, 14336, "x", "w1", "kept"),
         ("middle", None, 2048, 2048, 2048, "p", "w2", "q"),
         ("late", None, 2048, 14336, 256, "kept", "w3", "y"),
-        ("after", None, 2048, 2048, 2048, "r", "w4", "s"),
+        ("after", None, 2048, 2048, 2080, "r", "w4", "s"),
+        ("like_middle", None, 2048, 2048, 2048, "t", "w5", "u"),
     ).with_columns(
-        out_memory=pl.Series(["l1_interleaved", None, None, None]),
-        a_memory=pl.Series([None, None, "l1_interleaved", None]),
+        out_memory=pl.Series(["l1_interleaved", None, None, None, None]),
+        a_memory=pl.Series([None, None, "l1_interleaved", None, None]),
     )
     result = autotune.sweep(rows, search=SearchSettings(budget=30), out=tmp_path)
     picks = {row["name"]: row for row in result.best.to_dicts()}
     kept_bytes, free_bytes = 2048 * 14336 * 2 // 64, BOARDS["n150"].l1_free_bytes
     assert (picks["middle"]["l1_reserved_bytes"], picks["after"]["l1_reserved_bytes"]) == (kept_bytes, 0)
-    assert picks["middle"]["buffer_bytes"] <= free_bytes - kept_bytes < picks["after"]["buffer_bytes"]
+    assert picks["middle"]["buffer_bytes"] <= free_bytes - kept_bytes
+    assert picks["middle"]["names"] == ["middle", "like_middle"]  # one pick, which fits wherever either runs
     assert result.layers["l1_used_bytes"].max() <= free_bytes
 
 

@@ -97,9 +97,9 @@ def upload(*shape):
 
 
 w_down = upload(14336, 2048)
-w_viewed = upload(12288, 2048)
-view = ttnn.reshape(w_viewed, (1, 12288, 2048))
-x, y, z = upload(32, 14336), upload(32, 12288), upload(1024, 1024)
+w_viewed = upload(14336, 4096)
+view = ttnn.reshape(w_viewed, (1, 14336, 4096))
+x, y, z = upload(32, 14336), upload(32, 14336), upload(1024, 1024)
 for _ in range(3):
     down = dense(x, w_down)  # an alias
     viewed = y @ w_viewed

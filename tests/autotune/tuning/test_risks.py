@@ -48,7 +48,7 @@ def test_a_guard_is_never_given_up_unless_its_risk_is_allowed(tmp_path):
 
 
 def test_calls_that_cannot_be_told_apart_are_all_kept_or_guarded_if_one_is(tmp_path):
-    rows = [GUARDED[0], UP | {"name": "plain"}, {"name": "other", "board": "n300", "m": 2048, "k": 2048, "n": 2048}]
+    rows = [GUARDED[0], UP | {"name": "plain"}, {"name": "other", "board": "p150", "m": 32, "k": 14336, "n": 4096}]
     result = swept(rows, tmp_path)
     assert result.layers["workload_id"].to_list() == [0, 0, 1]
     assert risks_of(result.best.row(by_predicate=pl.col("workload_id") == 0, named=True)) <= risks_of(GUARDED[0])
