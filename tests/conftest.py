@@ -15,6 +15,13 @@ settings.load_profile("seeded")
 pytest_plugins = ["tests.toolchain_fixtures"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "toolchain" in item.fixturenames:
+            item.add_marker(pytest.mark.toolchain)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI everything is installed, so a skipped test is a failed one."""
