@@ -16,6 +16,9 @@ GRID_OF_HARVEST_MASK = {
 DRAM_MASK_OF_BANKS = {ChipName.WORMHOLE: {12: 0}, ChipName.BLACKHOLE: {8: 0, 7: 8}}
 # Rows and columns of the machines that ttnn knows, by their number of chips (its mesh_graph_descriptors).
 MESH_OF_CHIPS = {1: (1, 1), 2: (1, 2), 4: (2, 2), 8: (2, 4), 32: (8, 4)}
+GALAXY_CHIPS = 32
+# The first PCIe bus of each tray of a Galaxy, as the trays lie in its mesh.
+TRAY_BUSES = {ChipName.WORMHOLE: ((0x00, 0x40), (0xC0, 0x80)), ChipName.BLACKHOLE: ((0x00, 0xC0), (0x40, 0x80))}
 
 
 class Card(NamedTuple):
@@ -28,7 +31,7 @@ class Card(NamedTuple):
     links: int = 2  # between neighbouring chips
 
 
-N150 = Card("n150", 0x18, 1, dict.fromkeys(MESH_OF_CHIPS, "N150"))
+N150 = Card("n150", 0x18, 1, dict.fromkeys((1, 2, 4, 8), "N150"))
 N300 = Card("n300", 0x14, 2, {2: "N300", 4: "N300_2x2", 8: "T3K"})
 P150 = Card("p150", 0x40, 1, {1: "P150", 2: "P150_X2", 4: "P150_X4", 8: "P150_X8"})
 MACHINES = {  # a board's card, and the chips that it usually has
@@ -81,7 +84,7 @@ def mock_cluster(board: Board, chips: int | None = None) -> Cluster:
             each: _harvesting(board, harvest_mask, is_second_chip=card.chips == 2 and each >= len(cards))
             for each in places
         },
-        **_addresses(cards),
+        **_addresses(chip, cards, places),
         "boards": [
             [{"board_id": card.code << 36 | number}, {"board_type": card.kind}, {"chips": each}]
             for number, each in enumerate(cards, 1)
@@ -110,12 +113,12 @@ def _cards(card: Card, chips: int) -> list[list[int]]:
     return [list(range(first, chips, cards)) for first in range(cards)]
 
 
-def _addresses(cards: list[list[int]]) -> dict[str, object]:
-    """What tells the chips of one card apart. A Galaxy has four trays of eight, and each has its own range of buses."""
-    if len(cards[0]) <= 2:
-        return {"asic_locations": {chip: at for chips in cards for at, chip in enumerate(chips)}}
-    locations = {chip: chip % 8 + 1 for chip in cards[0]}
-    buses = {chip: hex(chip // 8 * 0x40 + location) for chip, location in locations.items()}
+def _addresses(chip: ChipName, cards: list[list[int]], places: dict[int, tuple[int, int]]) -> dict[str, object]:
+    """What tells the chips of one card apart. A Galaxy has four trays of 4x2 chips, which mirror each other."""
+    if len(places) < GALAXY_CHIPS:
+        return {"asic_locations": {each: at for chips in cards for at, each in enumerate(chips)}}
+    locations = {each: min(y, 7 - y) + (5 if x in (1, 2) else 1) for each, (y, x) in places.items()}
+    buses = {each: hex(TRAY_BUSES[chip][y // 4][x // 2] + locations[each]) for each, (y, x) in places.items()}
     return {"asic_locations": locations, "chip_to_bus_id": buses}
 
 
@@ -131,11 +134,13 @@ def _harvesting(board: Board, harvest_mask: int, *, is_second_chip: bool) -> dic
 
 
 def _links(places: dict[int, tuple[int, int]], links: int) -> list[list[dict[str, int]]]:
+    """A Galaxy's rows and columns are closed into rings."""
     channels = {each: count() for each in places}
+    rows, columns = MESH_OF_CHIPS[GALAXY_CHIPS] if len(places) == GALAXY_CHIPS else (len(places) + 1, len(places) + 1)
     return [
         [{"chip": end, "chan": next(channels[end])} for end in (first, second)]
         for first, (y, x) in places.items()
         for second, place in places.items()
-        if place in ((y, x + 1), (y + 1, x))
+        if place in ((y, (x + 1) % columns), ((y + 1) % rows, x))
         for _ in range(links)
     ]
