@@ -8,7 +8,7 @@ from tt_bio import tenstorrent
 # tt-bio chooses its kernels' root as it is imported, which must come before ttnn's own import.
 import ttnn  # isort: skip
 
-RESIDUES, PAIR_TOKENS = 1024, 256
+SEQUENCES, RESIDUES, PAIR_TOKENS = 4, 1024, 256
 device = tenstorrent._device = ttnn.open_device(device_id=0)  # its own opener takes locks on the host's cards
 numerics = ttnn.init_device_compute_kernel_config(
     device.arch(), math_fidelity=ttnn.MathFidelity.HiFi4, fp32_dest_acc_en=True, packer_l1_acc=True
@@ -31,7 +31,7 @@ def esmc(width=1152, inner=3072, heads=18, layers=36):
         "ffn.3.weight": (width, inner),
     }
     block = Block(heads, layers, {name: torch.zeros(shape) for name, shape in shapes.items()}, numerics)
-    block(activation(1, RESIDUES, width), *rope_tables(RESIDUES, width // heads, device=device))
+    block(activation(SEQUENCES, RESIDUES, width), *rope_tables(RESIDUES, width // heads, device=device))
 
 
 def pairformer(single=384, pair=128):

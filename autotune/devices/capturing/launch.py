@@ -19,7 +19,6 @@ from autotune.devices.toolchain.mock.environment import MISDIRECTING_PREFIXES, I
 from autotune.devices.toolchain.repairs.health import Fault, simulator_fault
 from autotune.devices.vocabulary import DeviceRequest
 from autotune.support.processes import MAX_OUTPUT_BYTES, Ending, Finished, workspace
-from autotune.support.wording import counted
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import DeviceKind, Grid
@@ -115,13 +114,11 @@ class ScriptRun:
 
     def side_effects(self) -> Iterator[str]:
         """Sentences on what the script tried to change. They name its files, and so are for the screen too."""
-        if paths := list(dict.fromkeys(self.all("diverted"))):
-            paths = [path for path in paths if not any(other.startswith(f"{path}/") for other in paths[:1000])]
-            shown = [os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path for path in paths]
-            yield (
-                f"The script's changes to {counted(len(paths), 'file')} went to a scratch folder, "
-                f"and yours are as they were: {_some(shown)}."
-            )
+        if changed := dict.fromkeys(map(Path, self.all("diverted"))):
+            outermost = [path for path in changed if path.parent not in changed]
+            here = Path.cwd()
+            shown = [str(path.relative_to(here) if path.is_relative_to(here) else path) for path in outermost]
+            yield f"What the script wrote went to a scratch folder, so these are as they were: {_some(shown)}."
         if programs := list(dict.fromkeys(self.all("program"))):
             yield f"The script started {_some(programs)}. What other programs write cannot be diverted."
         if variables := list(dict.fromkeys(self.all("pinned"))):

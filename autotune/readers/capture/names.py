@@ -1,5 +1,6 @@
 """Names for a script's calls. A name holds only those of its frames that tell it from other calls."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
@@ -8,28 +9,53 @@ from typing import NamedTuple
 
 from autotune.readers.capture.recording import Frame
 
+LONG_NAME = 36  # characters
+
 Stack = tuple[int, ...]
 
 
 class Named(NamedTuple):
+    """What a call is called."""
+
     name: str
     place: str  # the line that the name's last part stands for
 
 
 def call_names(stacks: Iterable[Stack], frames: Sequence[Frame]) -> dict[Stack, Named]:
-    """Such as `Model.decode/Attention.q`."""
+    """A name for each stack, such as `Model.decode/Attention.q`."""
     short = {stack: stack for stack in stacks}
     while helpers := _helpers(set(short.values()) - {()}, frames):
         short = {stack: rest and rest[helpers.get(rest[0], 0) :] for stack, rest in short.items()}
-    parts = _name_parts(short.values(), frames)
+    parts = _shortened(_name_parts(short.values(), frames))
     return {
         stack: Named("/".join(parts[rest]), frames[rest[0]].place if rest else "an unknown line")
         for stack, rest in short.items()
     }
 
 
+def _shortened(names: dict[Stack, tuple[str, ...]]) -> dict[Stack, tuple[str, ...]]:
+    """Where a name is long, its callers keep only the words that tell it from other names of the same call.
+
+    `Transformer.ttnn_prefill_forward/MLP.w1` and `Transformer.ttnn_decode_forward/MLP.w1` become `prefill/MLP.w1`
+    and `decode/MLP.w1`.
+    """
+    rivals = defaultdict(list)
+    for stack, parts in names.items():
+        rivals[parts[-1]].append(stack)
+    found = dict(names)
+    for last, stacks in rivals.items():
+        if max(len("/".join(names[stack])) for stack in stacks) <= LONG_NAME:
+            continue
+        words = {stack: dict.fromkeys(re.findall("[^._/]+", "/".join(names[stack][:-1]))) for stack in stacks}
+        common = set.intersection(*map(set, words.values()))
+        own = {stack: "_".join(word for word in words[stack] if word not in common) for stack in stacks}
+        if len(set(own.values())) == len(stacks):
+            found |= {stack: (own[stack], last) if own[stack] else (last,) for stack in stacks}
+    return found
+
+
 def shared_frames(stacks: Iterable[Stack]) -> Stack:
-    """The innermost ones, as far as all the stacks agree."""
+    """The innermost frames, as far as all the stacks agree."""
     return tuple(same[0] for same in takewhile(lambda level: len(set(level)) == 1, zip(*stacks, strict=False)))
 
 

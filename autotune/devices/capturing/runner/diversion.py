@@ -191,7 +191,7 @@ class FileFunctions:
     ) -> None:
         """A link to the user's own file would let the script write to it, so it leads to a copy."""
         overlay = self._overlay
-        source = overlay.writable(overlay.resolve(src, src_dir_fd))
+        source = overlay.copied(overlay.resolve(src, src_dir_fd))
         real.link(source, overlay.creatable(overlay.resolve(dst, dst_dir_fd, follows=False)), **keywords)
 
     def _symlink(self, src: Any, dst: Any, target_is_directory: bool = False, *, dir_fd: int | None = None) -> None:

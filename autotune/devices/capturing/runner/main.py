@@ -56,13 +56,11 @@ def main(job_file: str) -> None:
     events, job = prepare(job_file)
     process, ending = os.getpid(), dict[str, Any]()
 
-    def tell_end() -> None:
-        """By now the script's threads have ended too. A crash after this is one of ttnn's as it unloads."""
-        if os.getpid() == process:
-            events.write("end", ending)
-
-    atexit.register(tell_end)
+    # By then the script's threads have ended too. A crash after that is one of ttnn's as it unloads.
+    atexit.register(events.write, "end", ending)
     ending |= _run(job["command"])
+    if os.getpid() != process:  # a forked child, in which unloading ttnn would wait for the parent's threads for ever
+        os._exit(ending["exit_code"])
     sys.exit(ending["exit_code"])
 
 

@@ -14,6 +14,7 @@ from typing import Any
 real = SimpleNamespace(**vars(os))
 
 DEVICES = ("/dev/", "/proc/", "/sys/")
+OPEN_FILES = ("/dev/fd/", "/dev/std", "/proc/self/fd/")  # links that only the kernel can follow
 MAX_LINKS = 40
 COPY_BYTES = 2**30
 
@@ -57,22 +58,29 @@ class Overlay:
         if not path.startswith("/"):
             start = real.getcwd() if folder_descriptor is None else real.readlink(f"/proc/self/fd/{folder_descriptor}")
             path = f"{start}/{path}"
-        return self._follow(path.removeprefix(self._copies) or "/", follows)
+        if path.startswith(OPEN_FILES):
+            return path
+        head, _, name = path.removeprefix(self._copies).rpartition("/")
+        return self._follow(name, self._resolve_folder(head), follows)
 
-    def _follow(self, path: str, follows: bool = True) -> str:
-        for _ in range(MAX_LINKS):
-            if path.startswith(("/dev/fd/", "/dev/std", "/proc/self/fd/")):  # links to what is open already
-                return path
-            head, _, name = path.rpartition("/")
-            folder = self._resolve_folder(head) if head else "/"
+    def _follow(self, relative: str, folder: str = "/", follows: bool = True) -> str:
+        """Walk from a folder that has no link in its path, as the kernel would if the overlay were mounted."""
+        path, pending, links = folder, relative.split("/")[::-1], 0
+        while pending:
+            name = pending.pop()
             if name in ("", ".", ".."):
-                return parent_of(folder) if name == ".." else folder
-            path = f"{folder.rstrip('/')}/{name}"
-            if not follows or not stat.S_ISLNK(_mode(self.stored(path))):
-                return path
-            target = real.readlink(self.stored(path)).removeprefix(self._copies)
-            path = target if target.startswith("/") else f"{folder}/{target}"
-        raise refusal(errno.ELOOP)
+                path = parent_of(path) if name == ".." else path
+                continue
+            step = f"{path.rstrip('/')}/{name}"
+            if not (pending or follows) or step.startswith(OPEN_FILES) or not stat.S_ISLNK(self.mode(step)):
+                path = step
+                continue
+            if (links := links + 1) > MAX_LINKS:
+                raise refusal(errno.ELOOP)
+            target = real.readlink(self.stored(step)).removeprefix(self._copies)
+            pending += target.split("/")[::-1]
+            path = "/" if target.startswith("/") else path
+        return path
 
     def covers(self, path: str) -> bool:
         """Whether a change there is one to the user's files."""
@@ -109,9 +117,15 @@ class Overlay:
         if not stat.S_ISDIR(self.mode(parent_of(path))):
             raise refusal(errno.ENOENT)
         self._tell(path)
+        return self.copied(path, keeps_content=keeps_content)
+
+    def copied(self, path: str, *, keeps_content: bool = True) -> str:
+        """Its place in the overlay, with what the user has there."""
+        if not self.covers(path):
+            return path
         self._make_folders(parent_of(path))
         copy = self._copies + path
-        if mode and not _exists(copy):
+        if self.mode(path) and not _exists(copy):
             _copy(path, copy, keeps_content=keeps_content)
         return copy
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import autotune
+from autotune.devices.capturing import scripts
 
 # Without torch, which takes seconds to import.
 OPENING = """\
@@ -13,6 +14,14 @@ def tensor(*shape, memory=ttnn.DRAM_MEMORY_CONFIG):
     return ttnn.empty(shape, ttnn.bfloat16, ttnn.TILE_LAYOUT, device, memory)
 x, w = tensor(64, 128), tensor(128, 128)
 """
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """The folder that says how each captured script is started, in place of the user's own."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(scripts, "user_cache_path", lambda _: folder)
+    return folder / "scripts"
 
 
 @pytest.fixture
@@ -30,7 +39,8 @@ def script(tmp_path, monkeypatch):
 @pytest.fixture
 def captured(toolchain, script):
     """Captures a script with that body, into model.json."""
-    return lambda body, **options: autotune.capture(script(body), out="model.json", **options)
+    options = {"out": "model.json", "python": toolchain.ttnn_python}
+    return lambda body, opening=OPENING, **more: autotune.capture(script(body, opening=opening), **options | more)
 
 
 @pytest.fixture(scope="session")

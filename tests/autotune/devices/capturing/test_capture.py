@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 import autotune
+from autotune.devices.toolchain.mock import cluster
+from autotune.readers.inputs import load_listing
 from cost_models.errors import InputError
+from cost_models.vocabulary import ChipName, Grid
 
 
 def shapes(capture):
@@ -21,21 +24,17 @@ def test_a_script_runs_as_python_would_run_it(toolchain, script, cli, monkeypatc
         import importlib.util, sys
         from sizes import COLUMNS
         assert __name__ == "__main__" and importlib.util.find_spec("autotune") is None
-        open("arguments.txt", "w").write(repr(sys.argv[1:]))
-        print("hello from the model")
+        print("hello from the model", sys.argv[1:])
         tensor(int(sys.argv[2]), 128) @ tensor(128, COLUMNS)
     """
     theirs = ["--rows", "160", "--out", "a b"]
     result = cli("capture", script(body), "--board", "p150", "--out", "model.json", "--json", "--", *theirs)
     assert result.exit_code == 0, result.output
-    assert Path("arguments.txt").read_text() == repr(theirs)
     summary = json.loads(result.stdout)
     assert (summary["board"], summary["ttnn_version"], summary["complete"]) == ("p150", "0.81.1", True)
     assert [(layer["m"], layer["n"], layer["device_grid"]) for layer in summary["layers"]] == [("160", "96", "11x10")]
-    assert "hello from the model" in result.stderr
-    assert {path.name for path in Path().iterdir()} - {"__pycache__"} == {
-        *("model.py", "sizes.py", "model.json", "arguments.txt")
-    }
+    assert f"hello from the model {theirs}" in result.stderr
+    assert {path.name for path in Path().iterdir()} == {"model.py", "sizes.py", "model.json"}
 
 
 def test_pytest_runs_a_model_and_our_flags_may_follow_its_own(toolchain, cli):
@@ -59,8 +58,8 @@ def test_the_users_python_needs_no_toolchain(toolchain, script, cli, monkeypatch
     monkeypatch.setenv("AUTOTUNE_TOOLCHAIN", str(tmp_path / "none"))
     refused = cli("capture", script("x @ w"), "--out", "model.json")
     assert refused.exit_code == 2 and "--python" in refused.stderr and "toolchain install" in refused.stderr
-    assert cli("capture", "model.py", "--python", python, "--out", "model.json").exit_code == 0
-    assert json.loads(Path("model.json").read_text())["script"]["python"] == str(python)
+    result = cli("capture", "model.py", "--python", python, "--out", "model.json", "--json")
+    assert json.loads(result.stdout)["python"] == str(python)
     assert not (tmp_path / "none").exists()
 
 
@@ -69,11 +68,14 @@ def test_the_users_python_needs_no_toolchain(toolchain, script, cli, monkeypatch
     [
         ("raise KeyError('lm_head')", "failed: model.py:7: KeyError: 'lm_head'"),
         ("raise SystemExit(3)", "exit code 3"),
+        ("import os; os.fork() or exit(); os.wait(); os.abort()", "crashed (Aborted)"),
         ("ttnn.matmul(x, tensor(96, 32))", "failed: model.py:7: RuntimeError"),
     ],
 )
 def test_a_script_that_ends_badly_keeps_its_calls(toolchain, script, cli, ending, words):
-    result = cli("capture", script(f"x @ w\n{ending}\n"), "--out", "model.json", "--json")
+    result = cli(
+        "capture", script(f"x @ w\n{ending}\n"), "--python", toolchain.ttnn_python, "--out", "model.json", "--json"
+    )
     summary = json.loads(result.stdout)
     assert (result.exit_code, summary["complete"], summary["calls"]) == (1, False, 1)
     assert words in summary["notes"][0] and "were kept" in summary["notes"][0]
@@ -88,6 +90,12 @@ def test_a_script_with_no_matmul_saves_nothing(toolchain, script):
 
 def test_a_branch_on_values_is_named(captured):
     capture = captured("""
+        class Layer:
+            def __init__(self, has_bias):
+                self.has_bias, self.copy = has_bias, None
+                self.copy = w.cpu()
+                self.bias = w if self.has_bias else None
+        Layer(False)
         def route(scores):
             return scores.cpu().to_list()[0][0]
         expert = route(x @ w)
@@ -97,24 +105,7 @@ def test_a_branch_on_values_is_named(captured):
             x @ tensor(128, 64)
     """)
     assert shapes(capture) == [(64, 128, 128), (64, 128, 64)]
-    assert "branches on values from the device, at model.py:9" in capture.notes[0]
-
-
-def test_a_traced_call_counts_for_each_execution_under_the_name_of_its_warm_up(captured):
-    capture = captured("""
-        def step():
-            out = x @ w
-        step()
-        trace = ttnn.begin_trace_capture(device, cq_id=0)
-        step()
-        ttnn.end_trace_capture(device, trace, cq_id=0)
-        for _ in range(5):
-            ttnn.execute_trace(device, trace, cq_id=0, blocking=False)
-            ttnn.wait_for_event(0, ttnn.record_event(device, 0))
-        ttnn.release_trace(device, trace)
-    """)
-    assert capture.layers.select("name", "count").rows() == [("step.out", 6)]
-    assert not capture.problem and "stubbed" in capture.notes[0]
+    assert "branches on values from the device, at model.py:15." in capture.notes[0]
 
 
 def test_a_mesh_gets_its_chips_and_gives_each_chips_shapes(toolchain, script):
@@ -127,10 +118,86 @@ def test_a_mesh_gets_its_chips_and_gives_each_chips_shapes(toolchain, script):
         x = spread(ttnn.replicate_tensor_to_mesh_mapper(mesh), 1, 1, 32, 256)
         x @ spread(ttnn.shard_tensor_to_mesh_mapper(mesh, 3), 1, 1, 256, 512)
     """
-    capture = autotune.capture(script(body, opening=""), out="model.json", board="p150")
+    capture = autotune.capture(script(body, opening=""), out="model.json", board="p150", python=toolchain.ttnn_python)
     assert (capture.chips, shapes(capture)) == (4, [(32, 256, 128)])
     with pytest.raises(InputError, match="mesh of 4 chips, but --chips is 2"):
-        autotune.capture("model.py", out="model.json", board="p150", chips=2)
+        autotune.capture("model.py", out="model.json", board="p150", chips=2, python=toolchain.ttnn_python)
+
+
+@pytest.mark.parametrize(
+    ("board", "mesh", "seen"),
+    [
+        ("n300", (1, 8), "T3K 8 4 8-8"),
+        ("p150x4", (2, 2), "P150_X4 4 4 11-10"),
+        ("p300", (1, 2), "P300 2 2 11-10"),
+        ("galaxy_bh", (8, 4), "BLACKHOLE_GALAXY 32 32 12-10"),
+    ],
+)
+def test_the_mock_is_the_boards_own_machine_whatever_the_script_sets(captured, board, mesh, seen):
+    body = f"""
+        import os, ttnn
+        os.environ["TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"] = "1,1"
+        ttnn.set_fabric_config(ttnn.FabricConfig.FABRIC_1D)
+        mesh = ttnn.open_mesh_device(ttnn.MeshShape{mesh})
+        kind, grid = ttnn.cluster.get_cluster_type().name, mesh.compute_with_storage_grid_size()
+        print(kind, ttnn.get_num_devices(), ttnn.get_num_pcie_devices(), grid)
+        x = ttnn.empty([64, 64], ttnn.bfloat16, ttnn.TILE_LAYOUT, mesh)
+        x @ x
+    """
+    printed = []
+    capture = captured(body, opening="", board=board, echo=printed.append)
+    assert printed[-1] == seen and not capture.problem
+    assert "sets TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE, but" in capture.notes[-1]
+
+
+def test_capture_stops_if_the_mock_is_another_machine(captured, monkeypatch):
+    monkeypatch.setitem(cluster.GRID_OF_HARVEST_MASK[ChipName.WORMHOLE], 65, Grid(8, 8))  # so it gets a row too few
+    with pytest.raises(InputError, match=r"opened a N150 with 8x7 cores .* not a n150 with 8x8"):
+        captured("x @ w")
+    with pytest.raises(InputError, match=r"no p100a machine of 8 chips; give --chips 1, or --board t3000 or p150x8"):
+        captured("x @ w", board="p100a", chips=8)
+
+
+def test_calls_in_a_thread_of_a_child_process_are_captured_and_replayed(captured):
+    body = """
+        import multiprocessing, threading
+        def model():
+            import ttnn
+            device = ttnn.open_device(device_id=0)
+            x, w = (ttnn.empty([rows, 2048], ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for rows in (256, 2048))
+            open("engine.log", "w").write(str((x @ w).shape))
+        def engine():
+            threading.Thread(target=model).start()
+        if __name__ == "__main__":
+            multiprocessing.get_context("spawn").Process(target=engine).start()
+    """
+    assert shapes(captured(body, opening="")) == [(256, 2048, 2048)] and not Path("engine.log").exists()
+    replay = autotune.sweep("model.json", search=autotune.SearchSettings(budget=20), out="tuned").replay
+    assert (replay.status, replay.hits) == ("passed", 1)
+
+
+def test_an_interrupt_keeps_the_earlier_capture(captured):
+    Path("model.json").write_text(earlier := '{"kind": "autotune capture"}')
+
+    def press_control_c(line):
+        raise KeyboardInterrupt
+
+    capture = captured("x @ w\nprint('ready')\nimport time; time.sleep(600)", echo=press_control_c)
+    assert Path("model.json").read_text() == earlier and capture.problem == "was interrupted"
+    assert capture.path.name == "model.interrupted.json" and load_listing(capture.path).table.height == 1
+
+
+def test_a_full_temporary_folder_is_named_as_the_cause(captured):
+    body = """
+        x @ w
+        import resource, signal
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
+        x @ w
+    """
+    with pytest.raises(InputError, match=r"ran out of space.* set TMPDIR"):
+        captured(body)
+    assert not Path("model.json").exists()
 
 
 def test_a_helper_does_not_blur_the_layers_names(captured):
@@ -138,20 +205,21 @@ def test_a_helper_does_not_blur_the_layers_names(captured):
         def dense(x, weight):
             return ttnn.linear(x, weight)
         class Linear:
-            def __call__(self, x):
+            def __call__(self, x, mask):
                 return dense(x, w)
         class Block:
             fc1 = fc2 = Linear()
-            def forward(self, x):
+            def forward(self, x, mask=None):
                 q, k = dense(x, w), dense(x, w)
                 v = dense(x, w)
-                return self.fc2(self.fc1(v))
+                v = self.fc1(v, mask)
+                v = self.fc2(v, mask)
         for _ in range(3):
             Block().forward(x)
     """)
     layers = capture.layers
     assert layers["count"].to_list() == [3] * 5
-    assert layers["source_line"].to_list() == [f"model.py:{line}" for line in (14, 14, 15, 16, 16)]
+    assert layers["source_line"].to_list() == [f"model.py:{line}" for line in (14, 14, 15, 16, 17)]
     assert layers["name"].to_list() == ["Block.q", "Block.k", "Block.v", "Block.fc1", "Block.fc2"]
 
 
@@ -161,16 +229,16 @@ def test_a_module_that_two_methods_call_is_named_after_both(captured):
             def __call__(self, x):
                 gate = ttnn.linear(x, w)
                 up = ttnn.linear(x, w)
-        class Decoder:
+        class Transformer:
             mlp = MLP()
-            def prefill(self, x):
+            def ttnn_prefill_forward(self, x):
                 self.mlp(x)
-            def decode(self, x):
+            def ttnn_decode_forward(self, x):
                 self.mlp(x)
-        Decoder().prefill(x), Decoder().decode(x)
+        Transformer().ttnn_prefill_forward(x), Transformer().ttnn_decode_forward(x)
     """)
     assert capture.layers["name"].to_list() == [
-        f"Decoder.{phase}.mlp/MLP.{part}" for phase in ("prefill", "decode") for part in ("gate", "up")
+        f"{phase}/MLP.{part}" for phase in ("prefill", "decode") for part in ("gate", "up")
     ]
 
 

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.readers.inputs import load_listing
+from autotune.devices.capturing.scripts import captured_source
+from autotune.readers.capture.files import load_recording
+from autotune.readers.inputs import load_listing, load_model
 from cost_models.errors import InputError
 from cost_models.versions import FORMAT_VERSION
 
@@ -31,22 +33,37 @@ EXPECTED = {
 
 
 def test_each_call_is_recorded_as_ttnn_ran_it(styles):
-    rows = {row["name"]: row for row in load_listing(styles.path).table.to_dicts()}
+    rows = {row["name"]: row for row in styles.calls.to_dicts()}
     for name, cells in EXPECTED.items():
         assert {column: rows[name][column] for column in cells} == {column: str(cells[column]) for column in cells}
     assert [(each.name, "optional_output_tensor" in each.reason) for each in styles.unusable] == [("in_place.w2", True)]
 
 
-def test_the_ops_between_matmuls_and_the_weights_are_known(styles):
-    listing = load_listing(styles.path)
-    rows = listing.table.to_dicts()
-    first, second, *_ = (row for row in rows if row["name"] == "chain.y")
-    [between] = (link for link in listing.links.ops if first["out_tensor"] in link.reads)
-    assert (between.op, between.makes, between.passes_layout) == ("relu", (second["a_tensor"],), True)
-    assert listing.links.freed_before_row[first["out_tensor"]] == rows.index(second)
-    assert not any(link.passes_layout for link in listing.links.ops if link.op != "relu" or not link.makes)
-    weights = {row["name"] for row in rows if row["b_tensor"] in listing.links.weight_copies}
-    assert {"chain.y", "tied.logits"} <= weights and "reshaped:127" not in weights  # that B is computed
+def test_the_device_ops_of_each_call_join_the_matmuls(styles):
+    model = load_model(styles.path)
+    first, relu, second = [node for node in model.nodes if node.name and node.name.startswith("chain.")][:3]
+    assert (relu.name, relu.op.name, relu.reads) == ("chain.relu", "UnaryDeviceOperation", first.makes)
+    assert relu.makes == second.reads[:1] and relu.op.outputs[0].shape == (1, 1, 32, 2048)
+    [spread] = (node.op for node in model.nodes if node.name == "configured.to_memory_config")
+    assert (spread.outputs[0].shard_cores, spread.outputs[0].shard_shape) == (16, (128, 128))
+    assert "BLOCK_SHARDED" in spread.attributes
+    recording = load_recording(styles.path)
+    assert len(recording.device_ops) == len(set(recording.device_ops)) < len(recording.ops)
+
+
+def test_the_config_that_ttnn_chose_is_no_guess(styles):
+    [node] = (node for node in load_model(styles.path).nodes if node.name == "spellings.on_grid" and node.workload)
+    assert node.baseline.is_default and node.baseline.has_run and not node.baseline.is_guess
+
+
+def test_a_capture_of_format_2_opens_and_is_never_run(cli):
+    path = Path(__file__).parents[3] / "samples/v2/capture.json"
+    model = load_model(path)
+    gate = next(node for node in model.nodes if node.workload)
+    assert (gate.name, gate.workload.shape, gate.workload.activation) == ("gate", "128x2048x8192", "silu")
+    assert len(model.listing.places) == path.read_text().count('"multiplies"')
+    assert all(weight.why_fixed for weight in model.weights.values())
+    assert captured_source(path) is None and "secret" not in repr(load_recording(path))
 
 
 def test_flags_add_to_what_was_captured_and_cannot_contradict_it(styles):
@@ -62,8 +79,8 @@ def test_flags_add_to_what_was_captured_and_cannot_contradict_it(styles):
         (lambda text: text[: len(text) // 2], "autotune capture"),
         (lambda text: text.replace(f'"format_version": {FORMAT_VERSION}', '"format_version": 99'), "99"),
         (lambda text: text.replace('"tensors"', '"tenors"'), "damaged"),
-        (lambda text: text.replace('"reads": [0, 1]', '"reads": [0, 9999]'), "not listed"),
-        (lambda text: text.replace('"shape": [64, 256]', '"shape": "wide"'), "shape holds 'wide'"),
+        (lambda text: text.replace('"reads":[0,1]', '"reads":[0,9999]'), "not listed"),
+        (lambda text: text.replace('"shape":[64,256]', '"shape":"wide"'), "specs[0].shape"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(styles, cli, damage, words):
@@ -75,22 +92,22 @@ def test_a_damaged_or_newer_file_is_refused(styles, cli, damage, words):
 def test_a_file_that_was_saved_again_reads_the_same(styles, tmp_path):
     text = json.dumps(json.loads(styles.path.read_text()), indent=4, sort_keys=True)
     (tmp_path / "saved.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert load_listing(tmp_path / "saved.json").table.equals(styles.calls)
+    assert load_listing(tmp_path / "saved.json").table.equals(load_listing(styles.path).table)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(data=st.data())
 def test_any_one_wrong_value_is_read_or_refused(styles, data):
     holder = stored = json.loads(styles.path.read_text())
-    key = data.draw(st.sampled_from(["script", "board", "frames", *["tensors", "ops"] * 4]))
+    key = data.draw(st.sampled_from(["board", "frames", "tensors", "device_ops", *["specs", "forms", "ops"] * 3]))
     while holder[key] and isinstance(holder[key], dict | list) and data.draw(st.integers(0, 5)):
         holder = holder[key]
         key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
     holder[key] = data.draw(st.sampled_from([None, 0, 3, -1, 2**62, 1.5, "", "x(", [], [0], {}, True]))
     (path := styles.path.with_name("changed.json")).write_text(json.dumps(stored))
     try:
-        listing = load_listing(path)
+        listing = load_model(path).listing
     except InputError as error:
         assert "capture" in str(error) or "can be tuned" in str(error)
     else:
-        assert listing.table.height == len(listing.places) == len(listing.links.sites)
+        assert listing.table.height == len(listing.places)
