@@ -16,7 +16,10 @@ from .subjects import naming
 from .values import gives_just, is_returned, names_op, takes_callees_value
 
 _RUNNER = f"{Path(__file__).parent}/"
-_OP_OBJECTS, _OPERATORS = "/ttnn/decorators.py", "/ttnn/operations/matmul.py"  # the files in which ttnn passes a call on
+_OP_OBJECTS, _OPERATORS = (
+    "/ttnn/decorators.py",
+    "/ttnn/operations/matmul.py",
+)  # the files in which ttnn passes a call on
 _TUNED_MODULE = "/tuned_matmuls.py"
 _STANDARD_LIBRARY = f"{sysconfig.get_path('stdlib')}/"
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/(\w+)")
