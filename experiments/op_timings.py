@@ -24,13 +24,13 @@ BINARY_FUNCTIONS = ("add", "sub", "subtract", "eq", "ne", "gt", "lt", "ge", "le"
 # How ttnn prints the attributes that ops.csv has shortened
 SPELLINGS = {
     "unary": lambda names: "; ".join(f"UnaryOpType::{name}" for name in names.split("+")),
-    "fn": "binary_op_type={0}; norm_type={0}".format,
+    "fn": "BinaryOpType::{0}; LayerNormType::{0}".format,
     "dims": lambda axes: f"dims={{{axes.replace('x', '; ')}}}",
     "sfpu": "is_sfpu={}".format,
     "fp32_acc": "fp32_dest_acc_en={}".format,
     "multicore": "use_multicore={}".format,
     "groups": "num_groups={}".format,
-    "dim": "dim={}".format,
+    "dim": "TransposeOpDim::{}".format,
 }
 
 

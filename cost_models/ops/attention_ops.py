@@ -21,7 +21,8 @@ def is_plain_attention(op: DeviceOp) -> bool:
 def prefill_case(op: DeviceOp, board: Board) -> AttentionCase:
     """A variant becomes the plain call with as much work: joint sequences are joined, and a ring's K is all of it."""
     q, k, others = _tensors(op)
-    sizes: dict[str, Any] = {"q_len": q.side(-2), "kv_len": k.side(-2), "causal": op.is_set("is_causal")}
+    is_causal = op.is_set("is_causal") or not (op.word("is_causal") or "Joint" in op.name)
+    sizes: dict[str, Any] = {"q_len": q.side(-2), "kv_len": k.side(-2), "causal": is_causal}
     if "Joint" in op.name:
         joint_len = others[1].side(-2) if len(others) > 3 else 0
         sizes |= {"q_len": q.side(-2) + joint_len, "kv_len": k.side(-2) * (op.number("ring_size") or 1) + joint_len}

@@ -10,6 +10,7 @@ from cost_models.plans.layouts import INTERLEAVED, Layout
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Fidelity, Memory, tiles_of
 
+UNPACKS_BROADCASTS = "input_layout_a"  # an attribute of the binary op in the releases whose unpacker repeats rows
 _NAME_ENDING = re.compile(r"(?:Device)?Operation$|(?<=[a-z])Op$")
 _FORMAT_BY_WIDTH = (("32", DataFormat.FP32), ("16", DataFormat.BF16), ("4_b", DataFormat.BFP4), ("8", DataFormat.BFP8))
 
@@ -143,6 +144,11 @@ class DeviceOp:
         """The value of the first such attribute, at any depth, in lower case and without its type: "hc", "true"."""
         found = re.search(rf"\b(?:{'|'.join(names)})_?'?\s*[:=]\s*'?(?:\w+::)*([\w.-]+)", self.attributes)
         return found[1].lower() if found and found[1] != "nullopt" else ""
+
+    def member(self, *enums: str) -> str:
+        """The first member of such an enum among the attributes, named or not, in lower case."""
+        found = re.search(rf"\b(?:{'|'.join(enums)})::(\w+)", self.attributes)
+        return found[1].lower() if found else ""
 
     def number(self, *names: str) -> int | None:
         word = self.word(*names)

@@ -71,7 +71,7 @@ def rotary(op: DeviceOp, board: Board) -> Pass:
 
 def update_cache(op: DeviceOp, board: Board) -> Pass:
     """A unit is one head of one user: a row of the cache's tiles is read, untilized, changed, tilized and written."""
-    if len(op.inputs) < 2 or "Fill" in op.name or op.word("op_type") == "fill":
+    if len(op.inputs) < 2 or "Fill" in op.name or op.member("UpdateCacheOpType") == "fill":
         return _fill_cache(op, board)
     cache, update = op.inputs[:2]
     heads, tiles = cache.side(-3), cache.tile_columns

@@ -1,5 +1,6 @@
 """Ops that rearrange the values within tiles or rows: tilizing, transposing, permuting and reshaping."""
 
+import re
 from dataclasses import replace
 
 from cost_models.cycles.passes import NO_COMPUTING, NO_STREAM, Computing, Deal, Pass
@@ -12,6 +13,7 @@ from cost_models.vocabulary import TILE_SIDE, Memory, tiles_of
 LINES_PER_TILE = 64  # a tile has four faces of 16 lines, and only a line's values lie together
 WIDEST_WHOLE_ROW_TILES = 32  # ttnn cuts wider rows of tiles, if cores would otherwise be idle
 WORD_BYTES = 4
+_FIRST_LIST = re.compile(r"[\[{][0-9](?:[,;] ?[0-9]){1,9}[\]}]")
 _TRANSPOSED_AXES = {"wh": (0, 1, 3, 2), "hc": (0, 2, 1, 3), "cn": (1, 0, 2, 3)}
 
 
@@ -58,11 +60,12 @@ def _deal_tile_rows(op: DeviceOp, tiled: OpTensor, board: Board) -> tuple[Deal, 
 
 
 def transpose(op: DeviceOp, board: Board) -> Pass:
-    return _reorder(op, _TRANSPOSED_AXES.get(op.word("dim"), _TRANSPOSED_AXES["wh"]), board)
+    return _reorder(op, _TRANSPOSED_AXES.get(op.member("TransposeOpDim"), _TRANSPOSED_AXES["wh"]), board)
 
 
 def permute(op: DeviceOp, board: Board) -> Pass:
-    axes = op.numbers("dims")
+    listed = _FIRST_LIST.search(op.attributes)  # a captured op does not name it
+    axes = op.numbers("dims") or tuple(map(int, re.findall("[0-9]+", listed[0] if listed else "")))
     return _reorder(op, axes if len(axes) > 1 else _TRANSPOSED_AXES["hc"], board)
 
 

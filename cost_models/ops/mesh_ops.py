@@ -20,10 +20,7 @@ def collective_of(op: DeviceOp) -> Collective | None:
     if kind is None:
         return None
     before = op.source.bytes
-    sizes = [tensor.bytes for tensor in op.outputs or op.inputs]
-    growth = round(max(sum(sizes) if "Broadcast" in op.name else max(sizes), before) / min(*sizes, before))
-    devices = op.number("ring_size", "num_devices", "ring_devices") or (growth if growth > 1 else USUAL_DEVICES)
-    devices = max(devices, 1)
+    devices = max(op.number("ring_size") or _growth(op, kind) or op.number("num_devices") or USUAL_DEVICES, 1)
     if op.short_name == "RMSAllGather":  # it gathers one tile of sums from each chip
         before = op.source.tile_bytes * op.source.tile_rows
     elif "Matmul" in op.name and kind is CollectiveKind.REDUCE_SCATTER and len(op.inputs) > 1:
@@ -33,7 +30,19 @@ def collective_of(op: DeviceOp) -> Collective | None:
         kind=kind,
         devices=devices,
         full_bytes=before * devices if kind is CollectiveKind.ALL_GATHER else before,
-        topology=Topology.RING if re.search(r"Topology::(Ring|Torus)", op.attributes) else Topology.LINEAR,
+        topology=Topology.RING if re.search(r"(Topology::|topology=)(Ring|Torus)", op.attributes) else Topology.LINEAR,
         links=links or None,
         has_barrier="Async" in op.name and not op.source.is_on_cores,
     )
+
+
+def _growth(op: DeviceOp, kind: CollectiveKind) -> int | None:
+    """The factor by which one side of the tensor grows in a gather, or shrinks in a scatter."""
+    if "Broadcast" in op.name:
+        return len(op.outputs) if len(op.outputs) > 1 else None
+    for output in op.outputs:  # some are scratch buffers
+        part, whole = (op.source, output) if kind is CollectiveKind.ALL_GATHER else (output, op.source)
+        ratios = [whole.side(-axis) / part.side(-axis) for axis in range(1, 1 + max(len(part.shape), len(whole.shape)))]
+        if len(changed := [ratio for ratio in ratios if ratio != 1]) == 1 and changed[0] >= 2:
+            return round(changed[0])
+    return None

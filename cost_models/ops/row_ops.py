@@ -20,8 +20,8 @@ COMPARING_WORDS = 3  # what argmax's loop costs for a value, in stores
 def norm(op: DeviceOp, board: Board) -> Pass:
     """Layer and RMS norms, whole or as either half of one that is split over chips."""
     source, name = op.source, op.name.lower()
-    centres = "rms" not in name + op.word("norm_type")
-    stage = name + op.word("distributed_norm_stage").replace("_", "")
+    centres = "rms" not in name + op.member("LayerNormType", "LayerNormDistributedType")
+    stage = name + op.member("DistributedLayerNormStage").replace("_", "")
     sums, scales = "postallgather" not in stage, "preallgather" not in stage
     residuals = sum(tensor.shape == source.shape and source.rows > 1 for tensor in op.inputs[1:2])
     weights = [tensor for tensor in op.inputs[1 + residuals + (not sums) :] if scales][:2]
@@ -32,7 +32,7 @@ def norm(op: DeviceOp, board: Board) -> Pass:
 
 
 def softmax(op: DeviceOp, board: Board) -> Pass:
-    is_masked, is_stable = len(op.inputs) > 1, op.is_set("numeric_stable")
+    is_masked, is_stable = len(op.inputs) > 1, op.word("numeric_stable") not in ("false", "0")
     operations = 3 + 2 * is_masked + 2 * is_stable
     exponential = "exp_approx" if op.is_set("math_approx_mode") and not op.is_set("fp32_dest_acc_en") else "exp"
     return _row_work(op, board, operations, 1 + is_stable, "recip", weights=op.inputs[1:2], tile_function=exponential)

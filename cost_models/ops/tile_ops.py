@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from cost_models.cycles.passes import NO_STREAM, SHARD_OPS, Deal, Op, OpKind, Pass, Side, Stream, pass_of
-from cost_models.ops.device_op import DeviceOp, OpTensor
+from cost_models.ops.device_op import UNPACKS_BROADCASTS, DeviceOp, OpTensor
 from cost_models.plans.arrays import Floats
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory
@@ -76,12 +76,12 @@ def unary(op: DeviceOp, board: Board) -> Pass:
 
 def binary(op: DeviceOp, board: Board) -> Pass:
     """The reader fetches a repeated row for every tile, a repeated column once a row, and a scalar once."""
-    is_recent = bool(op.word("input_layout_a"))  # the releases that print this have faster kernels for two cases
+    is_recent = bool(op.word(UNPACKS_BROADCASTS))
     if op.short_name == "BinaryNg" and not is_recent and _is_uneven(op.target):
         op = replace(op, inputs=_interleaved(op.inputs), outputs=_interleaved(op.outputs))
     operands = op.inputs[: 3 if re.search("Ternary|Where", op.name) else 2]
     first, *others = sorted(operands or op.outputs, key=lambda tensor: -tensor.rows * tensor.side(-1))
-    function = op.word("binary_op_type", "ternary_op_type", "math_op") or "add"
+    function = op.member("BinaryOpType", "TernaryOpType", "BcastOpMath") or "add"
     on_sfpu = op.is_set("is_sfpu") or first.format is DataFormat.FP32
     functions = "+".join(filter(None, ("sfpu_binary" if on_sfpu else "", function, _functions(op))))
     whole = replace(_op_of(OpKind.BINARY, first, op.target, board), function=functions)

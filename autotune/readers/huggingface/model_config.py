@@ -17,6 +17,7 @@ from autotune.readers.huggingface.rows import ModelRow, row_of, with_ops_between
 from autotune.readers.huggingface.splitting import piece_width, pieces_needed
 from autotune.readers.rows import nodes_of
 from autotune.readers.tensors import joined_model
+from autotune.readers.tunable_attention import with_tunable_attention
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
 from autotune.tables.rows import Row, read_row, with_defaults
@@ -50,7 +51,7 @@ def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, ob
         notes=tuple(dict.fromkeys(said)),
     )
     nodes, notes_on_flags = nodes_of(listing, cells)
-    return joined_model(listing, list(with_ops_between(rows, nodes)), notes_on_flags)
+    return joined_model(*with_tunable_attention(listing, list(with_ops_between(rows, nodes)), cells), notes_on_flags)
 
 
 def _calls(phase: Phase, mesh: Mesh, deployment: Deployment) -> list[Call]:

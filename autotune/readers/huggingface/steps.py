@@ -8,14 +8,13 @@ from autotune.readers.huggingface.deployment import Stage
 from autotune.readers.huggingface.layers import Step
 from autotune.readers.huggingface.mesh import Call
 from autotune.readers.huggingface.phases import Phase
-from cost_models.ops.device_op import DeviceOp, OpTensor
+from cost_models.ops.device_op import UNPACKS_BROADCASTS, DeviceOp, OpTensor
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, Memory
 
 NORM_CORES = 32  # that a single row of tiles is sharded over
 RING_CHIPS = 8  # from which the chips along an axis are taken to close a ring
 _COLLECTIVES = {"all_reduce": "AllReduce", "all_gather": "AllGather", "all_to_all": "AllToAll"}
-_RECENT = "input_layout_a=Layout::TILE"  # an attribute by which the supported releases' binary op is known
 
 
 def ops_before(phase: Phase, call: Call, workload: Workload) -> Iterator[OpCall]:
@@ -27,7 +26,7 @@ def ops_before(phase: Phase, call: Call, workload: Workload) -> Iterator[OpCall]
         elif step is Step.PRODUCT:
             yield _binary("multiply", "MUL", a, a)
         elif step is Step.SOFTMAX:
-            yield op_call("softmax", "Softmax", a, attributes="numeric_stable=true")
+            yield op_call("softmax", "Softmax", a)
         elif step is Step.DISPATCH:
             yield op_call("dispatch", "Copy", a)
         elif step is Step.RECURRENCE:
@@ -84,7 +83,7 @@ def embedding(phase: Phase, first: Call) -> OpCall:
 
 
 def _binary(name: str, function: str, first: OpTensor, second: OpTensor) -> OpCall:
-    return op_call(name, "BinaryNg", first, second, attributes=f"binary_op_type={function}; {_RECENT}")
+    return op_call(name, "BinaryNg", first, second, attributes=f"BinaryOpType::{function}; {UNPACKS_BROADCASTS}=TILE")
 
 
 def _norm(phase: Phase, tensor: OpTensor, chips: int) -> Iterator[OpCall]:
@@ -97,7 +96,9 @@ def _norm(phase: Phase, tensor: OpTensor, chips: int) -> Iterator[OpCall]:
         yield op_call("shard_for_norm", "InterleavedToSharded", tensor, out=shards)
     if chips > 1:  # each has a part of every row
         yield _collective("all_gather", replace(tensor, shape=(tensor.rows, TILE_SIDE)), chips)._replace(name="sums")
-    yield op_call("norm", "LayerNorm", shards, *weights, attributes=f"norm_type={'RMS' if is_rms else 'LAYER'}NORM")
+    yield op_call(
+        "norm", "LayerNorm", shards, *weights, attributes=f"LayerNormType::{'RMS' if is_rms else 'LAYER'}NORM"
+    )
     if is_moved:
         yield op_call("unshard_after_norm", "ShardedToInterleaved", shards, out=tensor)
     if "diffusion" in phase.tower.pattern:

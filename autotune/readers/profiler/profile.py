@@ -15,10 +15,12 @@ from autotune.readers.profiler.ops import Op, merged_ops, number
 from autotune.readers.profiler.shards import inferred_shards
 from autotune.readers.profiler.summary import BLOCKS, DOUBT, SUMMARY_NOTE, as_profile, is_summary
 from autotune.readers.profiler.tensors import device_op_of, shape_of
+from autotune.readers.profiler.variants import plain_matmul_of
 from autotune.readers.profiler.window import Window
 from autotune.readers.rows import nodes_of
 from autotune.readers.tensors import joined_model
 from autotune.readers.ttnn_text import read_recorded
+from autotune.readers.tunable_attention import with_tunable_attention
 from autotune.support.listed import listed
 from autotune.tables.cells import parse_cells
 from autotune.tables.columns import PLAN
@@ -85,7 +87,8 @@ def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Windo
     nodes, notes_on_flags = nodes_of(listing, device_cells)
     by_line = {op.line: _priced_node(op, nodes[0].chip) for op in timed}
     by_line |= {op.line: node for op, node in zip(tunable, nodes, strict=True)}
-    return joined_model(listing, [by_line[line] for line in sorted(by_line)], notes_on_flags)
+    in_order = [by_line[line] for line in sorted(by_line)]
+    return joined_model(*with_tunable_attention(listing, in_order, device_cells), notes_on_flags)
 
 
 def _priced_node(op: Op, board: Board) -> Node:
@@ -109,9 +112,11 @@ def _notes(rows: Sequence[Mapping[str, Any]], reading: Reading) -> Iterator[str]
 
 def _row(op: Op, board: Board, all_read: Reading) -> dict[str, Any]:
     """`all_read` gathers what was assumed, or not read."""
-    cells = op.cells
+    cells, variant_cells = plain_matmul_of(op.cells)
     if not _PLAIN_MATMUL.fullmatch(cells["op_code"]):
-        raise InputError(f"{reprlib.repr(cells['op_code'])} is not a plain matmul, and is not modelled")
+        raise InputError(
+            f"{reprlib.repr(cells['op_code'])} is not a plain matmul, so it is priced roughly and not tuned"
+        )
     if doubt := cells.get(DOUBT):
         raise InputError(doubt)
     if not op.count:
@@ -123,6 +128,7 @@ def _row(op: Op, board: Board, all_read: Reading) -> dict[str, Any]:
     reading = read_recorded(cells["attributes"])
     row |= reading.cells
     row |= _tensor_cells(cells, transpose_a=row.get("transpose_a", False), transpose_b=row.get("transpose_b", False))
+    row |= variant_cells
     cores = int(number(cells["core_count"]))
     row |= inferred_shards(
         read_workload(row), row, cores=min(cores, board.grid.cores), device=board.grid, seen=op.a_grid

@@ -17,6 +17,10 @@ CONFIG = (
     "MatmulMultiCoreReuseMultiCastProgramConfig(compute_with_storage_grid_size=8-2;in0_block_w=2;out_subblock_h=1;"
     "out_subblock_w=1;per_core_M=1;per_core_N=1;transpose_mcast=0)"
 )
+SPARSE_CONFIG = (
+    "MatmulMultiCoreReuseMultiCast1DProgramConfig(compute_with_storage_grid_size=(x=8;y=1);in0_block_w=1;"
+    "out_subblock_h=1;out_subblock_w=1;per_core_M=2;per_core_N=1;fuse_batch=0;mcast_in0=1)"
+)
 SUMMARY = """ID,OP Code,Device Time,Cores,Math Fidelity,Output Datatype,Input 0 Datatype,Input 1 Datatype,\
 Input 0 Memory,Inner Dim Block Size,Output Subblock H,Output Subblock W,DRAM Sharded
 2,MatmulDeviceOperation 64 x 1024 x 2048,25.5,64,LoFi BF16 x BFP8 => BF16,BFLOAT16,BFLOAT16,BFLOAT8_B,\
@@ -153,6 +157,21 @@ def test_a_row_says_whether_its_config_is_a_guess_and_whether_its_cores_agree(li
         ("guessed", "0"),
         ("guessed", "1"),
     ]
+
+
+def test_the_variants_of_matmul_and_attention_become_rows(listed):
+    sparse = op(code="SparseMatmulDeviceOperation", program_config=SPARSE_CONFIG, nnz="4", is_input_a_sparse="false")
+    sparse |= tensor("INPUT_0", (1, 2, 64, 128)) | tensor("INPUT_1", (1, 8, 128, 256)) | tensor("INPUT_2", (1, 1, 2, 8))
+    split = op(code="MinimalMatmulDeviceOperation", chunks="2") | tensor("OUTPUT_0", (1, 1, 64, 128))
+    fused = op(code="MinimalMatmulDeviceOperation", fused_ternary_scalar="1")
+    fused |= tensor("INPUT_2", (1, 1, 64, 256)) | tensor("INPUT_3", (1, 1, 1, 256))
+    chunks = "SDPAProgramConfig(compute_with_storage_grid_size=8-4,q_chunk_size=64,k_chunk_size=128)"
+    attention = op(code="SDPAOperation", is_causal="true", program_config=chunks) | tensor("INPUT_0", (1, 8, 256, 64))
+    attention |= tensor("INPUT_1", (1, 2, 256, 64)) | tensor("INPUT_2", (1, 2, 256, 64))
+    table = listed([sparse, attention, split, fused]).table
+    assert table["batch", "experts", "active_experts", "bias"].row(0) == ("2", "8", "2.0", "0")
+    assert table["heads", "kv_heads", "q_len", "grid_y", "k_chunk"].row(1) == ("8", "2", "256", "4", "128")
+    assert table["n", "out_chunks", "addcmul", "bias"].rows()[2:] == [("256", "2", None, "0"), ("256", None, "1", "0")]
 
 
 def test_one_a_against_a_batch_of_b(listed):

@@ -137,10 +137,10 @@ def test_every_activation_is_made_before_it_is_read(expand, config, training):
 
 def test_phases_share_weights(expand):
     listing = expand(LLAMA).listing
-    prefill, decode = (part["b_tensor"].to_list() for part in listing.table.partition_by("scenario"))
+    prefill, decode = (part["b_tensor"].to_list() for part in listing.table.drop_nulls("m").partition_by("scenario"))
     assert prefill == decode
     encoder, decoder = (
-        set(part["b_tensor"]) for part in expand("whisper-large-v3").listing.table.partition_by("scenario")
+        set(part["b_tensor"]) for part in expand("whisper-large-v3").listing.table.drop_nulls("m").partition_by("scenario")
     )
     assert not encoder & decoder
 
