@@ -54,7 +54,9 @@ def main() -> None:
                 total, ops = predicted(Path(folder), model, chips)
             device_ms, published_ms = total["model_after_ns"] / 1e6, 1000 / rate
             times_ms = published_ms, device_ms, ops * OP_GAP_MS, published_ms - device_ms - ops * OP_GAP_MS
-            rows.append((model, chips, rate, f"{total['tokens_per_s_after']:.1f}", *(f"{each:.1f}" for each in times_ms)))
+            rows.append(
+                (model, chips, rate, f"{total['tokens_per_s_after']:.1f}", *(f"{each:.1f}" for each in times_ms))
+            )
     titles = "Published tokens a second", "Predicted", "Published ms", "Predicted ms", "Gaps, ms", "Left over, ms"
     rewrite("whole-model.md", "rates", table(("Model", "Chips", *titles), rows))
 

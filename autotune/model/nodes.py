@@ -70,6 +70,7 @@ class Node:
     weight: str | None = None  # B's key in the model's weights; None if B changes from call to call
     bias: str | None = None  # the same for the bias, where a capture has seen where it is made
     site: tuple[SourceSpan, ...] = ()  # the call, and then the calls that led to it
+    scopes: tuple[str, ...] = ()  # the functions or classes that those calls stand in
     function: str = ""  # the name of the ttnn function that a captured call makes, such as "linear"
     why_not_editable: str | None = None  # why a patch cannot change the call where it is written
     baseline: Baseline | None = None  # None for a call that leaves everything to ttnn

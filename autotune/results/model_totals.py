@@ -57,28 +57,30 @@ def _ranges(counted: pl.DataFrame, tuned: Mapping[str, Any], bound_ns: float) ->
         return (tuned_ns + others_ns) / (tuned_ns + others_ns - (saved_ns or 0))
 
     ends_ns = others_low_ns, others_high_ns + bound_ns
-    least = min(speedup(each, tuned["saved_low_ns"]) for each in ends_ns)
-    most = max(speedup(each, tuned["saved_high_ns"]) for each in ends_ns)
+    after_ns, (after_low_ns, after_high_ns) = _sum(counted, "after_ns"), _interval(counted, "after_ns")
+    if counted.filter("tuned")["measured_ns"].count() and tuned["saved_ns"] is not None:  # only the gain is in doubt
+        after_low_ns = min(after_low_ns, after_ns + tuned["saved_ns"] - tuned["saved_high_ns"])
+        after_high_ns = max(after_high_ns, after_ns + tuned["saved_ns"] - tuned["saved_low_ns"])
     return {
         "model_before_low_ns": low_ns,
         "model_before_high_ns": high_ns + bound_ns,
-        "model_after_low_ns": low_ns / most,
-        "model_after_high_ns": (high_ns + bound_ns) / least,
-        "model_speedup_low": least,
-        "model_speedup_high": most,
+        "model_after_low_ns": after_low_ns,
+        "model_after_high_ns": after_high_ns + bound_ns,
+        "model_speedup_low": min(speedup(each, tuned["saved_low_ns"]) for each in ends_ns),
+        "model_speedup_high": max(speedup(each, tuned["saved_high_ns"]) for each in ends_ns),
     }
 
 
-def _interval(ops: pl.DataFrame) -> tuple[float, float]:
+def _interval(ops: pl.DataFrame, time: str = "before_ns") -> tuple[float, float]:
     """The ends of the time of these ops together. A measured time is certain."""
-    predicted = ops.filter(pl.col("measured_ns").is_null())
+    predicted = ops.filter(pl.col("measured_ns").is_null(), pl.col("predicted_ns") > 0)
 
     def reach(end: str) -> float:
-        gaps = pl.col("count") * (pl.col(end) - pl.col("before_ns")).abs()
+        gaps = pl.col("count") * pl.col(time) * (pl.col(end) / pl.col("predicted_ns") - 1).abs()
         by_op = predicted.group_by("op", maintain_order=True).agg(gap=gaps.sum())["gap"].to_list()
         return math.sqrt(CORRELATION * sum(by_op) ** 2 + (1 - CORRELATION) * sum(gap**2 for gap in by_op))
 
-    total_ns = _sum(ops, "before_ns")
+    total_ns = _sum(ops, time)
     return total_ns - reach("predicted_low_ns"), total_ns + reach("predicted_high_ns")
 
 

@@ -23,7 +23,7 @@ OP_SCHEMA: dict[str, Any] = {
     "tuned": pl.Boolean,  # a search covered it
     "waste": pl.String,  # what plainly makes it slow, and the cure
     "waste_ns": pl.Float64,  # what the cure might save in one call
-    "is_decode": pl.Boolean,  # it is decode attention, so a pass makes one token for each user
+    "is_decode": pl.Boolean,  # it is decode attention, in a pass with no prefill, which therefore makes one token
     "context_len": pl.Int64,  # the tokens of context that it is counted at, unless it was measured
     "whole_model": pl.Boolean,  # the input lists every op, as a plain table does not
     "board": pl.String,

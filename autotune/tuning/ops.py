@@ -10,6 +10,7 @@ from autotune.model.nodes import Model, Node
 from autotune.model.tuned import Decision, Tuned
 from autotune.results.op_table import OP_SCHEMA
 from autotune.tuning.savings import baseline_of
+from cost_models.attention.call import Attention
 from cost_models.attention.decode import DecodeAttention
 from cost_models.attention.estimates import estimate_decode
 from cost_models.cycles.calibration import Calibration
@@ -17,6 +18,7 @@ from cost_models.ops.device_op import DeviceOp
 from cost_models.ops.kernels import OpClass, is_decode_attention, runs_beside_others
 from cost_models.ops.pricing import DEFAULT_CONTEXT_LEN, price_op
 from cost_models.problem.workload import Workload
+from cost_models.vocabulary import TILE_SIDE
 
 WASTE_SHARE = 0.02  # of a pass, from which waste is worth a word
 _PASS = ("scenario", "board", "device_grid", "clock_mhz")
@@ -44,6 +46,8 @@ def ops_table(tuned: Tuned, layers: pl.DataFrame, pricing: Pricing) -> pl.DataFr
             rows.append(_cells_of(node) | _decode_cells(node, node.op, pricing))
         elif node.row is not None and (node.count or node.error):
             rows.append(_cells_of(node) | _tuned_cells(node, decisions.get(place), layer_cells[node.row]))
+    prefilling = {node.scenario for node in model.nodes if isinstance(node.op, Attention) and node.op.q_len > TILE_SIDE}
+    rows = [row | {"is_decode": False} if row["scenario"] in prefilling else row for row in rows]
     same = [name for name in OP_SCHEMA if name != "count"]
     table = pl.DataFrame(rows, schema=OP_SCHEMA).group_by(same, maintain_order=True).agg(pl.col("count").sum())
     is_whole = bool(model.is_captured or model.listing.profiled or any(node.row is None for node in model.nodes))

@@ -42,8 +42,8 @@ def _matches(node: Node, pattern: str) -> bool:
 
 
 def _labels(node: Node) -> Iterator[str]:
-    """Its name, and the file and the line of each call that led to it."""
-    yield node.name or ""
+    """Its name, and the function or class, the file and the line of each call that led to it."""
+    yield from (node.name or "", *node.scopes)
     for span in node.site:
         yield from (str(span), PurePath(span.file).name)
 

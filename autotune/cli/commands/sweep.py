@@ -37,7 +37,7 @@ def _repeats(_context: click.Context, _parameter: click.Parameter, values: tuple
     pairs = [re.fullmatch(r"\s*(.*\S)\s*=\s*([0-9]{1,9})\s*", value) for value in values]
     repeats = {pair[1]: int(pair[2]) for pair in pairs if pair}
     if len(repeats) < len(values):
-        raise click.BadParameter("write each pattern once, with a whole number, such as 'decoder.py=32'")
+        raise click.BadParameter("write each pattern once, with a whole number, such as 'DecoderLayer=32'")
     return repeats
 
 
@@ -86,7 +86,7 @@ _deployment_options = gathered(
     multiple=True,
     callback=_repeats,
     metavar="PATTERN=N",
-    help="Count the calls with such a name, file or file:line N times, as for a capture of one layer.",
+    help="Count N times the calls with such a name, or within such a class, function, file or file:line.",
 )
 @click.option("--context-len", help="Tokens of context that decode attention reads (2048).", **_NUMBER)
 @click.option("--rows-up-to", type=int, metavar="N", help="Make the module serve every number of rows up to N.")

@@ -91,7 +91,7 @@ class ModelBuilder:
         for place, row in rows.items():
             if place not in warm_ups.places:
                 warm = warm_l1[call_kind(ops[place], self._recording), warm_ups.named_by.get(place)]
-                phase = phase_of(ops[place], has_traces=self._has_traces)
+                phase = phase_of(place, ops[place], warm_ups, has_traces=self._has_traces)
                 reserved = max(row["l1_reserved_bytes"], warm)
                 found[place] = row | {"count": 1, "scenario": phase, "l1_reserved_bytes": reserved}
         return found
@@ -115,7 +115,7 @@ class ModelBuilder:
     def _other_nodes(self, place: int, device_ops: Sequence[DeviceOp]) -> Iterator[Node]:
         """A node for each device op. The last joins the call's tensors, and a view has one for that alone."""
         op = self._recording.ops[place]
-        node = self._placed(Node(op=None, board=self._captured.board, name=self._name(place)), op)
+        node = self._placed(Node(op=None, board=self._captured.board, name=self._name(place)), place)
         yield from (replace(node, op=each) for each in device_ops[:-1])
         if device_ops or op.makes:
             reads, makes = (tuple(map(tensor_name, numbers)) for numbers in (op.reads, op.makes))
@@ -127,7 +127,7 @@ class ModelBuilder:
         is_alone = is_attention(op) or op.name == VARIANT_OPS[Variant.SPARSE]
         for each in self._device_ops(op):
             if not (PRICED_ALONE if is_alone else PRICED_WITH_THE_CALL).search(each.name):
-                yield self._placed(Node(op=each, board=self._captured.board, name=node.name), op)
+                yield self._placed(Node(op=each, board=self._captured.board, name=node.name), place)
         yield node
 
     def _name(self, place: int) -> str:
@@ -136,10 +136,12 @@ class ModelBuilder:
         scope = next(filter(None, (self._recording.frames[number].scope for number in op.stack)), "")
         return self._captured.names.get(place) or ".".join(filter(None, (scope, op.name.rpartition(".")[2])))
 
-    def _placed(self, node: Node, op: CapturedCall) -> Node:
+    def _placed(self, node: Node, at: int) -> Node:
+        op = self._recording.ops[at]
         site = tuple(self._spans[number] for number in op.stack)
-        phase = phase_of(op, has_traces=self._has_traces)
+        phase = phase_of(at, op, self._captured.warm_ups, has_traces=self._has_traces)
         place = node.place or (str(site[0]) if site else "")
+        node = replace(node, scopes=tuple(self._recording.frames[number].scope for number in op.stack))
         return replace(node, site=site, place=place, scenario=phase, is_traced=op.is_traced, passes=op.runs)
 
     def _tunable_node(self, place: int, node: Node) -> Node:
@@ -153,7 +155,7 @@ class ModelBuilder:
                 and not self._ran_family(op, baseline.plan.family)
             )
             node = replace(node, baseline=replace(baseline, is_guess=is_guess, has_run=True))
-        node = replace(self._placed(node, op), function=op.name.rpartition(".")[2])
+        node = replace(self._placed(node, place), function=op.name.rpartition(".")[2])
         return replace(node, weight=weight, bias=bias, why_not_editable=self._not_editable.get(place))
 
     def _ran_family(self, op: CapturedCall, family: Family) -> bool:

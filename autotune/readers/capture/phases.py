@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from autotune.readers.capture.decode_steps import UntracedPass, numbered, untraced_passes
 from autotune.readers.capture.names import Stack, shared_frames
 from autotune.readers.capture.recording import CapturedCall, Recording
 
@@ -14,17 +15,32 @@ class WarmUps(NamedTuple):
 
     places: set[int]  # of the calls that only do that
     named_by: dict[int, Stack]  # by a traced call's place: the stack of its warm-up, whose name it takes
+    phases: dict[int, str]  # of the untraced calls of a script that decodes
 
 
-def phase_of(op: CapturedCall, *, has_traces: bool) -> str | None:
+def phase_of(place: int, op: CapturedCall, warm_ups: WarmUps, *, has_traces: bool) -> str | None:
     if op.trace is not None:
         return f"trace {op.trace + 1}"
-    return UNTRACED if has_traces else None
+    return warm_ups.phases.get(place, UNTRACED if has_traces else None)
 
 
 def warm_ups_of(recording: Recording) -> WarmUps:
+    """The calls that no pass counts: the warm-ups of traces, and untraced passes that repeat an earlier one."""
+    found, ops = _warm_ups_of_traces(recording), recording.ops
+    firsts: dict[object, UntracedPass] = {}
+    for each in untraced_passes(recording, found.places):
+        calls = tuple((call_kind(ops[place], recording), ops[place].stack) for place in each.places if ops[place].chip)
+        if firsts.setdefault(calls, each) is not each:
+            found.places.update(each.places)
+    for each, name in zip(firsts.values(), numbered([each.kind for each in firsts.values()]), strict=True):
+        found.phases.update(dict.fromkeys(each.places, name))
+        found.named_by.update({place: ops[place].stack for place in each.places})
+    return found
+
+
+def _warm_ups_of_traces(recording: Recording) -> WarmUps:
     """Of the earlier calls that are like a traced one, its warm-up shares the most frames with it, then tensors."""
-    found = WarmUps(set(), {})
+    found = WarmUps(set(), {}, {})
     earlier: dict[object, dict[Stack, list[int]]] = defaultdict(lambda: defaultdict(list))
     chosen: dict[tuple[object, Stack], Stack] = {}
     ops = recording.ops

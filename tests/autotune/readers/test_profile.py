@@ -43,10 +43,10 @@ def test_every_matmul_of_a_real_profile_is_recovered(shared, name):
     times = [int(row["DEVICE KERNEL DURATION [ns]"]) for row in timed if "Matmul" in row["OP CODE"]]
     listing = load_listing(path, cells={"board": REAL_PROFILES[name]})
     assert not listing.unusable
-    assert listing.table["count"].cast(int).sum() == len(times)
+    assert listing.table.drop_nulls("m")["count"].cast(int).sum() == len(times)
     share = sum(times) / sum(int(row["DEVICE KERNEL DURATION [ns]"]) for row in timed)
     assert listing.profiled.matmul_share == pytest.approx(share, rel=0.01)
-    for cells in listing.table.iter_rows(named=True):
+    for cells in listing.table.drop_nulls("m").iter_rows(named=True):
         ran = as_it_ran(cells)
         assert ran.legal, (cells["name"], ran.verdict)
         assert bool(cells.get("inferred")) == ran.workload.a_memory.is_sharded

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from autotune import Deployment, SearchSettings, sweep
+from autotune import Deployment, SearchSettings, capture, sweep
 from autotune.readers.inputs import load_model
 from cost_models.errors import InputError
 from tests.profiles import op, tensor, write_profile
@@ -123,3 +123,42 @@ def test_a_bad_repeat_is_refused(cli, flag):
     Path("rows.csv").write_text("name,m,k,n\nlayers,32,32,32\n")
     result = cli("sweep", "rows.csv", "--out", "out", "--repeat", flag)
     assert (result.exit_code, "--repeat" in result.stderr) == (2, True)
+
+
+GENERATION = """
+import ttnn
+
+device = ttnn.open_device(device_id=0)
+def new(*shape):
+    return ttnn.empty(shape, ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
+
+weight, caches = new(64, 64), [new(1, 1, 256, 64) for _ in range(4)]
+
+def layer(x, k, v):
+    q = ttnn.linear(ttnn.rms_norm(x), weight)
+    if x.shape[-2] > 32:
+        return ttnn.transformer.scaled_dot_product_attention(q, k, v)
+    return ttnn.transformer.scaled_dot_product_attention_decode(q, k, v, cur_pos=[0], sliding_window_size=64)
+
+for rows in (256, 32, 32, 32):
+    x = ttnn.silu(ttnn.relu(new(1, 1, rows, 64)))
+    ttnn.linear(layer(layer(x, *caches[:2]), *caches[2:]), weight)
+"""
+
+
+@pytest.mark.slow
+def test_an_untraced_generation_has_a_total_for_its_prefill_and_for_one_step(toolchain, tmp_path):
+    (script := tmp_path / "generate.py").write_text(GENERATION)
+    capture(script, out=tmp_path / "model.json")
+    result = swept(tmp_path / "model.json", tmp_path, replay=False, repeat={"layer": 8})
+    assert result.totals["scenario"].to_list() == ["prefill", "decode"]
+    assert result.totals["tokens_per_s_before"].to_list() == [None, 1e9 / result.totals["model_before_ns"][1]]
+    step = result.ops.filter(scenario="decode")
+    assert dict(step.group_by("op").agg(pl.sum("count")).rows()) == {
+        "Unary": 2,
+        "LayerNorm": 16,
+        "Matmul": 17,
+        "SdpaDecode": 16,
+    }
+    longer = swept(tmp_path / "model.json", tmp_path, replay=False, repeat={"layer": 8}, context_len=8192)
+    assert longer.totals["model_before_ns"].equals(result.totals["model_before_ns"])  # the window of its keyword holds

@@ -79,7 +79,7 @@ def test_llama(expand):
 def test_the_weights_add_up_to_the_models_known_size(expand, config, embedding, published_billions):
     """`embedding` is the weights that no listed matmul multiplies. A long prompt makes every expert active."""
     model, weights = expand(config), {}
-    for row, name in zip(model.rows.values(), model.listing.table["b_tensor"], strict=True):
+    for row, name in zip(model.rows.values(), model.listing.table["b_tensor"].drop_nulls(), strict=True):
         if name.endswith(".weight"):
             weights.setdefault(name, row.count * row.workload.b_batches * row.workload.k * row.workload.n)
     assert (sum(weights.values()) + embedding) / 1e9 == pytest.approx(published_billions, rel=0.004)

@@ -140,7 +140,8 @@ def test_phases_share_weights(expand):
     prefill, decode = (part["b_tensor"].to_list() for part in listing.table.drop_nulls("m").partition_by("scenario"))
     assert prefill == decode
     encoder, decoder = (
-        set(part["b_tensor"]) for part in expand("whisper-large-v3").listing.table.drop_nulls("m").partition_by("scenario")
+        set(part["b_tensor"])
+        for part in expand("whisper-large-v3").listing.table.drop_nulls("m").partition_by("scenario")
     )
     assert not encoder & decoder
 
