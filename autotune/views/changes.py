@@ -67,9 +67,11 @@ def _card(change: Record, number: int, verb: str, model: str) -> Card:
         )
         doubt = f"; {MAY_BE_NOTHING}" if may_be_nothing(change) else ""
         summary = f"{verb} {ranged(change, 'saved')}: {times}{doubt}"
-    settings = ", ".join(f"{each['name']} {each['old']} -> {each['new']}" for each in change["settings"])
+    settings = {each["name"]: f"{each['old']} -> {each['new']}" for each in change["settings"]}
+    layouts = {name: text for name, text in settings.items() if name.endswith(" layout")}  # these are long
     lines = {
-        "Set": settings,
+        "Set": ", ".join(f"{name} {text}" for name, text in settings.items() if name not in layouts),
+        **{name[0].upper() + name[1:]: text for name, text in layouts.items()},
         "Why": change["reason"],
         "Weight": change["weight"],
         "By hand": change["by_hand"],

@@ -41,7 +41,7 @@ def headline(total: Record, layers: pl.DataFrame, name: str) -> Iterator[Block]:
         details = [f"The tuned calls are {total['tuned_share']:.0%} of it: {change}."]
     else:
         yield Text("lead", f"Predicted matmul time{of}: {change}")
-        details = [total["no_total"]] if total["no_total"] else []
+        details = []
     yield from _numerics_blocks(layers)
     yield from (Text("plain", f"  {sentence}") for sentence in (*details, *_details(total)))
 
@@ -67,7 +67,9 @@ def _details(total: Record) -> Iterator[str]:
         )
         context = f" at a context of {total['context_len']:,}" if total["context_len"] else ""
         yield f"{rates}{context}, in device time only."
-    if total["unpriced"]:
+    if total["no_total"]:
+        yield f"{total['no_total']} They are: {total['unpriced']}."
+    elif total["unpriced"]:
         yield f"Not priced, and so in no total: {total['unpriced']}."
 
 
@@ -141,8 +143,12 @@ def kinds_table(ops: pl.DataFrame) -> Table:
 
 def waste_blocks(ops: pl.DataFrame) -> Iterator[Block]:
     """The ops that were not tuned, and that plainly take longer than they need."""
-    wasteful = ops.drop_nulls("waste").with_columns(lost_ns=pl.col("waste_ns") * pl.col("count"))
+    wasteful = (
+        ops.drop_nulls("waste")
+        .group_by(*MODEL, pl.coalesce("name", "op"), "waste", maintain_order=True)
+        .agg(pl.sum("count"), lost_ns=(pl.col("waste_ns") * pl.col("count")).sum())
+    )
     for op in wasteful.sort("lost_ns", descending=True, maintain_order=True).head(WASTE_SHOWN).iter_rows(named=True):
         cost = f"about {duration(op['lost_ns'])} over {counted(op['count'], 'call')}"
-        yield Text("note", f"{op['name'] or op['op']}, {cost}. {op['waste']}", "Waste in")
+        yield Text("note", f"{op['name']}, {cost}. {op['waste']}", "Waste in")
     yield from and_more(wasteful.height - WASTE_SHOWN, "see `waste` in ops.parquet")

@@ -16,7 +16,7 @@ from autotune.views.risks import risk_blocks
 from autotune.views.sources import Sources
 from cost_models.problem.releases import Release
 
-CHANGES_SHOWN = 8
+CHANGES_SHOWN = 6
 TOTALS_SHOWN = 12
 PROBLEMS_SHOWN = 20
 

@@ -5,13 +5,10 @@ import gzip
 import io
 import json
 import re
-import tempfile
-from pathlib import Path
+from random import Random
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from rich.console import Console
 
 from autotune import read_sweep, report
@@ -85,14 +82,14 @@ def check_outputs(folder, page):
     return models
 
 
-@settings(max_examples=6)
-@given(data=st.data())
-def test_any_counts_and_measurements_add_up_alike_everywhere(model, branching, alternatives, data):
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", ["model", "branching", "alternatives"])
+def test_any_counts_and_measurements_add_up_alike_everywhere(name, seed, request, tmp_path):
+    random = Random(f"{name} {seed}")
+
     def remeasured(layers):
-        counts, factors = (
-            pl.Series(data.draw(st.lists(values, min_size=layers.height, max_size=layers.height)))
-            for values in (st.integers(1, 5000), st.sampled_from([1.0, 0.3, 2.02, 40.0]))
-        )
+        counts = pl.Series(random.choices(range(1, 5000), k=layers.height))
+        factors = pl.Series(random.choices([1.0, 0.3, 2.02, 40.0], k=layers.height))
         return layers.with_columns(
             pl.col("before_ns", "after_ns", "alone_ns") * factors,
             pl.col("^saved_.*ns$") * factors * counts,
@@ -100,11 +97,8 @@ def test_any_counts_and_measurements_add_up_alike_everywhere(model, branching, a
             measured_ns=pl.when(factors != 1).then(pl.col("before_ns") * factors).otherwise("measured_ns"),
         )
 
-    folder = data.draw(st.sampled_from([model, branching, alternatives]))
-    with tempfile.TemporaryDirectory() as scratch:
-        check_outputs(
-            edited(folder, Path(scratch, "out"), remeasured, tables="layers.parquet"), Path(scratch, "a.html")
-        )
+    folder = edited(request.getfixturevalue(name), tmp_path / "out", remeasured, tables="layers.parquet")
+    check_outputs(folder, tmp_path / "page.html")
 
 
 def test_the_changes_add_up_to_the_headline(model, branching, tmp_path):
