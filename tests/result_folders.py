@@ -25,6 +25,8 @@ def multiplied(source, target, copies):
     """A sweep's folder with each workload `copies` times over, under new names and with other counts."""
 
     def multiply(table):
+        if "workload_id" not in table.columns:
+            return table
         table = table.join(pl.DataFrame({"copy": range(copies)}), how="cross", maintain_order="left")
         table = table.with_columns(pl.col("workload_id") * copies + pl.col("copy"))
         if "name" in table.columns:

@@ -26,6 +26,7 @@ from autotune.results.run_folder import SWEEP_FILE
 from autotune.results.sweep_folder import read_manifest
 from autotune.results.sweeps import read_sweep
 from autotune.results.totals import totals_of
+from autotune.search.knobs import KNOBS
 from autotune.tables import columns
 from autotune.tables.frames import NESTED_TYPES, frame_of, schema_of
 from autotune.tables.rows import MAX_COUNT
@@ -106,7 +107,10 @@ class Folder:
         return self._rows(CANDIDATES_FILE, _CANDIDATE, wanted, is_whole & pl.col("terms").list.eval(is_term).list.all())
 
     def trials(self, wanted: pl.Expr) -> pl.DataFrame:
-        return self._rows(TRIALS_FILE, _TRIAL, wanted, pl.col("trial").is_not_null())
+        """The search's trials, with those of the knobs that this folder's searches have."""
+        stored = self.scan(TRIALS_FILE).collect_schema()
+        knobs = {name: stored[name] for name in (*KNOBS, "move_ns", "within_bound") if name in stored}
+        return self._rows(TRIALS_FILE, {**knobs, **_TRIAL}, wanted, pl.col("trial").is_not_null())
 
     def _rows(self, name: str, schema: Schema, wanted: pl.Expr, is_whole: pl.Expr) -> pl.DataFrame:
         if self.winners.is_empty():

@@ -13,7 +13,7 @@ from autotune.views.matching import WORKLOAD
 
 EXCEPTIONS_NAMED = 100
 
-_PLAN = [column.name for column in columns.PLAN]
+_PLAN = [column.name for column in (*columns.PLAN, *columns.ATTENTION_PLAN)]
 _PLACEMENT = [name for name in WORKLOAD if name.endswith("_memory") or "_shard_" in name]
 _NUMERICS = [name for name in WORKLOAD if name not in (*SHAPE, *_PLACEMENT)]
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+import polars as pl
+
+from autotune.search.knobs import knob_effects
 from autotune.support.units import duration, size
 from autotune.support.wording import RANGE_LEGEND, WEAK_LEGEND
-from autotune.tables.rows import read_row
-from autotune.views.blocks import Block, Items, ShownColumn, Table, Text
+from autotune.views.blocks import Block, Items, ShownColumn, Table, Text, table_of
 from autotune.views.configs import (
-    BLOCKING,
     KNOBS,
+    blocking,
     differences,
     differing,
     drawbacks,
@@ -19,17 +21,11 @@ from autotune.views.configs import (
 )
 from autotune.views.figures import Record, interval, maybe_duration, maybe_error, predicted, ratio
 from autotune.views.layers import BASELINE_ROLES
-from autotune.views.plans import describe, numerics_changes
+from autotune.views.plans import numerics_changes
 from autotune.views.risks import risk_block
 
 SAME = "="
 _IN_TABLE = ("best", *BASELINE_ROLES, "runner_up", "worth_measuring")
-
-
-def description(config: Record) -> str:
-    """The user's own workload and board."""
-    row = read_row(config)
-    return describe(row.given, row.board)
 
 
 def answer_blocks(configs: Sequence[Record]) -> Iterator[Block]:
@@ -63,6 +59,35 @@ def config_blocks(configs: Sequence[Record]) -> list[Block]:
     return blocks + [risk_block(finding) for finding in first["findings"]]
 
 
+def knob_blocks(trials: pl.DataFrame, configs: Sequence[Record]) -> list[Block]:
+    """How much each knob moves the time of one workload. Attention's runners-up have chunks that no trial has."""
+    shown = [
+        {name: config[name] for name in trials.columns if name in config}
+        for config in configs
+        if config["role"] in ("runner_up", "default") and not (config["reason"] or config["hazard"])
+    ]
+    found = pl.concat([trials, pl.DataFrame(shown)], how="diagonal_relaxed") if shown else trials
+    rows = [
+        {
+            "knob": effect.name,
+            "best value": str(effect.values[0].value),
+            "next best": str(effect.values[1].value),
+            "which takes": ratio(effect.next_ratio),
+            "worst": str(effect.values[-1].value),
+            "that takes": ratio(effect.worst_ratio),
+            "values tried": str(len(effect.values)),
+        }
+        for effect in knob_effects(found)
+    ]
+    if not rows:
+        return []
+    return [
+        Text("heading", "Which knobs matter"),
+        table_of(rows, spare=["values tried"]),
+        Text("aside", "Each ratio is the fastest plan found with that value, over the fastest of all."),
+    ]
+
+
 def _explained(first: Record, config: Record) -> tuple[str, ...]:
     time = predicted(whole_ns(config), config["extrapolated"])
     lines = [
@@ -87,7 +112,7 @@ def _table(configs: Sequence[Record]) -> Table:
 
 def _knob_rows(configs: Sequence[Record]) -> dict[str, list[str]]:
     first, *others = configs
-    shown = {*BLOCKING, *(name for other in others for name in differing(first, other))}
+    shown = {*blocking(first), *(name for other in others for name in differing(first, other))}
     values = {name: [knob(config, name) for config in configs] for name in KNOBS if name in shown}
     if len(set(map(second_op, configs))) > 1:
         values[second_op_name(first)] = list(map(second_op, configs))

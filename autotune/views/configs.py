@@ -22,6 +22,8 @@ BLOCKING = {
     "out_block": ("out_block_h", "out_block_w"),
     "in0_block_w": ("in0_block_w",),
     "subblock": ("subblock_h", "subblock_w"),
+    "q_chunk": ("q_chunk",),
+    "k_chunk": ("k_chunk",),
 }
 _PAIRED = {name for names in BLOCKING.values() for name in names}
 _SINGLE = [each.name for each in (*columns.PLAN, *columns.WORKLOAD, *columns.DEVICE) if each.name not in _PAIRED]
@@ -42,7 +44,9 @@ _LABELS = {
     "unmoved": "with free layouts",
 }
 FRONT_LABELS = {"error_front": "error front", "front": "L1 front"}
-_identity = itemgetter("predicted_ns", *(column.name for column in (*columns.PLAN, *columns.WORKLOAD)))
+_identity = itemgetter(
+    "predicted_ns", *(column.name for column in (*columns.PLAN, *columns.ATTENTION_PLAN, *columns.WORKLOAD))
+)
 _NOTABLE_SHARE = 0.002  # of the first config's time
 _TERMS_NAMED = 3
 
@@ -107,6 +111,11 @@ def against_first(configs: Sequence[Record]) -> list[dict[str, Any]]:
 def whole_ns(config: Record) -> float:
     """A call with its moves."""
     return float(config["predicted_ns"] + (config["move_ns"] or 0))
+
+
+def blocking(config: Record) -> list[str]:
+    """The main knobs that a config's kind of op has."""
+    return [name for name, (column, *_) in BLOCKING.items() if config[column] is not None]
 
 
 def knob(config: Record, name: str) -> str:

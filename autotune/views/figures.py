@@ -61,10 +61,11 @@ def moves_text(layer: Record) -> str:
 
 def shape(row: Record) -> str:
     """A matmul's MxKxN, or attention's heads, tokens and head size; after the batch if there is one."""
-    sizes = "x".join(
-        str(row[side]) for side in (("heads", "q_len", "head_dim") if row.get("op") == "attention" else "mkn")
-    )
-    return sizes if str(row["batch"]) == "1" else f"{row['batch']}*{sizes}"
+    batch = "" if str(row["batch"]) == "1" else f"{row['batch']}*"
+    if row.get("op") == "attention":
+        return f"attention {batch}{row['heads']}x{row['q_len']}x{row['head_dim']}"
+    experts = f" of {row['experts']} experts" if int(row.get("experts") or 0) else ""
+    return f"{batch}{row['m']}x{row['k']}x{row['n']}{experts}"
 
 
 def title(row: Record) -> str:

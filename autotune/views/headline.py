@@ -40,7 +40,8 @@ def headline(total: Record, layers: pl.DataFrame, name: str) -> Iterator[Block]:
         yield Text("lead", f"Predicted model time{of}: {before} -> {after}, {speedup(total, 'model_')}")
         details = [f"The tuned calls are {total['tuned_share']:.0%} of it: {change}."]
     else:
-        yield Text("lead", f"Predicted matmul time{of}: {change}")
+        subject = "time in the tuned calls" if layers["m"].has_nulls() else "matmul time"
+        yield Text("lead", f"Predicted {subject}{of}: {change}")
         details = []
     yield from _numerics_blocks(layers)
     yield from (Text("plain", f"  {sentence}") for sentence in (*details, *_details(total)))

@@ -9,7 +9,7 @@ from autotune.tables import frames
 from autotune.views.figures import Record, shape
 
 MODEL = ("run", "device", "scenario")  # rows that differ in these are alternatives, and are never added up
-SHAPE = ("m", "k", "n", "batch", "b_batched")
+SHAPE = ("m", "k", "n", "batch", "b_batched", "experts", "op", "heads", "q_len", "kv_len", "head_dim")
 BASELINE_ROLES = ("ran", "guessed", "default")
 
 

@@ -8,7 +8,7 @@ from autotune.tables import columns
 from autotune.views.configs import differences
 from autotune.views.layers import SHAPE
 
-WORKLOAD = tuple(column.name for column in columns.WORKLOAD)
+WORKLOAD = tuple(dict.fromkeys(column.name for column in (*columns.WORKLOAD, *columns.ATTENTION)))
 _DEVICE = tuple(column.name for column in columns.DEVICE)
 
 # From the closest likeness to the loosest. What one leaves unpaired goes on to the next.

@@ -8,7 +8,7 @@ from autotune.results.folders import Folder
 from autotune.support.units import duration, size
 from autotune.support.wording import DOUBT_LEGEND, NOTHING_LEGEND, WEAK_LEGEND, counted, may_be_nothing, saving_marks
 from autotune.views.blocks import Block, Items, Text, and_more, first_items, noted, table_of
-from autotune.views.figures import Record, maybe_duration, maybe_error, moves_text, predicted, ranged, ratio, speedup
+from autotune.views.figures import Record, maybe_error, moves_text, predicted, ranged, ratio, speedup
 from autotune.views.headline import MODELS_ITEMISED, kinds_table, waste_blocks
 from autotune.views.layers import of_model
 from autotune.views.sources import Sources
@@ -50,11 +50,11 @@ def layer_cells(layer: Record) -> dict[str, str]:
         "before": duration(layer["before_total_ns"]),
         "before is": "measured" if layer["is_measured"] else "",
         "after": predicted(layer["after_total_ns"], layer["extrapolated"]),
-        "saved": maybe_duration(layer["saved_ns"] or None) + saving_marks(layer),
+        "saved": duration(layer["saved_ns"]) + saving_marks(layer) if layer["saved_ns"] else "",
         "speed-up": ratio(layer["speedup"]),
         "share of after": f"{layer['time_share'] or 0:.0%}",
         "error": maybe_error(layer["predicted_error"]),
-        "family": layer["family"] or "",
+        "family": layer["family"] or layer["op"],
         "bottleneck": layer["bottleneck"] or "",
     }
 

@@ -11,6 +11,8 @@ from autotune.views.figures import Record, some
 
 def risk_block(finding: Record, scope: str = "") -> Text:
     text = f"{finding['name']}{scope}: {finding['message']}"
+    if finding["name"].startswith("assumed_"):  # this is about the input, and no risk of any call
+        return Text("note", text, "Note")
     return Text("note", text, "Your own call already has") if finding["is_own"] else Text("warning", text, "Warning")
 
 

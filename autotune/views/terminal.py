@@ -35,7 +35,8 @@ def render(console: Console, blocks: Iterable[Block]) -> None:
             case Text():
                 console.print(_paragraph(block), soft_wrap=block.style == "path" or not console.is_terminal)
             case Code(text):
-                console.print("\n".join(map(printable, text.strip("\n").split("\n"))), soft_wrap=True, style="cyan")
+                lines = map(printable, text.strip("\n").split("\n"))
+                console.print(RichText("\n".join(lines), "cyan"), soft_wrap=True)
             case Items(items):
                 _print_items(console, items)
             case Card():
@@ -113,8 +114,8 @@ def _table(columns: Sequence[ShownColumn], block: Table, screen: int) -> RichTab
         widths.append(min(least + room, max(cell_len(printable(cell)) for cell in (column.title, *column.cells))))
         room -= widths[-1] - least
         justify: JustifyMethod = "right" if column.is_figure else "left"
-        table.add_column(printable(column.title), justify=justify, overflow="fold", width=widths[-1])
+        table.add_column(RichText(printable(column.title)), justify=justify, overflow="fold", width=widths[-1])
     for place, row in enumerate(zip(*(column.cells for column in columns), strict=True)):
-        cells = (folded(printable(cell), width) for cell, width in zip(row, widths, strict=True))
+        cells = (RichText(folded(printable(cell), width)) for cell, width in zip(row, widths, strict=True))
         table.add_row(*cells, end_section=place + 1 in block.breaks, style="bold" if place in block.bold else None)
     return table

@@ -14,4 +14,7 @@ TERMS = {
     "activation": "computing the fused activation",
     "reduction": "adding up the sums of K's slices, from core to core",
     "second op": "a bias or an activation that ttnn runs as an op of its own",
+    "softmax": "attention's maxima, exponentials and sums",
+    "between chunks": "rescaling attention's running output, from one chunk of K to the next",
+    "waiting for inputs": "the math idle, while Q, K and V are read",
 }

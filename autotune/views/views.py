@@ -11,10 +11,11 @@ from autotune.tables.frames import frame_of
 from autotune.views.blocks import Block, Text, noted
 from autotune.views.changes import change_blocks
 from autotune.views.comparison_view import comparison_blocks, comparison_notes, unmatched_blocks
-from autotune.views.config_view import answer_blocks, config_blocks, description
+from autotune.views.config_view import answer_blocks, config_blocks, knob_blocks
 from autotune.views.configs import against_first, distinct_configs
 from autotune.views.figures import Record, title
 from autotune.views.headline import headlines
+from autotune.views.kinds import kind_of
 from autotune.views.model_view import (
     breakdown_blocks,
     layer_blocks,
@@ -109,8 +110,9 @@ def _configs_view(sources: Sources, layer: Record, runners_up: int) -> View:
     wanted = pl.col("workload_id") == layer["workload_id"]
     candidates = sources.candidates(sources.folders[0], wanted).to_dicts()
     shown, every = (against_first(distinct_configs(candidates, runners_up=most)) for most in (runners_up, RUNNERS_UP))
-    blocks = [Text("heading", layer["title"]), Text("plain", description(layer)), *answer_blocks(shown)]
-    blocks += [*layer_blocks(layer), *config_blocks(shown)]
+    blocks = [Text("heading", layer["title"]), Text("plain", kind_of(layer).describe(layer))]
+    blocks += answer_blocks(shown) if layer["changed"] else []
+    blocks += [*layer_blocks(layer), *config_blocks(shown), *knob_blocks(sources.folders[0].trials(wanted), candidates)]
     table = _config_table([{"name": layer["name"]} | config for config in every])
     return View("configs", table, blocks, layer_notes(layer))
 
@@ -141,7 +143,7 @@ def _winner_blocks(winners: Sequence[Record]) -> list[Block]:
     first = winners[0]
     return [
         Text("heading", f"Each run's winner for {title(first)}"),
-        Text("plain", description(first)),
+        Text("plain", kind_of(first).describe(first)),
         *config_blocks(winners),
     ]
 

@@ -13,7 +13,7 @@ from autotune.support.text import printable
 from autotune.views.blocks import Text, noted
 from autotune.views.figures import Record
 from autotune.views.headline import totals_blocks
-from autotune.views.layers import MODEL
+from autotune.views.layers import BASELINE_ROLES, MODEL
 from autotune.views.model_view import LAYER_WORDS, left_out_blocks
 from autotune.views.page.details import details
 from autotune.views.page.models import SORT_KEYS, models
@@ -70,6 +70,7 @@ def _summary(sources: Sources, top: int) -> dict[str, Any]:
         "leftOut": left_out_blocks(sources.left_out, with_run=not sources.is_one_run, top=MAX_LAYERS),
         "columns": [{"title": title, "key": key, "isText": title in LAYER_WORDS} for title, key in SORT_KEYS.items()],
         "terms": TERMS,
+        "baselines": BASELINE_ROLES,
         "families": list(Family),
     }
 

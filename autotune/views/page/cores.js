@@ -70,6 +70,8 @@ function operandDrawing(operand, { grid: [width, height], cores }) {
 }
 
 function drawCores({ map }) {
+  byId("cores-card").hidden = !map;
+  if (!map) return;
   byId("cores").replaceChildren(...map.operands.map((operand) => operandDrawing(operand, map)));
   const places = map.schematic
     ? "The workers really sit beside the DRAM banks, not in these places."

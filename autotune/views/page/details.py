@@ -1,6 +1,5 @@
 """What the page draws of one workload, once it is chosen."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,27 +10,23 @@ from autotune.results.folders import Folder
 from autotune.support.units import duration, size
 from autotune.support.wording import error_share, release_scope
 from autotune.tables import columns
-from autotune.tables.rows import as_flags, case_cells, read_board, read_row, read_workload
-from autotune.views.config_view import answer_blocks, config_blocks, description
-from autotune.views.configs import BLOCKING, FRONT_LABELS, against_first, distinct_configs, knob, second_op, whole_ns
+from autotune.tables.rows import read_board
+from autotune.views.config_view import answer_blocks, config_blocks, knob_blocks
+from autotune.views.configs import FRONT_LABELS, against_first, blocking, distinct_configs, knob, second_op, whole_ns
 from autotune.views.figures import Record, maybe_error, predicted, ranged
+from autotune.views.kinds import kind_of
 from autotune.views.layers import BASELINE_ROLES
 from autotune.views.page.cores import core_map
-from autotune.views.plans import family_text, numerics_changes, numerics_text
+from autotune.views.plans import numerics_changes
 from autotune.views.sources import Sources
-from codegen.log_lines import plan_line
-from codegen.ttnn_calls.config import ttnn_snippet
-from cost_models.columns import stored
-from cost_models.families.common.case import Case
-from cost_models.legality.verdict import judge
 from cost_models.problem.hardware import Board
-from cost_models.problem.workload import Workload
-from cost_models.vocabulary import TILE_SIDE, Family, Memory
+from cost_models.vocabulary import TILE_SIDE, Fidelity, Memory
 
-_CASE_COLUMNS = (*columns.DEVICE, columns.BOARD_DEFINITION, *columns.WORKLOAD, columns.GIVEN, *columns.PLAN)
-_CUSTOM_REMARK = "# ttnn has no config for this plan. This command writes its program:\n"
+_MATMUL_COLUMNS = (*columns.DEVICE, columns.BOARD_DEFINITION, *columns.WORKLOAD, columns.GIVEN, *columns.PLAN)
+_CASE_COLUMNS = (*(column.name for column in _MATMUL_COLUMNS), *columns.ATTENTION_ONLY)
 _DEFAULT_REMARK = "# ttnn's own plan, spelled out. Its time here is with no config, and so with a second op.\n"
 WORKLOADS_AT_ONCE = 500
+WORKLOADS_WITH_KNOBS = 40
 WORKLOADS_WITH_FRONTS = 200  # those that save most; the others show only the configs that are compared
 
 
@@ -40,28 +35,32 @@ def details(sources: Sources, folder: Folder, *, runners_up: int, trials_drawn: 
     for winners in folder.winners.iter_slices(WORKLOADS_AT_ONCE):
         wanted = pl.col("workload_id").is_in(winners["workload_id"].to_list())
         candidates = sources.candidates(folder, wanted).rows_by_key("workload_id", named=True)
-        searches = _searches(folder.trials(wanted), trials_drawn)
+        trials = folder.trials(wanted)
+        searches = _searches(trials, trials_drawn)
         for number, workload_id in winners.select("number", "workload_id").iter_rows():
             with_fronts = number <= WORKLOADS_WITH_FRONTS
             configs = distinct_configs(candidates[workload_id], runners_up=runners_up, with_fronts=with_fronts)
-            yield _detail(configs) | {"search": searches.get(workload_id)}
+            knobs = []
+            if number <= WORKLOADS_WITH_KNOBS:
+                knobs = knob_blocks(trials.filter(workload_id=workload_id), candidates[workload_id])
+            yield _detail(configs) | {"search": searches.get(workload_id), "knobs": knobs}
 
 
 def _detail(configs: Sequence[Record]) -> dict[str, Any]:
     board = read_board(configs[0])
     compared = against_first([config for config in configs if config["role"] not in FRONT_LABELS])
     return {
-        "description": description(configs[0]),
+        "description": kind_of(configs[0]).describe(configs[0]),
         "answer": list(answer_blocks(compared)),
         "blocks": config_blocks(compared),
         "configs": list(map(_config, configs)),
         "l1FreeBytes": board.l1_free_bytes,
-        "roof": _roof(read_workload(configs[0]), board),
+        "roof": _roof(Fidelity.parse(configs[0]["fidelity"], "fidelity"), board),
     }
 
 
 def _config(config: Record) -> dict[str, Any]:
-    drawn = _drawn(tuple(config.get(column.name) for column in _CASE_COLUMNS))
+    drawn = _drawn(tuple(config[name] for name in _CASE_COLUMNS))
     times = {"ns": "predicted_ns", "low": "predicted_low_ns", "high": "predicted_high_ns", "moveNs": "move_ns"}
     time = predicted(whole_ns(config), config["extrapolated"])
     error = config["predicted_error"] and f"error {maybe_error(config['predicted_error'])}"
@@ -76,13 +75,13 @@ def _config(config: Record) -> dict[str, Any]:
         "isCompared": config["role"] not in FRONT_LABELS,
         "isBaseline": config["role"] in BASELINE_ROLES,
         "time": time,
-        "summary": ", ".join(filter(None, [time, family_text(config), numerics_text(config), error])),
+        "summary": ", ".join(filter(None, [time, kind_of(config).summarise(config), error])),
         "l1Bytes": config["buffer_bytes"],
         "error": config["predicted_error"],
-        "blocking": ", ".join(f"{name} {knob(config, name)}" for name in BLOCKING if name != "family"),
+        "blocking": ", ".join(f"{name} {knob(config, name)}" for name in blocking(config) if name != "family"),
         "terms": {term["name"]: round(term["cycles"]) for term in config["terms"]},
         "flops": drawn.flops,
-        "dramBytes": round(sum(moved for memory, moved in traffic if not Memory(memory).in_l1)),
+        "dramBytes": round(sum(moved for memory, moved in traffic if moved and not Memory(memory).in_l1)),
         "facts": [(subject, *lines) for subject, lines in _facts(config, drawn).items() if lines],
         "call": _offered_call(config, drawn),
         "command": drawn.command,
@@ -97,20 +96,19 @@ class _Drawn(NamedTuple):
     call: str
     command: str
     faults: list[str]
-    cores: dict[str, Any]
-    flops: int
-    out_bytes: int
+    cores: dict[str, Any] | None = None
+    flops: int | None = None
+    out_bytes: int | None = None
 
 
 @lru_cache(maxsize=1024)
 def _drawn(cells: tuple[object, ...]) -> _Drawn:
-    case = read_row({column.name: cell for column, cell in zip(_CASE_COLUMNS, cells, strict=True)}).case()
-    verdict, is_custom = judge(case), case.plan.family is Family.CUSTOM
-    call = f"{_CUSTOM_REMARK}{_command('emit', case)}\n" if is_custom else ttnn_snippet(case)
+    config = dict(zip(_CASE_COLUMNS, cells, strict=True))
+    verdict, code, command, case = kind_of(config).offer(config)
     faults = [finding.message for finding in (*verdict.broken, *verdict.hazards)]
-    return _Drawn(
-        call, _command("explain", case), faults, core_map(case), 2 * case.workload.macs, case.workload.out_bytes
-    )
+    if case is None:
+        return _Drawn(code, command, faults)
+    return _Drawn(code, command, faults, core_map(case), 2 * case.workload.macs, case.workload.out_bytes)
 
 
 def _offered_call(config: Record, drawn: _Drawn) -> str:
@@ -118,13 +116,6 @@ def _offered_call(config: Record, drawn: _Drawn) -> str:
     if drawn.faults:
         return ""
     return _DEFAULT_REMARK + drawn.call if config["role"] == "default" and second_op(config) != "fused" else drawn.call
-
-
-def _command(name: str, case: Case) -> str:
-    """A command line that states the whole config, with its formats and its board."""
-    cells, usual = case_cells(case), {each.name: stored(each.default) for each in (*columns.DEVICE, *columns.WORKLOAD)}
-    flags = as_flags({name: cells[name] for name in usual if cells[name] != usual[name]})
-    return shlex.join(["autotune", name, plan_line(case.plan), *flags])
 
 
 def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
@@ -146,11 +137,11 @@ def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
     }
 
 
-def _roof(workload: Workload, board: Board) -> dict[str, Any]:
+def _roof(fidelity: Fidelity, board: Board) -> dict[str, Any]:
     """Peak rates for each nanosecond, from the board's published figures."""
-    flops_per_cycle = board.grid.cores * 2 * TILE_SIDE**3 / workload.fidelity.tile_product_cycles
+    flops_per_cycle = board.grid.cores * 2 * TILE_SIDE**3 / fidelity.tile_product_cycles
     return {
-        "name": str(workload.fidelity),
+        "name": str(fidelity),
         "flops": flops_per_cycle * board.clock_mhz / 1000,
         "bytes": board.dram_gb_per_s,
     }
@@ -167,6 +158,11 @@ def _searches(trials: pl.DataFrame, drawn: int) -> dict[int, dict[str, Any]]:
         .sort("workload_id", "trial")
         .filter(is_record.over("workload_id") | is_sampled)
         .group_by("workload_id")
-        .agg(tried.first(), "family", trial=pl.col("trial") + 1, ns=time.round().cast(pl.Int64, strict=False))
+        .agg(
+            tried.first(),
+            pl.col("family").fill_null("trial"),
+            trial=pl.col("trial") + 1,
+            ns=time.round().cast(pl.Int64, strict=False),
+        )
     )
     return dict(kept.rows_by_key("workload_id", named=True, unique=True))

@@ -106,6 +106,7 @@ const PALETTE = [
   "#a8431f",
   "#1f6f6b",
   "#e8c9a0",
+  "#6b4f9e",
 ];
 
 /** The same colour on every page: a known name's place in its list, and grey for any other. */

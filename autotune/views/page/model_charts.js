@@ -41,7 +41,11 @@ function drawSavings(layers, open) {
   byId("savings-caption").textContent = `${some}Click a bar to open its layer.`;
 }
 
-function drawRoofline(layers, chosen, open) {
+function drawRoofline(everyLayer, openedLayer, open) {
+  const layers = everyLayer.filter((layer) => layer.detail.configs[0].flops); // attention's traffic is not stored
+  const chosen = layers.includes(openedLayer) ? openedLayer : null;
+  byId("roofline-card").hidden = layers.length === 0;
+  if (layers.length === 0) return;
   const winners = layers.map((layer) => layer.detail.configs[0]);
   const baselines = (chosen?.detail.configs ?? []).filter((config) => config.isBaseline);
   const roofs = new Map(layers.map(({ detail }) => [detail.roof.name, detail.roof]));

@@ -83,7 +83,9 @@ def _named_apart(layers: pl.DataFrame) -> pl.DataFrame:
 
 def _layer(layer: Record) -> dict[str, Any]:
     cells = layer_cells(layer) | {AGAINST_FIRST: ratio(layer["speedup_over_first"])}
-    return {name: layer[name] for name in ("layer", "workload", "match", *SORT_KEYS.values())} | {
+    return {
+        name: layer[name] for name in ("layer", "workload", "match", "changed", "baseline_ns", *SORT_KEYS.values())
+    } | {
         "title": printable(layer["title"]),
         "cells": {title: printable(cell) for title, cell in cells.items()},
         "blocks": layer_blocks(layer),

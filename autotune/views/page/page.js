@@ -47,11 +47,17 @@ function chooseModel(place) {
   go({ model: place, layer: same?.layer ?? firstLayer, config: null, page: null });
 }
 
+/** The place of the config that a layer will run: the winner or, if the layer is left alone, the one that it has. */
+function ownConfig({ changed, detail, baseline_ns }) {
+  const isOwn = ({ ns, roles }) => Math.abs(ns - baseline_ns) <= 1 && roles.some((role) => report.baselines.includes(role));
+  return changed ? 0 : Math.max(0, detail.configs.findIndex(isOwn));
+}
+
 /** What the address asks for. An address may be mistyped, or of another report: then no other layer opens. */
 function chosenBy(asked) {
   const model = report.models[Number(asked.model)];
   const layer = model?.layers.find((each) => String(each.layer) === String(asked.layer ?? model.firstLayer));
-  const config = layer?.detail.configs[Number(asked.config ?? 0)];
+  const config = layer?.detail.configs[Number(asked.config ?? ownConfig(layer))];
   const missing = Object.entries({ model, layer, config }).find(([, found]) => !found)?.[0];
   return { model: model ?? report.models[0], layer: config && layer, config, missing };
 }
@@ -123,7 +129,8 @@ function showLayer(model, layer) {
   byId("detail-name").textContent = layer.title;
   byId("detail-description").textContent = detail.description;
   byId("configs").replaceChildren(...detail.configs.map((config, place) => new Option(`${config.label}: ${config.summary}`, place)));
-  showBlocks("layer-facts", [...detail.answer, ...layer.blocks]);
+  showBlocks("layer-facts", [...(layer.changed ? detail.answer : []), ...layer.blocks]);
+  showBlocks("knobs", detail.knobs);
   showBlocks("side-by-side", detail.blocks);
   drawSearch(detail);
 }
@@ -132,6 +139,7 @@ function showConfig(detail, config) {
   byId("configs").value = detail.configs.indexOf(config);
   byId("call").textContent = config.call;
   byId("call").hidden = byId("copy").hidden = !config.call;
+  byId("other-forms").hidden = !config.command;
   byId("command").textContent = config.command;
   byId("cfg-line").textContent = config.cfgLine;
   byId("copied").textContent = "";

@@ -19,6 +19,7 @@ QUICK = SearchSettings(budget=12)
 UP = {"m": 256, "k": 512, "n": 1024}
 DOWN = {"m": 256, "k": 1024, "n": 512}
 HEAD = {"m": 32, "k": 512, "n": 2048}
+FUSED = {"activation": "relu"}  # so that a pick clearly beats ttnn's default
 ON_FOUR_CORES = {"family": "mcast_2d", "grid_x": 2, "grid_y": 2, "in0_block_w": 1, "per_core_m": 4, "per_core_n": 16}
 
 
@@ -36,8 +37,8 @@ def swept(tmp_path_factory):
 def model(swept):
     """`up` has a config that ran and its time, `gate` shares its workload, and `broken` fails."""
     rows = [
-        {"name": "up", "count": 3, **UP, **ON_FOUR_CORES, "duration_ns": 777_000},
-        {"name": "gate", "count": 5, **UP},
+        {"name": "up", "count": 3, **UP, **FUSED, **ON_FOUR_CORES, "duration_ns": 777_000},
+        {"name": "gate", "count": 5, **UP, **FUSED},
         {"name": "down", "count": 7, **DOWN},
         {"name": "head", "count": 1, **HEAD},
         {"name": "broken", "count": 1, **HEAD, "m": 0},
@@ -52,7 +53,7 @@ def other_board(swept):
         {"name": "extra", "count": 1, "m": 64, "k": 64, "n": 64},
         {"name": "down", "count": 7, **DOWN, "b_dtype": "bfp8"},
         {"name": "lm_head", "count": 1, **HEAD},
-        {"name": "up", "count": 30, **UP},
+        {"name": "up", "count": 30, **UP, **FUSED},
     ]
     return swept("other", rows, board="p150")
 
@@ -102,6 +103,12 @@ def narrower(swept):
     """Its gain needs narrower weights."""
     search = SearchSettings(budget=40, explore="numerics", max_error=0.03)
     return swept("narrower", [{"name": "up", "m": 32, "k": 1024, "n": 4096}, {"name": "down", **HEAD}], search=search)
+
+
+@pytest.fixture(scope="session")
+def attending(swept):
+    attention = {"name": "sdpa", "count": 2, "op": "attention", "heads": 8, "q_len": 1024, "head_dim": 64}
+    return swept("attending", [attention, {"name": "down", "count": 2, **DOWN}])
 
 
 @pytest.fixture(scope="session")

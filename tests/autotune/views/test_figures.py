@@ -78,7 +78,7 @@ def check_outputs(folder, page):
         for block in (block for block in model["headline"] if block["style"] != "aside"):
             assert all(block["text"].strip() in output for output in (terminal, swept, result.markdown))
         for layer in model["layers"]:
-            assert " ".join(filter(None, list(layer["cells"].values())[1:])) in terminal
+            assert " ".join(filter(None, list(layer["cells"].values())[:-1])) in terminal
     return models
 
 

@@ -346,6 +346,15 @@ def test_every_call_that_the_page_offers_runs_on_the_mock(opened, toolchain, swe
     assert [(call, each) for call, each in zip(calls, outcomes, strict=True) if not each.out_is_placed] == []
 
 
+def test_attention_is_a_layer_like_any_other(opened, attending):
+    page, best = opened(attending, workload="sdpa"), pl.read_parquet(attending / "best.parquet").filter(name="sdpa")
+    assert f"q_chunk_size={best['q_chunk'].item()}" in page.inner_text("#call")
+    assert "q_chunk" in page.inner_text("#knobs") and page.locator("#cores-card").is_hidden()
+    assert not re.search("(?i)nonex|null|undefined|NaN", page.inner_text("main"))
+    page.click("#list button:text-is('down')")
+    assert page.locator("#cores-card").is_visible()
+
+
 def test_a_folder_of_format_1_gets_a_page_with_calls(opened, profiled):
     page = opened(profiled)
     assert "ttnn." in page.inner_text("#call")

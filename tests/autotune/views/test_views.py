@@ -11,6 +11,7 @@ import pytest
 
 from autotune.api.explain import explain
 from autotune.api.report import report
+from autotune.results.folders import open_folders
 from autotune.support.units import duration
 from autotune.views.config_view import config_blocks
 from autotune.views.configs import BLOCKING, KNOBS, against_first, causes, differences
@@ -26,6 +27,10 @@ SAMPLES = Path(__file__).parents[2] / "samples/v1"
 
 def stored(folder, table):
     return pl.read_parquet(folder / f"{table}.parquet")
+
+
+def first_config(folder):
+    return open_folders([folder])[0].candidates(pl.col("role") == "best").row(0, named=True)
 
 
 def by_name(frame):
@@ -52,7 +57,7 @@ def test_why_names_the_terms_that_move_and_the_traffic_behind_them(single):
     def terms(**cycles):
         return [{"name": name, "cycles": value} for name, value in cycles.items()]
 
-    first = stored(single, "candidates").row(0, named=True) | {"in0_block_w": 4, "cores": 64, "clock_mhz": 500}
+    first = first_config(single) | {"in0_block_w": 4, "cores": 64, "clock_mhz": 500}
     first |= {"predicted_ns": 20_000, "terms": terms(steady=5000, shrinks=3000, tiny=2000)}
     other = first | {"in0_block_w": 1, "cores": 16, "b_bytes_moved": 4 * first["b_bytes_moved"]}
     other |= {"terms": terms(steady=5000, shrinks=2000, tiny=2001, appears=6000)}
@@ -124,14 +129,16 @@ def test_a_saving_of_format_1_that_needs_tensors_moved_says_that_the_moves_are_u
 
 
 def test_a_saving_whose_range_reaches_nothing_says_so(model, tmp_path):
-    for low_ns, is_doubtful in ((-1.0, True), (1.0, False)):
+    for share, is_doubtful in ((-0.5, True), (0.5, False)):
+        low = pl.col("saved_ns") * share
         folder = edited(
             model,
-            tmp_path / str(low_ns),
-            lambda layers, low_ns=low_ns: layers.with_columns(saved_low_ns=low_ns),
+            tmp_path / str(share),
+            lambda layers, low=low: layers.with_columns(saved_low_ns=low),
             tables="layers.parquet",
         )
-        assert ("the gain may be nothing" in report(folder).markdown) == is_doubtful
+        headline = report(folder).blocks[1].text
+        assert ("the gain may be nothing" in headline, "s? |" in report(folder).markdown) == (is_doubtful, is_doubtful)
 
 
 def test_a_guess_at_what_ran_is_not_called_ran(model, tmp_path):
@@ -259,12 +266,27 @@ def test_a_winner_that_only_fuses_the_activation_is_not_called_the_default(branc
     ],
 )
 def test_a_faster_runner_up_says_why_it_lost(single, cells, reason):
-    winner = stored(single, "candidates").row(0, named=True) | {"config": "winner", "roles": [], "measured_ns": None}
+    winner = first_config(single) | {"config": "winner", "roles": [], "measured_ns": None}
     winner |= {"predicted_ns": 100.0, "predicted_high_ns": 110.0, "predicted_error": 0.01, "findings": []}
     faster = winner | {"role": "runner_up", "predicted_ns": 90.0, "predicted_high_ns": 99.0} | cells
     slower = faster | {"predicted_ns": 120.0}
     lost = re.findall("It lost because (.*)", markdown(config_blocks(against_first([winner, faster, slower]))))
     assert len(lost) == 1 and reason in lost[0]
+
+
+def test_no_view_takes_attention_for_a_matmul(attending, tmp_path):
+    copy = edited(attending, tmp_path / "copy", lambda table: table)
+    views = (report(attending), report(attending, workload="sdpa"), report(attending, copy, workload="sdpa"))
+    for result in (*views, report(attending, copy)):
+        assert "8x1024x64" in result.markdown and not re.search("(?i)nonex|xnone", result.markdown)
+    assert "Predicted matmul time" not in views[0].markdown
+    assert "q_chunk" in views[1].table["differs"][1]
+
+
+def test_a_knobs_effect_is_the_best_time_without_its_best_value(single):
+    trials = stored(single, "trials").filter(within_bound=1).group_by("grid_y").agg(pl.min("predicted_ns"))
+    (best, best_ns), (second, second_ns), *_ = trials.sort("predicted_ns", "grid_y").rows()
+    assert f"| grid_y | {best} | {second} | {second_ns / best_ns:.2f}x |" in report(single).markdown
 
 
 def test_one_workload_across_runs_shows_each_winner(model, other_board):
