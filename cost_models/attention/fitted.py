@@ -10,7 +10,7 @@ from cost_models.cycles.calibration import Backing, Evidence
 from cost_models.versions import digest
 from cost_models.vocabulary import ChipName
 
-FITTED_PATH = Path(__file__).with_name("fitted.json")  # written by experiments/fit_attention.py
+FITTED_PATH = Path(__file__).with_name("fitted.json")  # written by experiments/attention/fit.py
 
 
 @dataclass(frozen=True, kw_only=True)
