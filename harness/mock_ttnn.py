@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
     @property
     def buffers(self):
-        return next(buffers for name, buffers in self.ops if "Matmul" in name)
+        return next(buffers for name, buffers in self.ops if "Matmul" in name or "SDPA" in name)
 
     @property
     def buffer_bytes(self):

@@ -21,8 +21,8 @@ device = ttnn.open_device(device_id=0)
 grid = device.compute_with_storage_grid_size()
 
 
-def allocate(shape, dtype, memory_config, layout=ttnn.TILE_LAYOUT):
-    return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), eval(dtype), layout, device, eval(memory_config))
+def allocate(shape, dtype, memory_config, layout="ttnn.TILE_LAYOUT"):
+    return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), eval(dtype), eval(layout), device, eval(memory_config))
 
 
 def kernels():
@@ -56,11 +56,13 @@ def attempt(call):
     held = []
     if call["reserved_bytes"]:
         shape = [grid.x * grid.y, call["reserved_bytes"] // 2]
-        held.append(allocate(shape, "ttnn.bfloat16", "ttnn.L1_MEMORY_CONFIG", ttnn.ROW_MAJOR_LAYOUT))
+        held.append(allocate(shape, "ttnn.bfloat16", "ttnn.L1_MEMORY_CONFIG", "ttnn.ROW_MAJOR_LAYOUT"))
     tensors = {name: allocate(*described) for name, described in call["tensors"].items()}
     device.clear_program_cache()
     before = kernels() if call["traced"] else 0
     ops = traced_ops(call["source"], tensors) if call["traced"] else []
+    if call.get("is_dry"):
+        return ["", ops]
     scope = {"ttnn": ttnn, "device": device, **tensors}
     try:
         exec(call["source"], scope)  # only a real launch sees the output tensor

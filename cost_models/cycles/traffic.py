@@ -129,7 +129,9 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
     on_noc0 = any(feed.writes_output and feed.noc == 0 for feed in (flow.a, flow.b))
     on_both_nocs = flow.a.sharing is flow.b.sharing is Sharing.BROADCAST and not flow.a.in_place
     core_tiles = flow.core_m_tiles * flow.core_n_tiles / flow.out_blocks_down / flow.out_blocks_across
-    chip_bytes = workload.out_bytes / out_blocks
+    # A residual is read at the same step, tile for tile, and counts as that much more of the output
+    residual_bytes = workload.tensors["out"].tiles * workload.b_dtype.tile_bytes if workload.addcmul else 0
+    chip_bytes = (workload.out_bytes + residual_bytes) / out_blocks
     crowd = _workers(case, slices=1)
     in_row, in_column = (_lane_cores(crowd, along_rows=along_rows) for along_rows in (True, False))
     shard_or_share = flow.core_m_tiles * larger(smaller(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)

@@ -97,6 +97,7 @@ def main(folder: Path) -> None:
         own = [timings[place] for place in places]
         evidence[op], backing[op] = asdict(evidence_of(own, times_ns[places])), asdict(backing_of(own))
         rows.append(score_row(title, [each.group for each in own], measured_ns[places], times_ns[places]))
+    rows[-1][-3:] = "", "", ""  # decode is not tuned, so its ranking is of no use
     constants = {str(chip): asdict(each) for chip, each in fit(timings).items()}
     stored = {"constants": constants, "evidence": evidence, "backing": backing}
     FITTED_PATH.write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
