@@ -7,11 +7,13 @@ import re
 import sys
 from collections import defaultdict
 
+from cost_models.attention import rules as attention
 from cost_models.families import DEFINITIONS
 from cost_models.families.common import changes
 from cost_models.legality.residency import OLDER_L1_RULES
 from cost_models.legality.verdict import checks_of
 from cost_models.legality.warnings import CAUTIONS
+from cost_models.vocabulary import Variant
 from experiments.pages import ROOT, table
 
 PAGE = ROOT / "docs/reference/rules.md"
@@ -44,6 +46,16 @@ def rule_table(rules_of, heading):
     return text_table((heading, "Families", "Releases", "Message"), rows)
 
 
+def op_table(rules, hazards):
+    """The checks of an op that has one kind of config."""
+    rows = [
+        (f"`{rule.name}`", kind, str(rule.releases), in_general(rule.message))
+        for kind, checks in (("rule", rules), ("hazard", hazards))
+        for rule in sorted(checks, key=lambda rule: rule.name)
+    ]
+    return text_table(("Name", "Kind", "Releases", "Message"), rows)
+
+
 def text_table(titles, rows):
     return table(titles, rows).replace("--:", "---")
 
@@ -64,12 +76,14 @@ def page():
         "Rules": rule_table(lambda family: (*checks_of(family).rules, *OLDER_L1_RULES), "Rule"),
         "Hazards": rule_table(lambda family: checks_of(family).hazards, "Hazard"),
         "Warnings": warning_table(),
+        "Sparse matmul": op_table(*checks_of(Variant.SPARSE.family, Variant.SPARSE)),
+        "Attention": op_table(attention.RULES, attention.HAZARDS),
         "How older releases differ": text_table(
             ("Releases", "Difference"), [(str(each.releases), each.description) for each in found]
         ),
     }
     introduction = (
-        "# Every rule, hazard and warning of a matmul\n\n"
+        "# Every rule, hazard and warning\n\n"
         "`python -m experiments.legality_tables` writes this page, and [legality](../legality.md) explains it. A name\n"
         "in italics stands for a figure of your workload or plan. 2D, in0 and in1 are the three multicast families.\n"
     )

@@ -7,6 +7,7 @@ import click
 
 from autotune.cli.main import main
 from autotune.tables import columns
+from autotune.tables.attention import ATTENTION_ROW, DECODE
 from cost_models import Workload
 from cost_models.columns import Column, Role, columns_of
 from cost_models.vocabulary import Word
@@ -29,6 +30,8 @@ GROUPS = {
     "Numerics": columns_of(Workload, Role.NUMERICS),
     "Placement": (*columns_of(Workload, Role.PLACEMENT), columns.GIVEN),
     "Plan": columns.PLAN,
+    "Attention": ATTENTION_ROW,
+    "Decode attention, besides the heads and formats": [each for each in DECODE if each not in ATTENTION_ROW],
     "Measurement": columns.MEASUREMENT,
     "Results": columns.RESULT,
 }

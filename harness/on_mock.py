@@ -39,15 +39,18 @@ def traced_ops(source, tensors):
         trace = graph.end_graph_capture()
         scope.clear()
         device.clear_program_cache()
-    ops = []
+    ops, running = [], []  # an op may run another before its own program, as sparse_matmul does to zero its output
     for node in trace:
         kind, params = node["node_type"], node["params"] or {}
         if kind == "function_start" and params["name"].endswith("Operation"):
             ops.append((params["name"].split("::")[-1], []))
+            running.append(ops[-1])
+        elif kind == "function_end" and params["name"].endswith("Operation") and len(running) > 1:
+            running.pop()
         elif kind in ("circular_buffer_allocate", "dataflow_buffer_allocate") and not (
             int(params.get("globally_allocated", 0)) or int(params.get("borrows_memory", 0))
         ):
-            ops[-1][1].append((int(params["size"]), params["core_range_set"]))
+            running[-1][1].append((int(params["size"]), params["core_range_set"]))
     return ops
 
 

@@ -22,7 +22,7 @@ LENGTHS, HEADS = (1, MAX_DIMENSION), (1, MAX_HEADS)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Heads:
+class AttentionHeads:
     """The columns that prefill and decode attention share."""
 
     batch: Annotated[int, Cell("Batch entries, or users (1).", SHAPE, (1, MAX_BATCH))] = 1
@@ -47,7 +47,7 @@ class Heads:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attention(Heads):
+class Attention(AttentionHeads):
     """softmax(Q @ K.T + mask) @ V for each head of each batch entry, with sizes in elements.
 
     With a `page` it is the chunked form: Q holds the tokens from `chunk_start` on, and K and V are a paged cache.

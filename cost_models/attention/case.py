@@ -7,7 +7,7 @@ from typing import Self
 
 from cost_models.attention import changes
 from cost_models.attention.call import Attention, AttentionPlan, AttentionPlans
-from cost_models.attention.schedule import Deal, deal_heads_first, deal_in_runs, pairs_are_equal
+from cost_models.attention.schedule import CoreShares, deal_heads_first, deal_in_runs, pairs_are_equal
 from cost_models.plans.arrays import Bools, Ints, ceil_div, negated, occurs, select
 from cost_models.problem.hardware import Board
 from cost_models.problem.releases import Release, Releases
@@ -48,7 +48,7 @@ class AttentionCase:
         return self.board.release in change
 
     @cached_property
-    def deal(self) -> Deal:
+    def deal(self) -> CoreShares:
         return (deal_heads_first if self.has(changes.DEALS_HEADS_FIRST) else deal_in_runs)(self.workload, self.plans)
 
     @cached_property

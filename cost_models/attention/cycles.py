@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cost_models.attention.constants import AttentionConstants
-from cost_models.attention.work import AttentionWork, Step
+from cost_models.attention.work import AttentionWork, ChunkStep
 from cost_models.cycles.arithmetic import taking_turns
 from cost_models.plans.arrays import Floats
 
@@ -16,7 +16,7 @@ class StepCycles(NamedTuple):
     bookkeeping: Floats  # what does not grow with the K chunk
 
     @classmethod
-    def of(cls, step: Step, constants: AttentionConstants) -> "StepCycles":
+    def of(cls, step: ChunkStep, constants: AttentionConstants) -> "StepCycles":
         score_cycles = constants.score_cycles + step.is_older_kernel * constants.older_score_cycles
         return cls(
             math=step.products * (step.product_cycles + constants.product_overhead_cycles),

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, NamedTuple
 
-from cost_models.attention.call import LENGTHS, MAX_CHUNK, SHAPE, Heads
+from cost_models.attention.call import LENGTHS, MAX_CHUNK, SHAPE, AttentionHeads
 from cost_models.attention.constants import AttentionConstants
-from cost_models.attention.work import Rates
+from cost_models.attention.work import BoardPeaks
 from cost_models.columns import Cell, Role
 from cost_models.cycles.arithmetic import taking_turns
 from cost_models.plans.arrays import Floats, ceil_div
@@ -17,7 +17,7 @@ _GRID_SIDE = (1, MAX_GRID_SIDE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecodeAttention(Heads):
+class DecodeAttention(AttentionHeads):
     """A call with its config. `batch` counts the users."""
 
     OP: ClassVar = "attention_decode"
@@ -32,7 +32,7 @@ class DecodeAttention(Heads):
 class DecodeWork(NamedTuple):
     """What the busiest core does, and what all cores read."""
 
-    rates: Rates
+    rates: BoardPeaks
     cores: Floats
     steps: Floats
     score_tiles: Floats  # in all steps
@@ -57,7 +57,7 @@ def decode_work(call: DecodeAttention, board: Board) -> DecodeWork:
     chunk_bytes = 2 * chunk_tiles * call.head_tiles * call.kv_dtype.tile_bytes
     score_tiles = steps * chunk_tiles * tiles_of(call.heads)
     return DecodeWork(
-        rates=Rates.of(board),
+        rates=BoardPeaks.of(board),
         cores=ceil_div(heads, turns) * cores_per_head,
         steps=steps,
         score_tiles=score_tiles,

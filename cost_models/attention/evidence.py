@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from cost_models.attention import changes
-from cost_models.attention.call import Attention, Heads
+from cost_models.attention.call import Attention, AttentionHeads
 from cost_models.attention.case import AttentionCase
 from cost_models.cycles.calibration import Backing
 from cost_models.cycles.evidence import Doubt
-from cost_models.plans.arrays import Ints, occurs
+from cost_models.plans.arrays import Ints, occurs, select
 from cost_models.problem.hardware import Board
 
 ENOUGH_CALLS = 3  # a trait that this many distinct timed calls had adds no doubt
@@ -20,7 +20,7 @@ UNTIMED_FORWARDING = 0.25
 POSSIBLE_FORWARDING = 0.12  # with no release named, and so with the price of the older ones
 
 
-def traits_of(call: Heads, board: Board) -> list[str]:
+def traits_of(call: AttentionHeads, board: Board) -> list[str]:
     """What sets a call apart, in words that follow "attention"."""
     traits = [f"on {board.chip.name.title()}", f"at {call.fidelity}", f"with {call.kv_dtype} K and V"]
     if call.window:
@@ -64,12 +64,12 @@ def doubts_of(case: AttentionCase, backing: Backing) -> Iterator[Doubt]:
     ):
         if occurs(is_odd := (tiles % 2 == 1) & (tiles > 1)):
             reason = f"few timings have a {name} of an odd number of tiles, which leaves ttnn smaller subblocks"
-            yield Doubt(f"odd {name}", width * is_odd, reason)
+            yield Doubt(f"odd {name}", select(is_odd, width, 0.0), reason)
     if not occurs(case.forwards_causally):
         return
     untimed = f"the causal forwarding of K and V, which ttnn {changes.CAUSAL_FORWARDING.since} has here, is untimed"
     if case.board.ttnn_version:
-        yield Doubt("forwarding", UNTIMED_FORWARDING * case.forwards_causally, f"{untimed}, and priced from its kernel")
+        width, priced = UNTIMED_FORWARDING, "from its kernel"
     else:
-        unpriced = f"{untimed}, and priced only where ttnn_version names that release"
-        yield Doubt("forwarding", POSSIBLE_FORWARDING * case.forwards_causally, unpriced)
+        width, priced = POSSIBLE_FORWARDING, "only where ttnn_version names that release"
+    yield Doubt("forwarding", select(case.forwards_causally, width, 0.0), f"{untimed}, and priced {priced}")

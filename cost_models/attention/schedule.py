@@ -8,7 +8,7 @@ from cost_models.attention.call import Attention, AttentionPlans
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div, least, negated, select
 
 
-class Deal(NamedTuple):
+class CoreShares(NamedTuple):
     """The units of each core."""
 
     cores: Ints  # that get any
@@ -20,7 +20,7 @@ class Deal(NamedTuple):
     has_second_q_slot: Bools
 
 
-def deal_in_runs(call: Attention, plans: AttentionPlans) -> Deal:
+def deal_in_runs(call: Attention, plans: AttentionPlans) -> CoreShares:
     """Each core takes a consecutive run of units. A causal head's chunks go in pairs, a light one with a heavy one."""
     q_chunks = ceil_div(call.q_len, plans.q_chunk)
     together = select(call.causal & (q_chunks % 2 == 0), 2, 1)
@@ -28,7 +28,7 @@ def deal_in_runs(call: Attention, plans: AttentionPlans) -> Deal:
     cores = least(plans.cores, lots)
     most_units = together * ceil_div(lots, cores)
     is_even = lots % cores == 0
-    return Deal(
+    return CoreShares(
         cores=cores,
         most_units=most_units,
         busiest_cores=select(is_even, cores, lots % cores),
@@ -39,7 +39,7 @@ def deal_in_runs(call: Attention, plans: AttentionPlans) -> Deal:
     )
 
 
-def deal_heads_first(call: Attention, plans: AttentionPlans) -> Deal:
+def deal_heads_first(call: Attention, plans: AttentionPlans) -> CoreShares:
     """The older way: cores are shared among batch entries, then among heads, and last among a head's Q chunks."""
     q_chunks = ceil_div(call.q_len, plans.q_chunk)
     for_batch = least(call.batch, plans.cores)
@@ -55,7 +55,7 @@ def deal_heads_first(call: Attention, plans: AttentionPlans) -> Deal:
     cores = ceil_div(call.batch, entries) * ceil_div(call.heads, heads) * cores_per_head
     busiest_cores = (call.batch // entries) * (call.heads // heads) * (q_chunks // chunks)
     left_over = call.batch * call.heads * q_chunks - busiest_cores * most_units
-    return Deal(
+    return CoreShares(
         cores=cores,
         most_units=most_units,
         busiest_cores=busiest_cores,
@@ -83,7 +83,7 @@ def pairs_are_equal(call: Attention, plans: AttentionPlans) -> Bools:
     return are_equal
 
 
-def chain_starts_out_of_step(call: Attention, plans: AttentionPlans, deal: Deal) -> Bools:
+def chain_starts_out_of_step(call: Attention, plans: AttentionPlans, deal: CoreShares) -> Bools:
     """Whether a core joins the chain of a head that it reaches after an odd number of K chunks.
 
     A core joins one chain at most: that of its first head if there is one, and otherwise that of its last.
@@ -101,4 +101,5 @@ def chain_starts_out_of_step(call: Attention, plans: AttentionPlans, deal: Deal)
         )
         is_chained = hands_on & ((units_before_last_head <= 0) | negated(is_chained))
         start = end
-    return found & (ceil_div(call.kv_len, plans.k_chunk) % 2 == 1)
+    has_odd_chunks: Bools = ceil_div(call.kv_len, plans.k_chunk) % 2 == 1
+    return found & has_odd_chunks

@@ -6,14 +6,14 @@ import numpy as np
 
 from cost_models.attention.case import AttentionCase
 from cost_models.cycles.arithmetic import larger, smaller
-from cost_models.plans.arrays import Bools, Floats, ceil_div, select
+from cost_models.plans.arrays import Bools, Figure, Floats, Ints, ceil_div, select
 from cost_models.problem.hardware import Board
 
 LONGEST_CAUSAL_CHAIN = 8
 HEAVY_SHARE = 0.75  # of a causal head's steps, those of the later half of its chunks, which alone are forwarded
 
 
-class Rates(NamedTuple):
+class BoardPeaks(NamedTuple):
     """A board's peaks."""
 
     ns_per_cycle: float
@@ -21,17 +21,17 @@ class Rates(NamedTuple):
     link_bytes_per_cycle: float
 
     @classmethod
-    def of(cls, board: Board) -> "Rates":
+    def of(cls, board: Board) -> "BoardPeaks":
         return cls(1000 / board.clock_mhz, board.dram_bytes_per_cycle, board.chip.noc_bytes_per_cycle)
 
 
-class Step(NamedTuple):
+class ChunkStep(NamedTuple):
     """An average step: one K chunk against one Q chunk, with its share of reading Q and writing the output."""
 
-    rows: Floats  # of tiles
-    score_tiles: Floats
-    output_tiles: Floats
-    products: Floats
+    rows: Ints  # of tiles
+    score_tiles: Ints
+    output_tiles: Ints
+    products: Ints
     product_cycles: Floats
     is_older_kernel: Bools
     mask_tiles: Floats  # that compute adds
@@ -49,10 +49,10 @@ class Step(NamedTuple):
 class AttentionWork(NamedTuple):
     """All cores work side by side until the less busy ones are done, and then the busiest have DRAM to themselves."""
 
-    rates: Rates
-    step: Step
+    rates: BoardPeaks
+    step: ChunkStep
     early_steps: Floats
-    early_cores: Floats
+    early_cores: Ints
     late_steps: Floats
     late_cores: Floats
     chained_share: Floats  # of the steps, those in which cores pass K and V on
@@ -72,7 +72,7 @@ def work_of(case: AttentionCase) -> AttentionWork:
     chained_share, chain_dram_share, chain_length = _chains(case)
     mask_bytes = call.heads * call.q_tiles * call.kv_tiles * call.mask_dtype.tile_bytes if call.mask_dtype else 0
     return AttentionWork(
-        rates=Rates.of(case.board),
+        rates=BoardPeaks.of(case.board),
         step=_step(case, mean_steps),
         early_steps=early_steps,
         early_cores=deal.cores,
@@ -80,7 +80,7 @@ def work_of(case: AttentionCase) -> AttentionWork:
         late_cores=smaller(larger((all_steps - early_steps * deal.cores) / larger(late_steps, 1e-9), 1), deal.cores),
         chained_share=chained_share,
         chain_dram_share=chain_dram_share,
-        chain_hops=(chained_share > 0) * (chain_length - 1),
+        chain_hops=select(chained_share > 0, chain_length - 1, 0.0),
         scaled_mask_bytes=2 * mask_bytes,
     )
 
@@ -101,7 +101,7 @@ def _steps(case: AttentionCase) -> tuple[Floats, Floats]:
     return larger(to_diagonal - beyond_window, 1), (units - units % 2) * in_pairs + units % 2 * heaviest
 
 
-def _step(case: AttentionCase, steps_per_unit: Floats) -> Step:
+def _step(case: AttentionCase, steps_per_unit: Floats) -> ChunkStep:
     call, plans = case.workload, case.plans
     q, k, d = plans.q_tiles, plans.k_tiles, call.head_tiles
     q_filled, k_filled = (
@@ -119,15 +119,15 @@ def _step(case: AttentionCase, steps_per_unit: Floats) -> Step:
     # The core with a head's last Q chunk fills all of its padded rows
     q_chunks = ceil_div(call.q_tiles, q)
     q_unfilled = (1 - q_filled) * q_chunks / smaller(case.deal.most_units, q_chunks)
-    masked_share = 1.0 if call.mask_dtype or call.window else 1 / steps_per_unit
-    return Step(
+    masked_tiles: Figure = q * k / (1 if call.mask_dtype or call.window else steps_per_unit)
+    return ChunkStep(
         rows=q,
         score_tiles=q * k,
         output_tiles=q * d,
         products=2 * q * k * d,
         product_cycles=call.fidelity.tile_product_cycles,
         is_older_kernel=np.logical_not(case.is_streaming),
-        mask_tiles=q * k * masked_share * (case.builds_whole_masks | (call.mask_dtype is not None)),
+        mask_tiles=select(case.builds_whole_masks | (call.mask_dtype is not None), masked_tiles, 0.0),
         kv_bytes=kv_bytes,
         kv_barriers=2 * ceil_div(k * d, in_flight),
         mask_bytes=mask_bytes,
