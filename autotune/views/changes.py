@@ -75,6 +75,7 @@ def _card(change: Record, number: int, verb: str, model: str) -> Card:
         "Why": change["reason"],
         "Weight": change["weight"],
         "By hand": change["by_hand"],
+        "Evidence": change["weak_evidence"] and f"weak: {change['weak_evidence']}",
         "Doubt": change["doubt"] and f"{change['doubt']}, so the range is widened",
     }
     return Card(

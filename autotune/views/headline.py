@@ -8,7 +8,7 @@ import polars as pl
 from autotune.support.units import duration, size
 from autotune.support.wording import RANGE_LEGEND, counted, error_share, saving_marks
 from autotune.views.blocks import Block, Table, Text, and_more, table_of
-from autotune.views.figures import Record, maybe_duration, ranged, ratio, speedup
+from autotune.views.figures import Record, interval, maybe_duration, ranged, ratio, speedup
 from autotune.views.layers import MODEL, of_model
 from autotune.views.plans import numerics_changes
 from autotune.views.sources import Sources
@@ -36,15 +36,21 @@ def headline(total: Record, layers: pl.DataFrame, name: str) -> Iterator[Block]:
     of = f" of {name}" if name else ""
     change = f"{duration(total['before_ns'])} -> {duration(total['after_ns'])}, {speedup(total) or 'no calls'}"
     if total["model_before_ns"]:
-        before, after = (ranged(total, f"model_{when}") for when in ("before", "after"))
-        yield Text("lead", f"Predicted model time{of}: {before} -> {after}, {speedup(total, 'model_')}")
-        details = [f"The tuned calls are {total['tuned_share']:.0%} of it: {change}."]
+        times = f"{duration(total['model_before_ns'])} -> {duration(total['model_after_ns'])}"
+        yield Text("lead", f"Predicted model time{of}: {times}, {speedup(total, 'model_')}")
+        details = [*_model_ranges(total), f"The tuned calls are {total['tuned_share']:.0%} of it: {change}."]
     else:
         subject = "time in the tuned calls" if layers["m"].has_nulls() else "matmul time"
         yield Text("lead", f"Predicted {subject}{of}: {change}")
         details = []
     yield from _numerics_blocks(layers)
     yield from (Text("plain", f"  {sentence}") for sentence in (*details, *_details(total)))
+
+
+def _model_ranges(total: Record) -> Iterator[str]:
+    ends = {when: (total[f"model_{when}_low_ns"], total[f"model_{when}_high_ns"]) for when in ("before", "after")}
+    if ranges := [f"{interval(low, high)} {when}" for when, (low, high) in ends.items() if low != high]:
+        yield f"It should take {', and '.join(ranges)}."
 
 
 def _details(total: Record) -> Iterator[str]:
@@ -120,7 +126,7 @@ def totals_blocks(totals: pl.DataFrame, *, top: int) -> Iterator[Block]:
     ]
     if rows:
         yield table_of(rows, words=titles, spare=["saved", "layers"], keys=len(keys))
-        yield Text("aside", "These are alternatives, so they have no sum.")
+        yield Text("aside", "These are alternatives, so they have no sum. Before and after are of the tuned calls.")
         yield from and_more(totals.height - top, "`autotune report --top N` shows more")
 
 

@@ -28,15 +28,21 @@ def breakdown_blocks(sources: Sources, *, top: int) -> Iterator[Block]:
         yield Text("heading", f"Where the time goes: {name}" if name else "Where the time goes")
         yield from op_blocks(total, of_model(sources.ops, total))
         yield from _layer_blocks(sources, of_model(sources.layers, total), top=top)
-        terms = of_model(sources.terms, total).filter(pl.col("time_share") >= NOTABLE_TERM)
-        if shares := [f"{term} {share:.0%}" for term, share in terms.select("term", "time_share").iter_rows()]:
+        if shares := [label for *_, label in term_shares(of_model(sources.terms, total))]:
             yield Text("aside", f"By cycle term: {', '.join(shares)}.")
+
+
+def term_shares(terms: pl.DataFrame) -> list[tuple[str, float, str]]:
+    """Each notable cycle term of one model, with its share of the time and both in words."""
+    notable = terms.filter(pl.col("time_share") >= NOTABLE_TERM).select("term", "time_share")
+    return [(term, share, f"{term} {share:.0%}") for term, share in notable.iter_rows()]
 
 
 def op_blocks(total: Record, ops: pl.DataFrame) -> Iterator[Block]:
     """What there is to say of a model's other ops."""
     if total["model_before_ns"]:
         yield kinds_table(ops)
+        yield Text("aside", "The dark part of a bar is the time after, and the light part is saved.")
     yield from waste_blocks(ops)
 
 

@@ -52,13 +52,18 @@ class Sources:
         """The change lists, in which each row has its model and the `layer` that the page opens for it."""
         keys = ["run", "workload_id", "scenario"]
         changes = pl.concat([each.changes.with_columns(run=pl.lit(each.label)) for each in self.folders])
+        weak_evidence = pl.when(extrapolated=1, changed=1).then("evidence_reason")
         firsts = self.layers.group_by(keys).agg(pl.first("layer"))
         named = self.layers.group_by(*keys, "name").agg(named_layer=pl.first("layer"))
         return (
             changes.join(firsts, on=keys, nulls_equal=True, maintain_order="left")
             .join(named, on=[*keys, "name"], how="left", nulls_equal=True, maintain_order="left")
             .with_columns(layer=pl.coalesce("named_layer", "layer"))
-            .join(self.layers.select("run", "layer", "device", "doubt"), on=["run", "layer"], maintain_order="left")
+            .join(
+                self.layers.select("run", "layer", "device", "doubt", weak_evidence=weak_evidence),
+                on=["run", "layer"],
+                maintain_order="left",
+            )
         )
 
     @cached_property

@@ -17,7 +17,6 @@ const drawing = (tag, attributes, ...children) =>
 const grouped = (value, digits = 0) =>
   value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
-const percent = (share) => `${grouped(100 * share, share < 0.1 ? 1 : 0)}%`;
 const timeUnit = (ns) => (Math.abs(ns) >= 1e9 ? ["s", 1e9] : Math.abs(ns) >= 1e6 ? ["ms", 1e6] : ["µs", 1e3]);
 
 /** The time that remains and the time that is saved, as shares of the longest bar. */

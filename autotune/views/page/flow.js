@@ -10,7 +10,7 @@ function flowStep(layer, titles, open) {
   filled(step, {}, [
     element("b", {}, layer.title),
     element("span", { class: "aside" }, element("meter", { value: l1Share, "aria-label": l1 }), " ", l1),
-    sources.length ? element("span", { class: "sources" }, `A is made from ${sources.join(", ")}`) : [],
+    sources.length ? element("span", { class: "sources" }, `Fed by ${sources.join(", ")}`) : [],
     element("span", {}, layouts),
     moves ? element("span", { class: "moves" }, moves) : [],
   ]);

@@ -12,7 +12,7 @@ from autotune.views.changes import change_blocks
 from autotune.views.figures import Record, moves_text, ratio
 from autotune.views.headline import basis, headline
 from autotune.views.layers import MODEL, model_name
-from autotune.views.model_view import layer_blocks, layer_cells, legend, op_blocks, profile_blocks
+from autotune.views.model_view import layer_blocks, layer_cells, legend, op_blocks, profile_blocks, term_shares
 from autotune.views.risks import risk_blocks
 from autotune.views.sources import Sources
 from cost_models.problem.hardware import BOARD_OF_CHIP
@@ -60,7 +60,7 @@ def models(sources: Sources, starts: Mapping[str, int], *, top: int) -> Iterator
             "risks": [*risk_blocks(own)],
             "ops": [*op_blocks(total, ops)],
             "firstLayer": greatest["layer"][0],
-            "terms": terms.select("term", "time_share").rows(),
+            "terms": term_shares(terms),
             "layers": list(map(_layer, _named_apart(own).iter_rows(named=True))),
             "legend": legend(own).text,
             "moves": f"All moves together take {duration(total['move_ns'])}."
@@ -89,20 +89,20 @@ def _layer(layer: Record) -> dict[str, Any]:
         "title": printable(layer["title"]),
         "cells": {title: printable(cell) for title, cell in cells.items()},
         "blocks": layer_blocks(layer),
-        "flow": layer["a_layout"] and _flow(layer),
+        "flow": layer["l1_used_bytes"] and _flow(layer),
     }
 
 
 def _flow(layer: Record) -> dict[str, Any]:
     chip = BOARD_OF_CHIP[ChipName.parse(layer["chip"], "chip")].chip
-    used_bytes, capacity_bytes = layer["l1_used_bytes"] or 0, chip.l1_bytes - chip.l1_system_bytes
+    used_bytes, capacity_bytes = layer["l1_used_bytes"], chip.l1_bytes - chip.l1_system_bytes
     layouts = {"A": layer["a_layout"], "B": layer["b_layout"], "Out": layer["out_layout"]}
     moves = ""
     if each_ns := layer["move_ns"]:
         calls = f"{counted(layer['count'], 'call')} of {duration(each_ns)}"
         moves = f"Moves: {duration(layer['count'] * each_ns)} in {calls}: {moves_text(layer)}"
     return {
-        "layouts": " · ".join(f"{tensor}: {layout}" for tensor, layout in layouts.items()),
+        "layouts": " · ".join(f"{tensor}: {layout}" for tensor, layout in layouts.items() if layout),
         "fedBy": layer["fed_by"],
         "moves": moves,
         "l1": f"L1: {size(used_bytes)} of {size(capacity_bytes)}",

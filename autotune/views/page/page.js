@@ -93,7 +93,8 @@ function showModel(model) {
   byId("legend").textContent = model.legend;
   showBlocks("headline", model.headline);
   showChanges(model.changes, CHANGES_AT_ONCE);
-  showBlocks("ops", model.ops.length ? [{ style: "heading", text: "Time by kind of op" }, ...model.ops] : []);
+  const text = model.ops[0]?.columns ? "Time by kind of op" : "The ops that are not tuned";
+  showBlocks("ops", model.ops.length ? [{ style: "heading", text }, ...model.ops] : []);
   showBlocks("notes", [...model.risks, ...report.notes]);
   showTerms(model);
   drawSavings(model.layers, openLayer);
@@ -115,11 +116,10 @@ function showChanges(blocks, count) {
 }
 
 function showTerms({ terms }) {
-  const large = terms.filter(([, share]) => share >= 0.001);
-  const strip = large.map(([name, share]) =>
+  const strip = terms.map(([name, share]) =>
     element("span", { style: `flex: ${1000 * share}; background: ${termColour(name)}`, title: report.terms[name] }),
   );
-  const keys = large.map(([name, share]) => key(termColour(name), `${name} ${percent(share)}`));
+  const keys = terms.map(([name, , label]) => key(termColour(name), label));
   byId("terms").replaceChildren(element("div", { class: "strip" }, strip), element("p", { class: "aside" }, keys));
 }
 

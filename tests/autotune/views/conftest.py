@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -109,6 +110,16 @@ def narrower(swept):
 def attending(swept):
     attention = {"name": "sdpa", "count": 2, "op": "attention", "heads": 8, "q_len": 1024, "head_dim": 64}
     return swept("attending", [attention, {"name": "down", "count": 2, **DOWN}])
+
+
+@pytest.fixture(scope="session")
+def whole(tmp_path_factory):
+    """A small decoder's config.json, which gives every op of prefill and of decode."""
+    folder = tmp_path_factory.mktemp("whole")
+    sizes = {"hidden_size": 512, "intermediate_size": 1024, "num_attention_heads": 8, "vocab_size": 2048}
+    (folder / "config.json").write_text(json.dumps({"model_type": "llama", "num_hidden_layers": 3, **sizes}))
+    sweep(folder / "config.json", out=folder / "out", search=QUICK)
+    return folder / "out"
 
 
 @pytest.fixture(scope="session")

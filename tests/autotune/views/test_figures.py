@@ -116,6 +116,28 @@ def test_the_changes_add_up_to_the_headline(model, branching, tmp_path):
         assert sum(savings_ns) == pytest.approx(check_sums(shown)[2], rel=ROUNDING)
 
 
+def test_the_whole_models_time_is_its_kinds_of_op_and_gains_what_the_tuned_calls_save(whole, tmp_path):
+    prefill, decode = check_outputs(whole, tmp_path / "page.html")
+    for shown in (prefill, decode):
+        lead, *details = (block["text"] for block in shown["headline"])
+        (before_ns, after_ns), (tuned_ns, _, saved_ns) = times_ns(lead), check_sums(shown)
+        assert lead.startswith("Predicted model time") and tuned_ns < before_ns
+        assert before_ns - after_ns == pytest.approx(saved_ns, abs=2 * ROUNDING * before_ns)
+        assert ratios(lead)[0] == pytest.approx(before_ns / after_ns, abs=0.011)
+        assert int(re.search(r"(\d+)% of it", " ".join(details))[1]) == pytest.approx(
+            100 * tuned_ns / before_ns, abs=0.6
+        )
+        kinds = {column["title"]: " ".join(column["cells"]) for column in shown["ops"][0]["columns"]}
+        assert [sum(times_ns(kinds[when])) for when in ("before", "after")] == pytest.approx(
+            [before_ns, after_ns], rel=ROUNDING
+        )
+    rates = re.search(r"([\d,.]+) -> ([\d,.]+) tokens a second", " ".join(details)).groups()
+    assert [float(rate.replace(",", "")) for rate in rates] == pytest.approx(
+        [1e9 / before_ns, 1e9 / after_ns], rel=ROUNDING
+    )
+    assert "tokens" not in str(prefill["headline"])
+
+
 def test_an_older_profile_has_one_basis_too(profiled, tmp_path):
     (shown,) = check_outputs(profiled, tmp_path / "page.html")
     assert shown["changes"] == []
