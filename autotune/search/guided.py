@@ -15,7 +15,7 @@ from autotune.search.space import Numbers, Space, Vector
 
 DRAWS = 32
 SMALLEST_ROUND = 4
-ROUND_GROWTH = 0.35  # a round adds this share to the trials so far
+EARLY_TRIALS, EARLY_GROWTH = 50, 0.4  # until then a round adds this share to the trials, and later it doubles them
 SETTLING_ROUNDS = 3  # when all open choices fit the budget, a round takes one in this many, and may rule out the rest
 
 
@@ -32,7 +32,8 @@ class GuidedSampler(BaseSampler):
 
     def propose(self, history: History, left: int) -> list[int]:
         """The next round, of `left` choices at most. It is empty once no choice is open."""
-        size = min(max(SMALLEST_ROUND, int(ROUND_GROWTH * len(history.trials))), left)
+        spent = len(history.trials)
+        size = min(max(SMALLEST_ROUND, int(EARLY_GROWTH * spent)) if spent < EARLY_TRIALS else spent, left)
         bests_ns, bars_ns = history.bars_ns()
         open_choices = history.open_choices(bars_ns)
         settled = self._to_settle(history, open_choices, bars_ns, left)

@@ -11,8 +11,9 @@ from autotune.search.choosing import NEAR_RANK
 from autotune.search.objective import Objective, changes_numerics
 from autotune.search.settings import RUNNERS_UP
 from autotune.search.space import Effect, Features, Goal, Knob, Labels, Mask, Numbers, Space
-from cost_models.columns import Role, cells_of
+from cost_models.columns import Role, cells_of, names_of
 from cost_models.numerics.choices import over_k_blocks
+from cost_models.plans.plan import Settings
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import CODES, COORDINATES, Kind, Region
 from cost_models.space.table import ChoiceTable
@@ -21,7 +22,7 @@ from cost_models.vocabulary import Family, Sharing
 FRONT_WEIGHT, STORAGE_WEIGHT, SIDE_WEIGHT = 0.15, 0.05, 0.01
 STORAGE_REACH = 1.5
 AS_GIVEN_SHARE = 0.25
-SCALE, TERM, OWN = 1.0, 0.15, 0.015
+SCALE, TERM, OWN = 1.0, 0.3, 0.015
 
 # How wrong the prior may be about the choices that agree in those columns, as a standard deviation of log time
 DEVIATIONS = {
@@ -44,7 +45,8 @@ DEVIATIONS = {
     ("a_memory", "a_cores"): 0.03,
 }
 _DESIGN = (*Kind._fields, "transpose_mcast", "fuse_batch", "workers_per_bank")
-_PLAN_KNOBS = ("family", *(each.name for each in COORDINATES if each.name not in ("a_cores", "throttle_level")))
+_BATCH = ("numerics", *Kind._fields, "a_cores", *names_of(Settings, Role.ORDER, Role.FEEDING))
+_PLAN_KNOBS = ("family", *(each.name for each in COORDINATES if each.name != "a_cores"))
 _WORDS = {"family": Family, "a_sharing": Sharing, "b_sharing": Sharing}
 
 
@@ -58,6 +60,7 @@ class MatmulSpace(Space):
         self.table = ChoiceTable(regions, objective.calibration, objective.risk_weight)
         self.prior_ns, floors_ns = self.table.priors_ns, self.table.floors_ns
         self.floor_ns = np.where(floors_ns < faster_than_ns, floors_ns, math.inf)
+        self._wants_only_winner = math.isfinite(faster_than_ns)
         self.trades_error = regions[0].limits.frees_numerics
         self._numerics = Knob.of([region.numerics for region in regions])
 
@@ -96,6 +99,7 @@ class MatmulSpace(Space):
             own_deviation=OWN,
             designs=labels(_DESIGN),
             precisions=2 * labels(("numerics", "family")) + (columns["k_splits"] > 1),
+            batches=labels(_BATCH),
         )
 
     @cached_property
@@ -104,6 +108,8 @@ class MatmulSpace(Space):
         given, errors = self.regions[0].given, {each: self._least_error(each) for each in self._numerics.values}
         may_keep = np.array([is_within for _, is_within in errors.values()])[self._numerics.places]
         may_keep |= self._where(lambda region: region.numerics == given) | (not may_keep.any())
+        if self._wants_only_winner:
+            return [Goal(groups=may_keep)]
         for_ttnn = self._where(lambda region: region.kind.family is not Family.CUSTOM)
         memories = given.a_memory, given.b_memory, given.out_memory
         as_given = for_ttnn & self._where(lambda region: (region.numerics, region.kind[1:]) == (given, memories))

@@ -13,7 +13,7 @@ from autotune.search.objective import ERROR_STEP, NEAR_TIE, Objective, changes_n
 from cost_models.evaluation import charge, host_wait_ns, moves_ns, usable_ns
 from cost_models.families.common.case import Case
 from cost_models.legality.warnings import risks
-from cost_models.numerics.formula import predicted_error, predicted_pcc
+from cost_models.numerics.formula import error_and_pcc
 from cost_models.plans.arrays import Floats, occurs
 from cost_models.plans.plan import SIZE_COLUMNS, Plan
 from cost_models.space.batching import Spans, joined_cases
@@ -126,10 +126,11 @@ def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int
         moves = moves + host_wait_ns(case, predicted + moves, objective.host_call_ns)
     ranked = np.broadcast_to(charged + moves if occurs(moves) else charged, shape)
     risk_count = sum(risks(case).values(), start=np.int64(0))
-    figures = (ranked, charged, predicted, moves, predicted_error(case), predicted_pcc(case), risk_count)
+    figures = (ranked, charged, predicted, moves, *error_and_pcc(case), risk_count)
     figures += tuple(getattr(case.plans, name) for name in SIZE_COLUMNS)
     changed = changes_numerics(case.workload, case.given)
-    for among in (ranked, *(np.where(risk_count <= most, ranked, np.inf) for most in np.unique(risk_count)[:-1])):
+    fewer_risks = range(risk_count.min(), risk_count.max())
+    for among in (ranked, *(np.where(risk_count <= most, ranked, np.inf) for most in fewer_risks)):
         columns = np.array([among[:, span].argmin(axis=1) + span.start for _, span in spans])
         owners, rows = np.nonzero(np.isfinite(among[np.arange(shape[0]), columns]))
         values = [_cells(each, rows, columns[owners, rows]) for each in figures]
@@ -184,7 +185,7 @@ def l1_front(choices: list[Choice], objective: Objective, *, step: float) -> lis
         for plans in choice.plans():
             case = choice.case(plans)
             changed = changes_numerics(case.workload, case.given)
-            within = objective.bound.allows(predicted_error(case), predicted_pcc(case), changes_numerics=changed)
+            within = objective.bound.allows(*error_and_pcc(case), changes_numerics=changed)
             times = np.where(within, admitted_ns(case, objective), np.inf)
             times, sizes = (np.broadcast_to(each, plans.shape).ravel() for each in (times, case.buffer_bytes))
             order = np.lexsort((sizes, times))[: np.isfinite(times).sum()]

@@ -1,12 +1,13 @@
 """The few thousand choices that the sampler weighs, and which of them promise most. Times here are logarithms."""
 
 import math
+from itertools import islice
 
 import numpy as np
 
 from autotune.search.correction import Correction, Draws
 from autotune.search.history import History
-from autotune.search.space import Labels, Numbers, Space, Vector
+from autotune.search.space import Labels, Mask, Numbers, Space, Vector
 
 LENGTH = 8000
 FINALISTS = 256  # of the winner's goal, whose draws are compared; a lighter goal gets fewer
@@ -14,6 +15,7 @@ LEARNED_TRIALS = 256  # the regression's cost grows with their cube
 STEPS = 12  # in which a round is filled: each allows for what the earlier ones may already gain
 FIRST_GAIN = 0.3  # the most that a trial can count as gaining, such as a goal's first
 SMOOTHING = 0.002  # of a gain, so that choices which no draw favours are still in an order
+LARGE_ROUND, BATCH_SIZE = 40, 4  # in a round of this size, each choice brings the best others of its batch
 DOUBT = 0.1  # in picking finalists, a chance of 1/e to be of use counts as this much slower
 
 
@@ -29,14 +31,15 @@ class Shortlist:
         self._correction = Correction(features, draws, seed)
         self._designs = np.unique(features.designs, return_inverse=True)[1]
         self._precisions = np.unique(features.precisions, return_inverse=True)[1]
+        self._batches = features.batches
         self._members = np.array([goal.groups for goal in space.goals])[:, space.groups[self._choices]]
         self._weights = np.array([goal.weight for goal in space.goals])
         self._is_bounded = np.array([goal.is_bounded for goal in space.goals], dtype=np.intp)
 
     def narrow_to(self, open_choices: Numbers, history: History, size: int) -> bool:
         """Close all other choices. Returns whether the list still serves for a round of that size."""
-        self._is_open = np.isin(self._choices, open_choices, kind="table")
-        knows_all = np.isin([*history.trials, *history.dropped], self._choices).all()
+        self._is_open = _are_among(self._choices, open_choices)
+        knows_all = _are_among(np.array([*history.trials, *history.dropped], dtype=np.intp), self._choices).all()
         return bool(knows_all and self._is_open.sum() >= min(len(open_choices), max(LENGTH // 4, 2 * size)))
 
     def most_promising(self, history: History, bests_ns: Vector, size: int) -> dict[int, float]:
@@ -50,11 +53,14 @@ class Shortlist:
 
         errors, spreads = self._correction.outlook()
         expected = self._priors + errors
-        finalists = self._finalists(expected - spreads - DOUBT * np.log(chances), max(FINALISTS, 2 * size))
+        hopes = expected - spreads - DOUBT * np.log(chances)
+        finalists = self._finalists(hopes, max(FINALISTS, 2 * size))
         firsts = [expected[own].min(initial=math.inf) + FIRST_GAIN for own in finalists]
         bests = np.minimum(np.log(bests_ns), firsts).astype(np.float32)[:, None]
         bests = self._lowered(bests, rows[~is_timed], self._draws(rows[~is_timed]))
-        return self._greedily(finalists, chances, bests, size)
+        found = self._greedily(finalists, chances, bests, size)
+        taken = self._in_batches(list(found), hopes[0]) if size >= LARGE_ROUND else found
+        return {int(self._choices[row]): found.get(row, 0.0) for row in taken}
 
     def _learn(self, rows: Numbers, times: Vector) -> None:
         """Of too many trials, those that come nearest to leading a goal teach the most."""
@@ -76,7 +82,7 @@ class Shortlist:
         ]
 
     def _greedily(self, finalists: list[Numbers], chances: Vector, bests: Draws, size: int) -> dict[int, float]:
-        """Take the greatest expected improvements, a few at a time. An entry is one finalist of one goal."""
+        """Rows by their expected improvements, taken a few at a time. An entry is one finalist of one goal."""
         goals = np.arange(len(finalists)).repeat([len(each) for each in finalists])
         rows, places = np.unique(np.concatenate(finalists), return_inverse=True)
         worth = self._weights[goals] * chances[self._is_bounded[goals], rows[places]]
@@ -89,9 +95,22 @@ class Shortlist:
             gains[is_taken] = -1
             taken = np.argsort(-gains, kind="stable")[: min(math.ceil(size / STEPS), size - len(found))]
             is_taken[taken] = True
-            found.update(zip(self._choices[rows[taken]].tolist(), gains[taken].tolist(), strict=True))
+            found.update(zip(rows[taken].tolist(), gains[taken].tolist(), strict=True))
             bests = self._lowered(bests, rows[taken], times[taken])
         return found
+
+    def _in_batches(self, leaders: list[int], hopes: Vector) -> list[int]:
+        """As many rows: the first of the leaders, each with some open rows of its batch, which cost next to nothing."""
+        rows = np.flatnonzero(self._is_open)
+        rows = rows[np.lexsort((hopes[rows], self._batches[rows]))]
+        batches, own = self._batches[rows], self._batches[leaders]
+        starts, stops = (np.searchsorted(batches, own, side=side).tolist() for side in ("left", "right"))
+        taken: dict[int, None] = {}
+        for leader, start, stop in zip(leaders, starts, stops, strict=True):
+            if leader not in taken and len(taken) < len(leaders):
+                others = (row for row in rows[start:stop].tolist() if row not in taken and row != leader)
+                taken |= dict.fromkeys([leader, *islice(others, BATCH_SIZE - 1)])
+        return list(taken)[: len(leaders)]
 
     def _draws(self, rows: Numbers) -> Draws:
         return self._correction.draws(rows) + self._priors[rows, None].astype(np.float32)
@@ -114,6 +133,10 @@ def _leading(space: Space, choices: Numbers, count: int) -> Numbers:
     of_goal += DOUBT / 2 * np.log([goal.weight for goal in space.goals])
     easiest = np.where(members, of_goal[:, None], -math.inf).max(axis=0)
     return choices[np.argpartition(priors - ((of_group + easiest) / 2).take(groups), count)[:count]]
+
+
+def _are_among(choices: Numbers, ascending: Numbers) -> Mask:
+    return np.asarray(ascending.take(np.searchsorted(ascending, choices), mode="clip") == choices)
 
 
 def _chances(labels: Labels, successes: Numbers, failures: Numbers) -> Vector:

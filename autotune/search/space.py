@@ -54,6 +54,7 @@ class Features(NamedTuple):
     own_deviation: float  # of what no two choices share
     designs: Labels  # where one choice holds nothing to evaluate, others with its label are likely to hold nothing
     precisions: Labels  # likewise for breaking the bound on error
+    batches: Labels  # choices with one label are evaluated together for little more than one of them
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,7 +102,7 @@ class Space(ABC):
 
     def features(self, choices: Numbers) -> Features:
         effects = [Effect(KNOB_DEVIATION, knob.places[choices]) for knob in self.knobs.values()]
-        return Features(effects, np.empty((len(choices), 0)), KNOB_DEVIATION / 2, choices, choices)
+        return Features(effects, np.empty((len(choices), 0)), KNOB_DEVIATION / 2, choices, choices, choices)
 
     @cached_property
     def distributions(self) -> dict[str, BaseDistribution]:

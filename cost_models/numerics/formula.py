@@ -32,12 +32,12 @@ _ADDS_PER_TILE = 2  # the matrix unit takes 16 of K at a time
 
 def predicted_error(case: Case) -> Floats:
     """The norm of the error over that of the exact product, before any activation."""
-    return _figures(case)[0]
+    return error_and_pcc(case)[0]
 
 
 def predicted_pcc(case: Case) -> Floats:
     """The correlation with the exact product. It does not see an error of scale."""
-    return _figures(case)[1]
+    return error_and_pcc(case)[1]
 
 
 def error_sources(case: Case) -> dict[str, float]:
@@ -45,7 +45,8 @@ def error_sources(case: Case) -> dict[str, float]:
     return sources_of(arithmetic_of(case))
 
 
-def _figures(case: Case) -> tuple[Floats, Floats]:
+def error_and_pcc(case: Case) -> tuple[Floats, Floats]:
+    """Both predictions, for the price of one."""
     common = unblocked_arithmetic(case)
     of_blocking = partial(_figures_of_blocking, common._replace(k_tiles=0, k_block=0))
     figures: tuple[Floats, Floats] = per_distinct(of_blocking, common.k_tiles, *blocking_columns(case))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -63,6 +62,9 @@ class _Splits:
             cells = map(attrgetter(column.name), self.splits)
             columns.append([*map(CODES.__getitem__, cells)] if issubclass(column.kind, Word) else [*cells])
         return np.array(columns, dtype=np.int64).T
+
+
+_KnownSplits = dict[tuple[Family, Workload, bool], _Splits]
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,9 +143,9 @@ def regions(
     if limits.frees_numerics:
         explored = numerics_to_explore(workload, activations=Freedom.ACTIVATIONS in limits.explore)
         variants = [each for each in explored if limits.b_is_weight or each.b_dtype is workload.b_dtype]
-    # Of the numerics, only the size of DST changes how a family may split the work.
+    known: _KnownSplits = {}
     shelves = {
-        fp32_acc: _shelves(replace(workload, fp32_acc=fp32_acc), board, limits, only)
+        fp32_acc: _shelves(replace(workload, fp32_acc=fp32_acc), board, limits, only, known)
         for fp32_acc in {each.fp32_acc for each in variants}
     }
     return [
@@ -163,27 +165,29 @@ def choices(workload: Workload, board: Board, limits: Limits) -> list[Choice]:
     return [choice for choice in candidates(workload, board, limits) if choice.holds_a_plan()]
 
 
-def _shelves(workload: Workload, board: Board, limits: Limits, only: Filter) -> Mapping[Kind, _Shelf]:
+def _shelves(
+    workload: Workload, board: Board, limits: Limits, only: Filter, known: _KnownSplits
+) -> Mapping[Kind, _Shelf]:
     shelves: dict[Kind, _Shelf] = {}
-    known: dict[tuple[Family, Workload], _Splits] = {}
     families = [family for family in SEARCHED if limits.allows_family(family)]
-    for placed, family in product(placements(workload, board, limits), families):
-        if not (admits(family, placed) and only(family, placed)):
-            continue
-        key = family, _from_dram(placed)
-        if key not in known:
-            splits = definition_of(family, placed.variant).splits(placed, board)
-            known[key] = _Splits(tuple(each for each in splits if each.cores <= (limits.max_cores or each.cores)))
-        if known[key].splits:
-            kind = Kind(family, placed.a_memory, placed.b_memory, placed.out_memory)
-            shelves.setdefault(kind, _Shelf(board.grid, [])).parts.append((placed, known[key]))
+    for placed in placements(workload, board, limits):
+        plain = _plain(placed)
+        for family in (each for each in families if admits(each, placed) and only(each, placed)):
+            key = family, plain, family is Family.DRAM_SHARDED and placed.fp32_acc  # whose split follows DST's size
+            if key not in known:
+                splits = definition_of(family, placed.variant).splits(placed, board)
+                known[key] = _Splits(tuple(each for each in splits if each.cores <= (limits.max_cores or each.cores)))
+            if known[key].splits:
+                kind = Kind(family, placed.a_memory, placed.b_memory, placed.out_memory)
+                shelves.setdefault(kind, _Shelf(board.grid, [])).parts.append((placed, known[key]))
     return shelves
 
 
-def _from_dram(workload: Workload) -> Workload:
+def _plain(workload: Workload) -> Workload:
+    """Without what no split depends on: where tiles are interleaved, and how sums are kept."""
     in_l1 = [f"{name}_memory" for name, each in workload.tensors.items() if each.memory is Memory.L1_INTERLEAVED]
     changes: dict[str, Any] = dict.fromkeys(in_l1, Memory.DRAM_INTERLEAVED)
-    return replace(workload, **changes) if changes else workload
+    return replace(workload, **changes, fp32_acc=False) if changes or workload.fp32_acc else workload
 
 
 def _with_numerics(placed: Workload, numerics: Workload) -> Workload:

@@ -104,4 +104,5 @@ class CandidateSpace(Space):
             errors.single,
             designs=labels(*LAYOUT_COLUMNS, *_BLOCKS[0], *_BLOCKS[1]),
             precisions=choices,
+            batches=choices,
         )

@@ -62,8 +62,8 @@ def test_a_budget_beyond_the_space_tries_all_of_it(sampler):
 
 
 def test_our_sampler_learns_where_the_prior_is_wrong():
-    assert list(np.argsort(PRIORS_NS, kind="stable")).index(BEST) > 8
-    history, _ = searched(16)
+    assert list(np.argsort(PRIORS_NS, kind="stable")).index(BEST) >= 8
+    history, _ = searched(8)
     assert history.best == BEST
 
 

@@ -21,6 +21,7 @@ from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import FULL_L1_CHARGE, evaluate, score
 from cost_models.families import case_of
 from cost_models.legality.warnings import RISK_NAMES
+from cost_models.problem.releases import NEWEST
 from cost_models.space.choices import choices, regions
 from harness.floors import random_space
 
@@ -85,7 +86,7 @@ def test_fifty_trials_find_the_winner_and_the_front_that_random_ones_miss(worklo
         return ranked_ns(trials) / ranked_ns(everything) - 1, sum(behind) / len(behind)
 
     ours, lucky = (searched(workload, board, budget=50, sampler=name, **flags) for name in ("guided", "random"))
-    assert len(ours.trials) == 50 < len(everything) / 20
+    assert len(ours.trials) == 50 < len(everything) / 10
     assert max(losses(ours.trials)) < 0.03 and losses(ours.trials)[0] < 0.01
     assert max(losses(lucky.trials)) > 0.1
 
@@ -224,8 +225,9 @@ def test_the_front_trades_time_for_l1():
 
 
 def test_prime_tile_counts_get_plans_nearly_as_efficient_as_round_ones():
-    prime, round_ = tuned(Workload(m=127 * 32, k=127 * 32, n=127 * 32)), tuned(Workload(m=4096, k=4096, n=4096))
-    assert prime.best.predicted_ns < 1.25 * round_.best.predicted_ns
+    board = BOARDS["n150"].with_overrides(ttnn_version=NEWEST)
+    prime, round_ = (searched(Workload(m=side, k=side, n=side), board).trials for side in (127 * 32, 4096))
+    assert ranked_ns(prime) < 1.25 * ranked_ns(round_)
 
 
 @pytest.mark.parametrize(

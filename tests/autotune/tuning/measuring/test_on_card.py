@@ -22,6 +22,7 @@ from autotune.results.decisions import read_decisions
 from autotune.results.ledger.audit import check_ledger
 from autotune.results.ledger.records import read_ledger
 from autotune.tuning.entries import module_text
+from cost_models import BOARDS
 from cost_models.columns import names_of
 from cost_models.plans.plan import Plan
 from cost_models.problem.workload import Workload
@@ -61,7 +62,9 @@ def test_the_measured_winner_reaches_the_table_the_config_and_the_ledger(cli, ca
     printed = json.loads(cli(*arguments, "--json").stdout)
     trials, (best,), ran = printed["trials"], printed["best"], card.events("config")
 
-    first_pick = run(WORKLOAD).tuning.best.plan
+    first_pick = run(
+        WORKLOAD, board=BOARDS["n150"].with_overrides(ttnn_version=printed["ttnn_version"])
+    ).tuning.best.plan
     assert Plan(**{name: trials[0][name] for name in vars(first_pick)}) == first_pick
     assert (trials[1]["family"], ran[1]["config"]) == ("auto", "None")
     assert len({each["config"] for each in ran}) == len(card.events("released")) == 8
@@ -174,9 +177,9 @@ def test_a_folders_bound_on_error_holds_and_a_flag_replaces_it(cli, card):
         assert cli("measure", "ran", "--python", card.python, "--budget", 6, *flags).exit_code == 0
         return predict(pl.read_parquet(OUT / "best.parquet").drop("duration_ns"))["predicted_error"].item()
 
-    assert cli("run", "--m", 32, "--k", 8192, "--n", 256, "--max-error", 0.0167, "--out", "ran").exit_code == 0
-    assert winners_error("--max-error", 0.5) > 0.0167  # this card favours short K blocks
-    assert winners_error() <= 0.0167  # although the faster trials are still in the study
+    assert cli("run", "--m", 32, "--k", 8192, "--n", 256, "--max-error", 0.014, "--out", "ran").exit_code == 0
+    assert winners_error("--max-error", 0.5) > 0.014  # this card favours a K block of 2
+    assert winners_error() <= 0.014  # although the faster trials are still in the study
 
 
 def test_a_sweeps_module_keeps_its_calls_and_weights_and_takes_the_measured_plans(cli, card):
