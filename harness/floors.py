@@ -9,7 +9,7 @@ import numpy as np
 from autotune.search.matmul_space import MatmulSpace
 from autotune.search.objective import ErrorBound, Objective
 from autotune.search.scoring import score_choices
-from cost_models import BOARDS, InputError
+from cost_models import BOARDS, InputError, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.legality.warnings import RISK_NAMES
 from cost_models.problem.releases import NEWEST
@@ -19,6 +19,7 @@ from harness.random_cases import COMBINATIONS, with_one_a
 from harness.random_plans import random_workload
 
 EXPLORED = ("", "", "placement", "placement,numerics", "placement,activations")
+VARIANTS = ({"experts": 8, "active_experts": 2}, {"experts": 4, "a_sparse": True}, {"out_chunks": 2}, {"addcmul": True})
 CHOICES_TRIED = 60
 
 
@@ -30,6 +31,11 @@ def random_space(random: Random) -> tuple[MatmulSpace, Objective]:
                 workload = with_one_a(random, workload)
             if random.random() < 0.5:  # so large that the launch no longer hides a floor that is too high
                 workload = replace(workload, k=workload.k * 8, n=workload.n * random.choice((1, 8)))
+            if random.random() < 0.15:
+                variant = random.choice(VARIANTS)
+                workload = Workload(
+                    m=workload.m, k=workload.k, n=workload.n_tiles * 64, batch=workload.batch, **variant
+                )
             board = BOARDS[random.choice(("n150", "p150"))]
             board = board.with_overrides(ttnn_version=NEWEST, device_grid=random.choice((board.grid, "4x3", "6x5")))
             limits = Limits(target=random.choice(("ttnn", "metalium")), explore=random.choice(EXPLORED))

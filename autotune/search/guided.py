@@ -16,6 +16,7 @@ from autotune.search.space import Numbers, Space, Vector
 DRAWS = 32
 SMALLEST_ROUND = 4
 EARLY_TRIALS, EARLY_GROWTH = 50, 0.4  # until then a round adds this share to the trials, and later it doubles them
+SIDE_TRIALS, LAST_CHOICES = 120, 60  # after so many trials a proof ends the search, unless only so few are still open
 SETTLING_ROUNDS = 3  # when all open choices fit the budget, a round takes one in this many, and may rule out the rest
 
 
@@ -31,11 +32,13 @@ class GuidedSampler(BaseSampler):
         self._shortlist: Shortlist | None = None
 
     def propose(self, history: History, left: int) -> list[int]:
-        """The next round, of `left` choices at most. It is empty once no choice is open."""
+        """The next round, of `left` choices at most. It is empty once no choice is worth a trial."""
         spent = len(history.trials)
         size = min(max(SMALLEST_ROUND, int(EARLY_GROWTH * spent)) if spent < EARLY_TRIALS else spent, left)
         bests_ns, bars_ns = history.bars_ns()
         open_choices = history.open_choices(bars_ns)
+        if spent >= SIDE_TRIALS and len(open_choices) > LAST_CHOICES and self._has_answer(history):
+            return []
         settled = self._to_settle(history, open_choices, bars_ns, left)
         if len(settled) or not len(open_choices):
             likeliest = settled[np.argsort(self._space.prior_ns[settled], kind="stable")]
@@ -49,6 +52,10 @@ class GuidedSampler(BaseSampler):
             return None
         ((choice, gain),) = self._listed(history, open_choices, 1).most_promising(history, bests_ns, 1).items()
         return float(gain * (bests_ns[0] if math.isfinite(bests_ns[0]) else self._space.prior_ns[choice]))
+
+    def _has_answer(self, history: History) -> bool:
+        """Where the error is an objective too, the whole front is the answer."""
+        return not self._space.trades_error and history.is_proven
 
     def _to_settle(self, history: History, open_choices: Numbers, bars_ns: Vector, left: int) -> Numbers:
         """The first of these that fits: the choices that could win, a goal's that asks for it, all that are open."""

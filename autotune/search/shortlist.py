@@ -9,9 +9,9 @@ from autotune.search.correction import Correction, Draws
 from autotune.search.history import History
 from autotune.search.space import Labels, Mask, Numbers, Space, Vector
 
-LENGTH = 8000
+LENGTH = 6000
 FINALISTS = 256  # of the winner's goal, whose draws are compared; a lighter goal gets fewer
-LEARNED_TRIALS = 256  # the regression's cost grows with their cube
+LEARNED_TRIALS = 128  # the regression's cost grows with their cube
 STEPS = 12  # in which a round is filled: each allows for what the earlier ones may already gain
 FIRST_GAIN = 0.3  # the most that a trial can count as gaining, such as a goal's first
 SMOOTHING = 0.002  # of a gain, so that choices which no draw favours are still in an order

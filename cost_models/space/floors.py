@@ -10,21 +10,29 @@ from cost_models.families.common.case import Case
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.space.demands import Demands, Figures
+from cost_models.vocabulary import Family, Memory
 
 ROUNDING = 1 - 1e-5  # floors are worked out in single precision
 _K_BLOCKS = np.arange(1, 257)[:, None]
 
 
 def kernel_floors_ns(demands: Demands, numerics: Workload, board: Board, calibration: Calibration) -> Figures:
-    """The launch, and the slowest of three: the busiest core's math, its link, and DRAM's reads and writes."""
+    """The launch, and the slowest of three: the busiest core's math, its link, and DRAM's reads and writes.
+
+    With a single buffer, a core's math and its link take turns.
+    """
     constants = calibration.constants[board.chip.name]
     a, b, out = demands.a, demands.b, numerics.tensors["out"]
     a_bytes, b_bytes = numerics.a_dtype.tile_bytes, numerics.b_dtype.tile_bytes
     math = demands.products * float(numerics.fidelity.tile_product_cycles + constants.product_overhead_cycles)
     link = np.maximum(a.core_tiles * a_bytes, b.core_tiles * b_bytes) / board.chip.noc_bytes_per_cycle
-    reads = (a.dram_tiles * a_bytes + b.dram_tiles * b_bytes) / float(constants.dram_read_share)
+    distant = np.float32(constants.distant_read_share)  # of the rate that cores beside the banks reach
+    b_share = np.where(demands.is_any("b_memory", Memory.DRAM_WIDTH_SHARDED), 1, distant)
+    reads = (a.dram_tiles * (a_bytes / distant) + b.dram_tiles * b_bytes / b_share) / float(constants.dram_read_share)
     writes = demands.in_dram("out") * np.float32(out.bytes / constants.dram_write_share)
-    busiest = np.maximum(np.maximum(math, link), (reads + writes) / board.dram_bytes_per_cycle)
+    is_serial = demands.is_any("family", Family.CUSTOM) & (demands.columns["buffer_depth"] == 1)
+    core = np.where(is_serial, math + link, np.maximum(math, link))
+    busiest = np.maximum(core, (reads + writes) / board.dram_bytes_per_cycle)
     return (busiest + float(constants.launch_cycles)) * float(
         ROUNDING * constants.clock_stretch * 1000 / board.clock_mhz
     )

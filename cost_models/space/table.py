@@ -64,12 +64,6 @@ class ChoiceTable:
         """A guess of the best plan's time under each choice."""
         board, calibration = self.regions[0].board, self._calibration
         kernels_ns = np.concatenate([sum(prior_terms(own, each, board, calibration)) for each, own in self._runs])
-        probe = _probe(self.regions[0])
-        for name, plain, other in (("transpose_mcast", False, True), ("workers_per_bank", 1, 2)):
-            plain_risk, other_risk = (
-                risk(replace(probe, plans=replace(probe.plans, **{name: each})), calibration) for each in (plain, other)
-            )
-            kernels_ns[self.column(name) != plain] *= (other_risk / plain_risk) ** self._risk_weight
         guessed_ns = kernels_ns * self._charges + self.usual_moves_ns
         return np.asarray(np.maximum(guessed_ns, self.floors_ns))
 
@@ -113,7 +107,7 @@ class ChoiceTable:
 
     @cached_property
     def _charges(self) -> NDArray[np.float64]:
-        """For each choice, the least for thin evidence: a factor for its kind, times one for its numerics."""
+        """For each choice, the least for thin evidence: a factor each for its kind, its numerics and its options."""
         first = _probe(self.regions[0])
         of_kind: dict[Kind, float] = {}
         of_numerics: dict[int, float] = {}
@@ -125,7 +119,12 @@ class ChoiceTable:
                 ratio = least_risk(changed, self._calibration) / least_risk(given, self._calibration)
                 of_numerics[id(region.numerics)] = ratio
         factors = np.array([of_kind[each.kind] * of_numerics[id(each.numerics)] for each in self.regions])
-        return np.asarray((factors**self._risk_weight).repeat(self.sizes))
+        charges = np.asarray((factors**self._risk_weight).repeat(self.sizes))
+        for name, plain, other in (("transpose_mcast", False, True), ("workers_per_bank", 1, 2)):
+            cases = (replace(first, plans=replace(first.plans, **{name: each})) for each in (plain, other))
+            plain_risk, other_risk = (risk(each, self._calibration) for each in cases)
+            charges[self.column(name) != plain] *= (other_risk / plain_risk) ** self._risk_weight
+        return charges
 
 
 def _probe(region: Region, start: int = 0, stop: int | None = None) -> Case:
