@@ -37,6 +37,8 @@ _AS_WIDE_AS = {"uint32": "fp32", "int32": "fp32", "uint16": "bf16", "uint8": "bf
 
 
 class PageLayout(Word):
+    """What a tensor's pages are."""
+
     TILE = "tile"
     ROW_MAJOR = "row_major"
 

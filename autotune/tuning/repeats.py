@@ -30,7 +30,7 @@ def repeated(model: Model, repeats: Mapping[str, int]) -> Model:
         times |= dict.fromkeys(places, count)
         notes.append(f"--repeat {pattern}={count} counts {_calls(model, places):,} calls {count:,} times each.")
     if rest := [node.name or node.place for place, node in enumerate(model.nodes) if node.op and place not in times]:
-        notes.append(f"These match no --repeat, and count as they were made: {listed(list(dict.fromkeys(rest)))}.")
+        notes.append(f"These match no --repeat, and count as they were made: {listed(dict.fromkeys(rest), most=5)}.")
     nodes = tuple(_times(node, times.get(place, 1)) for place, node in enumerate(model.nodes))
     copies = {model.nodes[place].weight: count for place, count in times.items()}
     weights = {key: replace(each, copies=each.copies * copies.get(key, 1)) for key, each in model.weights.items()}

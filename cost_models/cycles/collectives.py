@@ -15,6 +15,8 @@ DEFAULT_PAYLOAD_BYTES = 4352
 
 
 class CollectiveKind(Word):
+    """What a collective does."""
+
     ALL_GATHER = "all_gather"
     REDUCE_SCATTER = "reduce_scatter"
     ALL_REDUCE = "all_reduce"
@@ -22,6 +24,8 @@ class CollectiveKind(Word):
 
 
 class Topology(Word):
+    """How the chips along an axis are joined."""
+
     LINEAR = "linear"
     RING = "ring"
 

@@ -35,6 +35,8 @@ SFPU_ROWS_PER_TILE = 32
 
 
 class OpKind(Word):
+    """A move or an element-wise op."""
+
     INTERLEAVED_TO_SHARDED = "interleaved_to_sharded"
     SHARDED_TO_INTERLEAVED = "sharded_to_interleaved"
     RESHARD = "reshard"
@@ -132,7 +134,7 @@ class Pass:
     stored_words: Floats = 0.0  # that the reader handles one by one, such as padding
 
 
-class Deal(NamedTuple):
+class WorkSplit(NamedTuple):
     """Equal units of work, such as tiles or rows of tiles, as a kernel deals them out to cores."""
 
     board: Board
@@ -205,7 +207,11 @@ def pass_of(op: Op, board: Board) -> Pass:
     """The cores of the output's shards do the work, or those of the input's for a move to interleaved memory."""
     home = (op.source if op.kind is OpKind.SHARDED_TO_INTERLEAVED else op.target).layout
     tiles, on_shards = op.rows * op.columns, _is_on_cores(home)
-    deal = Deal(board, tiles, smaller(home.tiles, tiles), home.grid_x) if on_shards else Deal.evenly(board, tiles)
+    deal = (
+        WorkSplit(board, tiles, smaller(home.tiles, tiles), home.grid_x)
+        if on_shards
+        else WorkSplit.evenly(board, tiles)
+    )
     pages = TILE_SIDE / (home.width if on_shards else op.columns) if op.is_row_major else 1.0
     moves_shards = op.kind in SHARD_OPS
 

@@ -26,7 +26,7 @@ class OpClass(Word):
     OTHER = auto()
 
 
-class Kernel(NamedTuple):
+class KernelGroup(NamedTuple):
     """A group of device ops that deal out their work alike."""
 
     names: str  # a pattern for the whole of an op's short name, in any letter case
@@ -36,46 +36,52 @@ class Kernel(NamedTuple):
 
 
 KERNELS = (
-    Kernel(r".*Backward.*|.*Grad.*", OpClass.OTHER),
-    Kernel(r".*Matmul.*", OpClass.MATMUL),
-    Kernel(r"(?!Sparse).*(SDPA|ScaledDotProduct|FlashMLA).*", OpClass.ATTENTION),
-    Kernel(r"(Moreh)?(Layer|RMS)Norm.*|(FusedRMSNorm)?P(re|ost)AllGather|RMSAllGather", OpClass.NORM, row_ops.norm),
-    Kernel(r".*(AllGather|ReduceScatter|AllReduce|AllToAll|AllBroadcast).*", OpClass.COLLECTIVE),
-    Kernel(r"(Moreh)?Softmax", OpClass.NORM, row_ops.softmax),
-    Kernel(r"GroupNorm", OpClass.NORM, row_ops.group_norm),
-    Kernel(r"(Eltwise)?Unary(Ng)?|PowInt|Dropout|PlusOne", OpClass.ELEMENTWISE, tile_ops.unary),
-    Kernel(r"(Eltwise)?Binary(Ng|Broadcast)?|Bcast|Ternary|Where|BatchNorm", OpClass.ELEMENTWISE, tile_ops.binary),
-    Kernel(r"Typecast", OpClass.ELEMENTWISE, tile_ops.typecast),
-    Kernel(r"Rotary.*|RotateHalf", OpClass.ELEMENTWISE, head_ops.rotary, is_timed=False),
-    Kernel(r"InterleavedToSharded(Partial)?|ShardedToInterleaved|Reshard|Sharded", OpClass.LAYOUT, tile_ops.move),
-    Kernel(r"ShardedToInterleavedPartial|SliceWrite", OpClass.LAYOUT, tile_ops.write_into),
-    Kernel(r"Move", OpClass.LAYOUT, tile_ops.reallocation),
-    Kernel(r"NlpKVCacheLoadSlice", OpClass.LAYOUT, tile_ops.move, is_timed=False),
-    Kernel(r"Copy|Clone|Slice|Unpad|Concat|Pad|Split|Repeat.*|MeshPartition|BcastTo", OpClass.LAYOUT, tile_ops.copy),
-    Kernel(r"Tilize.*", OpClass.LAYOUT, layout_ops.tilize),
-    Kernel(r"Untilize(?!WithHalo).*", OpClass.LAYOUT, layout_ops.untilize),
-    Kernel(r"Transpose", OpClass.LAYOUT, layout_ops.transpose),
-    Kernel(r"Permute", OpClass.LAYOUT, layout_ops.permute),
-    Kernel(r"(RM_)?Reshape(View|_STRUCT)?", OpClass.LAYOUT, layout_ops.reshape),
-    Kernel(r"FillPad", OpClass.LAYOUT, layout_ops.fill_padding, is_timed=False),
-    Kernel(r".*Create(QKV)?HeadsDecode", OpClass.LAYOUT, head_ops.create_decode_heads, is_timed=False),
-    Kernel(r".*ConcatHeadsDecode", OpClass.LAYOUT, head_ops.concat_decode_heads, is_timed=False),
-    Kernel(r".*Create(QKV)?Heads.*|SplitFusedQKV.*", OpClass.LAYOUT, head_ops.create_heads),
-    Kernel(r".*Concat(enate)?Heads.*", OpClass.LAYOUT, head_ops.concat_heads),
-    Kernel(r"(Paged)?(Fused)?(Update|Fill)(KV)?Cache", OpClass.LAYOUT, head_ops.update_cache, is_timed=False),
-    Kernel(r"Embeddings?", OpClass.LAYOUT, head_ops.embedding),
-    Kernel(r"(Fast|Welford)?Reduce(NC)?|Moreh(Sum|Mean)|Prod(All|Nc)", OpClass.OTHER, row_ops.reduce, is_timed=False),
-    Kernel(r"Accumulation|CumSum|CumProd", OpClass.OTHER, tile_ops.unary),
-    Kernel(r"Full(Like)?|FillRM", OpClass.OTHER, tile_ops.copy, is_timed=False),
-    Kernel(r"TopK", OpClass.OTHER, row_ops.top_k, is_timed=False),
-    Kernel(r"ArgMax", OpClass.OTHER, row_ops.argmax, is_timed=False),
-    Kernel(r".*(Conv([123]d|New|Transpose.*)?|Halo(V2)?|Pool(2D)?|PaddedSlice)", OpClass.CONVOLUTION),
+    KernelGroup(r".*Backward.*|.*Grad.*", OpClass.OTHER),
+    KernelGroup(r".*Matmul.*", OpClass.MATMUL),
+    KernelGroup(r"(?!Sparse).*(SDPA|ScaledDotProduct|FlashMLA).*", OpClass.ATTENTION),
+    KernelGroup(
+        r"(Moreh)?(Layer|RMS)Norm.*|(FusedRMSNorm)?P(re|ost)AllGather|RMSAllGather", OpClass.NORM, row_ops.norm
+    ),
+    KernelGroup(r".*(AllGather|ReduceScatter|AllReduce|AllToAll|AllBroadcast).*", OpClass.COLLECTIVE),
+    KernelGroup(r"(Moreh)?Softmax", OpClass.NORM, row_ops.softmax),
+    KernelGroup(r"GroupNorm", OpClass.NORM, row_ops.group_norm),
+    KernelGroup(r"(Eltwise)?Unary(Ng)?|PowInt|Dropout|PlusOne", OpClass.ELEMENTWISE, tile_ops.unary),
+    KernelGroup(r"(Eltwise)?Binary(Ng|Broadcast)?|Bcast|Ternary|Where|BatchNorm", OpClass.ELEMENTWISE, tile_ops.binary),
+    KernelGroup(r"Typecast", OpClass.ELEMENTWISE, tile_ops.typecast),
+    KernelGroup(r"Rotary.*|RotateHalf", OpClass.ELEMENTWISE, head_ops.rotary, is_timed=False),
+    KernelGroup(r"InterleavedToSharded(Partial)?|ShardedToInterleaved|Reshard|Sharded", OpClass.LAYOUT, tile_ops.move),
+    KernelGroup(r"ShardedToInterleavedPartial|SliceWrite", OpClass.LAYOUT, tile_ops.write_into),
+    KernelGroup(r"Move", OpClass.LAYOUT, tile_ops.reallocation),
+    KernelGroup(r"NlpKVCacheLoadSlice", OpClass.LAYOUT, tile_ops.move, is_timed=False),
+    KernelGroup(
+        r"Copy|Clone|Slice|Unpad|Concat|Pad|Split|Repeat.*|MeshPartition|BcastTo", OpClass.LAYOUT, tile_ops.copy
+    ),
+    KernelGroup(r"Tilize.*", OpClass.LAYOUT, layout_ops.tilize),
+    KernelGroup(r"Untilize(?!WithHalo).*", OpClass.LAYOUT, layout_ops.untilize),
+    KernelGroup(r"Transpose", OpClass.LAYOUT, layout_ops.transpose),
+    KernelGroup(r"Permute", OpClass.LAYOUT, layout_ops.permute),
+    KernelGroup(r"(RM_)?Reshape(View|_STRUCT)?", OpClass.LAYOUT, layout_ops.reshape),
+    KernelGroup(r"FillPad", OpClass.LAYOUT, layout_ops.fill_padding, is_timed=False),
+    KernelGroup(r".*Create(QKV)?HeadsDecode", OpClass.LAYOUT, head_ops.create_decode_heads, is_timed=False),
+    KernelGroup(r".*ConcatHeadsDecode", OpClass.LAYOUT, head_ops.concat_decode_heads, is_timed=False),
+    KernelGroup(r".*Create(QKV)?Heads.*|SplitFusedQKV.*", OpClass.LAYOUT, head_ops.create_heads),
+    KernelGroup(r".*Concat(enate)?Heads.*", OpClass.LAYOUT, head_ops.concat_heads),
+    KernelGroup(r"(Paged)?(Fused)?(Update|Fill)(KV)?Cache", OpClass.LAYOUT, head_ops.update_cache, is_timed=False),
+    KernelGroup(r"Embeddings?", OpClass.LAYOUT, head_ops.embedding),
+    KernelGroup(
+        r"(Fast|Welford)?Reduce(NC)?|Moreh(Sum|Mean)|Prod(All|Nc)", OpClass.OTHER, row_ops.reduce, is_timed=False
+    ),
+    KernelGroup(r"Accumulation|CumSum|CumProd", OpClass.OTHER, tile_ops.unary),
+    KernelGroup(r"Full(Like)?|FillRM", OpClass.OTHER, tile_ops.copy, is_timed=False),
+    KernelGroup(r"TopK", OpClass.OTHER, row_ops.top_k, is_timed=False),
+    KernelGroup(r"ArgMax", OpClass.OTHER, row_ops.argmax, is_timed=False),
+    KernelGroup(r".*(Conv([123]d|New|Transpose.*)?|Halo(V2)?|Pool(2D)?|PaddedSlice)", OpClass.CONVOLUTION),
 )
-UNKNOWN = Kernel("", OpClass.OTHER)
+UNKNOWN = KernelGroup("", OpClass.OTHER)
 
 
 @lru_cache(maxsize=1024)
-def kernel_named(short_name: str) -> Kernel:
+def kernel_named(short_name: str) -> KernelGroup:
     return next((each for each in KERNELS if re.fullmatch(each.names, short_name[:200], re.IGNORECASE)), UNKNOWN)
 
 

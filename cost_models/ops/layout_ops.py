@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from cost_models.cycles.passes import NO_COMPUTING, NO_STREAM, Computing, Deal, Pass
+from cost_models.cycles.passes import NO_COMPUTING, NO_STREAM, Computing, Pass, WorkSplit
 from cost_models.ops.device_op import DeviceOp, OpTensor
 from cost_models.ops.tile_ops import copy, is_single_core, tile_stream, unary
 from cost_models.plans.arrays import ceil_div
@@ -46,17 +46,17 @@ def untilize(op: DeviceOp, board: Board) -> Pass:
     )
 
 
-def _deal_tile_rows(op: DeviceOp, tiled: OpTensor, board: Board) -> tuple[Deal, float]:
+def _deal_tile_rows(op: DeviceOp, tiled: OpTensor, board: Board) -> tuple[WorkSplit, float]:
     """The deal, and the tiles of one of its units."""
     if op.source.is_on_cores:
         shards = replace(tiled, memory=op.source.memory, shard_shape=op.source.shard_shape).layout(board)
-        return Deal(board, tiled.tiles / shards.width, shards.height, shards.grid_x), shards.width
+        return WorkSplit(board, tiled.tiles / shards.width, shards.height, shards.grid_x), shards.width
     if is_single_core(op):
-        return Deal.evenly(board, tiled.tile_rows, 1), tiled.tile_columns
+        return WorkSplit.evenly(board, tiled.tile_rows, 1), tiled.tile_columns
     pieces = 1
     if tiled.tile_columns > WIDEST_WHOLE_ROW_TILES:
         pieces = min(max(board.grid.cores // tiled.tile_rows, 1), tiled.tile_columns)
-    return Deal.evenly(board, tiled.tile_rows * pieces), ceil_div(tiled.tile_columns, pieces)
+    return WorkSplit.evenly(board, tiled.tile_rows * pieces), ceil_div(tiled.tile_columns, pieces)
 
 
 def transpose(op: DeviceOp, board: Board) -> Pass:
@@ -78,7 +78,7 @@ def _reorder(op: DeviceOp, axes: tuple[int, ...], board: Board) -> Pass:
     if set(axes[-2:]) == {last - 1, last}:
         return copy(op, board) if keeps_columns else unary(op, board)
     tiles = max(source.tiles, target.tiles)
-    deal, reads = Deal.evenly(board, tiles), source.tiles / tiles
+    deal, reads = WorkSplit.evenly(board, tiles), source.tiles / tiles
     lines, line_bytes = LINES_PER_TILE * target.tiles / tiles, target.tile_bytes / LINES_PER_TILE
     return deal.work(
         tile_stream(deal, source, reads, waits=reads),
@@ -91,7 +91,7 @@ def _transpose_rows(op: DeviceOp, board: Board) -> Pass:
     """A unit is a block of 32 by 32 values, which is tilized, transposed and untilized."""
     source, target = op.source, op.target
     blocks = ceil_div(source.rows, target.side(-1)) * source.tile_columns * target.tile_columns
-    deal, piece_bytes = Deal.evenly(board, blocks), source.tile_bytes / TILE_SIDE
+    deal, piece_bytes = WorkSplit.evenly(board, blocks), source.tile_bytes / TILE_SIDE
     return deal.work(
         deal.stream(source.memory, min(target.side(-1), TILE_SIDE), piece_bytes, waits=1),
         write=deal.stream(target.memory, min(source.side(-1), TILE_SIDE), piece_bytes, waits=1, writes=True),
@@ -103,12 +103,12 @@ def reshape(op: DeviceOp, board: Board) -> Pass:
     """Rows are read one by one. A tile is put together in L1, line by line, from every tile that has a part of it."""
     source, target = op.source, op.target
     if not source.is_tiled:
-        deal, rows = Deal.evenly(board, source.rows), target.rows / source.rows
+        deal, rows = WorkSplit.evenly(board, source.rows), target.rows / source.rows
         return deal.work(
             deal.stream(source.memory, 1, source.row_bytes, waits=1),
             write=deal.stream(target.memory, rows, target.row_bytes, waits=rows, writes=True),
         )
-    deal, tile_height = Deal.evenly(board, target.tiles), target.side(-2) / tiles_of(target.side(-2))
+    deal, tile_height = WorkSplit.evenly(board, target.tiles), target.side(-2) / tiles_of(target.side(-2))
     parts = 2.0 if source.side(-1) == target.side(-1) else min(tile_height, source.tiles)
     lines = tile_height * ceil_div(min(target.side(-1), TILE_SIDE), TILE_SIDE // 2)
     fetched = tile_stream(deal, source, parts, waits=parts + 1)  # and the table that says which they are
@@ -121,7 +121,7 @@ def fill_padding(op: DeviceOp, board: Board) -> Pass:
     tensor = op.source
     lower = tensor.batches * tensor.tile_columns if tensor.side(-2) % TILE_SIDE else 0
     right = tensor.tile_rows if tensor.side(-1) % TILE_SIDE else 0
-    deal = Deal.evenly(board, max(lower + right, 1), tensor.batches)
+    deal = WorkSplit.evenly(board, max(lower + right, 1), tensor.batches)
     return deal.work(
         tile_stream(deal, tensor, 1, waits=1),
         write=tile_stream(deal, tensor, 1, writes=True),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cost_models.cycles.passes import NO_STREAM, Computing, Deal, Pass, Stream, sfpu_steps
+from cost_models.cycles.passes import NO_STREAM, Computing, Pass, Stream, WorkSplit, sfpu_steps
 from cost_models.ops.device_op import DeviceOp, OpTensor
 from cost_models.ops.tile_ops import is_single_core, tile_stream
 from cost_models.plans.arrays import ceil_div
@@ -57,13 +57,13 @@ def _row_work(
     source, dst_bytes = op.source, _dst_tile_bytes(op)
     if source.is_on_cores:
         shards = source.layout(board)
-        deal, across = Deal.evenly(board, shards.cores), ceil_div(source.tile_columns, shards.width)
+        deal, across = WorkSplit.evenly(board, shards.cores), ceil_div(source.tile_columns, shards.width)
         gathers, rows = reductions if across > 1 else 0, ceil_div(shards.height, across)
         sums = deal.stream(source.memory, gathers * rows * min(across, board.grid.x), dst_bytes, waits=3 * gathers)
         steps = shards.tiles * sfpu_steps(tile_function) + rows * sfpu_steps(row_function)
         computing = Computing(shards.tiles * operations, DataFormat.BF16.tile_bytes, steps, operations)
         return deal.work(sums.nearby, computing=computing)
-    deal, tiles = Deal.evenly(board, source.tile_rows), source.tile_columns
+    deal, tiles = WorkSplit.evenly(board, source.tile_rows), source.tile_columns
     blocks = ceil_div(tiles * dst_bytes, DST_BYTES)
     steps = tiles * sfpu_steps(tile_function) + sfpu_steps(row_function)
     return deal.work(
@@ -75,7 +75,7 @@ def _row_work(
     )
 
 
-def _weight_stream(deal: Deal, weights: Sequence[OpTensor], tiles: int) -> Stream:
+def _weight_stream(deal: WorkSplit, weights: Sequence[OpTensor], tiles: int) -> Stream:
     """Every core reads a row of each weight, once. Half of a row-major page must then be moved to the second face."""
     if not weights:
         return NO_STREAM
@@ -92,7 +92,7 @@ def group_norm(op: DeviceOp, board: Board) -> Pass:
     shards = spread.layout(board)
     across = ceil_div(source.tile_columns, shards.width)
     core_groups = ceil_div(max(groups, 1), across)
-    deal = Deal(board, shards.cores * core_groups, core_groups, shards.grid_x)
+    deal = WorkSplit(board, shards.cores * core_groups, core_groups, shards.grid_x)
     tiles, asks = shards.height * ceil_div(shards.width, core_groups), 2 * shards.cores / across
     read = deal.stream(Memory.L1_INTERLEAVED, asks, TILE_SIDE, waits=asks)
     write = NO_STREAM
@@ -106,7 +106,7 @@ def group_norm(op: DeviceOp, board: Board) -> Pass:
 def reduce(op: DeviceOp, board: Board) -> Pass:
     """A unit is one tile of the output, with all the tiles that go into it."""
     source, target = op.source, op.target
-    deal, tiles = Deal.evenly(board, target.tiles), max(source.tiles / target.tiles, 1)
+    deal, tiles = WorkSplit.evenly(board, target.tiles), max(source.tiles / target.tiles, 1)
     return deal.work(
         tile_stream(deal, source, tiles, waits=tiles),
         write=tile_stream(deal, target, 1, writes=True),
@@ -118,7 +118,7 @@ def reduce(op: DeviceOp, board: Board) -> Pass:
 def top_k(op: DeviceOp, board: Board) -> Pass:
     source = op.source
     pieces = source.tile_columns // TOP_K_TILES_PER_CORE if source.side(-1) >= SPLIT_TOP_K_WIDTH else 1
-    deal, tiles = Deal.evenly(board, source.tile_rows * pieces), source.tile_columns / pieces
+    deal, tiles = WorkSplit.evenly(board, source.tile_rows * pieces), source.tile_columns / pieces
     return deal.work(
         tile_stream(deal, source, tiles, waits=tiles),
         write=tile_stream(deal, op.target, 2, waits=2, writes=True),
@@ -131,7 +131,7 @@ def argmax(op: DeviceOp, board: Board) -> Pass:
     """The readers compare the values themselves."""
     source = op.source
     cores = 1 if is_single_core(op) else min(board.grid.cores, source.tile_columns)
-    deal = Deal.evenly(board, source.rows * cores, cores)
+    deal = WorkSplit.evenly(board, source.rows * cores, cores)
     read = deal.stream(source.memory, 1, source.row_bytes / cores, waits=1)
     return deal.work(read, stored_words=COMPARING_WORDS * source.side(-1) / cores)
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from cost_models.cycles.passes import NO_STREAM, SHARD_OPS, Deal, Op, OpKind, Pass, Side, Stream, pass_of
+from cost_models.cycles.passes import NO_STREAM, SHARD_OPS, Op, OpKind, Pass, Side, Stream, WorkSplit, pass_of
 from cost_models.ops.device_op import UNPACKS_BROADCASTS, DeviceOp, OpTensor
 from cost_models.plans.arrays import Floats
 from cost_models.problem.hardware import Board
@@ -14,7 +14,7 @@ _MOVES = {sharded: kind for kind, sharded in SHARD_OPS.items()}
 _UNARY_FUNCTION = re.compile(r"UnaryOpType::(\w+)(?:[;,] ?params?=[{\[(]*(1)\b)?")
 
 
-def tile_stream(deal: Deal, tensor: OpTensor, tiles: float, *, waits: float = 0.0, writes: bool = False) -> Stream:
+def tile_stream(deal: WorkSplit, tensor: OpTensor, tiles: float, *, waits: float = 0.0, writes: bool = False) -> Stream:
     """So many of a tensor's tiles for each unit."""
     return deal.stream(tensor.memory, tiles, tensor.tile_bytes, waits=waits, writes=writes)
 
@@ -61,7 +61,7 @@ def reallocation(op: DeviceOp, board: Board) -> Pass:
     if not op.source.is_on_cores:
         return copy(op, board)
     cores = op.source.layout(board).cores
-    deal = Deal.evenly(board, cores)
+    deal = WorkSplit.evenly(board, cores)
     chunks = deal.stream(op.source.memory, op.source.bytes / cores / MOVE_CHUNK_BYTES, MOVE_CHUNK_BYTES, waits=1)
     return deal.work(chunks.nearby)
 

@@ -27,13 +27,15 @@ from autotune.readers.huggingface.derived_types import DERIVED_TYPES
 from experiments import pages
 from experiments.model_types.catalogue import Wrapper, all_types, is_wrapper, reference_of
 from experiments.model_types.derived import agrees
-from experiments.model_types.fitting import Fit, UnsupportedError
-from experiments.model_types.reference import Reference
+from experiments.model_types.fitting import TypeFit, UnsupportedError
+from experiments.model_types.reference import LibraryModel
 
 TABLE = Path(facts.__file__).with_name(facts.TABLE_FILE)
 
 
 class Survey:
+    """The rows that were found for the types tried so far."""
+
     def __init__(self) -> None:
         self.rows: dict[str, facts.ModelType] = {}
         self.tried: set[str] = set()
@@ -51,14 +53,14 @@ class Survey:
             except Exception as reason:  # also whatever the library raises for a type that fits no pattern
                 print(f"{name}: refused, {reason!s:.300}", flush=True)
 
-    def _tower(self, name: str, inside: Reference | None = None) -> facts.ModelType:
+    def _tower(self, name: str, inside: LibraryModel | None = None) -> facts.ModelType:
         try:
             reference = reference_of(name)
         except UnsupportedError:
             if not inside:
                 raise
             reference = inside
-        fit = Fit(name, reference)
+        fit = TypeFit(name, reference)
         row = fit.row()
         self.configs += fit.configs
         return row
@@ -78,7 +80,7 @@ def summary(table: dict[str, facts.ModelType]) -> str:
     lines = [f"- **{pattern}** ({len(each)}): {', '.join(each)}" for pattern, each in sorted(names.items())]
     wrapped = (textwrap.fill(line, 120, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
     return "\n".join(
-        [f"With {versions}, {len(table)} types pass, counting the towers of multimodal ones.", "", *wrapped]
+        [f"With {versions}, {len(table)} types are read, counting the towers of multimodal ones.", "", *wrapped]
     )
 
 
@@ -104,7 +106,11 @@ def main() -> int:
                 TABLE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     print(f"{len(survey.rows)} of {len(survey.tried)} types agree, on {survey.configs:,} configs.")
     if arguments.write:
-        pages.rewrite("models.md", "types", summary(table | {name: each.row for name, each in DERIVED_TYPES.items()}))
+        pages.rewrite(
+            "reference/model-types.md",
+            "types",
+            summary(table | {name: each.row for name, each in DERIVED_TYPES.items()}),
+        )
     stale = sorted(name for name in table | shipped if table.get(name) != shipped.get(name))
     if stale and not arguments.write:
         print(f"The shipped table differs for {', '.join(stale)}.")

@@ -13,10 +13,10 @@ from transformers.models.auto import modeling_auto as auto
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING
 
 from autotune.readers.huggingface.architectures import TEXT, VISION, architecture_of
-from autotune.readers.huggingface.facts import ModelType, Part
+from autotune.readers.huggingface.facts import ModelType, TowerEntry
 from experiments.model_types.fitting import UnsupportedError, our_weights
 from experiments.model_types.keys import LAYERS
-from experiments.model_types.reference import Reference, fused, weights_of
+from experiments.model_types.reference import LibraryModel, fused, weights_of
 
 DIFFUSION = {"FluxTransformer2DModel": "joint_diffusion", "WanTransformer3DModel": "cross_diffusion"}
 # The first table that lists a type says what it is. BERT can be built as a decoder too, and BART as anything.
@@ -37,19 +37,19 @@ def is_wrapper(name: str) -> bool:
     return name not in DIFFUSION and {TEXT, VISION} <= CONFIG_MAPPING[name].sub_configs.keys()
 
 
-def reference_of(name: str) -> Reference:
+def reference_of(name: str) -> LibraryModel:
     if name in DIFFUSION:
-        return Reference(getattr(diffusers, name), None, DIFFUSION[name])
+        return LibraryModel(getattr(diffusers, name), None, DIFFUSION[name])
     config = CONFIG_MAPPING[name]
     for table, pattern in _KINDS:
         if name in table:
-            return Reference(
+            return LibraryModel(
                 _model_class(name, auto.MODEL_MAPPING_NAMES if pattern == "encoder" else table), config, pattern
             )
     if decoder := getattr(transformers, f"{config.__name__.removesuffix('Config')}ForCausalLM", None):
-        return Reference(decoder, config, "decoder")
+        return LibraryModel(decoder, config, "decoder")
     if hasattr(config, "patch_size") and name in auto.MODEL_MAPPING_NAMES:
-        return Reference(_model_class(name, auto.MODEL_MAPPING_NAMES), config, "vision")
+        return LibraryModel(_model_class(name, auto.MODEL_MAPPING_NAMES), config, "vision")
     raise UnsupportedError("it is no language model and no vision transformer")
 
 
@@ -79,7 +79,7 @@ class Wrapper:
         except Exception as error:
             raise UnsupportedError(f"cannot be built: {error!r:.150}") from None
 
-    def references(self) -> Iterator[tuple[str, Reference]]:
+    def references(self) -> Iterator[tuple[str, LibraryModel]]:
         """Its towers, which may have no class of their own in transformers' tables."""
         generates = any(name.endswith("lm_head") for name, _ in self.weights)
         for key, (_, model_class, has_head) in self.towers.items():
@@ -87,7 +87,7 @@ class Wrapper:
             pattern = "vision" if key == VISION else "decoder" if generates else "encoder"
             yield (
                 config.model_type,
-                Reference(model_class, type(config), pattern, pattern == "decoder" and not has_head),
+                LibraryModel(model_class, type(config), pattern, pattern == "decoder" and not has_head),
             )
 
     def row(self, types: Mapping[str, ModelType]) -> ModelType:
@@ -100,7 +100,7 @@ class Wrapper:
         self._check_bare_sections(entry, types)
         return entry | ({"left_out": left_out} if left_out else {})
 
-    def _part(self, key: str, types: Mapping[str, ModelType]) -> Part:
+    def _part(self, key: str, types: Mapping[str, ModelType]) -> TowerEntry:
         section = getattr(self.config, key).to_dict()
         own = types.get(section["model_type"], {})
         read = [*own.get("keys", {}).values(), *own.get("fixed", ())]
@@ -108,7 +108,7 @@ class Wrapper:
         absent = {name: value for name, value in absent.items() if name not in own.get("fixed", ()) or value}
         absent |= {name: section[name] for name in own.get("required", ())}
         is_open = type(self.config).sub_configs[key] is transformers.AutoConfig
-        return Part(type=section["model_type"], is_open=is_open, absent=absent)
+        return TowerEntry(type=section["model_type"], is_open=is_open, absent=absent)
 
     def _check_bare_sections(self, entry: ModelType, types: Mapping[str, ModelType]) -> None:
         """An absent section has the wrapper's defaults. One that names only its type has that type's."""

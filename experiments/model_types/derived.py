@@ -7,7 +7,7 @@ from autotune.readers.huggingface.architectures import architecture_of, model_ty
 from autotune.readers.huggingface.derived_types import DERIVED_TYPES
 from experiments.model_types.catalogue import reference_of
 from experiments.model_types.fitting import pattern_weights
-from experiments.model_types.reference import Weight, fused, weights_of
+from experiments.model_types.reference import WeightShape, fused, weights_of
 
 _SMALL = {"num_hidden_layers": 12, "hidden_size": 704, "vocab_size": 1000, "num_attention_heads": 8}
 _MIXTURE = {"n_routed_experts": 16, "moe_intermediate_size": 352, "q_lora_rank": 224, "n_shared_experts": 2}
@@ -50,12 +50,12 @@ def agrees(name: str) -> bool:
     return not differences
 
 
-def _their_weights(model: Any) -> Counter[Weight]:
+def _their_weights(model: Any) -> Counter[WeightShape]:
     """A grouped projection is a weight for each group, and a bare matrix that is multiplied is a weight too."""
-    modules, found = dict(model.named_modules()), Counter[Weight]()
+    modules, found = dict(model.named_modules()), Counter[WeightShape]()
     for name, weight in fused(weights_of(model)):
         if not weight.n:
-            found[Weight(*model.get_parameter(name).shape[::-1], False)] += 1
+            found[WeightShape(*model.get_parameter(name).shape[::-1], False)] += 1
         else:
             groups = getattr(modules.get(name), "n_groups", 1)
             found[weight._replace(n=weight.n // groups)] += groups

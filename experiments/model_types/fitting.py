@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from autotune.readers.huggingface.facts import Facts, ModelType, read_facts
-from autotune.readers.huggingface.patterns import PATTERNS, Run
+from autotune.readers.huggingface.patterns import PATTERNS, StackInput
 from cost_models.errors import InputError
 from experiments.model_types.keys import ACTIVATION_KEYS, CONSTANTS, LAYERS, SIZES
-from experiments.model_types.reference import CONTEXT, TOKENS, Built, Reference, Weight
+from experiments.model_types.reference import CONTEXT, TOKENS, Built, LibraryModel, WeightShape
 
 FRESH_CONFIGS = 4
 # Their scores and context are two batched matmuls in Tenstorrent's models. Other types use ttnn's attention op.
@@ -28,32 +28,34 @@ Change = tuple[str, Any]
 
 
 class UnsupportedError(Exception):
-    pass
+    """A type fits no pattern."""
 
 
-class Sample(NamedTuple):
+class ProbedConfig(NamedTuple):
+    """A config, and what the library built from it."""
+
     config: dict[str, Any]
     built: Built
     is_run: bool = False
 
 
-def our_weights(entry: ModelType, config: dict[str, Any], *, is_run: bool = False) -> Counter[Weight]:
+def our_weights(entry: ModelType, config: dict[str, Any], *, is_run: bool = False) -> Counter[WeightShape]:
     return pattern_weights(entry["pattern"], read_facts(entry, config)[0], is_run=is_run)
 
 
-def pattern_weights(pattern: str, facts: Facts, *, is_run: bool = False) -> Counter[Weight]:
-    run = Run(batch=1, tokens=16 if pattern == "vision" else TOKENS, context=CONTEXT, logits=TOKENS)
-    found: Counter[Weight] = Counter()
+def pattern_weights(pattern: str, facts: Facts, *, is_run: bool = False) -> Counter[WeightShape]:
+    run = StackInput(batch=1, tokens=16 if pattern == "vision" else TOKENS, context=CONTEXT, logits=TOKENS)
+    found: Counter[WeightShape] = Counter()
     for stack in PATTERNS[pattern].values():
         for layer in stack(facts, run):
             if layer.heads or (is_run and (layer.experts or layer.name in ("router", "patch_embedding"))):
                 continue
             rows = layer.batch * layer.m if is_run else 0
-            found[Weight(layer.k.size, layer.n.size, layer.bias, rows)] += layer.calls * (layer.experts or 1)
+            found[WeightShape(layer.k.size, layer.n.size, layer.bias, rows)] += layer.calls * (layer.experts or 1)
     return +found
 
 
-def distance(entry: ModelType, sample: Sample) -> int:
+def distance(entry: ModelType, sample: ProbedConfig) -> int:
     """0 where the layers are the same. A wrong shape counts for more than a wrong bias or wrong rows."""
     try:
         ours = our_weights(entry, sample.config, is_run=sample.is_run)
@@ -67,8 +69,10 @@ def distance(entry: ModelType, sample: Sample) -> int:
     return sum(map(abs, difference.values())) + 3 * sum(map(abs, shapes.values()))
 
 
-class Fit:
-    def __init__(self, name: str, reference: Reference) -> None:
+class TypeFit:
+    """The search for one type's row."""
+
+    def __init__(self, name: str, reference: LibraryModel) -> None:
         self.name, self.reference, self.defaults = name, reference, _as_json(reference.defaults())
         self.sizes, keys = SIZES[reference.pattern], {}
         for fact, size in self.sizes.items():
@@ -141,26 +145,26 @@ class Fit:
                     if self.reference.saved(without).get(key) == usual[key]:
                         self.defaults[key] = usual[key]
 
-    def _sample(self, config: dict[str, Any], *, run: bool = False) -> Sample | None:
+    def _sample(self, config: dict[str, Any], *, run: bool = False) -> ProbedConfig | None:
         """None where the library refuses the config."""
         try:
             return self._needed(config, "", run=run)
         except UnsupportedError:
             return None
 
-    def _needed(self, config: dict[str, Any], problem: str, *, run: bool = False) -> Sample:
+    def _needed(self, config: dict[str, Any], problem: str, *, run: bool = False) -> ProbedConfig:
         try:
             built = self.reference.build(config, run=run)
         except Exception as error:
             raise UnsupportedError(f"{problem}: {error!r:.150}") from None
         self.left_out |= built.left_out
         self.configs += 1
-        return Sample(_as_json(config), built, run)
+        return ProbedConfig(_as_json(config), built, run)
 
-    def _differs(self, sample: Sample) -> bool:
+    def _differs(self, sample: ProbedConfig) -> bool:
         return distance(self.entry, sample) > 0
 
-    def _require(self, samples: list[Sample], problem: str) -> None:
+    def _require(self, samples: list[ProbedConfig], problem: str) -> None:
         """A small config on which the library's own model cannot run proves nothing."""
         for sample in filter(self._differs, samples):
             changed = {key: value for key, value in sample.config.items() if self.small.get(key) != value}
@@ -173,7 +177,7 @@ class Fit:
                 detail = str(error)
             raise UnsupportedError(f"{problem}: {changed!s:.80} {detail}")
 
-    def _descend(self, samples: list[Sample], switches: list[str]) -> None:
+    def _descend(self, samples: list[ProbedConfig], switches: list[str]) -> None:
         """Change one fact's source at a time, for as long as that brings the layers nearer."""
         best, before = sum(distance(self.entry, sample) for sample in samples), math.inf
         while 0 < best < before:
@@ -195,7 +199,7 @@ class Fit:
         for key, value in sources:
             yield self.entry | {"keys": keys | key, "constants": values | value}
 
-    def _culprits(self, base: dict[str, Any], changes: list[Change]) -> Iterator[tuple[str, Sample | None]]:
+    def _culprits(self, base: dict[str, Any], changes: list[Change]) -> Iterator[tuple[str, ProbedConfig | None]]:
         """The changes that make the layers differ, or that the library refuses. Most do neither, so halve the list."""
         config = {key: value for key, value in (base | dict(changes)).items() if value is not _OMITTED}
         is_group = len(dict(changes)) == len(changes) > 0  # no key has two values
@@ -228,7 +232,7 @@ class Fit:
         found += [each for key in optional if self.defaults[key] for each in self._culprits(wider, [(key, None)])]
         return sorted({key for key, sample in found if sample})
 
-    def _usual_samples(self) -> Iterator[Sample]:
+    def _usual_samples(self) -> Iterator[ProbedConfig]:
         """Configs as the library saves them, and the one with no key. Some types' defaults make no model."""
         yield self._needed(self.reference.saved(self.small), "cannot be built as saved")
         if sample := self._sample({}):
@@ -242,7 +246,7 @@ class Fit:
         for _ in range(FRESH_CONFIGS):
             yield self.small | dict(draw.sample(changes, len(changes) // 2))
 
-    def _find_activation(self, start: Sample) -> None:
+    def _find_activation(self, start: ProbedConfig) -> None:
         """A key counts only if the model's modules follow it."""
         for key in ACTIVATION_KEYS:
             if key in self.defaults:
@@ -280,7 +284,8 @@ def _other_values(value: Any) -> list[Any]:
     return [True, 64] if value is None else []
 
 
-def _listed(weights: Counter[Weight]) -> str:
+def _listed(weights: Counter[WeightShape]) -> str:
     return " ".join(
-        f"{count}*{f'{rows}x' if rows else ''}{k}x{n}{'+b' * bias}" for (k, n, bias, rows), count in weights.items()
+        f"{count}*{f'{rows}x' if rows else ''}{k}x{n}{'+b' if bias else ''}"
+        for (k, n, bias, rows), count in weights.items()
     )

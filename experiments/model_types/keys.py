@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 
 class Size(NamedTuple):
+    """The keys that may hold a size, and the values that probe it."""
+
     keys: str
     small: Any  # in the small model that every probe starts from; None keeps the type's default
     other: Any  # in the probe that changes it

@@ -30,7 +30,9 @@ _CROSSING = re.compile(r"encoder_attn|cross_att|EncDecAttention|attn2")
 _OPTIONAL_KEY = re.compile(r"""(?:getattr\(\s*(?:self\.)?config,|kwargs\.(?:pop|get)\()\s*"(\w+)"(?:, ([\w.]+)\))?""")
 
 
-class Weight(NamedTuple):
+class WeightShape(NamedTuple):
+    """A weight that is multiplied."""
+
     k: int
     n: int
     bias: bool
@@ -38,13 +40,15 @@ class Weight(NamedTuple):
 
 
 class Built(NamedTuple):
-    weights: Counter[Weight]
+    """What the library built from one config."""
+
+    weights: Counter[WeightShape]
     left_out: set[str]
     modules: set[str]  # the names of their classes
 
 
 @dataclasses.dataclass(frozen=True)
-class Reference:
+class LibraryModel:
     """One model type. A diffusers model has no config class."""
 
     model_class: type
@@ -87,7 +91,7 @@ class Reference:
     def build(self, config: dict[str, Any], *, run: bool = False) -> Built:
         model = self.model(config)
         rows = _in_a_child(partial(self._rows, model)) if run else None
-        weights: Counter[Weight] = Counter()
+        weights: Counter[WeightShape] = Counter()
         left_out = set()
         for name, weight in fused(weights_of(model)):
             if match := _LEFT_OUT.search(f"{name}."):
@@ -97,7 +101,7 @@ class Reference:
             elif not re.search(r"\.experts\b|router|patch_emb|patch_conv", name) and name in rows:
                 weights.update(weight._replace(rows=each) for each in rows[name] or [0])
         if self.lacks_head:
-            weights[Weight(model.config.hidden_size, model.config.vocab_size, False, TOKENS if run else 0)] += 1
+            weights[WeightShape(model.config.hidden_size, model.config.vocab_size, False, TOKENS if run else 0)] += 1
         return Built(weights, left_out, {type(module).__name__ for module in model.modules()})
 
     def _rows(self, model: nn.Module) -> dict[str, list[int]]:
@@ -182,7 +186,7 @@ def _image_inputs(config: Any, takes: Any) -> dict[str, Any]:
     return {"pixel_values": torch.zeros(1, channels, side, side)}
 
 
-def weights_of(model: nn.Module) -> Iterator[tuple[str, Weight]]:
+def weights_of(model: nn.Module) -> Iterator[tuple[str, WeightShape]]:
     """Whatever has two or more dimensions is a weight unless it is known not to be, so that nothing odd slips by."""
     for name, module in model.named_modules():
         own = dict(module.named_parameters(recurse=False))
@@ -191,7 +195,7 @@ def weights_of(model: nn.Module) -> Iterator[tuple[str, Weight]]:
             continue
         if isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d):
             if module.groups == 1 or module.groups != module.in_channels:  # one filter a channel is no matmul
-                yield name, Weight(module.weight[0].numel(), module.out_channels, bias)
+                yield name, WeightShape(module.weight[0].numel(), module.out_channels, bias)
             continue
         for key, tensor in own.items():
             if tensor.dim() < 2 or (not isinstance(module, nn.Linear) and _NO_WEIGHT.search(f"{name}.{key}")):
@@ -199,19 +203,19 @@ def weights_of(model: nn.Module) -> Iterator[tuple[str, Weight]]:
             if tensor.dim() == 3 and re.search("expert|moe", name):
                 yield from _experts(f"{name}.experts.{key}", tensor, f"{key}_bias" in own, model.config.hidden_size)
             elif key == "weight" and tensor.dim() == 2:
-                yield name, Weight(*(tensor.shape if isinstance(module, Conv1D) else tensor.shape[::-1]), bias)
+                yield name, WeightShape(*(tensor.shape if isinstance(module, Conv1D) else tensor.shape[::-1]), bias)
             else:
-                yield f"{name}.{key}", Weight(tensor.numel(), 0, False)
+                yield f"{name}.{key}", WeightShape(tensor.numel(), 0, False)
 
 
-def _experts(name: str, tensor: torch.Tensor, bias: bool, hidden: int) -> Iterator[tuple[str, Weight]]:
+def _experts(name: str, tensor: torch.Tensor, bias: bool, hidden: int) -> Iterator[tuple[str, WeightShape]]:
     """Libraries store an expert's gate and up side by side, either way round. They count as two."""
     halves, width = 2 if "gate_up" in name else 1, tensor[0].numel() // hidden
-    weight = Weight(width, hidden, bias) if "down" in name else Weight(hidden, width // halves, bias)
+    weight = WeightShape(width, hidden, bias) if "down" in name else WeightShape(hidden, width // halves, bias)
     yield from [(name, weight)] * (halves * len(tensor))
 
 
-def fused(weights: Iterator[tuple[str, Weight]]) -> Iterator[tuple[str, Weight]]:
+def fused(weights: Iterator[tuple[str, WeightShape]]) -> Iterator[tuple[str, WeightShape]]:
     """Q, K and V of one attention become one weight. Where it attends to another sequence, only K and V do."""
     groups = defaultdict(list)
     for name, weight in weights:
@@ -222,7 +226,7 @@ def fused(weights: Iterator[tuple[str, Weight]]) -> Iterator[tuple[str, Weight]]
         else:
             yield name, weight
     for (_, _, k), group in groups.items():
-        yield group[0][0], Weight(k, sum(weight.n for _, weight in group), any(weight.bias for _, weight in group))
+        yield group[0][0], WeightShape(k, sum(weight.n for _, weight in group), any(weight.bias for _, weight in group))
 
 
 def _annotations(owner: type) -> dict[str, Any]:

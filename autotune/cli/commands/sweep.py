@@ -15,7 +15,7 @@ from autotune.cli.options import (
     storage_option,
 )
 from autotune.cli.window_options import window_options
-from autotune.readers.huggingface.deployment import Deployment, Stage
+from autotune.readers.huggingface.deployment import Deployment, PhaseKind
 from autotune.tables import columns
 
 INTERRUPTED = 130
@@ -59,7 +59,7 @@ _deployment_options = gathered(
             multiple=True,
             callback=_words,
             metavar="A,B",
-            meaning=f"only these of {', '.join(Stage)}.",
+            meaning=f"only these of {', '.join(PhaseKind)}.",
         ),
         _model_option("--training", is_flag=True, meaning="add each layer's two backward matmuls."),
         _model_option("--tensor-parallel", meaning="chips that share it (1).", **_NUMBER),

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from autotune.readers.huggingface.derived_types import DERIVED_TYPES
-from autotune.readers.huggingface.facts import Facts, ModelType, Part, checked, fitted_types, read_facts
+from autotune.readers.huggingface.facts import Facts, ModelType, TowerEntry, checked, fitted_types, read_facts
 from autotune.readers.huggingface.traits import LayerTraits, read_traits
 from autotune.support.files import read_text
 from cost_models.errors import InputError
@@ -23,7 +23,7 @@ TEXT, VISION = "text_config", "vision_config"
 _NOT_TOWERS = ("quantization_config", "per_layer_config", "generation_config")
 _DRAFT_LAYERS = ("num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_layers")  # transformers builds none
 _TASK_HEAD = re.compile(r"\b\w{1,60}For(?:Masked\w+|PreTraining|\w+Classification|QuestionAnswering|MultipleChoice)\b")
-_ANY_TEXT = Part(type="", is_open=True, absent={})
+_ANY_TEXT = TowerEntry(type="", is_open=True, absent={})
 # The names that published configs have, for types that transformers reads under another
 _RENAMED = {"kimi_k2": "deepseek_v3", "exaone4_5_text": "exaone4"}
 _POSITIONS_FOLLOW_PADDING = (
@@ -48,6 +48,8 @@ class Tower(NamedTuple):
 
 
 class Architecture(NamedTuple):
+    """The towers of a model, and what its user should know of how they were read."""
+
     towers: tuple[Tower, ...]  # the language model comes first
     notes: tuple[str, ...]
 

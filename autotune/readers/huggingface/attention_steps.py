@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from autotune.readers.huggingface.deployment import Stage
+from autotune.readers.huggingface.deployment import PhaseKind
 from autotune.readers.huggingface.layers import Attending
-from autotune.readers.huggingface.phases import DEFAULT_SOURCE_LEN, Phase
+from autotune.readers.huggingface.phases import DEFAULT_SOURCE_LEN, ModelPhase
 from cost_models.ops.device_op import DeviceOp, OpTensor
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Memory
 
@@ -26,12 +26,12 @@ def op_call(name: str, op: str, *inputs: OpTensor, out: OpTensor | None = None, 
     return OpCall(name, DeviceOp(name=op, inputs=inputs, outputs=(out or inputs[0],), attributes=attributes))
 
 
-def attention_ops(phase: Phase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
+def attention_ops(phase: ModelPhase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
     """`heads` are those of one chip, and `joined` is the result as the output projection takes it."""
-    return _decoding(phase, heads, joined) if phase.stage is Stage.DECODE else _prefilling(phase, heads, joined)
+    return _decoding(phase, heads, joined) if phase.stage is PhaseKind.DECODE else _prefilling(phase, heads, joined)
 
 
-def _prefilling(phase: Phase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
+def _prefilling(phase: ModelPhase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
     batch, tokens = joined.batches, heads.tokens or joined.side(-2)
     is_causal = phase.stack == "decoder" and not heads.is_cross
     q = OpTensor(shape=(batch, heads.query.number, tokens, heads.query.size), dtype=joined.dtype)
@@ -54,7 +54,7 @@ def _prefilling(phase: Phase, heads: Attending, joined: OpTensor) -> Iterator[Op
     )
 
 
-def _decoding(phase: Phase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
+def _decoding(phase: ModelPhase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
     users, size = joined.rows, heads.cached_size or heads.query.size
     kv_heads = 1 if heads.cached_size else heads.key.number
     q = OpTensor(shape=(1, users, heads.query.number, size), memory=Memory.L1_HEIGHT_SHARDED, shard_cores=users)
@@ -77,10 +77,10 @@ def _decoding(phase: Phase, heads: Attending, joined: OpTensor) -> Iterator[OpCa
         yield op_call("unshard_heads", "ShardedToInterleaved", by_heads, out=joined)
 
 
-def _windows(phase: Phase, heads: Attending, call: OpCall) -> Iterator[OpCall]:
+def _windows(phase: ModelPhase, heads: Attending, call: OpCall) -> Iterator[OpCall]:
     """Attention in the layers that see everything, and in those with a sliding window."""
     traits = phase.tower.traits
-    is_shorter = phase.stage is Stage.DECODE or traits.window < call.op.source.side(-2)
+    is_shorter = phase.stage is PhaseKind.DECODE or traits.window < call.op.source.side(-2)
     share = traits.sliding_share if heads.slides is None else float(heads.slides)
     share = share if traits.window and is_shorter and not heads.is_cross else 0
     sliding = replace(call.op, attributes=f"{call.op.attributes}; sliding_window_size={traits.window}")

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from autotune.readers.huggingface.facts import Facts
-from autotune.readers.huggingface.layers import Attending, Block, Heads, Layer, Step, hidden, inner, whole
+from autotune.readers.huggingface.layers import (
+    Attending,
+    HeadColumns,
+    LayerBlock,
+    LayerStep,
+    ModelMatmul,
+    hidden,
+    inner,
+    whole,
+)
 from cost_models.errors import InputError
 from cost_models.vocabulary import Activation
 
@@ -23,72 +32,77 @@ def activation_of(facts: Facts) -> Activation:
     return FUSED_ACTIVATIONS.get(facts.activation.removeprefix(_GATED), Activation.NONE)
 
 
-def residual_branch(layers: Iterable[Layer]) -> list[Layer]:
+def residual_branch(layers: Iterable[ModelMatmul]) -> list[ModelMatmul]:
     """The layers with a norm before the first, and the sum with the stream after the last."""
     first, *between, last = layers
     return [
-        first._replace(before=(Step.NORM, *first.before)),
+        first._replace(before=(LayerStep.NORM, *first.before)),
         *between,
-        last._replace(after=(*last.after, Step.RESIDUAL)),
+        last._replace(after=(*last.after, LayerStep.RESIDUAL)),
     ]
 
 
-def attention_heads(facts: Facts) -> tuple[Heads, Heads]:
+def attention_heads(facts: Facts) -> tuple[HeadColumns, HeadColumns]:
     """Those of Q, and those of each of K and V."""
     size = facts.head_size or facts.hidden // facts.heads
     kv_heads = 1 if facts.multi_query and not facts.grouped_query else facts.kv_heads or facts.heads
-    return Heads(facts.heads, size), Heads(kv_heads, size, may_repeat=True)
+    return HeadColumns(facts.heads, size), HeadColumns(kv_heads, size, may_repeat=True)
 
 
-def attention(facts: Facts, block: Block, *, with_products: bool = False) -> Iterator[Layer]:
+def attention(facts: Facts, block: LayerBlock, *, with_products: bool = False) -> Iterator[ModelMatmul]:
     """Q, K and V are one matmul, as in Tenstorrent's models. ttnn's attention op runs the two products after it."""
     (query, key), stream = attention_heads(facts), hidden(facts.hidden)
     gate = (query,) if facts.query_gate else ()
     yield block.layer("qkv", stream, inner(query, *gate, key, key), bias=facts.qkv_bias)
     if with_products:
         yield block.layer("scores", whole(query.size), whole(block.m), heads=facts.heads)
-        yield block.layer("context", whole(block.m), whole(query.size), heads=facts.heads, before=(Step.SOFTMAX,))
+        yield block.layer("context", whole(block.m), whole(query.size), heads=facts.heads, before=(LayerStep.SOFTMAX,))
     attends = Attending(query, key, is_dense=with_products)
     yield block.layer("out", inner(query), stream, bias=facts.out_bias, attends=attends)
 
 
-def cross_attention(facts: Facts, block: Block) -> Iterator[Layer]:
+def cross_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     query, stream = inner(attention_heads(facts)[0]), hidden(facts.hidden)
     yield block.layer("q", stream, query, bias=facts.qkv_bias)
     attends = Attending(*attention_heads(facts), is_cross=True)
     yield block.layer("out", query, stream, bias=facts.out_bias, attends=attends)
 
 
-def cross_keys(facts: Facts, block: Block) -> Layer:
+def cross_keys(facts: Facts, block: LayerBlock) -> ModelMatmul:
     """K and V of the sequence that is attended to. They are computed once, and kept while decoding."""
     key = attention_heads(facts)[1]
     return block.layer("kv", hidden(facts.hidden), inner(key, key), bias=facts.qkv_bias)
 
 
-def latent_attention(facts: Facts, block: Block) -> Iterator[Layer]:
+def latent_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     stream, a = hidden(facts.hidden), block.named("in")
-    heads = Heads(facts.heads, facts.key_size + facts.rotary_size)
+    heads = HeadColumns(facts.heads, facts.key_size + facts.rotary_size)
     query, attends = inner(heads), Attending(heads, heads, cached_size=facts.kv_rank + facts.rotary_size)
     if facts.query_rank:
         yield block.layer("q_down", stream, whole(facts.query_rank), bias=facts.qkv_bias, a=a)
-        yield block.layer("q_up", whole(facts.query_rank), query, before=(Step.NORM,))
+        yield block.layer("q_up", whole(facts.query_rank), query, before=(LayerStep.NORM,))
     else:
         yield block.layer("q", stream, query, a=a)
     yield block.layer("kv_down", stream, whole(facts.kv_rank + facts.rotary_size), bias=facts.qkv_bias, a=a)
-    keys_and_values = inner(Heads(facts.heads, facts.key_size + facts.value_size))
-    yield block.layer("kv_up", whole(facts.kv_rank), keys_and_values, before=(Step.NORM,))
-    yield block.layer("out", inner(Heads(facts.heads, facts.value_size)), stream, bias=facts.out_bias, attends=attends)
+    keys_and_values = inner(HeadColumns(facts.heads, facts.key_size + facts.value_size))
+    yield block.layer("kv_up", whole(facts.kv_rank), keys_and_values, before=(LayerStep.NORM,))
+    yield block.layer(
+        "out", inner(HeadColumns(facts.heads, facts.value_size)), stream, bias=facts.out_bias, attends=attends
+    )
 
 
-def linear_attention(facts: Facts, block: Block) -> Iterator[Layer]:
+def linear_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     """A gated delta network: `z` gates the result, and `b` and `a` give each head's step and decay."""
-    key = Heads(facts.linear_key_heads, facts.linear_key_size, may_repeat=True)
-    value, rates = Heads(facts.linear_value_heads, facts.linear_value_size), Heads(facts.linear_value_heads, 1)
+    key = HeadColumns(facts.linear_key_heads, facts.linear_key_size, may_repeat=True)
+    value, rates = (
+        HeadColumns(facts.linear_value_heads, facts.linear_value_size),
+        HeadColumns(facts.linear_value_heads, 1),
+    )
     separate = {"qkv": inner(key, key, value), "z": inner(value), "b": inner(rates), "a": inner(rates)}
     fused = {"qkvz": inner(key, key, value, value), "ba": inner(rates, rates)}
     for name, width in (fused if facts.fused_linear_attention else separate).items():
         yield block.layer(name, hidden(facts.hidden), width, a=block.named("in"))
-    yield block.layer("out", inner(value), hidden(facts.hidden), before=(Step.RECURRENCE,))
+    yield block.layer("out", inner(value), hidden(facts.hidden), before=(LayerStep.RECURRENCE,))
 
 
 def linear_attention_layers(facts: Facts) -> int:
@@ -98,26 +112,28 @@ def linear_attention_layers(facts: Facts) -> int:
     return facts.layers - facts.layers // facts.full_attention_step if facts.linear_value_heads else 0
 
 
-def mlp(facts: Facts, block: Block) -> Iterator[Layer]:
+def mlp(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     width, stream = facts.intermediate or int(facts.mlp_ratio * facts.hidden), hidden(facts.hidden)
     up = block.layer("up", stream, inner(width), bias=facts.up_bias, a=block.named("in"))
     down = block.layer("down", inner(width), stream, bias=facts.down_bias)
     activation = activation_of(facts)
-    activated = up._replace(activation=activation, after=(Step.ACTIVATION,) if activation is Activation.NONE else ())
+    activated = up._replace(
+        activation=activation, after=(LayerStep.ACTIVATION,) if activation is Activation.NONE else ()
+    )
     if facts.fused_gate_up:
-        yield up._replace(name=block.named("gate_up"), n=inner(width, width), after=(Step.ACTIVATION,))
-        yield down._replace(before=(Step.PRODUCT,))
+        yield up._replace(name=block.named("gate_up"), n=inner(width, width), after=(LayerStep.ACTIVATION,))
+        yield down._replace(before=(LayerStep.PRODUCT,))
     elif facts.gated or facts.activation.startswith(_GATED):
         gate = activated._replace(name=block.named("gate"))
-        yield from (gate, up, down._replace(factors=(gate.out, up.out), before=(Step.PRODUCT,)))
+        yield from (gate, up, down._replace(factors=(gate.out, up.out), before=(LayerStep.PRODUCT,)))
     else:
         yield from (activated, down._replace(a=up.out))
 
 
-def mixture(facts: Facts, block: Block) -> Iterator[Layer]:
+def mixture(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     """Tokens are taken to spread evenly over the experts, and the active ones run as one batched matmul."""
     stream, width = hidden(facts.hidden), facts.expert_intermediate or facts.intermediate
-    yield block.layer("router", stream, whole(facts.experts), bias=facts.router_bias, after=(Step.ROUTING,))
+    yield block.layer("router", stream, whole(facts.experts), bias=facts.router_bias, after=(LayerStep.ROUTING,))
     routed = block.batch * block.m * min(facts.experts_per_token, facts.experts)
     active = min(facts.experts, routed)
     expert = replace(
@@ -129,7 +145,11 @@ def mixture(facts: Facts, block: Block) -> Iterator[Layer]:
         down_bias=facts.expert_bias,
     )
     first, *between, last = mlp(expert, block.part("expert")._replace(m=-(-routed // active), batch=active))
-    for layer in (first._replace(before=(Step.DISPATCH,)), *between, last._replace(after=(Step.COMBINATION,))):
+    for layer in (
+        first._replace(before=(LayerStep.DISPATCH,)),
+        *between,
+        last._replace(after=(LayerStep.COMBINATION,)),
+    ):
         yield layer._replace(experts=facts.experts)
     if shared_width := facts.shared_intermediate or facts.shared_experts * width:
         if facts.shared_gate:

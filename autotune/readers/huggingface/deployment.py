@@ -12,7 +12,7 @@ MAX_CHIPS = 4096
 _FLAGS = {"seq_lens": "--seq-len", "decode_batches": "--decode-batch", "phases": "--phase", "rules": "--deployment"}
 
 
-class Stage(Word):
+class PhaseKind(Word):
     """A kind of phase."""
 
     PREFILL = "prefill"
@@ -49,7 +49,7 @@ class Deployment:
             whole_number(self.text_len, "--text-len", 1, MAX_DIMENSION)
         switch(self.training, "--training")
         stages = [self.phases] if isinstance(self.phases, str) else self.phases
-        object.__setattr__(self, "phases", tuple(Stage.parse(stage, "--phase") for stage in stages))
+        object.__setattr__(self, "phases", tuple(PhaseKind.parse(stage, "--phase") for stage in stages))
         object.__setattr__(self, "mesh", _sides(self.mesh, "--mesh", "8x4", MAX_CHIPS))
         object.__setattr__(self, "image_size", _sides(self.image_size, "--image-size", "448x448", MAX_DIMENSION))
         if self.mesh and self.tensor_parallel > 1:

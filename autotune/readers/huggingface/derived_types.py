@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from autotune.readers.huggingface.facts import AttentionVariant, Count, Facts, ModelType, Part, Size, checked
+from autotune.readers.huggingface.facts import AttentionVariant, Count, Facts, ModelType, Size, TowerEntry, checked
 
 Config = Mapping[str, Any]
 SLIDING, FULL = "sliding_attention", "full_attention"
@@ -168,7 +168,7 @@ def _gemma(**sizes: tuple[str, Any]) -> DerivedType:
 
 
 def _wrapper(text_type: str) -> DerivedType:
-    return DerivedType(ModelType(parts={"text_config": Part(type=text_type, is_open=False, absent={})}))
+    return DerivedType(ModelType(parts={"text_config": TowerEntry(type=text_type, is_open=False, absent={})}))
 
 
 _THREE_DENSE_LAYERS = {"first_sparse_layer": ("first_k_dense_replace", 3)}

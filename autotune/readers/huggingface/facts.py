@@ -135,7 +135,7 @@ class Facts:
     guidance: bool = False
 
 
-class Part(TypedDict):
+class TowerEntry(TypedDict):
     """A tower of a multimodal type."""
 
     type: str
@@ -154,7 +154,7 @@ class ModelType(TypedDict, total=False):
     fixed: dict[str, Any]  # keys whose other values give layers that the pattern lacks
     required: list[str]  # keys whose default follows a rule that the pattern lacks
     left_out: list[str]
-    parts: dict[str, Part]  # by the key of their section
+    parts: dict[str, TowerEntry]  # by the key of their section
     is_flat: bool  # with no `text_config`, the language model's keys stand at the top
     has_layer_configs: bool  # its `per_layer_config` is read
 

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autotune.readers.huggingface.deployment import Stage
-from autotune.readers.huggingface.phases import Phase
+from autotune.readers.huggingface.deployment import PhaseKind
+from autotune.readers.huggingface.phases import ModelPhase
 from autotune.support.files import read_text
 from autotune.tables import columns
 from autotune.tables.cells import parse_cell
@@ -21,13 +21,15 @@ MAX_PATTERNS = 1000
 _COLUMNS = {column.name: column for column in columns.INPUT}
 
 
-class Rule(NamedTuple):
+class LayerRule(NamedTuple):
+    """Cells for the layers and phases that match some patterns."""
+
     place: str
     layers: tuple[str, ...]
     phases: tuple[str, ...]
     cells: dict[str, object]
 
-    def holds_in(self, phase: Phase) -> bool:
+    def holds_in(self, phase: ModelPhase) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self.phases for name in (phase.stage, phase.name))
 
 
@@ -36,7 +38,7 @@ def names_layer(pattern: str, layer: str) -> bool:
     return fnmatchcase(f".{layer}.", f"*.{pattern}.*")
 
 
-def read_rules(path: Path) -> list[Rule]:
+def read_rules(path: Path) -> list[LayerRule]:
     """In order: the columns at the top, which hold for every layer, and then each `[[layers]]`."""
     text = read_text(path, max_bytes=MAX_RULES_BYTES)
     try:
@@ -58,16 +60,16 @@ def read_rules(path: Path) -> list[Rule]:
     return rules
 
 
-def _rule(place: str, entry: Mapping[str, Any]) -> Rule:
+def _rule(place: str, entry: Mapping[str, Any]) -> LayerRule:
     given = {fold(key): value for key, value in entry.items()}
     try:
         layers, phases = (_patterns(key, given.pop(key, "*")) for key in ("match", "phase"))
         for pattern in phases:
-            if not any(fnmatchcase(stage, pattern.partition("_")[0]) for stage in Stage):
-                raise InputError(f"phase is {reprlib.repr(pattern)}; use one of {', '.join(Stage)}")
+            if not any(fnmatchcase(stage, pattern.partition("_")[0]) for stage in PhaseKind):
+                raise InputError(f"phase is {reprlib.repr(pattern)}; use one of {', '.join(PhaseKind)}")
         if not given:
             raise InputError("it sets no column; add one, or remove the rule")
-        return Rule(place, layers, phases, {key: _cell(key, value) for key, value in given.items()})
+        return LayerRule(place, layers, phases, {key: _cell(key, value) for key, value in given.items()})
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
 

@@ -13,7 +13,7 @@ class Axis(Enum):
     HIDDEN = auto()
 
 
-class Heads(NamedTuple):
+class HeadColumns(NamedTuple):
     """Columns that are split only between whole heads."""
 
     number: int
@@ -21,10 +21,10 @@ class Heads(NamedTuple):
     may_repeat: bool = False  # with more chips than heads, several chips hold the same one
 
 
-class Side(NamedTuple):
+class MatmulSide(NamedTuple):
     """K or N of a matmul: pieces side by side, each of which is split along `axis`."""
 
-    pieces: tuple[int | Heads, ...]
+    pieces: tuple[int | HeadColumns, ...]
     axis: Axis | None
 
     @property
@@ -32,19 +32,19 @@ class Side(NamedTuple):
         return sum(piece if isinstance(piece, int) else piece.number * piece.size for piece in self.pieces)
 
 
-def inner(*pieces: int | Heads) -> Side:
-    return Side(pieces, Axis.INNER)
+def inner(*pieces: int | HeadColumns) -> MatmulSide:
+    return MatmulSide(pieces, Axis.INNER)
 
 
-def hidden(size: int) -> Side:
-    return Side((size,), Axis.HIDDEN)
+def hidden(size: int) -> MatmulSide:
+    return MatmulSide((size,), Axis.HIDDEN)
 
 
-def whole(size: int) -> Side:
-    return Side((size,), None)
+def whole(size: int) -> MatmulSide:
+    return MatmulSide((size,), None)
 
 
-class Step(Enum):
+class LayerStep(Enum):
     """What a model does to a matmul's input or output."""
 
     NORM = auto()
@@ -65,8 +65,8 @@ class Step(Enum):
 class Attending(NamedTuple):
     """The attention whose result a matmul takes."""
 
-    query: Heads
-    key: Heads
+    query: HeadColumns
+    key: HeadColumns
     tokens: int = 0  # where they are more than the matmul's rows
     is_cross: bool = False
     is_dense: bool = False  # its two products are matmuls of their own
@@ -74,14 +74,14 @@ class Attending(NamedTuple):
     cached_size: int = 0  # latent attention decodes against one shared head of this size
 
 
-class Layer(NamedTuple):
+class ModelMatmul(NamedTuple):
     """A matmul of the whole model, with the steps around it."""
 
     name: str
     calls: int
     m: int
-    k: Side
-    n: Side
+    k: MatmulSide
+    n: MatmulSide
     batch: int
     bias: bool = False
     activation: Activation = Activation.NONE
@@ -90,16 +90,16 @@ class Layer(NamedTuple):
     experts: int = 0  # it has so many weights, of which `batch` are active
     heads: int = 0  # it multiplies two activations for each head of each batch, and has no weight
     is_gathered: bool = False  # every chip needs all of its output
-    before: tuple[Step, ...] = ()
+    before: tuple[LayerStep, ...] = ()
     attends: Attending | None = None
-    after: tuple[Step, ...] = ()
+    after: tuple[LayerStep, ...] = ()
 
     @property
     def out(self) -> str:
         return f"{self.name}.out"
 
 
-class Block(NamedTuple):
+class LayerBlock(NamedTuple):
     """Layers that share the start of their names, their calls and their rows."""
 
     name: str
@@ -107,11 +107,11 @@ class Block(NamedTuple):
     m: int
     batch: int = 1
 
-    def layer(self, name: str, k: Side, n: Side, **details: Any) -> Layer:
-        return Layer(self.named(name), self.calls, self.m, k, n, self.batch, **details)
+    def layer(self, name: str, k: MatmulSide, n: MatmulSide, **details: Any) -> ModelMatmul:
+        return ModelMatmul(self.named(name), self.calls, self.m, k, n, self.batch, **details)
 
     def named(self, name: str) -> str:
         return f"{self.name}.{name}" if self.name else name
 
-    def part(self, name: str, calls: int | None = None) -> "Block":
+    def part(self, name: str, calls: int | None = None) -> "LayerBlock":
         return self._replace(name=self.named(name), calls=self.calls if calls is None else calls)

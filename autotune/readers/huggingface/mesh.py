@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from autotune.readers.huggingface.deployment import Deployment
-from autotune.readers.huggingface.layers import Attending, Axis, Heads, Layer, Side, Step
+from autotune.readers.huggingface.layers import Attending, Axis, HeadColumns, LayerStep, MatmulSide, ModelMatmul
 from cost_models.errors import InputError
 from cost_models.vocabulary import Activation
 
 
-class Call(NamedTuple):
+class ChipMatmul(NamedTuple):
     """A matmul as one chip runs it."""
 
     name: str
@@ -33,9 +33,9 @@ class Call(NamedTuple):
     is_gathered: bool = False
     dispatched: str = ""  # "a" or "out": that tensor's tokens travel to their experts' chips, or back
     expert_groups: int = 1
-    before: tuple[Step, ...] = ()
+    before: tuple[LayerStep, ...] = ()
     attends: Attending | None = None  # with this chip's heads
-    after: tuple[Step, ...] = ()
+    after: tuple[LayerStep, ...] = ()
 
     @property
     def out(self) -> str:
@@ -54,6 +54,8 @@ class Call(NamedTuple):
 
 
 class Mesh(NamedTuple):
+    """The numbers of chips that split each direction of a model."""
+
     inner: int = 1
     hidden: int = 1
     expert_groups: int = 1
@@ -72,31 +74,33 @@ class Mesh(NamedTuple):
         inner_groups = math.gcd(self.inner, self.expert_groups)
         return Mesh(self.inner // inner_groups, max(self.hidden * inner_groups // self.expert_groups, 1))
 
-    def chips(self, side: Side) -> int:
+    def chips(self, side: MatmulSide) -> int:
         return {Axis.INNER: self.inner, Axis.HIDDEN: self.hidden, None: 1}[side.axis]
 
-    def share(self, side: Side) -> int:
+    def share(self, side: MatmulSide) -> int:
         return sum(_piece_share(piece, self.chips(side)) for piece in side.pieces)
 
 
-def call_of(layer: Layer, mesh: Mesh, stack: str) -> Call:
+def call_of(layer: ModelMatmul, mesh: Mesh, stack: str) -> ChipMatmul:
     """A bias or an activation follows the sum over chips that a split K needs, so it is then not the matmul's."""
     batch, dispatched, expert_groups = layer.batch, "", mesh.expert_groups
     if layer.heads:
-        batch *= _piece_share(Heads(layer.heads, 1), mesh.inner)
+        batch *= _piece_share(HeadColumns(layer.heads, 1), mesh.inner)
     if layer.experts:
         if layer.experts % mesh.expert_groups:
             raise InputError(
                 f"{layer.experts} experts cannot be spread evenly over --expert-parallel {mesh.expert_groups}"
             )
-        dispatched = "a" if Step.DISPATCH in layer.before else "out" if Step.COMBINATION in layer.after else ""
+        dispatched = (
+            "a" if LayerStep.DISPATCH in layer.before else "out" if LayerStep.COMBINATION in layer.after else ""
+        )
         batch, mesh = -(-batch // mesh.expert_groups), mesh.of_one_expert()
     is_whole_sum, b_batched = mesh.chips(layer.k) == 1, bool(layer.heads or layer.experts)
     is_fused = {
-        Step.BIAS: not layer.bias or (is_whole_sum and not b_batched),
-        Step.ACTIVATION: layer.activation is Activation.NONE or is_whole_sum,
+        LayerStep.BIAS: not layer.bias or (is_whole_sum and not b_batched),
+        LayerStep.ACTIVATION: layer.activation is Activation.NONE or is_whole_sum,
     }
-    return Call(
+    return ChipMatmul(
         name=layer.name,
         calls=layer.calls,
         m=layer.m,
@@ -107,7 +111,7 @@ def call_of(layer: Layer, mesh: Mesh, stack: str) -> Call:
         b=f"{layer.name}.b" if layer.heads else f"{stack}.{layer.name}.weight",
         has_weight=not layer.heads,
         b_batched=b_batched,
-        bias=layer.bias and is_fused[Step.BIAS],
+        bias=layer.bias and is_fused[LayerStep.BIAS],
         activation=layer.activation if is_whole_sum else Activation.NONE,
         factors=layer.factors,
         k_chips=mesh.chips(layer.k),
@@ -126,10 +130,10 @@ def _heads_of_one_chip(attends: Attending, chips: int) -> Attending:
     return attends._replace(query=query, key=key)
 
 
-def backward(call: Call) -> Iterator[Call]:
+def backward(call: ChipMatmul) -> Iterator[ChipMatmul]:
     """The gradients of A and of B, from that of the output. A weight's gradient sums over the whole batch."""
     gradient = f"{call.name}.grad"
-    plain = Call(call.name, call.calls, call.m, call.k, call.n, call.batch, gradient, call.b, call.has_weight)
+    plain = ChipMatmul(call.name, call.calls, call.m, call.k, call.n, call.batch, gradient, call.b, call.has_weight)
     yield plain._replace(
         name=f"{call.name}.grad_input",
         k=call.n,
@@ -139,7 +143,7 @@ def backward(call: Call) -> Iterator[Call]:
         k_chips=call.n_chips,
         dispatched={"a": "out", "out": "a", "": ""}[call.dispatched],
         expert_groups=call.expert_groups,
-        after=(Step.BACKWARD,),
+        after=(LayerStep.BACKWARD,),
     )
     yield plain._replace(
         name=f"{call.name}.grad_weight",
@@ -154,7 +158,7 @@ def backward(call: Call) -> Iterator[Call]:
     )
 
 
-def _piece_share(piece: int | Heads, chips: int) -> int:
+def _piece_share(piece: int | HeadColumns, chips: int) -> int:
     if isinstance(piece, int):
         return -(-piece // chips)
     if piece.number % chips and not (piece.may_repeat and chips % piece.number == 0):

@@ -8,11 +8,11 @@ from pathlib import Path
 from autotune.model.listing import Listing, text_frame
 from autotune.model.nodes import Model
 from autotune.readers.huggingface.architectures import read_architecture
-from autotune.readers.huggingface.deployment import Deployment, Stage
+from autotune.readers.huggingface.deployment import Deployment, PhaseKind
 from autotune.readers.huggingface.layer_rules import read_rules
-from autotune.readers.huggingface.mesh import Call, Mesh, backward, call_of
+from autotune.readers.huggingface.mesh import ChipMatmul, Mesh, backward, call_of
 from autotune.readers.huggingface.notes import model_notes, rule_notes
-from autotune.readers.huggingface.phases import Phase, phases_of
+from autotune.readers.huggingface.phases import ModelPhase, phases_of
 from autotune.readers.huggingface.rows import ModelRow, row_of, with_ops_between
 from autotune.readers.huggingface.splitting import piece_width, pieces_needed
 from autotune.readers.rows import nodes_of
@@ -36,7 +36,7 @@ def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, ob
     phases = phases_of(towers, deployment, whole_number(flags.get("batch", 1), "batch", 1, MAX_BATCH))
     rows, said = [], [*notes, *model_notes(phases, flags)]
     for phase in phases:
-        if phase.stage is Stage.VISION and phase.tower.facts.heads % mesh.inner:
+        if phase.stage is PhaseKind.VISION and phase.tower.facts.heads % mesh.inner:
             said.append(f"Each chip runs the whole vision tower, whose heads do not split over {mesh.inner} chips.")
             calls = _calls(phase, Mesh(), deployment)
         else:
@@ -54,9 +54,9 @@ def read_model_config(path: Path, deployment: Deployment, cells: Mapping[str, ob
     return joined_model(*with_tunable_attention(listing, list(with_ops_between(rows, nodes)), cells), notes_on_flags)
 
 
-def _calls(phase: Phase, mesh: Mesh, deployment: Deployment) -> list[Call]:
+def _calls(phase: ModelPhase, mesh: Mesh, deployment: Deployment) -> list[ChipMatmul]:
     calls = [call_of(layer, mesh, phase.stack) for layer in phase.layers]
-    is_trained = deployment.training and (phase.stage is not Stage.DECODE or phase.tower.pattern != "decoder")
+    is_trained = deployment.training and (phase.stage is not PhaseKind.DECODE or phase.tower.pattern != "decoder")
     return calls + [gradient for call in reversed(calls) if is_trained for gradient in backward(call)]
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from autotune.readers.huggingface.attention_steps import CACHE_FORMAT
 from autotune.readers.huggingface.blocks import activation_of
-from autotune.readers.huggingface.layer_rules import Rule, names_layer
-from autotune.readers.huggingface.phases import Phase
+from autotune.readers.huggingface.layer_rules import LayerRule, names_layer
+from autotune.readers.huggingface.phases import ModelPhase
 from autotune.readers.huggingface.rows import ModelRow
 from cost_models.vocabulary import Activation
 
 
-def model_notes(phases: Sequence[Phase], flags: Mapping[str, Any]) -> Iterator[str]:
+def model_notes(phases: Sequence[ModelPhase], flags: Mapping[str, Any]) -> Iterator[str]:
     for phase in phases:
         facts = phase.tower.facts
         if phase.assumption:
@@ -35,7 +35,7 @@ def model_notes(phases: Sequence[Phase], flags: Mapping[str, Any]) -> Iterator[s
         yield f"--activation {flags['activation']} replaces the model's, in the layers that fuse one."
 
 
-def rule_notes(rules: Sequence[Rule], rows: Sequence[ModelRow], *, all_phases: bool) -> Iterator[str]:
+def rule_notes(rules: Sequence[LayerRule], rows: Sequence[ModelRow], *, all_phases: bool) -> Iterator[str]:
     """Patterns that reach no layer. With `--phase`, the rules of the other phases are meant to rest."""
     for rule in rules:
         names = list(dict.fromkeys(row.call.name for row in rows if rule.holds_in(row.phase)))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from autotune.readers.huggingface import blocks, mixed_blocks
 from autotune.readers.huggingface.blocks import residual_branch
 from autotune.readers.huggingface.facts import Facts
-from autotune.readers.huggingface.layers import Attending, Block, Layer, Step, hidden, inner, whole
+from autotune.readers.huggingface.layers import Attending, LayerBlock, LayerStep, ModelMatmul, hidden, inner, whole
 from cost_models.vocabulary import Activation
 
 
-class Run(NamedTuple):
+class StackInput(NamedTuple):
     """What goes through a stack of layers in one step."""
 
     batch: int
@@ -20,17 +20,17 @@ class Run(NamedTuple):
     context: int = 0  # tokens of the other sequence, where this step computes their keys and values
     logits: int = 1  # tokens of each sequence that need them
 
-    def block(self, calls: int, tokens: int | None = None) -> Block:
-        return Block("", calls, self.tokens if tokens is None else tokens, self.batch)
+    def block(self, calls: int, tokens: int | None = None) -> LayerBlock:
+        return LayerBlock("", calls, self.tokens if tokens is None else tokens, self.batch)
 
-    def once_a_sequence(self, calls: int) -> Block:
-        return Block("", calls, self.batch)
-
-
-Stack = Callable[[Facts, Run], Iterator[Layer]]
+    def once_a_sequence(self, calls: int) -> LayerBlock:
+        return LayerBlock("", calls, self.batch)
 
 
-def decoder(facts: Facts, run: Run) -> Iterator[Layer]:
+Stack = Callable[[Facts, StackInput], Iterator[ModelMatmul]]
+
+
+def decoder(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     crossing = len(set(range(facts.layers)).intersection(facts.cross_layers))
     linear, block = blocks.linear_attention_layers(facts), run.block(facts.layers)
     yield from _self_attention(facts, block._replace(calls=facts.layers - crossing - linear))
@@ -46,20 +46,20 @@ def decoder(facts: Facts, run: Run) -> Iterator[Layer]:
     yield _lm_head(facts, run)
 
 
-def encoder(facts: Facts, run: Run) -> Iterator[Layer]:
+def encoder(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     block = run.block(facts.layers + facts.global_layers)
     yield from residual_branch(blocks.attention(facts, block.part("attention"), with_products=facts.dense_attention))
     yield from _feed_forward(facts, block)
 
 
-def source_encoder(facts: Facts, run: Run) -> Iterator[Layer]:
+def source_encoder(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     """The encoder of an encoder-decoder, and the keys and values that each layer of the decoder takes from it."""
     yield from encoder(facts, run)
     facts = _of_the_decoder(facts)
     yield blocks.cross_keys(facts, run.block(facts.layers).part("cross_attention"))
 
 
-def target_decoder(facts: Facts, run: Run) -> Iterator[Layer]:
+def target_decoder(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     facts = _of_the_decoder(facts)
     block = run.block(facts.layers)
     yield from residual_branch(blocks.attention(facts, block.part("attention")))
@@ -68,7 +68,7 @@ def target_decoder(facts: Facts, run: Run) -> Iterator[Layer]:
     yield _lm_head(facts, run)
 
 
-def vision(facts: Facts, run: Run) -> Iterator[Layer]:
+def vision(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     values = whole(math.prod(facts.patch_size) * facts.patch_frames * facts.channels)
     patches = run.block(1, run.tokens * facts.tiles)
     yield patches.layer("patch_embedding", values, hidden(facts.hidden), bias=facts.patch_bias)
@@ -86,7 +86,7 @@ def image_tokens(facts: Facts, patches: int) -> int:
     return facts.tiles * -(-tokens // facts.tokens_multiple) * facts.tokens_multiple
 
 
-def joint_diffusion(facts: Facts, run: Run) -> Iterator[Layer]:
+def joint_diffusion(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     """Flux: image and text first have weights of their own and attend together, then share single blocks."""
     facts = _of_a_diffusion_transformer(facts)
     stream, heads = hidden(facts.hidden), blocks.attention_heads(facts)[0]
@@ -102,14 +102,16 @@ def joint_diffusion(facts: Facts, run: Run) -> Iterator[Layer]:
         yield from residual_branch(blocks.mlp(facts, block.part("mlp")))
     single, width = run.block(facts.single_layers, run.tokens + run.context).part("single"), 4 * facts.hidden
     yield _modulation(facts, run.once_a_sequence(facts.single_layers).part("single"), 3)
-    yield single.layer("qkv", stream, inner(heads, heads, heads), bias=True, a=single.named("in"), before=(Step.NORM,))
+    yield single.layer(
+        "qkv", stream, inner(heads, heads, heads), bias=True, a=single.named("in"), before=(LayerStep.NORM,)
+    )
     yield single.layer("up", stream, inner(width), bias=True, activation=Activation.GELU, a=single.named("in"))
-    yield single.layer("out", inner(heads, width), stream, bias=True, attends=joint, after=(Step.RESIDUAL,))
+    yield single.layer("out", inner(heads, width), stream, bias=True, attends=joint, after=(LayerStep.RESIDUAL,))
     yield _modulation(facts, run.once_a_sequence(1).part("final"), 2)
     yield _prediction(facts, run)
 
 
-def cross_diffusion(facts: Facts, run: Run) -> Iterator[Layer]:
+def cross_diffusion(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     """Wan: the video attends to itself, and then to the text."""
     facts = _of_a_diffusion_transformer(facts)
     block, time = run.block(facts.layers), run.once_a_sequence(1).part("time")
@@ -136,7 +138,7 @@ PATTERNS: dict[str, dict[str, Stack]] = {
 }
 
 
-def _self_attention(facts: Facts, block: Block) -> Iterator[Layer]:
+def _self_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     if facts.attention_variants:
         yield from mixed_blocks.varied_attention(facts, block)
     elif facts.out_groups:
@@ -148,7 +150,7 @@ def _self_attention(facts: Facts, block: Block) -> Iterator[Layer]:
         yield from mixed_blocks.indexer(facts, block.part("indexer", facts.indexed_layers))
 
 
-def _feed_forward(facts: Facts, block: Block) -> Iterator[Layer]:
+def _feed_forward(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     sparse = blocks.mixture_layers(facts)
     dense = block.calls - facts.wide_layers - (0 if facts.experts_beside_mlp else sparse)
     yield from residual_branch(blocks.mlp(facts, block.part("mlp", dense)))
@@ -159,10 +161,10 @@ def _feed_forward(facts: Facts, block: Block) -> Iterator[Layer]:
         yield from residual_branch(blocks.mixture(facts, block._replace(calls=sparse)))
 
 
-def _lm_head(facts: Facts, run: Run) -> Layer:
-    block, width = Block("", 1, run.batch * run.logits), hidden(facts.head_width or facts.hidden)
+def _lm_head(facts: Facts, run: StackInput) -> ModelMatmul:
+    block, width = LayerBlock("", 1, run.batch * run.logits), hidden(facts.head_width or facts.hidden)
     return block.layer(
-        "lm_head", width, inner(facts.vocabulary), bias=facts.head_bias, is_gathered=True, before=(Step.NORM,)
+        "lm_head", width, inner(facts.vocabulary), bias=facts.head_bias, is_gathered=True, before=(LayerStep.NORM,)
     )
 
 
@@ -179,16 +181,16 @@ def _of_a_diffusion_transformer(facts: Facts) -> Facts:
     return replace(facts, hidden=facts.heads * facts.head_size, activation="gelu")
 
 
-def _embedding(facts: Facts, block: Block, values: int, activation: Activation) -> Iterator[Layer]:
+def _embedding(facts: Facts, block: LayerBlock, values: int, activation: Activation) -> Iterator[ModelMatmul]:
     up = block.layer("up", whole(values), inner(facts.hidden), bias=True, activation=activation)
     yield from (up, block.layer("down", inner(facts.hidden), hidden(facts.hidden), bias=True, a=up.out))
 
 
-def _modulation(facts: Facts, block: Block, vectors: int) -> Layer:
+def _modulation(facts: Facts, block: LayerBlock, vectors: int) -> ModelMatmul:
     """The shifts, scales and gates that the timestep sets."""
     return block.layer("modulation", hidden(facts.hidden), inner(vectors * facts.hidden), bias=True, is_gathered=True)
 
 
-def _prediction(facts: Facts, run: Run) -> Layer:
+def _prediction(facts: Facts, run: StackInput) -> ModelMatmul:
     values = math.prod(facts.patch_size) * (facts.out_channels or facts.channels)
     return run.block(1).layer("final.out", hidden(facts.hidden), whole(values), bias=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 from autotune.model.nodes import Node
 from autotune.readers.huggingface.attention_steps import OpCall
-from autotune.readers.huggingface.layer_rules import Rule, names_layer
-from autotune.readers.huggingface.mesh import Call
-from autotune.readers.huggingface.phases import Phase
+from autotune.readers.huggingface.layer_rules import LayerRule, names_layer
+from autotune.readers.huggingface.mesh import ChipMatmul
+from autotune.readers.huggingface.phases import ModelPhase
 from autotune.readers.huggingface.steps import embedding, ops_after, ops_before
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation
@@ -17,13 +17,15 @@ from cost_models.vocabulary import Activation
 
 @dataclass(kw_only=True)
 class ModelRow:
-    phase: Phase
-    call: Call
+    """A matmul of one phase, with its cells in the table."""
+
+    phase: ModelPhase
+    call: ChipMatmul
     cells: dict[str, Any]
     pieces: int = 1  # of N, each a call of its own
 
 
-def row_of(phase: Phase, call: Call, flags: Mapping[str, Any], rules: Iterable[Rule]) -> ModelRow:
+def row_of(phase: ModelPhase, call: ChipMatmul, flags: Mapping[str, Any], rules: Iterable[LayerRule]) -> ModelRow:
     """The flags `activation` and `bias` replace what the model says, and rules have the last word."""
     cells: dict[str, Any] = {
         "name": f"{phase.name}.{call.name}",

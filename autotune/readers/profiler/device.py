@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from autotune.readers.profiler.ops import Op, number
+from autotune.readers.profiler.ops import ProfiledOp, number
 from autotune.tables.rows import read_board
 from cost_models.errors import InputError
 from cost_models.problem.hardware import BOARDS, Board
@@ -16,7 +16,9 @@ _GRIDS = {  # compute grids of ttnn 0.81.1's core descriptors, one for each core
 }
 
 
-def profiled_board(ops: Sequence[Op], given: Mapping[str, object], source: str) -> tuple[Board, tuple[str, ...]]:
+def profiled_board(
+    ops: Sequence[ProfiledOp], given: Mapping[str, object], source: str
+) -> tuple[Board, tuple[str, ...]]:
     """`given` are the user's flags, which stand where the file says otherwise."""
     arch = next(filter(None, (op.cells.get("device_arch") for op in ops)), None)
     chip = ChipName.parse(arch, f"DEVICE ARCH of {source}") if arch else None
@@ -62,7 +64,7 @@ def _grid_of(cores: int, board: Board, source: str) -> Grid:
     return grid or board.grid
 
 
-def _clock_mhz(ops: Sequence[Op]) -> int | None:
+def _clock_mhz(ops: Sequence[ProfiledOp]) -> int | None:
     """From the longest op, whose firmware time the profiler gives in both cycles and nanoseconds."""
     cells = max((op.cells for op in ops), key=lambda cells: number(cells["device_fw_duration_ns"]))
     cycles = number(cells["device_fw_end_cycle"]) - number(cells["device_fw_start_cycle"])

@@ -41,7 +41,7 @@ _DEVICE_PREFIX = re.compile(r"^DEV_\d+_")
 
 
 @dataclass(kw_only=True)
-class Op:
+class ProfiledOp:
     """All the rows that are the same op on the same tensors."""
 
     line: int
@@ -64,9 +64,9 @@ class Op:
     @property
     def duration_ns(self) -> float | None:
         """One call on the slowest chip, in a trace if it ran in one. Only the mean keeps the sum of unlike calls."""
-        is_traced, typical = any(traced for _, traced in self.durations_ns), median if self.is_matmul else fmean
+        is_traced = any(traced for _, traced in self.durations_ns)
         chips = [each for (_, traced), each in self.durations_ns.items() if traced == is_traced]
-        return max(map(typical, chips), default=None)
+        return max((median(each) if self.is_matmul else fmean(each) for each in chips), default=None)
 
     @property
     def repeats(self) -> int:
@@ -94,7 +94,7 @@ def is_profile(header: tuple[str, ...] | list[str]) -> bool:
     return "op_code" in (names := set(map(fold, header))) and "m" not in names
 
 
-def merged_ops(sheet: Sheet, window: Window) -> tuple[list[Op], tuple[str, ...]]:
+def merged_ops(sheet: Sheet, window: Window) -> tuple[list[ProfiledOp], tuple[str, ...]]:
     """Those in the window, in order of first appearance, and a note on it. Host ops have no time, and get no calls."""
     names = [fold(name).removesuffix("_pad_logical") for name in sheet.header]
     if missing := [name for name in ("attributes", DURATION, "input_0_x") if name not in names]:
@@ -104,17 +104,17 @@ def merged_ops(sheet: Sheet, window: Window) -> tuple[list[Op], tuple[str, ...]]
         )
     tensors = [name for name in names if _TENSOR_COLUMN.fullmatch(name)]
     span, marks = _surveyed(sheet, names, window)
-    ops: dict[tuple[str, ...], Op] = {}
+    ops: dict[tuple[str, ...], ProfiledOp] = {}
     grids: dict[tuple[str, ...], Grid | None] = {}
     shards: dict[tuple[str, ...], Shard] = {}  # of the latest tensor that looked so
-    last_matmuls: dict[str, Op] = {}  # by device, until an op other than the sum with a bias has run
+    last_matmuls: dict[str, ProfiledOp] = {}  # by device, until an op other than the sum with a bias has run
     for line, cells in with_true_shapes(_op_rows(sheet, names, span)):
         cycles = [cells.get(f"device_fw_{end}_cycle", "") for end in ("start", "end")]
         for name in _NUMBER_COLUMNS:
             where = f"{sheet.source}, line {line}: {name.upper()}"
             cells[name] = plain_number(cells.get(name, ""), marks=marks, is_whole=True, where=where)
         key = (cells["op_code"], *_settings(cells), *(_DEVICE_PREFIX.sub("", cells[name]) for name in tensors))
-        op = ops.setdefault(key, Op(line=line, cells=cells))
+        op = ops.setdefault(key, ProfiledOp(line=line, cells=cells))
         op.has_rounded_cycles |= _are_rounded(cycles)
         _follow(last_matmuls, op, cells)
         if duration_ns := number(cells[DURATION]):
@@ -190,7 +190,7 @@ def _are_rounded(cycles: list[str]) -> bool:
     )
 
 
-def _follow(last_matmuls: dict[str, Op], op: Op, cells: dict[str, str]) -> None:
+def _follow(last_matmuls: dict[str, ProfiledOp], op: ProfiledOp, cells: dict[str, str]) -> None:
     """ttnn may run a call's activation as the next op, and record nothing of it in the matmul's row."""
     device = cells.get("device_id", "")
     matmul = last_matmuls.pop(device, None)

@@ -11,7 +11,7 @@ from autotune.model.nodes import Model, Node
 from autotune.readers.pasted.dialects import is_attributes
 from autotune.readers.pasted.keywords import Reading, memory_of
 from autotune.readers.profiler.device import profiled_board
-from autotune.readers.profiler.ops import Op, merged_ops, number
+from autotune.readers.profiler.ops import ProfiledOp, merged_ops, number
 from autotune.readers.profiler.shards import inferred_shards
 from autotune.readers.profiler.summary import BLOCKS, DOUBT, SUMMARY_NOTE, as_profile, is_summary
 from autotune.readers.profiler.tensors import device_op_of, shape_of
@@ -36,6 +36,8 @@ _PLAIN_MATMUL = re.compile(r"(Minimal)?Matmul(1D)?(Op|DeviceOperation)?", re.IGN
 
 
 class _Tensor(NamedTuple):
+    """An operand or the output of a profiled matmul."""
+
     batches: int
     rows: int
     columns: int
@@ -91,7 +93,7 @@ def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Windo
     return joined_model(*with_tunable_attention(listing, in_order, device_cells), notes_on_flags)
 
 
-def _priced_node(op: Op, board: Board) -> Node:
+def _priced_node(op: ProfiledOp, board: Board) -> Node:
     device_op = device_op_of(op.cells, op.shards)
     name = f"{device_op.short_name.lower()}_{op.cells['global_call_count'] or op.line}"
     return Node(
@@ -110,7 +112,7 @@ def _notes(rows: Sequence[Mapping[str, Any]], reading: Reading) -> Iterator[str]
         )
 
 
-def _row(op: Op, board: Board, all_read: Reading) -> dict[str, Any]:
+def _row(op: ProfiledOp, board: Board, all_read: Reading) -> dict[str, Any]:
     """`all_read` gathers what was assumed, or not read."""
     cells, variant_cells = plain_matmul_of(op.cells)
     if not _PLAIN_MATMUL.fullmatch(cells["op_code"]):

@@ -60,4 +60,5 @@ def _line_of(name: str, signposts: Mapping[int, str], *, after: int) -> int:
     if line := next((line for line, each in signposts.items() if each == name and line > after), None):
         return line
     names = listed(map(repr, dict.fromkeys(signposts.values()))) or "none"
-    raise InputError(f"the profile has no signpost {name!r}{f' after line {after}' * bool(after)}; it has {names}")
+    where = f" after line {after}" if after else ""
+    raise InputError(f"the profile has no signpost {name!r}{where}; it has {names}")
