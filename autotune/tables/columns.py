@@ -13,7 +13,7 @@ LABEL = (
 )
 TENSOR_COLUMNS = ("a_tensor", "b_tensor", "out_tensor")  # names that join rows into a model
 DEVICE = (
-    Column("board", str, "n150 (the default), n300, galaxy, p100a, p150, p300, or a .toml file."),
+    Column("board", str, "n150 (the default), p150, another that `autotune boards` lists, or a .toml file."),
     Column("chip", ChipName, "In place of a board: wormhole means n150, blackhole p150."),
     Column("device_grid", Grid, "The device's compute grid, if it is not the board's usual one."),
     Column("clock_mhz", float, "The core clock, if it is not the board's usual one."),

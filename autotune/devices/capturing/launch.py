@@ -28,6 +28,10 @@ ON_THE_MOCK = DeviceRequest(kind=DeviceKind.MOCK)
 ETHERNET_DISPATCH = (N300, Grid(8, 8))  # the one card whose grid needs it; with worker dispatch it has a row less
 LEAST_FREE_BYTES = 2**18  # with less than this, a failure is the disk's
 NAMES_SHOWN = 3
+NO_ROOM = (
+    "the temporary folder ran out of space; it takes all that the script writes, "
+    "so free some there, or set TMPDIR to a larger one"
+)
 # Lines as they are printed, and after a crash the script's own stack in place of those of ttnn's C++ and of MPI.
 PLAIN_OUTPUT = {
     "PYTHONUNBUFFERED": "1",
@@ -109,7 +113,10 @@ class ScriptRun:
     @property
     def problem_in_full(self) -> str:
         """The problem with the script's own message, which may hold a secret. It is for the screen, and no file."""
-        message = (self.last("end") or {}).get("message")
+        if (end := self.last("end")) is not None:
+            message = end.get("message")
+        else:
+            message = self.finished and (self.finished.exit_code or 0) > 0 and self.finished.last_lines(1)
         return f"{self.problem}: {message}" if message and self.problem else self.problem
 
     def side_effects(self) -> Iterator[str]:
@@ -159,7 +166,7 @@ def launch(
             start = _prepare(folder, job, environment, sources)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise _no_room(folder) from None
+                raise InputError(NO_ROOM) from None
             raise
         try:
             finished = space.run(
@@ -179,7 +186,7 @@ def launch(
             processes=list(map(_read_events, files)), finished=finished, busy_s=busy_s, simulator_fault=fault
         )
         if (finished and finished.exit_code == CANNOT_WRITE and not run.last("end")) or _ran_out_of_room(run, folder):
-            raise _no_room(folder)
+            raise InputError(NO_ROOM)
     return run
 
 
@@ -223,10 +230,3 @@ def _read_events(file: Path) -> list[Event]:
 def _ran_out_of_room(run: ScriptRun, folder: Path) -> bool:
     said_so = os.strerror(errno.ENOSPC) in run.problem_in_full  # its failed file may be gone by now
     return said_so or shutil.disk_usage(folder).free < LEAST_FREE_BYTES
-
-
-def _no_room(folder: Path) -> InputError:
-    return InputError(
-        f"the temporary folder {folder.parent} ran out of space; it takes all that the script writes, "
-        "so free some there, or set TMPDIR to a larger one"
-    )

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -53,27 +54,35 @@ def migrated(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format_version"] >= 3:
         return stored
     old = msgspec.convert(stored, Format2Capture)
-    ops, trace, was_traced = [], -1, False
-    for place, op in enumerate(old.ops):
-        if op.is_traced and not (was_traced and old.ops[place - 1].runs == op.runs):
+    specs, spec_numbers = _distinct(map(_spec, old.tensors))
+    forms, form_numbers = _distinct(map(_form, old.ops))
+    ops, trace, before = [], -1, None
+    for op, form in zip(old.ops, form_numbers, strict=True):
+        if op.is_traced and not (before and before.is_traced and before.runs == op.runs):
             trace += 1
-        was_traced = op.is_traced
-        ops.append(_call(op) | {"form": place, "trace": trace if op.is_traced else None})
+        ops.append(_call(op) | {"form": form, "trace": trace if op.is_traced else None})
+        before = op
     return stored | {
         "problem": old.problem.partition(":")[0],
-        "specs": list(map(_spec, old.tensors)),
-        "tensors": [
-            {"spec": at, "freed_before_op": each.get("freed_before_op")} for at, each in enumerate(old.tensors)
-        ],
+        "specs": specs,
+        "tensors": [tensor | {"spec": spec} for tensor, spec in zip(old.tensors, spec_numbers, strict=True)],
         "device_ops": [],
-        "forms": list(map(_form, old.ops)),
+        "forms": forms,
         "ops": ops,
     }
 
 
+def _distinct(values: Iterable[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[int]]:
+    """Each distinct value once, and the place of every value among those."""
+    found: dict[str, tuple[int, dict[str, Any]]] = {}
+    places = [found.setdefault(repr(value), (len(found), value))[0] for value in values]
+    return [value for _, value in found.values()], places
+
+
 def _spec(tensor: dict[str, Any]) -> dict[str, Any]:
-    layout = tensor.get("layout")
-    return tensor | {"layout": "tile", "oddities": [layout]} if str(layout).startswith("tiles of") else tensor
+    spec = {name: value for name, value in tensor.items() if name != "freed_before_op"}
+    layout = spec.get("layout")
+    return spec | {"layout": "tile", "oddities": [layout]} if str(layout).startswith("tiles of") else spec
 
 
 def _call(op: Format2Op) -> dict[str, Any]:

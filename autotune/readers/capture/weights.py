@@ -112,7 +112,7 @@ def _names(recording: Recording, numbers: Iterable[int]) -> dict[int, str]:
     names, uses = {}, defaultdict[str, int](int)
     for number in sorted(numbers):
         frame = recording.frames[number]
-        name = ".".join(filter(None, (frame.scope, frame.subject))) or PurePath(frame.file).stem
+        name = ".".join(filter(None, (frame.scope.partition(".")[0], frame.subject))) or PurePath(frame.file).stem
         uses[name] += 1
         names[number] = name if uses[name] == 1 else f"{name}#{uses[name]}"
     return names

@@ -19,7 +19,7 @@ _RUNNER = f"{Path(__file__).parent}/"
 _OP_OBJECTS, _OPERATORS = (
     "/ttnn/decorators.py",
     "/ttnn/operations/matmul.py",
-)  # the files in which ttnn passes a call on
+)  # where ttnn passes a call on
 _TUNED_MODULE = "/tuned_matmuls.py"
 _STANDARD_LIBRARY = f"{sysconfig.get_path('stdlib')}/"
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/(\w+)")

@@ -67,15 +67,27 @@ def _by_order(frame: FrameType, on_line: list[Expression]) -> Expression | None:
     ]
     own = [each for each in on_line if _code_name(each) == code.co_name and _line_of(each.node) == frame.f_lineno]
     own.sort(key=lambda each: (each.node.end_lineno, each.node.end_col_offset, -each.node.col_offset))
-    is_reordered = len(own) > 1 and any(isinstance(parent, ast.IfExp) for each in own for parent in each.parents)
+    is_reordered = len(own) > 1 and any(_reorders(parent) for each in own for parent in each.parents)
     if len(own) != len(calls) or frame.f_lasti not in calls or is_reordered:
         return None
     return own[calls.index(frame.f_lasti)]
 
 
+def _reorders(node: ast.AST) -> bool:
+    """Whether calls inside it are made in another order than they are written, as in `a[f()] = g()`."""
+    is_target = isinstance(getattr(node, "ctx", None), ast.Store)
+    return is_target or isinstance(node, ast.IfExp | ast.comprehension | ast.Starred)
+
+
 def _code_name(expression: Expression) -> str:
-    owner = expression.innermost(*CODE_NAMES, *FUNCTIONS, ast.ClassDef)
-    return CODE_NAMES.get(type(owner)) or getattr(owner, "name", "<module>")
+    """The name of the code that evaluates it. What a comprehension first loops over is evaluated outside it."""
+    for parent in reversed(expression.parents):
+        if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            return parent.name
+        first_loop = [loop.iter for loop in getattr(parent, "generators", [])[:1]]
+        if type(parent) in CODE_NAMES and {expression.node, *expression.parents}.isdisjoint(first_loop):
+            return CODE_NAMES[type(parent)]
+    return "<module>"
 
 
 def _line_of(node: Any) -> int:

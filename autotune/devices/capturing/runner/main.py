@@ -40,9 +40,7 @@ def _observe(events: Events, job: dict[str, Any]) -> None:
     from .replayer import hook_replay
 
     def new_recorder() -> Recorder:
-        recorder = Recorder(events, watch, job["max_ops"])
-        atexit.register(recorder.finish)
-        return recorder
+        return Recorder(events, watch, job["max_ops"])
 
     if not job["is_card"]:  # a simulator has no traces either
         watch = MockWatch(events, job)
@@ -56,11 +54,15 @@ def main(job_file: str) -> None:
     events, job = prepare(job_file)
     process, ending = os.getpid(), dict[str, Any]()
 
-    # By then the script's threads have ended too. A crash after that is one of ttnn's as it unloads.
-    atexit.register(events.write, "end", ending)
+    def end() -> None:
+        """Runs once the script's threads and its own exit functions have."""
+        if os.getpid() == process:
+            events.write("end", ending)
+        if not job["is_card"]:  # unloading ttnn prints pages of leaks, and in a forked child it never ends
+            os._exit(ending.get("exit_code", 1) % 256)
+
+    atexit.register(end)
     ending |= _run(job["command"])
-    if os.getpid() != process:  # a forked child, in which unloading ttnn would wait for the parent's threads for ever
-        os._exit(ending["exit_code"])
     sys.exit(ending["exit_code"])
 
 

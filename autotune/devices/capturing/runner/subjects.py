@@ -21,8 +21,9 @@ def naming(expression: Expression) -> dict[str, str]:
 def _subject(call: Any, statement: ast.AST) -> str:
     """`q` for `q = linear(x, wq)`, `w2` for `x = linear(x, self.w2)`, and `fc1` for `x = self.fc1(x, mask)`."""
     arguments = call.args if isinstance(call, ast.Call) else [call.left, call.right]
-    assigned = _assigned(call, statement.targets[0], statement.value) if isinstance(statement, ast.Assign) else ""
-    if assigned and assigned not in map(_last_name, arguments):
+    target = _target(call, statement.targets[0], statement.value) if isinstance(statement, ast.Assign) else None
+    assigned = _last_name(target)
+    if assigned and (_is_own(target) or assigned not in map(_last_name, arguments)):
         return assigned
     called = getattr(call, "func", None)
     if _last_name(called) in ENTRY_METHODS and isinstance(called, ast.Attribute):
@@ -40,10 +41,11 @@ def _is_own(node: Any) -> bool:
     return isinstance(node, ast.Attribute | ast.Subscript) and (_last_name(node.value) == "self" or _is_own(node.value))
 
 
-def _assigned(call: ast.AST, target: ast.AST, value: ast.AST) -> str:
+def _target(call: ast.AST, target: ast.AST, value: ast.AST) -> ast.AST | None:
+    """The part of an assignment's target that takes the call's value."""
     if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
-        return "".join(_assigned(call, *pair) for pair in zip(target.elts, value.elts, strict=False))
-    return _last_name(target) if value is call else ""
+        return next(filter(None, (_target(call, *pair) for pair in zip(target.elts, value.elts, strict=False))), None)
+    return target if value is call else None
 
 
 def _last_name(node: Any) -> str:

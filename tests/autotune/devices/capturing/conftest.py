@@ -39,7 +39,7 @@ def script(tmp_path, monkeypatch):
 @pytest.fixture
 def captured(toolchain, script):
     """Captures a script with that body, into model.json."""
-    options = {"out": "model.json", "python": toolchain.ttnn_python}
+    options = {"out": "model.json", "python": toolchain.ttnn_python, "timeout_s": 300}
     return lambda body, opening=OPENING, **more: autotune.capture(script(body, opening=opening), **options | more)
 
 

@@ -164,14 +164,14 @@ def test_calls_in_a_thread_of_a_child_process_are_captured_and_replayed(captured
         def model():
             import ttnn
             device = ttnn.open_device(device_id=0)
-            x, w = (ttnn.empty([rows, 2048], ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for rows in (256, 2048))
+            x, w = (ttnn.empty([rows, 2048], ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for rows in (128, 2048))
             open("engine.log", "w").write(str((x @ w).shape))
         def engine():
             threading.Thread(target=model).start()
         if __name__ == "__main__":
             multiprocessing.get_context("spawn").Process(target=engine).start()
     """
-    assert shapes(captured(body, opening="")) == [(256, 2048, 2048)] and not Path("engine.log").exists()
+    assert shapes(captured(body, opening="", board="p150")) == [(128, 2048, 2048)] and not Path("engine.log").exists()
     replay = autotune.sweep("model.json", search=autotune.SearchSettings(budget=20), out="tuned").replay
     assert (replay.status, replay.hits) == ("passed", 1)
 

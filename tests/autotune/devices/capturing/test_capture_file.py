@@ -60,7 +60,7 @@ def test_a_capture_of_format_2_opens_and_is_never_run(cli):
     path = Path(__file__).parents[3] / "samples/v2/capture.json"
     model = load_model(path)
     gate = next(node for node in model.nodes if node.workload)
-    assert (gate.name, gate.workload.shape, gate.workload.activation) == ("gate", "128x2048x8192", "silu")
+    assert (gate.name, gate.workload.activation) == ("gate[128x2048x8192]", "silu")
     assert len(model.listing.places) == path.read_text().count('"multiplies"')
     assert all(weight.why_fixed for weight in model.weights.values())
     assert captured_source(path) is None and "secret" not in repr(load_recording(path))

@@ -11,7 +11,6 @@ from autotune.devices.capturing.replay import replay
 from autotune.devices.capturing.scripts import captured_source
 
 SEARCH = autotune.SearchSettings(budget=20)
-TUNABLE = "x, w = tensor(256, 2048), tensor(2048, 2048)\n"
 # A module whose one entry serves `linear` in whatever way the test says.
 MODULE = """
 import os, ttnn
@@ -37,6 +36,7 @@ def test_nothing_of_how_the_script_is_started_leaves_the_users_cache(captured, c
     monkeypatch.setenv("TOKEN", "hush-token")
     body = """
         import os, sys
+        x, w = tensor(128, 2048), tensor(2048, 2048)
         x @ w
         ttnn.dump_tensor(sys.argv[2] + ".tensorbin", w)
         try:
@@ -45,7 +45,7 @@ def test_nothing_of_how_the_script_is_started_leaves_the_users_cache(captured, c
             x @ tensor(2048, 1024)
         raise ValueError(os.environ["TOKEN"])
     """
-    capture = captured(TUNABLE + body.replace("\n        ", "\n"), arguments=["--key", "hush"])
+    capture = captured(body, board="p150", arguments=["--key", "hush"])
     assert "ValueError: hush-token" in capture.problem
     monkeypatch.delenv("PYTHONPATH")
     assert autotune.sweep("model.json", search=SEARCH, out="tuned").replay.status == "passed"
