@@ -36,6 +36,16 @@ class ImportWatcher:
         return spec  # type: ignore[no-any-return]
 
 
+class FixedFinder:
+    """A finder for `sys.meta_path`, by which one module comes from one file, wherever else there may be a copy."""
+
+    def __init__(self, name: str, file: str) -> None:
+        self._name, self._file = name, file
+
+    def find_spec(self, name: str, _path: object = None, _target: object = None) -> ModuleSpec | None:
+        return importlib.util.spec_from_file_location(name, self._file) if name == self._name else None
+
+
 def after_import(name: str, action: Callable[[Any], None]) -> None:
     """Call `action` with the module of that name, as soon as there is one."""
     if name in sys.modules:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
+MODULE = "tuned_matmuls"
 THROTTLE_VARIABLE = "TT_MM_THROTTLE_PERF"  # slows every matmul of the process
 MULTIPLIES = re.compile(r"(?<!_for_)matmul|[._]linear|addmm|bmm|_mm$")  # also ops such as sparse_matmul
 ATTENTION = re.compile(r"\.(chunked_)?scaled_dot_product_attention$")

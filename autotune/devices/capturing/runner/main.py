@@ -1,6 +1,7 @@
 """Prepares a process for the script, and runs it as `python SCRIPT` or `python -m MODULE` would."""
 
 import atexit
+import importlib
 import json
 import os
 import resource
@@ -14,7 +15,8 @@ from typing import Any
 from .call_sites import is_users_file
 from .diversion import divert
 from .events import Events, message_of
-from .imports import after_import
+from .imports import FixedFinder, after_import
+from .kinds import MODULE
 from .outside import pin_variables, watch_programs
 from .overlay import Overlay
 
@@ -29,6 +31,9 @@ def prepare(job_file: str) -> tuple[Events, dict[str, Any]]:
         pin_variables(events, job["variables"], tuple(job["pinned_prefixes"]))
     divert(Overlay(job["scratch"], cache(partial(events.write, "diverted"))))
     watch_programs(events, job["site"])
+    if "module" in job:
+        sys.meta_path.insert(0, FixedFinder(MODULE, job["module"]))
+        after_import(MODULE, partial(_observe_replay, events, job))
     after_import("ttnn", lambda _: _observe(events, job))
     return events, job
 
@@ -37,17 +42,24 @@ def _observe(events: Events, job: dict[str, Any]) -> None:
     from .devices import MockWatch
     from .hooks import Hooks
     from .recorder import Recorder
-    from .replayer import hook_replay
 
     def new_recorder() -> Recorder:
-        return Recorder(events, watch, job["max_ops"])
+        recorder = Recorder(events, watch, job["max_ops"])
+        atexit.register(recorder.finish)
+        return recorder
 
     if not job["is_card"]:  # a simulator has no traces either
         watch = MockWatch(events, job)
-    if "module" in job:
-        hook_replay(events, job)
-    else:
+    if "module" not in job:
         Hooks(new_recorder).hook_ttnn()
+    elif MODULE not in sys.modules:  # otherwise a patched source is importing it, and it has imported ttnn
+        importlib.import_module(MODULE)
+
+
+def _observe_replay(events: Events, job: dict[str, Any], module: Any) -> None:
+    from .replayer import hook_replay
+
+    hook_replay(events, job, module)
 
 
 def main(job_file: str) -> None:

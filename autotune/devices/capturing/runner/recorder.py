@@ -42,6 +42,10 @@ class Recorder:
                 self._tensors.note_freed(number)
         return result
 
+    def finish(self) -> None:
+        """Let go of the script's tensors, or ttnn reports them as leaks."""
+        self._tensors.let_go_of_all()
+
     def _recorded(self, call: ScriptCall, inputs: dict[int, Any]) -> Any:
         op: dict[str, Any] = {"name": call.name, "reads": list(inputs), "stack": self._sites.stack()}
         if MULTIPLIES.search(call.name):

@@ -1,25 +1,18 @@
 """The observer of a replay or a check: the script runs through `tuned_matmuls.py`."""
 
 import importlib.machinery
-import importlib.util
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from .events import Events
 from .hooks import Hooks, ScriptCall
-from .kinds import may_be_tuned, shapes_key
+from .kinds import MODULE, may_be_tuned, shapes_key
 from .tensors import device_tensors
 
-MODULE = "tuned_matmuls"
 
-
-def hook_replay(events: Events, job: dict[str, Any]) -> None:
-    """Load the module, where a patched source will find it too, and observe the calls above it."""
-    spec: Any = importlib.util.spec_from_file_location(MODULE, job["module"])
-    module = sys.modules[MODULE] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+def hook_replay(events: Events, job: dict[str, Any], module: Any) -> None:
+    """Observe the calls above the module, which has just been imported."""
     if module.REPORT_AT_EXIT:  # the command has a report of its own
         module.REPORT_AT_EXIT.cancel()
     if job["installs"]:

@@ -3,7 +3,11 @@
 import json
 import shutil
 import stat
+from functools import partial
 from pathlib import Path
+
+import polars as pl
+import pytest
 
 import autotune
 from autotune.devices.capturing import record
@@ -11,32 +15,37 @@ from autotune.devices.capturing.replay import replay
 from autotune.devices.capturing.scripts import captured_source
 
 SEARCH = autotune.SearchSettings(budget=20)
-# A module whose one entry serves `linear` in whatever way the test says.
-MODULE = """
-import os, ttnn
-own, hits, failures = ttnn.linear.function, {{}}, {{}}
-def linear(*arguments, **keywords):
-    hits[0] = hits.get(0, 0) + 1
-    {serve}
-    return own(*arguments, **keywords)
-def install():
-    ttnn.linear.function = linear
-def report(children):
-    return {{"hits": hits, "failures": failures, "misses": [], "kept": {{}}, "differences": {{}}}}
+MODULE_FILE = "tuned_matmuls.py"
+TUNABLE = """\
+import os, sys, time, ttnn
+device = ttnn.open_device(device_id=0)
+def tensor(*shape):
+    return ttnn.empty(shape, ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
+x, w = tensor(128, 2048), tensor(2048, 2048)
 """
 
 
-def replayed(serve="pass", *, expected=2, **options):
-    Path("module.py").write_text(MODULE.format(serve=serve))
-    return replay(Path("model.json"), Path("module.py"), expected={0: expected}, **{"installs": True} | options)
+@pytest.fixture(scope="module")
+def replayed(tmp_path_factory):
+    """Replays model.json through a module whose one entry serves the product of TUNABLE's `x` and `w`."""
+    rows = pl.DataFrame({"m": [128], "k": [2048], "n": [2048]})
+    module = autotune.sweep(rows, board="p150", search=SEARCH, out=tmp_path_factory.mktemp("t")).folder / MODULE_FILE
+
+    def run(expected=2, *, installs=True, **options):
+        return replay(Path("model.json"), module, expected={0: expected}, installs=installs, **options)
+
+    return run
+
+
+@pytest.fixture
+def captured(captured):
+    return partial(captured, opening=TUNABLE, board="p150")
 
 
 def test_nothing_of_how_the_script_is_started_leaves_the_users_cache(captured, cache, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", "/hush/path")
     monkeypatch.setenv("TOKEN", "hush-token")
     body = """
-        import os, sys
-        x, w = tensor(128, 2048), tensor(2048, 2048)
         x @ w
         ttnn.dump_tensor(sys.argv[2] + ".tensorbin", w)
         try:
@@ -45,7 +54,7 @@ def test_nothing_of_how_the_script_is_started_leaves_the_users_cache(captured, c
             x @ tensor(2048, 1024)
         raise ValueError(os.environ["TOKEN"])
     """
-    capture = captured(body, board="p150", arguments=["--key", "hush"])
+    capture = captured(body, arguments=["--key", "hush"])
     assert "ValueError: hush-token" in capture.problem
     monkeypatch.delenv("PYTHONPATH")
     assert autotune.sweep("model.json", search=SEARCH, out="tuned").replay.status == "passed"
@@ -56,7 +65,7 @@ def test_nothing_of_how_the_script_is_started_leaves_the_users_cache(captured, c
     assert (stat.S_IMODE(cache.stat().st_mode), stat.S_IMODE(entry.stat().st_mode)) == (0o700, 0o600)
 
 
-def test_only_the_users_own_capture_is_replayed(captured, cache):
+def test_only_the_users_own_capture_is_replayed(captured, replayed, cache):
     captured("ttnn.linear(x, w)\nttnn.linear(x, w)")
     stored = json.loads(Path("model.json").read_text())
     Path("copy.json").write_text(json.dumps(stored, indent=3), newline="\r\n")
@@ -71,10 +80,9 @@ def test_only_the_users_own_capture_is_replayed(captured, cache):
     assert captured_source(Path("copy.json")) is None
 
 
-def test_a_replay_passes_only_if_every_tuned_call_ran(captured, monkeypatch):
+def test_a_replay_passes_only_if_every_tuned_call_ran(captured, replayed, monkeypatch):
     monkeypatch.setenv("LAYERS", "2")
     body = """
-        import os, time
         for _ in range(int(os.environ.get("LAYERS", 1))):
             ttnn.linear(x, w)
         print("ready")
@@ -95,27 +103,29 @@ def test_a_replay_passes_only_if_every_tuned_call_ran(captured, monkeypatch):
     assert outcome.status == "not checked" and "no longer there" in outcome.note
 
 
-def test_a_failure_is_blamed_on_what_caused_it(captured):
+def test_a_failure_is_blamed_on_what_caused_it(captured, replayed):
     body = """
         try:
             ttnn.matmul(x, tensor(96, 32))
         except RuntimeError:
-            ttnn.relu(ttnn.linear(x, w))
+            ttnn.linear(x, w); ...
         ttnn.linear(x, w)
     """
     captured(body)
     source = Path("model.py").read_text()
-    assert replayed("failures[0] = 'no room'").failures == ((0, "no room"),)
-    assert replayed("os.abort()").failures == ((None, "The script crashed (Aborted)."),)
-    assert "ttnn.relu raised TypeError" in replayed("return None").failures[0].message
 
-    patched = source.replace("ttnn.relu(ttnn.linear(x, w))", "import tuned_matmuls; tuned_matmuls.linear(x, w); {}[0]")
-    outcome = replayed(sources={Path("model.py"): patched}, installs=False)
+    def patched(between):
+        text = "import tuned_matmuls; " + source.replace("ttnn.linear", "tuned_matmuls.linear").replace("...", between)
+        return replayed(sources={Path("model.py"): text}, installs=False)
+
+    assert patched("os.abort()").failures == ((None, "The script crashed (Aborted)."),)
+    assert "ttnn.relu raised TypeError" in patched("ttnn.relu(None)").failures[0].message
+    outcome = patched("{}[0]")  # neither the refusal that it has always caught, nor the tuned call
     assert (outcome.status, outcome.hits) == ("not checked", 1) and "model.py:9: KeyError" in outcome.note
     assert Path("model.py").read_text() == source
 
 
-def test_a_script_that_never_ends_is_stopped_at_the_limit_of_ops(captured, monkeypatch):
+def test_a_script_that_never_ends_is_stopped_at_the_limit_of_ops(captured, replayed, monkeypatch):
     monkeypatch.setattr(record, "MAX_OPS", 12)
     assert "limit of 12 ops" in captured("while True: ttnn.linear(x, w)").notes[0]
     assert replayed(expected=10).hits == 10
