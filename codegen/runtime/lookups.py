@@ -106,8 +106,8 @@ def _one_call(found: list[TunedEntry], bias: Any, activation: Any, checked_tenso
     results = [entry.tuned._replace(compute=entry.tuned.compute._replace(throttle_level=0)) for entry in found]
     results = [result._replace(tensors={}) for result in results] if checked_tensors else results
     if any(result != results[0] for result in results):
-        names = [entry.names for entry in found]
-        raise LookupError(f"several tuned matmuls match, of the layers {names}; give the tensors, a name or options")
+        layers = [entry.names for entry in found]
+        raise LookupError(f"several tuned matmuls match, of the layers {layers}; give the tensors, a name or options")
     if not found or (bias is not None and not found[0].bias):
         return None
     (op, keywords), names = _call_by_hand(found[0], activation_name(activation or found[0].activation))

@@ -67,12 +67,9 @@ def serves_shape(entry: TunedEntry, role: str, shape: tuple[int, ...]) -> bool:
 
 
 def serves_activation(entry: TunedEntry, name: str) -> bool:
-    """A generated kernel has its activation built in. ttnn's take any, and gelu_tanh is priced as a GELU."""
-    if name == entry.activation or entry.kernel:
-        return bool(name == entry.activation)
-    if entry.activation_follows and entry.activation == "none":
-        return name in ACTIVATIONS
-    return name == "gelu_tanh" and entry.activation.startswith("gelu")
+    """An entry takes any activation where a profile left that open, unless its kernel has one built in."""
+    is_open = entry.activation_follows and entry.activation == "none" and not entry.kernel
+    return name == entry.activation or (is_open and name in ACTIVATIONS)
 
 
 def serves_config(entry: TunedEntry, config: dict[str, Any]) -> bool:

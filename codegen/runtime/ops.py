@@ -86,7 +86,6 @@ ACTIVATIONS: dict[str, tuple[Any, ...]] = {  # ttnn's UnaryOpType, and its param
     "silu": ("SILU",),
     "gelu": ("GELU", 0.0),
     "gelu_approx": ("GELU", 1.0),
-    "gelu_tanh": ("GELU_TANH",),
 }
 _UNTUNED_CONFIG_FIELDS = ("untilize_out", "gather_in0", "allowed_worker_cores", "sub_core_grids")
 _COMPUTE_SWITCHES = ("math_approx_mode", "fp32_dest_acc_en", "packer_l1_acc")

@@ -75,7 +75,7 @@ class Entry:
         return self.case.plan
 
 
-class Constants:
+class SharedValues:
     """Values that many entries share, such as boards and shards. Each is written once, under a name."""
 
     def __init__(self) -> None:
@@ -100,7 +100,7 @@ class Constants:
 
 def lookup_module(entries: Iterable[Entry | AttentionEntry], *, stamp: Mapping[str, object]) -> str:
     """The module's text. `stamp` says where its figures are from. Names enter it only as string literals."""
-    entries, constants = list(entries), Constants()
+    entries, constants = list(entries), SharedValues()
     rows = _literal("[]", (_entry_source(entry, constants) for entry in entries))
     boards = {constants.board(entry.board): entry.board.name for entry in entries if entry.board.name in BOARDS}
     shared = constants.definitions()
@@ -119,7 +119,7 @@ def _literal(brackets: str, items: Iterable[str]) -> str:
     return brackets[0] + "\n" + "".join(textwrap.indent(item, INDENT) + ",\n" for item in items) + brackets[1]
 
 
-def _entry_source(entry: Entry | AttentionEntry, constants: Constants) -> str:
+def _entry_source(entry: Entry | AttentionEntry, constants: SharedValues) -> str:
     """A `TunedEntry` of the runtime, one field to a line, with those at their defaults left out."""
     fields = {
         "names": ascii(entry.names),
@@ -136,7 +136,7 @@ def _entry_source(entry: Entry | AttentionEntry, constants: Constants) -> str:
     return "TunedEntry" + _literal("()", (f"{name}={value}" for name, value in fields.items()))
 
 
-def _matmul_fields(entry: Entry, constants: Constants) -> dict[str, str]:
+def _matmul_fields(entry: Entry, constants: SharedValues) -> dict[str, str]:
     folding = _folding_plan(entry)
     case = replace(entry.case, plans=case_of(entry.workload, entry.board, folding).plans) if folding else entry.case
     layouts: dict[str, Layout] = case.layouts._asdict()
@@ -218,7 +218,7 @@ def _own_configs(entry: Entry) -> list[Mapping[str, object]]:
     return [config | _config(own), *([_NO_CONFIG[MINIMAL_MATMUL.name]] if is_minimal_default else [])]
 
 
-def _signature_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layout], constants: Constants) -> str:
+def _signature_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layout], constants: SharedValues) -> str:
     tensors = {
         role: call("Operand", [shape, DTYPES[workload.tensors[role].dtype], constants.memory(layouts[role])], {})
         for role, shape in stored_shapes(workload).items()

@@ -153,10 +153,10 @@ class CheckedRun:
         entries, failures = self.entries, self.tuned.failures
         for place, message in failures.items():
             yield Trouble("refused", f"ttnn refused the tuned call of {entries[place].name}: {message}")
-        for (place, reason), calls in self.misses.most_common():
+        for (line, reason), calls in self.misses.most_common():
             if reason not in failures.values():
                 kind = "unseen" if reason.startswith(("it was not tuned", "the module does not route")) else "missed"
-                yield Trouble(kind, f"{counted(calls, 'call')} at {place}: {reason}")
+                yield Trouble(kind, f"{counted(calls, 'call')} at {line}: {reason}")
         yield from self._unpatched()
         for name, difference, tolerance in self.comparisons():
             if not difference <= tolerance:

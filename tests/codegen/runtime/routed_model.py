@@ -225,11 +225,11 @@ def check_an_activation_is_applied_once():
     ttnn.experimental.minimal_matmul(a, b, fused_activation=RELU, compute_kernel_config=numerics())
     assert activations() == [repr(RELU)]
     assert hits() == {"relu": 4, "gelu": 2, "gelu_approx": 2}
-    if hasattr(ttnn.UnaryOpType, "GELU_TANH"):
-        linear(a, b, activation="gelu_tanh")
-        assert (activations(), reasons()) == ([repr(ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH))], [])
     linear(a, b, activation="relu", program_config=own_config(RELU))
     assert reasons() == ["it has two activations"]
+    if hasattr(ttnn.UnaryOpType, "GELU_TANH"):
+        linear(a, b, activation="gelu_tanh")
+        assert activations() == ["'gelu_tanh'"] and reasons()[1].endswith("another activation")
 
 
 def check_an_activation_that_followed_in_a_profile_is_the_callers_to_state():

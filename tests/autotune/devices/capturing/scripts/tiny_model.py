@@ -1,4 +1,4 @@
-"""A block of three matmuls, small enough for the simulator. Prints its values, and torch's.
+"""A block of three matmuls, small enough for the simulator.
 
 The simulator's compiler cannot build ttnn's unary ops. Given a grid, ttnn applies the ReLU within the matmul.
 """
@@ -22,6 +22,4 @@ on_device = upload(x)
 up = ttnn.linear(on_device, upload(w_up), bias=upload(bias), activation="relu", core_grid=ttnn.CoreGrid(x=4, y=1))
 side = on_device @ upload(w_side)
 out = ttnn.matmul(up + side, upload(w_down))
-expected = (torch.relu(x @ w_up + bias) + x @ w_side) @ w_down
-print("VALUES", {"ttnn": ttnn.to_torch(out).float().tolist(), "torch": expected.tolist()})
 ttnn.close_device(device)
