@@ -24,7 +24,7 @@ def run_on_mock(toolchain):
     may have another release of ttnn.
     """
 
-    def run(board, script_text, *, timeout_s=600, python=None, chips=1):
+    def run(board, script_text, *, timeout_s=600, python=None, chips=None):
         board = known_board(board) if isinstance(board, str) else board
         with workspace() as space, (space.folder / "stderr").open("w+b") as log:
             script = space.folder / "script.py"

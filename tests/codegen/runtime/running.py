@@ -27,7 +27,7 @@ def given(tuned, **changes):
     return replace(tuned, case=replace(tuned.case, given=replace(tuned.workload, **changes)))
 
 
-def run_beside(toolchain, files, *arguments, board=N150, chips=1, python=None):
+def run_beside(toolchain, files, *arguments, board=N150, chips=None, python=None):
     """AUTOTUNE_TEST_PYTHON may name a Python with another release of ttnn."""
     ttnn = find_ttnn(python or Path(os.environ.get("AUTOTUNE_TEST_PYTHON") or toolchain.ttnn_python))
     with workspace() as space:

@@ -5,7 +5,7 @@ from itertools import count, product
 from typing import NamedTuple
 
 from cost_models.errors import InputError
-from cost_models.problem.hardware import Board
+from cost_models.problem.hardware import BOARDS, Board
 from cost_models.vocabulary import ChipName, Grid
 
 # A chip's grid, by the mask of Tensix rows (Wormhole) or columns (Blackhole) that are fused off.
@@ -95,8 +95,9 @@ def mock_cluster(board: Board, chips: int | None = None) -> Cluster:
 
 def other_machines(chips: int) -> str:
     """The flag for the boards that have the fewest chips that will do; empty if there is none."""
-    fewest = min((usual for _, usual in MACHINES.values() if usual >= chips), default=None)
-    boards = [name for name, (_, usual) in MACHINES.items() if usual == fewest]
+    sizes = {name: machine_of(board)[1] for name, board in BOARDS.items()}
+    fewest = min((size for size in sizes.values() if size >= chips), default=None)
+    boards = [name for name, size in sizes.items() if size == fewest]
     return f"--board {' or '.join(boards)}" if boards else ""
 
 
