@@ -25,7 +25,7 @@ def collective_of(op: DeviceOp) -> Collective | None:
         before = op.source.tile_bytes * op.source.tile_rows
     elif "Matmul" in op.name and kind is CollectiveKind.REDUCE_SCATTER and len(op.inputs) > 1:
         before = op.source.tile_rows * op.inputs[1].tile_columns * op.target.tile_bytes
-    links = max((op.number("num_links") or 0, *op.numbers("axis_num_links")))
+    links = max((0, op.number("num_links") or 0, *op.numbers("axis_num_links")))
     return Collective(
         kind=kind,
         devices=devices,

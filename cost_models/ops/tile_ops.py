@@ -1,5 +1,6 @@
 """Ops that take a tile at a time, or a shard at a time: element-wise ops, copies, and moves between layouts."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -33,6 +34,11 @@ def copy(op: DeviceOp, board: Board) -> Pass:
         work = replace(work, reads=(read, NO_STREAM))
     elif op.short_name == "Slice" and not op.target.is_tiled:  # it has a tile's worth of rows under way
         work = replace(work, reads=(read._replace(waits=max(read.waits / TILE_SIDE, 1)), NO_STREAM))
+    elif op.short_name == "Slice":  # the same few tiles of every row may lie in only some of the banks
+        banks = op.target.tile_columns * board.dram_banks / math.gcd(op.source.tile_columns, board.dram_banks)
+        work = replace(
+            work, reads=(read._replace(dram_pages=read.dram_pages * max(board.dram_banks / banks, 1)), NO_STREAM)
+        )
     return on_one_core(work) if is_single_core(op) else work
 
 
