@@ -133,7 +133,8 @@ def merged_ops(sheet: Sheet, window: Window) -> tuple[list[ProfiledOp], tuple[st
 def _op_rows(sheet: Sheet, names: list[str], span: Span) -> Iterator[Row]:
     for line, row in sheet.rows():
         cells = dict(zip(names, row, strict=True))
-        if span.after < line < span.before and not _is_signpost(cells) and fold(cells["op_code"]) not in TOTALS_LABELS:
+        is_total = not cells["op_code"] or fold(cells["op_code"]) in TOTALS_LABELS  # its label may be in any column
+        if span.after < line < span.before and not (is_total or _is_signpost(cells)):
             yield line, cells
 
 

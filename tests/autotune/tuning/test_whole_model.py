@@ -67,7 +67,8 @@ def test_a_mesh_counts_each_op_once_on_its_slowest_chip(tmp_path):
             ),
         )
     ]
-    nodes = load_model(write_profile(tmp_path / "ops.csv", rows)).nodes
+    spreadsheets_sum = {"GLOBAL CALL COUNT": "Total", "DEVICE KERNEL DURATION [ns]": 7000}
+    nodes = load_model(write_profile(tmp_path / "ops.csv", [*rows, spreadsheets_sum])).nodes
     assert [(node.count, node.measured_ns) for node in nodes] == [(1, 1000), (1, 4000)]
 
 
