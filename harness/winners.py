@@ -17,6 +17,7 @@ from cost_models.errors import InputError
 from cost_models.evaluation import evaluate_default
 from cost_models.legality.residency import LATER_OPS_FIT_L1
 from cost_models.legality.verdict import judge
+from cost_models.legality.warnings import RISK_NAMES
 from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import BOARDS
 from cost_models.space.why_empty import has_plan
@@ -116,9 +117,9 @@ def attempts(workload, board):
 
 
 def tuned(seed, budget):
-    """An entry for each call that ttnn is to be given."""
+    """An entry for each call that ttnn is to be given. Every risk is allowed, so that every family can win."""
     workload, board, explore, families = draw(seed)
-    settings = SearchSettings(budget=budget, seed=seed, explore="placement" if explore else ())
+    settings = SearchSettings(budget=budget, seed=seed, explore="placement" if explore else (), allow=RISK_NAMES)
     default = evaluate_default(workload, board, SHIPPED)
     if families and has_plan(workload, board, replace(settings, families=families).limits()):
         settings = replace(settings, families=families)

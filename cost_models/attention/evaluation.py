@@ -79,7 +79,7 @@ class AttentionEvaluation:
 
     @property
     def predicted_ns(self) -> float:
-        return self.estimate.predicted_ns
+        return float(self.estimate.predicted_ns)
 
     def speedup_over(self, baseline: "AttentionEvaluation") -> Speedup:
         """Measured times count only where both have one, since a card may be slower throughout."""

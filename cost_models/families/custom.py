@@ -150,19 +150,14 @@ def _suits(sharing: Sharing, consumers: Ints) -> Bools:
 _IN_L1 = (Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHARDED)
 RULES = (
     *(rule for rule in tiled_rules.RULES if rule is not K_BLOCK_DIVIDES_K),
-    replace(K_BLOCK_DIVIDES_K, holds=lambda case: case.plans.k_splits > 1 or K_BLOCK_DIVIDES_K.mask(case)),
+    K_BLOCK_DIVIDES_K.unless(lambda case: case.plans.k_splits > 1),
     Rule(
         "slices_have_tiles",
         "k_splits {plans.k_splits} must not exceed the {workload.k_tiles} tiles of K",
         lambda case: case.plans.k_splits <= case.workload.k_tiles,
     ),
-    replace(
-        tiled_rules.BLOCKS_FIT_GRID,
-        holds=lambda case: (
-            case.plans.k_splits > 1
-            or case.flow.arrangement is Arrangement.BANKS
-            or tiled_rules.BLOCKS_FIT_GRID.mask(case)
-        ),
+    tiled_rules.BLOCKS_FIT_GRID.unless(
+        lambda case: case.plans.k_splits > 1 or case.flow.arrangement is Arrangement.BANKS
     ),
     Rule(
         "slices_fit_grid",
@@ -182,10 +177,7 @@ RULES = (
     placed("b_memory", Memory.L1_WIDTH_SHARDED, Memory.DRAM_WIDTH_SHARDED),
     placed("out_memory", *_IN_L1),
     UNTRANSPOSED_SHARDS,
-    replace(
-        tiled_rules.K_BLOCK_DIVIDES_SHARD,
-        holds=lambda case: not case.flow.a.in_place or tiled_rules.K_BLOCK_DIVIDES_SHARD.mask(case),
-    ),
+    tiled_rules.K_BLOCK_DIVIDES_SHARD.unless(lambda case: not case.flow.a.in_place),
     *(rule for rule in tiled_rules.TTNN_RULES if rule.name.startswith("sharded_out_")),
     Rule(
         "blocks_are_out_shards",

@@ -138,6 +138,11 @@ def _out_is_beside_a(case: Case) -> Bools:
     return beside
 
 
+def _own_call_multiplies_padding(case: Case) -> bool:
+    """With an unbatched B, a 1D config would clear it."""
+    return a_is_sharded(case.given) and case.workload.b_batched
+
+
 RULES = (
     GRID_FITS_DEVICE,
     K_BLOCK_DIVIDES_K,
@@ -232,11 +237,7 @@ HAZARDS = (
         when=lambda workload: a_is_sharded(workload) and out_is_sharded(workload),
     ),
     TRANSPOSED_FORMATS,
-    replace(
-        PADDING_IN_SHARDS,
-        holds=lambda case: a_is_sharded(case.given) and case.workload.b_batched,  # else a 1D config would clear it
-        releases=EVERY_RELEASE,
-    ),
+    replace(PADDING_IN_SHARDS, holds=_own_call_multiplies_padding, releases=EVERY_RELEASE),
     Rule(
         "batches_share_partials",
         "the packer cannot accumulate {flow.k_blocks} K blocks in place when per_core_m {plans.per_core_m} spans "

@@ -16,7 +16,7 @@ from cost_models.plans.blocking import divisors
 from cost_models.plans.conditions import Finding
 from cost_models.plans.distinct import per_distinct
 from cost_models.plans.workloads import single
-from cost_models.vocabulary import DataFormat, Fidelity
+from cost_models.vocabulary import ChipName, DataFormat, Fidelity
 
 LARGE_ERROR = 0.03  # two or three times that of ttnn's default with bf16 or bfp8 tensors
 REMEDY_SHARE = 0.8  # a remedy leaves at most this much of the error
@@ -73,12 +73,15 @@ def _changes(case: Case) -> Iterator[tuple[str, Case]]:
     def setting(**cells: Any) -> Case:
         return case_of(replace(workload, **cells), board, plans)
 
-    yield "--packer-l1-acc", setting(packer_l1_acc=True)
+    if not workload.packer_l1_acc:
+        yield "--packer-l1-acc", setting(packer_l1_acc=True)
     k_blocks = divisors(workload.k_tiles)
     errors = predicted_error(case_of(workload, board, replace(plans, in0_block_w=np.array(k_blocks))))
     best = k_blocks[np.argmin(errors)]
     yield f"an in0_block_w of {best}", case_of(workload, board, replace(plans, in0_block_w=best))
-    yield "--fp32-acc", setting(fp32_acc=True)
+    if not workload.fp32_acc:
+        caveat = " (which has an erratum on Wormhole)" if board.chip.name is ChipName.WORMHOLE else ""
+        yield f"--fp32-acc{caveat}", setting(fp32_acc=True)
     if workload.fidelity is Fidelity.LOFI:
         yield f"--fidelity {Fidelity.HIFI2}", setting(fidelity=Fidelity.HIFI2)
     for name in _TENSOR_FORMATS:

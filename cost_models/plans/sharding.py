@@ -39,7 +39,7 @@ def declared_layout(
     return layout
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2**16)  # a table's rows ask again each time that they are parted
 def _sharded_layout(
     board: Board, tensor: TensorSpec, grid: Grid | None, per_core_m: int | None, in0_block_w: int
 ) -> Layout:
@@ -128,13 +128,10 @@ def _block_shards(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int 
 def _block_grid(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int | None) -> Grid:
     """Of the rectangles that could hold the shards: one within the plan's grid, of the plan's height, tall, wide."""
     rows, columns = tensor.rows, tensor.columns
-    most_across, most_down = _oriented(tensor, board.grid)
-    shapes = [
-        Grid(across, down)
-        for across in range(1, most_across + 1)
-        for down in range(1, most_down + 1)
-        if tensor.shard_cores in (None, across * down)
-    ]
+    (most_across, most_down), within = _oriented(tensor, board.grid), _oriented(tensor, grid)
+    cores, downs = tensor.shard_cores, range(1, most_down + 1)
+    shapes = [Grid((cores or down) // down, down) for down in downs if (cores or down) % down == 0]
+    shapes = [shape for shape in shapes if shape.x <= most_across]
     if not shapes:
         raise InputError(
             f"{tensor.name}_shard_cores is {tensor.shard_cores}, but block shards lie on a rectangle, and no rectangle "
@@ -144,14 +141,17 @@ def _block_grid(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int | 
     def merit(shape: Grid) -> tuple[int, ...]:
         return (
             shape.x <= columns and shape.y <= rows,
-            _holds(grid, _oriented(tensor, shape)),
+            _holds(within, shape),
             per_core_m is not None and shape.y == ceil_div(rows, per_core_m),
             _filled(rows, shape.y) == shape.y and _filled(columns, shape.x) == shape.x,
             shape.y,
             shape.x,
         )
 
-    return _oriented(tensor, max(shapes, key=merit))
+    best = max(shapes, key=merit)
+    if not cores:  # one column does as well as any by all but its width, so the height is settled
+        best = max((Grid(across, best.y) for across in range(1, most_across + 1)), key=merit)
+    return _oriented(tensor, best)
 
 
 def _check_fits_board(tensor: TensorSpec, board: Board) -> None:

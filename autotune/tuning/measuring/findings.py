@@ -64,7 +64,7 @@ class WorkloadResult:
 
     def _call_ns(self, trial: DeviceTrial) -> float:
         kernel_ns: float = trial.duration_ns or trial.notes["predicted_ns"]
-        return kernel_ns + self.task.evaluation(Plan(**trial.cells)).move_ns
+        return kernel_ns + float(self.task.evaluation(Plan(**trial.cells)).move_ns)
 
     def _may_win(self, trial: DeviceTrial) -> bool:
         """An earlier run, under other limits or another bound, may have tried configs that cannot win now."""

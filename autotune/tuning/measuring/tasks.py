@@ -9,12 +9,12 @@ from autotune.model.picks import Job, Pick, storage_of
 from autotune.model.tuned import Decision
 from autotune.search.objective import Objective, changes_numerics
 from autotune.search.settings import SearchSettings
-from autotune.search.tuning import evaluate_default, objective_of
+from autotune.search.tuning import objective_of
 from autotune.tuning.measuring.trials import DEFAULT_KEY, config_key
 from cost_models.columns import cells_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_case
-from cost_models.evaluation import Evaluation, evaluate
+from cost_models.evaluation import Evaluation, evaluate, evaluate_default
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.legality.warnings import risks

@@ -1,5 +1,7 @@
 """The rules that several families share. Each family lists the ones that bind it."""
 
+from collections.abc import Callable
+
 from cost_models.columns import Role, columns_of
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools
@@ -13,6 +15,10 @@ from cost_models.vocabulary import Activation, DataFormat, Family, Memory, Shari
 
 class Rule(Condition[Case, Workload]):
     """A condition on the plans of a matmul."""
+
+    def unless(self, is_exempt: Callable[[Case], bool]) -> "Rule":
+        """The same rule, which the exempt cases need not keep."""
+        return Rule(**vars(self) | {"holds": lambda case: is_exempt(case) or self.mask(case)})
 
 
 def out_is_sharded(workload: Workload) -> bool:
