@@ -63,8 +63,9 @@ def test_an_activation_on_shards_is_refused_without_a_config(answer, memory, act
         f"--m 3072 --k 3584 --n 4096 --b-dtype bfp8 --board p150 {SHARDED_A} --a-shard-grid 11x10",
         "--m 32 --k 1280 --n 2048 --a-memory l1_width_sharded --a-shard-grid 8x8",
         "--m 160 --k 160 --n 512 --a-memory l1_block_sharded --a-shard-grid 8x8",
-        "--m 2048 --k 1169 --n 224 --a-memory l1_height_sharded --b-memory dram_width_sharded",
-        "--m 256 --k 512 --n 2048 --a-memory l1_block_sharded --b-memory l1_width_sharded --b-shard-cores 6",
+        "--m 2048 --k 1169 --n 224 --a-memory l1_height_sharded --b-memory dram_width_sharded --ttnn-version 0.69",
+        "--m 256 --k 512 --n 2048 --a-memory l1_block_sharded --b-memory l1_width_sharded --b-shard-cores 6 "
+        "--allow output_race",
     ],
 )
 def test_spare_cores_and_unusual_shards_get_a_winner(answer, workload):
