@@ -21,7 +21,7 @@ from cost_models.cycles.pipeline import Timer, timed_ns
 from cost_models.errors import InputError
 from cost_models.ops.pricing import COLLECTIVE_WIDTH, collective_ns
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import ChipName, Timing
+from cost_models.vocabulary import ChipName, Memory, Timing
 
 MOST_TIMED_DEVICES = 8
 MOST_TIMED_LINKS = 2
@@ -34,6 +34,7 @@ COLLECTIVE = (
     Column("full_bytes", int, "Bytes of the whole tensor, as a gather leaves it on each chip.", bounds=(1, 2**50)),
     Column("links", int, "Links between two chips (1 on Wormhole, 4 on its Galaxy, 2 on Blackhole).", bounds=(1, 16)),
     Column("payload_bytes", int, f"The fabric's packet size ({DEFAULT_PAYLOAD_BYTES}).", bounds=(32, 2**20)),
+    Column("in_memory", Memory, "Where the input lies. On L1 shards, an async kernel needs no barrier."),
     Column("kernel", str, "Its name in ttnn. An async one pays for a barrier; any other is priced as the plain op."),
 )
 
@@ -54,7 +55,10 @@ def read_collective(cells: Mapping[str, object]) -> CollectiveRow:
     if missing := [name for name in ("devices", "full_bytes") if name not in given]:
         raise InputError(f"no value for {' or '.join(missing)}; a collective needs its chips and its tensor's bytes")
     kind, kernel = given.pop("op"), given.pop("kernel", "").lower()
-    has_barrier = "async" in kernel and kind is not CollectiveKind.ALL_TO_ALL
+    memory = given.pop("in_memory", Memory.DRAM_INTERLEAVED)
+    has_barrier = (
+        "async" in kernel and kind is not CollectiveKind.ALL_TO_ALL and not (memory.is_sharded and memory.in_l1)
+    )
     return CollectiveRow(Collective(kind=kind, has_barrier=has_barrier, **given), _board(cells), *read_timing(cells))
 
 

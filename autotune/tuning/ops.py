@@ -14,6 +14,7 @@ from cost_models.attention.call import Attention
 from cost_models.attention.decode import DecodeAttention
 from cost_models.attention.estimates import estimate_decode
 from cost_models.cycles.calibration import Calibration
+from cost_models.ops.attention_ops import cache_len
 from cost_models.ops.device_op import DeviceOp
 from cost_models.ops.kernels import OpClass, is_decode_attention, runs_beside_others
 from cost_models.ops.pricing import DEFAULT_CONTEXT_LEN, price_op
@@ -72,6 +73,8 @@ def _cells_of(node: Node) -> Cells:
 
 def _priced_cells(node: Node, op: DeviceOp, pricing: Pricing) -> Cells:
     context_len = pricing.context_len or DEFAULT_CONTEXT_LEN
+    if node.measured_ns and is_decode_attention(op):  # it really ran, so within its cache
+        context_len = min(context_len, cache_len(op))
     price = price_op(op, node.chip, pricing.calibration, context_len)
     counted_ns = 0.0 if runs_beside_others(op) else node.measured_ns or price.predicted_ns
     cells: Cells = {

@@ -9,6 +9,7 @@ from cost_models.attention.decode import DecodeAttention
 from cost_models.errors import InputError
 from cost_models.ops.device_op import DeviceOp, OpTensor
 from cost_models.problem.hardware import Board
+from cost_models.vocabulary import MAX_DIMENSION
 
 _PLAIN = re.compile(r"SDPA|ScaledDotProductAttention")
 
@@ -65,6 +66,17 @@ def decode_call(op: DeviceOp, board: Board, context_len: int) -> DecodeAttention
         max_cores_per_head=op.number("max_cores_per_head_batch") or DecodeAttention.max_cores_per_head,
         **_shared_cells(op, q, k),
     )
+
+
+def cache_len(op: DeviceOp) -> int:
+    """The tokens of one user that decode attention's cache can hold."""
+    if len(op.inputs) < 2:
+        return MAX_DIMENSION
+    cache, others = op.inputs[1], op.inputs[2:]
+    if not op.is_set("paged_attention"):
+        return cache.side(-2)
+    tables = [tensor for tensor in others if not tensor.is_tiled]  # the positions, and then the pages
+    return cache.side(-2) * (tables[-1].side(-1) if len(tables) > 1 else cache.side(-4))
 
 
 def _tensors(op: DeviceOp) -> tuple[OpTensor, OpTensor, tuple[OpTensor, ...]]:

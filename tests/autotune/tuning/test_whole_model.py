@@ -72,6 +72,17 @@ def test_a_mesh_counts_each_op_once_on_its_slowest_chip(tmp_path):
     assert [(node.count, node.measured_ns) for node in nodes] == [(1, 1000), (1, 4000)]
 
 
+def test_profiled_decode_is_predicted_within_its_cache(tmp_path):
+    def attention(cache_len):
+        row = small_op("ScaledDotProductAttentionDecode", (32, 128), ns=50_000) | tensor("INPUT_0", (1, 32, 32, 128))
+        return row | tensor("INPUT_1", (32, 8, cache_len, 128)) | tensor("INPUT_2", (32, 8, cache_len, 128))
+
+    result = swept(write_profile(tmp_path / "ops.csv", [*map(attention, (512, 2048, 8192)), op()]), tmp_path)
+    short, usual, long, _ = result.ops["predicted_ns"]
+    assert usual == long == pytest.approx(4 * short, rel=0.15)
+    assert result.totals["tokens_per_s_before", "context_len"].row(0) == (1e9 / 151_000, None)
+
+
 def test_a_repeated_row_takes_its_true_shape_from_its_neighbours(tmp_path):
     add = small_op("BinaryNgDeviceOperation", (32, 32), ns=1000, inputs=2)
     rows = [add, op(64, 128, 256), add, op(64, 256, 96), add, op(32, 32, 32)]
