@@ -34,7 +34,8 @@ def real_layers() -> list[Workload]:
         for values, weights, deployment in MODELS.values():
             config.write_text(json.dumps(dict(zip(KEYS, values, strict=True)) | {"num_hidden_layers": 1}))
             flags = {"batch": ENCODER_BATCH} if values[0] in ("bert", "vit") else {}
-            for row in load_listing(config, cells=flags, deployment=deployment).table.iter_rows(named=True):
+            table = load_listing(config, cells=flags, deployment=deployment).table
+            for row in table.drop_nulls("m").iter_rows(named=True):  # the other rows are not matmuls
                 workload = read_workload(row | {"b_dtype": weights})
                 layers.setdefault(workload.shape, workload)
     return list(layers.values())

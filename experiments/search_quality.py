@@ -1,110 +1,209 @@
-"""How close a budget comes to `--exhaustive` in the widest space, and what Optuna earns. Part of `benchmark.py`."""
+"""How near each search comes to `--exhaustive` in the widest space, trial by trial. Part of `benchmark.py`."""
 
 import math
-from collections.abc import Iterable, Iterator
-from statistics import fmean
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
 
 import numpy as np
+from optuna.samplers import GPSampler, NSGAIISampler, RandomSampler, TPESampler
 
 from autotune import SearchSettings
+from autotune.search import loop
+from autotune.search.evaluators import ModelEvaluator
+from autotune.search.matmul_space import MatmulSpace
 from autotune.search.objective import ErrorBound, Objective
-from autotune.search.scoring import Pick, Trial, score_choices, undominated
-from autotune.search.study import ROUNDS, TASK_CHOICES, Search
+from autotune.search.scoring import Score, Trial, undominated
+from autotune.search.studies import new_study
 from cost_models import BOARDS, Board, Workload
 from cost_models.cycles.calibration import SHIPPED
-from cost_models.space.choice import Choice
+from cost_models.legality.warnings import RISK_NAMES
+from cost_models.problem.releases import NEWEST
 from cost_models.space.choices import regions
 from experiments.layers import real_layers
-from experiments.pages import rewrite, table
+from experiments.pages import ROOT, rewrite, table
+from experiments.search_rivals import KERNEL_TUNER_STRATEGIES, KernelTuner, by_optuna
 
-WIDEST = {"target": "metalium", "explore": "placement,numerics", "max_error": 0.03}
-OBJECTIVE = Objective(calibration=SHIPPED, risk_weight=1, bound=ErrorBound(present_error=0, max_error=0.03))
-BUDGETS = (50, 500)
-LAYERS = slice(3, None, 6)  # none of them had a part in choosing the search's settings
-SEEDS = (0, 1)
-
-
-class Space:
-    """One workload's whole space, and the searches of it."""
-
-    def __init__(self, workload: Workload, board: Board) -> None:
-        self.regions = regions(workload, board, SearchSettings(**WIDEST).limits())
-
-    def searched(self, budget: int, seed: int, *, with_optuna: bool) -> list[Pick]:
-        search = Search(self.regions, SearchSettings(budget=budget, seed=seed, **WIDEST), scored, OBJECTIVE.bound)
-        return picks_of(search if with_optuna else search.rounds(ROUNDS))
-
-    def at_random(self, budget: int, seed: int) -> list[Pick]:
-        """Choices drawn without repeats. As in our search, one that holds no usable plan costs nothing."""
-        starts = np.cumsum([0, *map(len, self.regions)])
-        drawn, trials = np.random.default_rng(seed).permutation(starts[-1]), []
-        owners = np.searchsorted(starts, drawn, side="right") - 1
-        for start in range(0, len(drawn), budget):
-            places = zip(owners[start : start + budget], drawn[start : start + budget], strict=True)
-            trials += [
-                each for each in scored(self.regions[at].choice(n - starts[at]) for at, n in places) if each.pick
-            ]
-            if len(trials) >= budget:
-                break
-        return picks_of(trials[:budget])
-
-    def exhaustive(self, known: list[Pick]) -> list[Pick]:
-        """The answer and the front of `--exhaustive`, but for the choices that provably add nothing to them.
-
-        A region's error is known from its first choice, but for the K block. So a choice is left out only if its
-        floor is slower than a plan that is at least as exact as the region's most exact so far.
-        """
-        front = list(undominated(known))
-        for region in self.regions:
-            order, least_error = np.argsort(region.floors_ns, kind="stable"), 0.0
-            for start in range(0, len(order), TASK_CHOICES):
-                bar_ns = next((pick.ranked_ns for pick in front if pick.error <= least_error), math.inf)
-                numbers = [n for n in order[start : start + TASK_CHOICES] if region.floors_ns[n] < bar_ns]
-                if picks := picks_of(scored(map(region.choice, numbers))):
-                    least_error = min(least_error or math.inf, *(pick.error for pick in picks))
-                    front = list(undominated([*front, *picks]))
-        return front
+FIGURE = ROOT / "docs/images/search-curves.png"
+WIDEST = SearchSettings(target="metalium", explore="placement,numerics", max_error=0.03, allow=RISK_NAMES)
+OBJECTIVE = Objective(
+    calibration=SHIPPED,
+    risk_weight=1,
+    bound=ErrorBound(present_error=0, max_error=WIDEST.max_error),
+    allowed_risks=WIDEST.allow,
+)
+# None of these had a part in choosing the sampler's prior or its settings.
+LAYERS = slice(4, None, 12)
+BATCHED = (
+    Workload(
+        m=384, k=64, n=384, batch=32, b_batched=True
+    ),  # attention's scores, its values, and a decode step's scores
+    Workload(m=577, k=577, n=64, batch=16, b_batched=True),
+    Workload(m=32, k=128, n=2048, batch=24, b_batched=True),
+)
+SHORT_BUDGET, BUDGET = 50, 500
+RIVAL_BUDGET, GP_BUDGET = 200, 80  # each of their trials takes longer than the last
+OUR_SEEDS = (0, 1, 2)
+NEAR = 0.01
+SCORED_AT_ONCE = 2048
+OURS, KERNEL_TUNER = "autotune", "Kernel Tuner"
 
 
-def scored(choices: Iterable[Choice]) -> Iterator[Trial]:
-    return iter(score_choices(list(choices), OBJECTIVE))
+class KnownScores(ModelEvaluator):
+    """The cost model, which scores each choice once for all the searches of a layer."""
+
+    def score(self, numbers: Sequence[int]) -> Iterator[Trial]:
+        list(super().score([number for number in numbers if number not in self.trials]))
+        return (self.trials[number] for number in numbers)
 
 
-def picks_of(trials: Iterable[Trial]) -> list[Pick]:
+@dataclass(frozen=True)
+class Run:
+    """One search of one layer."""
+
+    losses: list[float]  # after each trial: how much slower its best plan is than that of `--exhaustive`
+    front_loss: float
+
+    def loss(self, trials: int) -> float:
+        return self.losses[:trials][-1] if self.losses else math.inf
+
+    def trials_to_come_near(self, most: int) -> int:
+        """A search that never does counts as if it had on its last trial, which flatters it."""
+        return next((count for count, loss in enumerate(self.losses, 1) if loss <= NEAR), most)
+
+
+def held_out() -> list[tuple[Workload, Board]]:
+    boards = [BOARDS[name].with_overrides(ttnn_version=NEWEST) for name in ("n150", "p150")]
+    return [(each, boards[place % 2]) for place, each in enumerate((*real_layers()[LAYERS], *BATCHED))]
+
+
+def runs_of(workload: Workload, board: Board, *, with_rivals: bool = True) -> tuple[int, dict[str, list[Run]]]:
+    """The size of a layer's space, and each method's searches of it."""
+    space = MatmulSpace(regions(workload, board, WIDEST.limits()), OBJECTIVE)
+    known = KnownScores(space.table, OBJECTIVE)
+    tried = {
+        f"{OURS} {budget}": [
+            loop.search(space, known, new_study(space, seed=seed), budget).trials for seed in OUR_SEEDS
+        ]
+        for budget in (SHORT_BUDGET, BUDGET)
+    }
+    if with_rivals:
+        kernel_tuner = KernelTuner(space)
+        rivals = {
+            "Optuna's TPE": (by_optuna(TPESampler), RIVAL_BUDGET),
+            "Optuna's GP": (by_optuna(GPSampler), GP_BUDGET),
+            "Optuna's NSGA-II": (by_optuna(NSGAIISampler), RIVAL_BUDGET),
+            "Random proposals": (by_optuna(RandomSampler), RIVAL_BUDGET),
+            **{
+                f"{KERNEL_TUNER}'s {name}": (kernel_tuner.strategy(name), RIVAL_BUDGET)
+                for name in KERNEL_TUNER_STRATEGIES
+            },
+        }
+        tried |= {name: [strategy(space, known, budget, 0)] for name, (strategy, budget) in rivals.items()}
+    found = {name: [list(known.score(numbers)) for numbers in each] for name, each in tried.items()}
+    best = exhaustive(space, known)
+    return len(space), {name: [_run(trials, best) for trials in each] for name, each in found.items()}
+
+
+def exhaustive(space: MatmulSpace, known: KnownScores) -> list[Score]:
+    """The winner and the front of `--exhaustive`. Only choices that their floors rule out are left unscored.
+
+    How exact a set of numerics can be is taken from its plans so far, with a fifth to spare. A choice is left out if
+    its floor is slower than a plan that is at least so exact, or than a winner within the bound that it cannot keep.
+    """
+    front = list(undominated(_picks(known.trials.values())))
+    owners = np.array([id(region.numerics) for region in space.regions])[space.groups]
+    for owner in np.unique(owners):
+        left = np.flatnonzero(owners == owner)
+        left, least_error = left[np.argsort(space.prior_ns[left], kind="stable")], math.inf
+        while len(left):
+            numbers, left = sorted(left[:SCORED_AT_ONCE].tolist()), left[SCORED_AT_ONCE:]
+            picks = _picks(known.score(numbers))
+            known.trials.clear()
+            front = list(undominated([*front, *picks]))
+            least_error = min([least_error, *(each.error for each in picks)])
+            bar_ns = next((each.ranked_ns for each in front if each.error <= 0.8 * least_error), None)
+            if bar_ns is None:  # nothing is more exact, so these numerics are held against their own most exact plan
+                bar_ns = front[-1].ranked_ns
+            left = left[space.floor_ns[left] < bar_ns]
+    return front
+
+
+def _picks(trials: Iterable[Trial]) -> list[Score]:
     return [pick for trial in trials for pick in trial.picks]
 
 
-def loss(picks: list[Pick], best: list[Pick]) -> float:
-    found_ns, best_ns = (min((p.ranked_ns for p in each if p.within_bound), default=math.inf) for each in (picks, best))
-    return found_ns / best_ns - 1
+def _run(trials: Sequence[Trial], best: Sequence[Score]) -> Run:
+    best_ns = min(each.ranked_ns for each in best if each.within_bound)
+    times_ns = [trial.pick.ranked_ns if trial.pick.within_bound else math.inf for trial in trials]
+    picks = _picks(trials)
+    # Along the exhaustive front: how much slower the search is at about that error or less, up to twice as slow
+    found_ns = [min((p.ranked_ns for p in picks if p.error <= 1.05 * each.error), default=math.inf) for each in best]
+    front_loss = fmean(min(max(ns / each.ranked_ns - 1, 0), 1) for ns, each in zip(found_ns, best, strict=True))
+    return Run((np.minimum.accumulate(times_ns) / best_ns - 1).tolist(), front_loss)
 
 
-def front_loss(picks: list[Pick], best: list[Pick]) -> float:
-    """The mean, over the exhaustive front, of how much slower we are at about that error or less."""
-    found = [min((p.ranked_ns for p in picks if p.error <= point.error * 1.05), default=math.inf) for point in best]
-    return fmean(min(max(ns / point.ranked_ns - 1, 0), 1) for ns, point in zip(found, best, strict=True))
+def publish(layers: Sequence[tuple[int, dict[str, list[Run]]]]) -> None:
+    runs = {name: [run for _, own in layers for run in own[name]] for name in layers[0][1]}
+    ours = {budget: runs.pop(f"{OURS} {budget}") for budget in (SHORT_BUDGET, BUDGET)}
+    budgets = {OURS: BUDGET} | {name: GP_BUDGET if name.endswith("GP") else RIVAL_BUDGET for name in runs}
+    rows = [
+        (f"{budget} trials", *_mean_and_worst(each, budget), f"{fmean(run.front_loss for run in each):.1%}")
+        for budget, each in ours.items()
+    ]
+    sizes = [size for size, _ in layers]
+    scope = f"That is over {len(sizes)} layers with {min(sizes):,} to {max(sizes):,} choices each, and three seeds."
+    titles = ("Loss against `--exhaustive`", "Winner, mean", "Winner, worst", "Front, mean")
+    rewrite("performance.md", "search", f"{table(titles, rows)}\n\n{scope}")
+
+    runs = {OURS: ours[BUDGET]} | runs
+    needed = {name: fmean(run.trials_to_come_near(budgets[name]) for run in each) for name, each in runs.items()}
+    kernel_tuners = sorted((name for name in runs if name.startswith(KERNEL_TUNER)), key=needed.__getitem__)
+    runs = {name: each for name, each in runs.items() if name not in kernel_tuners[1:]}
+    rows = [
+        (
+            name,
+            f"{'' if all(run.loss(BUDGET) <= NEAR for run in each) else 'over '}{needed[name]:.0f}",
+            f"{fmean(run.loss(BUDGET) <= NEAR for run in each):.0%}",
+            *(
+                f"{median(run.loss(n) for run in each):.1%}" if n <= budgets[name] else ""
+                for n in (20, 50, RIVAL_BUDGET)
+            ),
+        )
+        for name, each in runs.items()
+    ]
+    titles = ("Method", "Mean trials to come within 1%", "Searches that do", "Median loss at 20", "at 50", "at 200")
+    share = needed[OURS] / min(needed[name] for name in runs if name != OURS)
+    rewrite(
+        "performance.md",
+        "rivals",
+        f"{table(titles, rows)}\n\nOur sampler needs at most {share:.0%} of the best rival's trials.",
+    )
+    _plot(runs, budgets)
+
+
+def _mean_and_worst(runs: Sequence[Run], trials: int) -> tuple[str, str]:
+    losses = [run.loss(trials) for run in runs]
+    return f"{fmean(losses):.2%}", f"{max(losses):.1%}"
+
+
+def _plot(runs: dict[str, list[Run]], budgets: dict[str, int]) -> None:
+    import matplotlib.pyplot as plt
+
+    figure, (losses, shares) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained", sharex=True)
+    for name, each in runs.items():
+        trials = range(1, budgets[name] + 1)
+        losses.plot(trials, [100 * fmean(min(run.loss(n), 1) for run in each) for n in trials], label=name)
+        shares.plot(trials, [100 * fmean(run.loss(n) <= NEAR for run in each) for n in trials], label=name)
+    losses.set(xscale="log", ylabel="%, each search counting 100 at most", title="Mean loss against --exhaustive")
+    shares.set(ylabel="% of searches", title="Within 1% of --exhaustive")
+    for axes in (losses, shares):
+        axes.set(xlabel="Trials")
+        axes.set_xticks((1, 5, 10, 50, 100, 500), ("1", "5", "10", "50", "100", "500"))
+        axes.grid(alpha=0.3)
+    figure.legend(*losses.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.savefig(FIGURE, dpi=110)
 
 
 def search() -> None:
-    losses: dict[tuple[int, str], list[tuple[float, float]]] = {}
-    sizes = []
-    for place, workload in enumerate(real_layers()[LAYERS]):
-        space = Space(workload, BOARDS[("n150", "p150")[place % 2]])
-        found = {}
-        for budget in BUDGETS:
-            found[budget, "autotune"] = [space.searched(budget, seed, with_optuna=True) for seed in SEEDS]
-            found[budget, "the same without Optuna"] = [
-                space.searched(budget, seed, with_optuna=False) for seed in SEEDS
-            ]
-            found[budget, "random search"] = [space.at_random(budget, seed) for seed in SEEDS]
-        best = space.exhaustive([pick for runs in found.values() for picks in runs for pick in picks])
-        sizes.append(sum(map(len, space.regions)))
-        for method, runs in found.items():
-            losses.setdefault(method, []).extend((loss(picks, best), front_loss(picks, best)) for picks in runs)
-    rows = []
-    for (budget, method), pairs in losses.items():
-        winners, fronts = zip(*pairs, strict=True)
-        rows.append((f"{budget}: {method}", f"{fmean(winners):.2%}", f"{max(winners):.1%}", f"{fmean(fronts):.1%}"))
-    titles = ("Budget and method", "Winner, mean", "Winner, worst", "Front, mean")
-    scope = f"That is over {len(sizes)} layers with {min(sizes):,} to {max(sizes):,} choices each, and two seeds."
-    rewrite("performance.md", "search", f"{table(titles, rows)}\n\n{scope}")
+    publish([runs_of(workload, board) for workload, board in held_out()])

@@ -19,30 +19,33 @@ from cost_models.space.choices import CODES, COORDINATES, Kind, Region
 from cost_models.space.table import ChoiceTable
 from cost_models.vocabulary import Family, Sharing
 
-FRONT_WEIGHT, STORAGE_WEIGHT, SIDE_WEIGHT = 0.15, 0.05, 0.01
-STORAGE_REACH = 1.5
-AS_GIVEN_SHARE = 0.25
-SCALE, TERM, OWN = 1.0, 0.3, 0.015
+# What a gain is worth beside the winner's: at one point of the front, of a plan that may be chosen, of one only shown
+FRONT_WEIGHT, OPTION_WEIGHT, SHOWN_WEIGHT = 0.07, 0.05, 0.01
+STORAGE_REACH = 1.5  # a way to store the weight that is this much slower than the winner is of no use to a sweep
+AS_GIVEN_SHARE = 0.25  # of the budget, that may go to settling what a search with no freedoms would find
 
-# How wrong the prior may be about the choices that agree in those columns, as a standard deviation of log time
+# How wrong the prior may be, as a standard deviation of log time: about each of its terms, about one choice alone,
+# and about all the choices that agree in some columns
+TERM_DEVIATION, OWN_DEVIATION = 0.3, 0.008
 DEVIATIONS = {
     ("family",): 0.06,
-    ("numerics",): 0.04,
+    ("numerics",): 0.02,
+    ("family", "numerics"): 0.01,
     ("a_memory", "b_memory", "out_memory"): 0.06,
-    ("family", "a_memory", "b_memory", "out_memory"): 0.04,
-    ("family", "numerics"): 0.02,
-    ("a_memory", "b_memory", "out_memory", "numerics"): 0.02,
-    ("family", "a_sharing", "b_sharing", "transpose_mcast"): 0.04,
+    ("a_memory", "b_memory", "out_memory", "family"): 0.04,
+    ("a_memory", "b_memory", "out_memory", "numerics"): 0.01,
+    ("a_memory", "a_cores"): 0.03,
     ("a_sharing",): 0.03,
     ("b_sharing",): 0.03,
+    ("a_sharing", "b_sharing", "family", "transpose_mcast"): 0.04,
     ("buffer_depth",): 0.02,
-    ("k_splits",): 0.04,
-    ("b_memory", "workers_per_bank"): 0.03,
-    ("height",): 0.04,
+    ("k_splits",): 0.06,
+    ("workers_per_bank", "b_memory"): 0.05,
+    ("height",): 0.06,
     ("width",): 0.04,
-    ("height", "width", "k_splits", "transpose_mcast", "fuse_batch"): 0.04,
-    ("family", "height", "width", "k_splits", "b_memory"): 0.03,
-    ("a_memory", "a_cores"): 0.03,
+    ("height", "width", "k_splits", "transpose_mcast", "fuse_batch"): 0.06,
+    ("height", "width", "k_splits", "family", "b_memory"): 0.05,
+    ("height", "width", "workers_per_bank", "a_memory", "a_cores"): 0.04,
 }
 _DESIGN = (*Kind._fields, "transpose_mcast", "fuse_batch", "workers_per_bank")
 _BATCH = ("numerics", *Kind._fields, "a_cores", *names_of(Settings, Role.ORDER, Role.FEEDING))
@@ -94,9 +97,9 @@ class MatmulSpace(Space):
 
         shares = self.table.prior_terms(choices) / self.prior_ns[choices, None]
         return Features(
-            effects=[Effect(SCALE * deviation, labels(names)) for names, deviation in DEVIATIONS.items()],
-            trends=TERM * shares,
-            own_deviation=OWN,
+            effects=[Effect(deviation, labels(names)) for names, deviation in DEVIATIONS.items()],
+            trends=TERM_DEVIATION * shares,
+            own_deviation=OWN_DEVIATION,
             designs=labels(_DESIGN),
             precisions=2 * labels(("numerics", "family")) + (columns["k_splits"] > 1),
             batches=labels(_BATCH),
@@ -118,11 +121,11 @@ class MatmulSpace(Space):
         unmoved = self.regions[int(np.where(may_keep, kernels_ns, math.inf).argmin())].kind[1:]
         goals = [
             Goal(groups=may_keep, places=1 + RUNNERS_UP),
-            Goal(groups=as_given, weight=STORAGE_WEIGHT, settles_within=AS_GIVEN_SHARE),
-            *(Goal(groups=may_keep & each, weight=STORAGE_WEIGHT, reach=STORAGE_REACH) for each in storages),
-            Goal(groups=may_keep & for_ttnn, weight=STORAGE_WEIGHT),
-            Goal(groups=may_keep & self._where(lambda region: region.kind[1:] == unmoved), weight=SIDE_WEIGHT),
-            *(Goal(groups=may_keep & each, weight=SIDE_WEIGHT) for each in self._each(lambda each: each.kind.family)),
+            Goal(groups=as_given, weight=OPTION_WEIGHT, settles_within=AS_GIVEN_SHARE),
+            *(Goal(groups=may_keep & each, weight=OPTION_WEIGHT, reach=STORAGE_REACH) for each in storages),
+            Goal(groups=may_keep & for_ttnn, weight=OPTION_WEIGHT),
+            Goal(groups=may_keep & self._where(lambda region: region.kind[1:] == unmoved), weight=SHOWN_WEIGHT),
+            *(Goal(groups=may_keep & each, weight=SHOWN_WEIGHT) for each in self._each(lambda each: each.kind.family)),
         ]
         if self.trades_error:
             least = np.array([error for error, _ in errors.values()])[self._numerics.places]

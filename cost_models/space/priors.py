@@ -15,15 +15,15 @@ from cost_models.space.demands import Demands, Figures, OperandDemand
 from cost_models.vocabulary import TILE_SIDE, DataFormat, Family, Memory
 
 OUT_BLOCK_SHARE = 0.4  # of L1, that an out block may take
-UNPACK_SLOWDOWN, PACK_CYCLES = 1.5, 20
+UNPACK_SLOWDOWN, PACK_CYCLES = 1.1, 15
 # How many times its bytes' time on one link a tile takes
-READING, MULTICASTING, CHAINING, WRITING, REDUCING = 1.0, 1.5, 2.3, 0.8, 3.5
-CROWDING = 0.16  # more for a core that reads for itself, times the root of the number of cores
+READING, MULTICASTING, CHAINING, WRITING, REDUCING = 0.9, 1.2, 1.8, 0.4, 2.0
+CROWDING = 0.05  # more for a core that reads for itself, times the root of the number of cores
 L1_CROWDING = 0.75  # for each tile that any core moves to or from an interleaved L1, over the grid's side
-TRANSPOSED_SLOWDOWN = 1.8  # of the transfers, whose links then cross the DRAM columns the slow way
-DRAM_READ_SHARE, DRAM_WRITE_SHARE = 0.73, 0.7  # of the peak; cores that stream from their own bank reach all of it
-SINGLE_BUFFER_SHARE = 0.7  # of the shorter stage, that one buffer cannot hide
-START_CYCLES, TURN_CYCLES, SLICE_CYCLES, PADDING_CYCLES = 3000, 300, 500, 200
+TRANSPOSED_SLOWDOWN = 1.35  # of the transfers, whose links then cross the DRAM columns the slow way
+DRAM_READ_SHARE, DRAM_WRITE_SHARE = 0.75, 0.6  # of the peak; cores that stream from their own bank reach all of it
+SINGLE_BUFFER_SHARE = 0.6  # of the shorter stage, that one buffer cannot hide
+START_CYCLES, TURN_CYCLES, SLICE_CYCLES, PADDING_CYCLES = 5000, 700, 700, 200
 
 
 class PriorTerms(NamedTuple):
