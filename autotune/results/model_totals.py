@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from autotune.support.listed import listed
+from autotune.support.units import duration
 
 LARGE_SHARE = 0.2  # of the priced time. If the other ops may take more, there is no total.
 CORRELATION = 0.4  # between the errors of two different ops. Calls of one op all err the same way.
@@ -38,13 +39,21 @@ def model_cells(ops: pl.DataFrame, tuned: Mapping[str, Any]) -> dict[str, Any]:
     before_ns, after_ns = _sum(counted, "before_ns"), _sum(counted, "after_ns")
     bound_ns = math.inf if missing["predicted_high_ns"].has_nulls() else _sum(missing, "predicted_high_ns")
     if bound_ns > LARGE_SHARE * before_ns:
-        return cells | {"no_total": "The model has no total, since the ops that are not priced may be a large part."}
+        return cells | {"no_total": _why_no_total(before_ns, after_ns)}
     tuned_ns = _sum(counted.filter("tuned"), "before_ns")
     cells |= {"model_before_ns": before_ns, "model_after_ns": after_ns, "model_speedup": before_ns / after_ns}
     cells |= _ranges(counted, tuned, bound_ns) | {"tuned_share": tuned_ns / before_ns}
     if ops["is_decode"].any():
         cells |= {"tokens_per_s_before": 1e9 / before_ns, "tokens_per_s_after": 1e9 / after_ns}
     return cells
+
+
+def _why_no_total(before_ns: float, after_ns: float) -> str:
+    """What can be said all the same: the other ops only add to both times."""
+    known = f"{duration(before_ns)} -> {duration(after_ns)}"
+    if after_ns < before_ns:
+        known += f", so it gains less than their {before_ns / after_ns:.2f}x"
+    return f"The model has no total. Its priced ops take {known}. The ops that are not priced may be a large part."
 
 
 def _ranges(counted: pl.DataFrame, tuned: Mapping[str, Any], bound_ns: float) -> dict[str, float]:
