@@ -59,7 +59,7 @@ class Evaluation:
 
     @cached_property
     def charged_ns(self) -> float:
-        """What it competes at, before its moves: its measured time, or its predicted one with the charges."""
+        """The time that the plan is ranked by, before its moves: measured, or else predicted and charged."""
         return self.measured_ns or self.predicted_ns * float(charge(self.case, self.calibration, self.risk_weight))
 
     @cached_property
@@ -127,7 +127,10 @@ class Evaluation:
         return (self.measured_ns or self.predicted_ns) + self.move_ns
 
     def speedup_over(self, baseline: "Evaluation") -> "Speedup":
-        """Net of moves. Measured times count only where both have one, since a card may be slower throughout."""
+        """The speed-up, net of moves.
+
+        Measured times count only where both plans have one, since a card may be slower throughout.
+        """
         if self.measured_ns and baseline.measured_ns:
             measured = baseline.whole_ns / self.whole_ns
             return Speedup(measured, measured, measured)
@@ -155,7 +158,7 @@ class Speedup(NamedTuple):
 def evaluate(
     case: Case, calibration: Calibration, *, timing: Timing = Timing.DEVICE_KERNEL, calls_per_sync: int | None = None
 ) -> Evaluation:
-    """Raises here, rather than later, for tensors that cannot be laid out."""
+    """The evaluation of a case. It raises here, rather than later, for tensors that cannot be laid out."""
     _ = case.moves
     return Evaluation(case=case, calibration=calibration, timing=timing, calls_per_sync=calls_per_sync)
 
@@ -205,5 +208,5 @@ def usable_ns(case: Case, calibration: Calibration) -> Floats:
 
 
 def score(case: Case, calibration: Calibration) -> NDArray[np.float64]:
-    """The same, flattened."""
+    """`usable_ns` as a flat array with one time for each plan."""
     return np.broadcast_to(usable_ns(case, calibration), case.plans.shape).ravel()

@@ -1,95 +1,45 @@
-"""Regenerates the shipped constants, and the figures of docs/accuracy.md: `python -m experiments.fit_model [FOLDER]`.
+"""Fits the shipped constants, and writes the figures of docs/accuracy.md: `python -m experiments.fit_model [FOLDER]`.
 
-FOLDER holds the public timings and their scorer. It needs the `experiments` extra, and takes about five minutes.
+FOLDER holds the public timings and their scorer. It needs the `experiments` extra, and takes about four minutes.
+Run `experiments.fit_ops` and `experiments.constants_page` after it.
 """
 
 import statistics
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
 from pathlib import Path
 
 import click
 import numpy as np
+import polars as pl
 
 from autotune.results.calibration_files import save_calibration
-from cost_models.cycles import estimate, roofline_ns
-from cost_models.cycles.calibration import SHIPPED, SHIPPED_PATH, Calibration
-from cost_models.cycles.constants import (
-    ABOUT,
-    OF_COLLECTIVES,
-    OF_PASSES,
-    OF_REDUCTIONS,
-    PRIORS,
-    TIMINGS,
-    About,
-    Constants,
-)
+from cost_models.cycles import roofline_ns
+from cost_models.cycles.calibration import SHIPPED_PATH, Calibration
+from cost_models.cycles.constants import OF_REDUCTIONS, PRIORS, Constants
 from cost_models.cycles.evidence import RISK_MARGIN
-from cost_models.evaluation import score
-from cost_models.families import case_of
-from cost_models.fitting.samples import Sample, Samples, predicted_ns
-from cost_models.fitting.solver import DOCUMENTED, Array, fit_constants
-from cost_models.fitting.validation import calibration_of, shape_folds
-from cost_models.space.choices import choices
-from cost_models.space.limits import Limits
+from cost_models.fitting.samples import Sample, predicted_ns
+from cost_models.fitting.solver import DOCUMENTED, Anchor, Array, fit_constants
+from cost_models.fitting.validation import held_out_fits, shape_folds
 from cost_models.vocabulary import ChipName
-from experiments.accuracy_scores import SILICON, HeldOut, Timings
 from experiments.pages import ROOT, rewrite, table
-from experiments.split_k import nearest_plan, read_kernels
+from harness.rivals import gain_ratios, minimal_against_2d, range_scores
+from harness.silicon import FILES, FROM_PRIORS, SILICON, HeldOut, Timings, claimed_gain
+from harness.split_k import nearest_plan, read_kernels
 
-SEEDS = range(3)  # the first deals the folds that the shipped intervals come from
-BLIND_PULL = 0.05  # half the usual, as such priors say less
-MARGINS = (0, 0.125, 0.25, 0.5, 1, 2)
+PAGE, TABLES = "accuracy.md", "reference/errors.md"
+UNOPENED = ("bio_qkv_1d_bh", "bio_rescore_1d_bh")  # the sources that had no part in choosing the mechanisms
+MARGINS = (0, 0.25, 0.5, 1, 2)
 CHIP_COLOURS = {ChipName.WORMHOLE: "#d95f02", ChipName.BLACKHOLE: "#1f6fb2"}
 SCORES = {
     "median_error": "Median error",
     "p90_error": "90th percentile",
     "first_pick": "First pick",
     "worst_first_pick": "Worst first pick",
-    "best_of_3": "Best of three",
     "coverage": "Inside the interval",
 }
-ByChip = Mapping[ChipName, Constants]
+ERRORS = ("Median error", "90th percentile")
 percent = "{:.1%}".format
-
-
-class Extra:
-    """Timings with constants of their own, which are fitted after the matmuls'."""
-
-    def __init__(self, samples: Samples, start: ByChip, free: tuple[str, ...], fitted: Sequence[bool]) -> None:
-        self.samples, self.fitted = samples, fitted
-        self.anchor = DOCUMENTED._replace(constants=start, free=free)
-
-    def fit(self, allowed: Sequence[bool] | Array | bool = True) -> dict[ChipName, Constants]:
-        return fit_constants(
-            [self.samples[i] for i in np.flatnonzero(np.logical_and(self.fitted, allowed))], self.anchor
-        )
-
-    def held_out_ratios(self, folds: Sequence[Hashable]) -> Array:
-        """Predicted over measured."""
-        times_ns = np.empty(len(self.samples))
-        for fold in dict.fromkeys(folds):
-            own = np.array([each == fold for each in folds])
-            times_ns[own] = predicted_ns(self.samples, self.fit(~own))[own]
-        return times_ns / [sample.duration_ns for sample in self.samples]
-
-
-def blind(timings: Timings) -> HeldOut:
-    """With each prior that was read off the timings at only the middle of its bounds."""
-    middles = {name: statistics.geometric_mean(each.bounds) for name, each in ABOUT.items() if each.source == TIMINGS}
-    priors = {chip: replace(constants, **middles) for chip, constants in PRIORS.items()}
-    anchor = DOCUMENTED._replace(constants=priors, pull=BLIND_PULL)
-    return HeldOut.of(timings, shape_folds(timings.samples, SEEDS[0]), anchor)
-
-
-def claimed_gain(winner: Sample, calibration: Calibration) -> float:
-    """How much faster than a real sweep's winner our best plan of its family, within its grid, is predicted to be."""
-    workload, plan = winner.case.workload, winner.case.plan
-    board = winner.board.with_overrides(device_grid=f"{plan.grid_x}x{plan.grid_y}")
-    space = choices(workload, board, Limits(families=(plan.family,)))
-    ours_ns = min(score(choice.case(plans), calibration).min() for choice in space for plans in choice.plans())
-    return estimate(case_of(workload, board, plan), calibration).predicted_ns / float(ours_ns) - 1
 
 
 def plot(timings: Timings, times_ns: Array, path: Path) -> None:
@@ -112,110 +62,116 @@ def plot(timings: Timings, times_ns: Array, path: Path) -> None:
     figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
-def write(marker: str, text: str) -> None:
-    rewrite("accuracy.md", marker, text)
-
-
-def write_scores(timings: Timings, calibration: Calibration, by_shape: Sequence[HeldOut], by_source: HeldOut) -> None:
-    deals = [each.scores() for each in by_shape]
+def write_scores(held_out: HeldOut, calibration: Calibration) -> None:
+    timings, is_unopened = held_out.timings, pl.col("source_id").is_in(UNOPENED)
+    unopened = timings.mask(is_unopened)
+    without_both = fit_constants([timings.samples[place] for place in np.flatnonzero(~unopened)], FROM_PRIORS)
+    sealed = HeldOut(timings, [*held_out.fits, (np.flatnonzero(unopened).tolist(), without_both)])
     rows = {
-        "**Each whole source left out**": by_source.scores(),
-        f"Shapes left out: the mean of {len(deals)} deals": {n: statistics.fmean(d[n] for d in deals) for n in SCORES},
-        "Shapes left out, with no prior read off the timings": blind(timings).scores(),
+        "**Each whole source left out**": held_out.scores(),
+        f"The same, on `{FILES[-1]}` alone": held_out.scores(pl.col("file") == FILES[-1]),
+        f"Two sources that had no part in choosing the mechanisms ({unopened.sum()} rows)": sealed.scores(is_unopened),
         "Nothing left out: the shipped constants": timings.scores(predicted_ns(timings.samples, calibration.constants)),
         "A roofline": timings.scores([roofline_ns(each.case.workload, each.board) for each in timings.samples]),
     }
     cells = [(name, *(percent(own[n]) if n in own else "" for n in SCORES)) for name, own in rows.items()]
-    sizes = len(timings.samples), len({each.shape for each in timings.samples}), len(by_source.fits)
-    counts = "That is over {:,} timings of {} shapes from {} sources".format(*sizes)
-    write("scores", f"{table(('', *SCORES.values()), cells)}\n\n{counts}, for calibration `{calibration.identity}`.")
-    suites = zip(timings.suites(by_source.times_ns), timings.suites(by_shape[0].times_ns), strict=True)
-    cells = [(f"`{a['suite']}`", a["rows"], *map(percent, (a["median"], a["p90"], b["median"]))) for a, b in suites]
-    write("suites", table(("Suite", "Rows", "Median error", "90th percentile", "Median, shapes left out"), cells))
+    sizes = len(timings.samples), len({each.shape for each in timings.samples}), len(held_out.fits)
+    counts = "That is over {:,} timings of {} shapes from {} sources.".format(*sizes)
+    rewrite(PAGE, "scores", f"{table(('', *SCORES.values()), cells)}\n\n{counts}")
 
 
-def write_evidence(timings: Timings, calibration: Calibration, by_shape: HeldOut, by_source: HeldOut) -> None:
+def write_intervals(held_out: HeldOut, calibration: Calibration) -> None:
     cells = [
-        (e["evidence"], e["rows"], *map(percent, (e["median"], e["p90"], e["coverage"])))
-        for e in by_source.by_evidence()
+        (each["evidence"], each["rows"], *map(percent, (each["median"], each["p90"], each["coverage"])))
+        for each in held_out.by_evidence()
     ]
-    write("evidence", table(("Evidence", "Rows", "Median error", "90th percentile", "Inside the interval"), cells))
+    card = f"Nine in ten sources were shifted as a whole by less than {percent(max(calibration.card_widths.values()))}."
+    rewrite(PAGE, "evidence", f"{table(('Evidence', 'Rows', *ERRORS, 'Inside the interval'), cells)}\n\n{card}")
+    cells = [
+        (title, f"±{scores.median_reach - 1:.0%}", percent(scores.held), percent(scores.sure_and_real))
+        for title, same_family in (("Of one family", True), ("Of two families", False))
+        for scores in [range_scores(held_out, same_family=same_family)]
+    ]
+    titles = "Two configs", "Usual range", "Inside the range", "Really faster, if the whole range is above 1x"
+    rewrite(PAGE, "ranges", table(titles, cells))
+
+
+def write_picks(held_out: HeldOut, calibration: Calibration) -> None:
+    ratios = gain_ratios(held_out)
+    ratios["Both"] = [ratio for own in ratios.values() for ratio in own]
+    cells = [(name, len(own), f"{statistics.geometric_mean(own):.3f}") for name, own in ratios.items()]
+    rewrite(PAGE, "curse", table(("The pick's gain over", "Workloads", "Predicted over measured"), cells))
+    gains = [claimed_gain(winner, calibration) for winner in held_out.timings.sweep_winners()]
+    median, most = percent(statistics.median(gains)), percent(max(gains))
+    text = f"On those {len(gains)} rows, our best plan is predicted {median} faster in the median, and {most} at most."
+    rewrite(PAGE, "gains", text)
+    duels = minimal_against_2d(held_out)
+    misses = [max(measured, 1 / measured) - 1 for measured, predicted in duels if (measured > 1) != (predicted > 1)]
+    text = (
+        f"The model names the faster in {len(duels) - len(misses)} of the {len(duels)} workloads where `minimal` and "
+        f"2D differ by over 5%. Its worst miss costs {max(misses, default=0):.0%}."
+    )
+    rewrite(PAGE, "families", text)
+
+
+def write_tables(held_out: HeldOut, calibration: Calibration) -> None:
     cells = [
         (f"`{family}` on {chip.title()}", each.rows, each.shapes, percent(each.median_error), percent(each.p90_error))
         for (chip, family), each in sorted(calibration.evidence.items())
     ]
-    write("families", table(("Family", "Rows", "Shapes", "Median error", "90th percentile"), cells))
-    cells = [
-        (
-            f"**{margin}**" if margin == RISK_MARGIN else margin,
-            *(
-                f"{each.picks(margin)[name]:.2%}"
-                for each in (by_source, by_shape)
-                for name in ("first_pick", "worst_first_pick")
-            ),
+    rewrite(TABLES, "families", table(("Family", "Rows", "Shapes", *ERRORS), cells))
+    suites = held_out.timings.suites(held_out.times_ns)
+    cells = [(f"`{each['suite']}`", each["rows"], percent(each["median"]), percent(each["p90"])) for each in suites]
+    rewrite(TABLES, "suites", table(("Suite", "Rows", *ERRORS), cells))
+    cells = []
+    for margin in MARGINS:
+        scores = held_out.timings.scores(
+            [e.predicted_ns * e.risk ** (margin / RISK_MARGIN) for e in held_out.estimates]
         )
-        for margin in MARGINS
+        title = f"**{margin}**" if margin == RISK_MARGIN else margin
+        cells.append((title, f"{scores['first_pick']:.2%}", f"{scores['worst_first_pick']:.2%}"))
+    rewrite(TABLES, "margins", table(("Margin", "First pick", "Worst first pick"), cells))
+
+
+def reduction_anchor(constants: Mapping[ChipName, Constants]) -> Anchor[Constants]:
+    """Frees the constants of split-K alone, from their priors."""
+    start = {
+        chip: replace(own, **{name: getattr(PRIORS[chip], name) for name in OF_REDUCTIONS})
+        for chip, own in constants.items()
+    }
+    return DOCUMENTED._replace(constants=start, free=OF_REDUCTIONS)
+
+
+def write_reduction(kernels: Sequence[Sample], anchor: Anchor[Constants]) -> None:
+    errors = [
+        abs(time_ns / kernels[place].duration_ns - 1)
+        for places, constants in held_out_fits(kernels, shape_folds(kernels, 0), anchor)
+        for place, time_ns in zip(places, predicted_ns(kernels, constants)[places], strict=True)
     ]
-    write(
-        "margins",
-        table(("Margin", "First pick, sources left out", "Worst", "First pick, shapes left out", "Worst"), cells),
-    )
-    alike, unlike = (percent(by_source.speedup_coverage(same_family=same)) for same in (True, False))
-    write(
-        "ranges", f"The range held {alike} of the measured ratios within one family, and {unlike} of those between two."
-    )
-    gains = [claimed_gain(winner, calibration) for winner in timings.sweep_winners()]
-    write(
-        "gains",
-        f"On those {len(gains)} rows, our best plan is predicted {percent(statistics.median(gains))} faster in the "
-        f"median, and {percent(max(gains))} at most.",
-    )
+    cells = "Shapes left out", len(kernels), *map(percent, np.quantile(errors, (0.5, 0.9)))
+    rewrite(TABLES, "reduction", table(("", "Rows", *ERRORS), [cells]))
 
 
-def write_extras(splits: Extra) -> None:
-    def cells(name: str, extra: Extra, ratios: Array) -> tuple[object, ...]:
-        return name, len(extra.samples), *map(percent, np.quantile(np.abs(ratios - 1), (0.5, 0.9)))
-
-    def by_shape(extra: Extra) -> Array:
-        return np.concatenate([extra.held_out_ratios(shape_folds(extra.samples, seed)) for seed in SEEDS])
-
-    titles = "", "Rows", "Median error", "90th percentile"
-    write("reduction", table(titles, [cells("Shapes left out", splits, by_shape(splits))]))
-
-
-def write_constants(constants: ByChip) -> None:
-    def cells(name: str, about: About) -> tuple[str, ...]:
-        fitted = ", ".join(f"{getattr(own, name):g}" for own in constants.values())
-        priors, bounds = "{:g}, {:g}".format(*about.priors), "{:g} to {:g}".format(*about.bounds)
-        return f"`{name}`: {about.meaning}", about.unit, fitted, priors, bounds, about.source
-
-    titles = "Constant", "Unit", "Fitted", "Prior", "Bounds", "The prior is from"
-    write("constants", table(titles, starmap(cells, ABOUT.items())))
+def publish(held_out: HeldOut, folder: Path) -> None:
+    timings = held_out.timings
+    calibration = held_out.calibration(fit_constants(timings.samples, FROM_PRIORS))
+    kernels = [nearest_plan(kernel, calibration) for kernel in read_kernels(folder)]
+    anchor = reduction_anchor(calibration.constants)
+    calibration = replace(calibration, constants=fit_constants(kernels, anchor))
+    save_calibration(calibration, SHIPPED_PATH, seed=0)
+    write_scores(held_out, calibration)
+    write_intervals(held_out, calibration)
+    write_picks(held_out, calibration)
+    write_tables(held_out, calibration)
+    write_reduction(kernels, anchor)
+    plot(timings, held_out.times_ns, ROOT / "docs/images/accuracy.png")
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, path_type=Path), default=SILICON)
 def main(folder: Path) -> None:
     timings = Timings(folder)
-    samples = timings.samples
-    first = HeldOut.of(timings, shape_folds(samples, SEEDS[0]))
-    calibration = calibration_of(samples, fit_constants(samples, DOCUMENTED), first.times_ns)
-    of_ops = {
-        chip: replace(own, **{name: getattr(SHIPPED.constants[chip], name) for name in (*OF_PASSES, *OF_COLLECTIVES)})
-        for chip, own in calibration.constants.items()
-    }  # experiments/fit_ops.py fits those
-    kernels = [nearest_plan(kernel, calibration) for kernel in read_kernels(folder)]
-    splits = Extra(kernels, of_ops, OF_REDUCTIONS, [True] * len(kernels))
-    calibration = replace(calibration, constants=splits.fit())
-    save_calibration(calibration, SHIPPED_PATH, seed=SEEDS[0])
-    write_constants(calibration.constants)
-    write_extras(splits)
-
-    by_shape = [first, *(HeldOut.of(timings, shape_folds(samples, seed)) for seed in SEEDS[1:])]
-    by_source = HeldOut.of(timings, timings.table["source_id"].to_list(), residuals_ns=first.times_ns)
-    write_scores(timings, calibration, by_shape, by_source)
-    write_evidence(timings, calibration, first, by_source)
-    plot(timings, by_source.times_ns, ROOT / "docs/images/accuracy.png")
+    publish(HeldOut.of(timings, timings.sources), folder)
 
 
 if __name__ == "__main__":

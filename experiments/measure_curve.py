@@ -27,8 +27,8 @@ from autotune.tuning.measuring.spending import DRAWS
 from autotune.tuning.measuring.studies import DeviceStudy
 from cost_models.cycles.calibration import SHIPPED, Calibration
 from cost_models.fitting.validation import shape_folds
-from experiments.accuracy_scores import SILICON, HeldOut, Timings
 from experiments.pages import ROOT, rewrite
+from harness.silicon import SILICON, HeldOut, Timings
 
 FIGURE = ROOT / "docs/images/measure-curve.png"
 MIN_CONFIGS = 20

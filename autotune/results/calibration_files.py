@@ -16,7 +16,7 @@ def load_calibration(source: Calibration | Path | str | None) -> Calibration:
     if isinstance(source, Calibration):
         return source
     stored = read_stored(Path(source), remedy="make one with `autotune calibrate`", max_bytes=MAX_CALIBRATION_BYTES)
-    return Calibration.from_json(stored, source=source, defaults=SHIPPED)
+    return Calibration.from_json(stored, source=source, defaults=SHIPPED.constants)
 
 
 def save_calibration(calibration: Calibration, path: Path, *, seed: int) -> None:

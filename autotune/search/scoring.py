@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.search.objective import ERROR_STEP, NEAR_TIE, Objective, changes_numerics
+from autotune.support.allocator import keep_freed_memory
 from cost_models.evaluation import charge, host_wait_ns, moves_ns, usable_ns
 from cost_models.families.common.case import Case
 from cost_models.legality.warnings import risks
@@ -77,6 +78,7 @@ Scored: TypeAlias = tuple[tuple[Score, ...], int]  # a choice's picks, and how m
 
 def scores_of(choices: Sequence[Choice], objective: Objective) -> list[Scored]:
     """A choice that holds no usable plan gets no picks."""
+    keep_freed_memory()  # here, since a worker process starts here too
     scores = [(choice, _scores_of(_in_whole_tile_rows(choice), objective)) for choice in choices]
     _score([(choice, each) for choice, each in scores if each.plans is None], objective)
     return [(each.picks, each.plans or 0) for _, each in scores]

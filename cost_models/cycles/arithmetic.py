@@ -16,7 +16,7 @@ def contending(first: Floats, second: Floats) -> Floats:
 
 
 def taking_turns(first: Floats, second: Floats) -> Floats:
-    """The same for stages that seldom get in each other's way, so that the time lies nearer to the longer."""
+    """Two overlapping stages that seldom get in each other's way, so that the time lies nearer to the longer."""
     cycles: Floats = contending(first * first, second * second) ** 0.5
     return cycles
 

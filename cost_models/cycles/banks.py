@@ -31,7 +31,7 @@ def row_period(row_tiles: Ints, banks: int) -> Sum:
 
 
 def split_period(per_core_tiles: Ints, banks: int) -> Ints:
-    """The same for the cores' shares of a row."""
+    """The cores' shares of a row start on every so-many-th bank."""
     period: Ints = np.gcd(per_core_tiles, banks)
     return period
 

@@ -1,14 +1,14 @@
 """A calibration: the model's constants for each chip, and the evidence that says how far to trust them."""
 
 import json
-import math
 import reprlib
+import statistics
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from cost_models.cycles.calibration_migration import migrated
 from cost_models.cycles.constants import ABOUT, PRIORS, Constants
@@ -18,7 +18,8 @@ from cost_models.vocabulary import ChipName, Family
 
 SHIPPED_PATH = Path(__file__).with_name("shipped_calibration.json")
 ENOUGH_SHAPES = 10  # with fewer, a chip and family count as extrapolated
-UNTIMED_WIDTH = 0.25  # what it adds to the logarithm of an interval's ends that a family or option was never timed
+POOLED_SHAPES = 20  # a few shapes say little about their own tails, so all families together count as this many more
+_WIDTH_BOUNDS = (0, 100)
 _SIZE_BOUNDS = dict.fromkeys(("least", "most"), (1, 1e18))
 _EVIDENCE_BOUNDS = {
     "rows": (1, 1e9),
@@ -62,18 +63,14 @@ class Backing:
         )
 
 
-class Interval(NamedTuple):
-    low_ratio: float
-    high_ratio: float
-    extrapolated: bool
-
-
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """What `--calibration` names, and `autotune calibrate` makes."""
+    """What `--calibration` names, and `autotune calibrate` makes. `evidence.py` says what a width is."""
 
     constants: Mapping[ChipName, Constants]
     evidence: Mapping[tuple[ChipName, Family], Evidence]
+    stall_widths: Mapping[tuple[ChipName, Family], float]  # a width, in the time that a plan spends outside its math
+    card_widths: Mapping[ChipName, float]  # how far a card, with its firmware and release, may shift all its times
     timed_options: frozenset[str]  # those of `traits.options_of` that some timing had
     backing: Mapping[tuple[ChipName, Family], Backing] = field(default_factory=dict)
 
@@ -94,57 +91,50 @@ class Calibration:
             counts[chip].update(backing.traits)
         return counts
 
-    def usual_widths(self, chip: ChipName, family: Family) -> tuple[float, float]:
-        """How far below and above its prediction a time may lie, as logarithms.
-
-        A few shapes say little about their own tails, so all families together count as `ENOUGH_SHAPES` more.
-        """
-        total = sum(each.shapes for each in self.evidence.values())
-        weights = {pair: ENOUGH_SHAPES * each.shapes / total for pair, each in self.evidence.items()}
-        if own := self.evidence.get((chip, family)):
-            weights[chip, family] += own.shapes
-        below = -sum(weight * math.log(self.evidence[pair].low_ratio) for pair, weight in weights.items())
-        above = sum(weight * math.log(self.evidence[pair].high_ratio) for pair, weight in weights.items())
-        return below / sum(weights.values()), above / sum(weights.values())
-
-    def interval(self, chip: ChipName, family: Family, options: frozenset[str]) -> Interval:
-        """That of a chip, family and options as a whole. A prediction has its own, which knows the plan."""
+    def stall_width(self, chip: ChipName, family: Family) -> float:
+        """That chip's and family's entry of `stall_widths`, drawn towards the mean of all where it has few shapes."""
         own = self.evidence.get((chip, family))
-        is_backed = own is not None and not own.is_thin and options <= self.timed_options
-        below, above = (
-            math.hypot(width, 0 if is_backed else UNTIMED_WIDTH) for width in self.usual_widths(chip, family)
-        )
-        return Interval(math.exp(-below), math.exp(above), extrapolated=not is_backed)
+        shapes, width = (own.shapes, self.stall_widths[chip, family]) if own else (0, 0)
+        return (shapes * width + POOLED_SHAPES * self._mean_stall_width) / (shapes + POOLED_SHAPES)
+
+    @cached_property
+    def _mean_stall_width(self) -> float:
+        widths = [self.stall_widths[pair] for pair in self.evidence]
+        return statistics.fmean(widths, [each.shapes for each in self.evidence.values()])
 
     def to_json(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
             "constants": {str(chip): asdict(constants) for chip, constants in self.constants.items()},
             "evidence": {f"{chip} {family}": asdict(each) for (chip, family), each in sorted(self.evidence.items())},
+            "stall_widths": {f"{chip} {family}": width for (chip, family), width in sorted(self.stall_widths.items())},
+            "card_widths": {str(chip): width for chip, width in self.card_widths.items()},
             "timed_options": sorted(self.timed_options),
             "backing": {f"{chip} {family}": asdict(each) for (chip, family), each in sorted(self.backing.items())},
         }
 
     @classmethod
-    def from_json(cls, stored: Any, *, source: object, defaults: "Mapping[ChipName, Constants] | Calibration") -> Self:
-        """Read what `to_json` gave, trusting none of it. `defaults` supply what was added to the model since."""
-        known, backing = (defaults.constants, defaults.backing) if isinstance(defaults, Calibration) else (defaults, {})
+    def from_json(cls, stored: Any, *, source: object, defaults: Mapping[ChipName, Constants]) -> Self:
+        """Read what `to_json` gave, trusting none of it. `defaults` supply the constants that it lacks."""
         check_format_version(stored.get("format_version") if isinstance(stored, dict) else None, source)
         bounds = {name: each.bounds for name, each in ABOUT.items()}
         try:
-            stored = migrated(stored)
-            given = {chip: asdict(known[chip]) | stored["constants"][str(chip)] for chip in ChipName}
-            constants = {chip: Constants(**_numbers(numbers, bounds)) for chip, numbers in given.items()}
-            evidence = {
-                _pair(key): Evidence(**_numbers(row, _EVIDENCE_BOUNDS)) for key, row in stored["evidence"].items()
-            }
+            stored = migrated(stored, _SHIPPED_JSON)
+            given = {chip: asdict(defaults[chip]) | stored["constants"][str(chip)] for chip in ChipName}
+            evidence = {key: Evidence(**_numbers(row, _EVIDENCE_BOUNDS)) for key, row in stored["evidence"].items()}
             if not evidence:
                 raise InputError("it has no evidence")
-            if "backing" in stored:
-                backing = {_pair(key): _backing(row) for key, row in stored["backing"].items()}
-            options = frozenset(map(str, stored["timed_options"]))
-            return cls(constants=constants, evidence=evidence, timed_options=options, backing=backing)
-        except (InputError, KeyError, TypeError, AttributeError, ValueError) as error:
+            stall_widths = _numbers(stored["stall_widths"], dict.fromkeys(evidence, _WIDTH_BOUNDS))
+            card_widths = _numbers(stored["card_widths"], dict.fromkeys(map(str, ChipName), _WIDTH_BOUNDS))
+            return cls(
+                constants={chip: Constants(**_numbers(numbers, bounds)) for chip, numbers in given.items()},
+                evidence={_pair(key): each for key, each in evidence.items()},
+                stall_widths={_pair(key): width for key, width in stall_widths.items()},
+                card_widths={chip: card_widths[str(chip)] for chip in ChipName},
+                timed_options=frozenset(map(str, stored["timed_options"])),
+                backing={_pair(key): _backing(row) for key, row in stored["backing"].items()},
+            )
+        except (InputError, KeyError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
             cause = {InputError: str(error), KeyError: f"it lacks {error}"}.get(type(error), "its layout is wrong")
             raise InputError(f"{source} is no calibration: {cause}; make one with `autotune calibrate`") from None
 
@@ -177,6 +167,5 @@ def _backing(stored: Any) -> Backing:
     )
 
 
-SHIPPED = Calibration.from_json(
-    json.loads(SHIPPED_PATH.read_text(encoding="utf-8")), source=SHIPPED_PATH, defaults=PRIORS
-)
+_SHIPPED_JSON = json.loads(SHIPPED_PATH.read_text(encoding="utf-8"))
+SHIPPED = Calibration.from_json(_SHIPPED_JSON, source=SHIPPED_PATH, defaults=PRIORS)

@@ -4,13 +4,21 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from cost_models.cycles.arithmetic import contending, larger, smaller
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.constants import Constants
 from cost_models.cycles.evidence import MOVE_WIDTH, Trust, ratio_width, trust
-from cost_models.cycles.pipeline import Stages, Timer, device_ns, reduction_cycles, schedule, second_op_cycles, timed_ns
+from cost_models.cycles.pipeline import (
+    Schedule,
+    Stages,
+    Timer,
+    device_ns,
+    reduction_cycles,
+    schedule,
+    second_op_cycles,
+    time_shares,
+    timed_ns,
+)
 from cost_models.cycles.traffic import Operand
 from cost_models.cycles.transfers import FeedCycles, WriteCycles
 from cost_models.cycles.work import Work, work_of
@@ -25,17 +33,13 @@ MOSTLY = 0.75  # an engine is named after what it spends this share of its time 
 _SOURCES = ("A", "B", "DRAM")  # that the math may wait for
 ROUNDING = 1e-12  # a term below this share is what a subtraction left of nothing
 
-# glibc hands a batch's temporaries back to the system after every call, and faulting them in again takes 40% of a
-# search. Freeing one larger block raises its threshold for that (see M_MMAP_THRESHOLD in `man mallopt`).
-np.empty(16 * 2**20, dtype=np.uint8)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
     """The predicted time of one plan, or of each row of a table, and where it goes."""
 
     predicted_ns: Figure  # with the overhead of the timing method
-    low_ns: Figure  # nine in ten held-out timings of such plans fell within these
+    low_ns: Figure  # nine in ten times on a card should fall within these
     high_ns: Figure
     extrapolated: Figure  # the evidence is weak
     bottleneck: Figure
@@ -46,12 +50,12 @@ class Estimate:
 
     @property
     def evidence(self) -> Figure:
-        """The `Strength`: how near the plan lies to real timings."""
+        """The `Strength` of the timings that back the prediction."""
         return self.trust.strength
 
     @property
     def evidence_reason(self) -> Figure:
-        """Why it is not strong."""
+        """Why the evidence is not strong."""
         return self.trust.reason
 
     @property
@@ -61,7 +65,16 @@ class Estimate:
 
 def kernel_ns(case: Case, calibration: Calibration) -> Floats:
     """Each plan's time on the device."""
-    return device_ns(work_of(case), calibration.constants[case.board.chip.name])
+    constants = calibration.constants[case.board.chip.name]
+    return _above_roofline(device_ns(work_of(case), constants), case, constants)
+
+
+def _above_roofline(time_ns: Floats, case: Case, constants: Constants) -> Floats:
+    """A card that is faster than the average one still cannot beat its roofline."""
+    if constants.clock_stretch >= 1:
+        return time_ns
+    bounded_ns: Floats = larger(time_ns, roofline_ns(case.workload, case.board))
+    return bounded_ns
 
 
 def estimate(
@@ -75,12 +88,13 @@ def estimate(
     workload, board = case.workload, case.board
     constants = calibration.constants[board.chip.name]
     flow, work, stages = _priced(case, constants)
-    terms = _terms(flow, work, stages, constants)
-    cycles, ns_per_cycle = sum(terms.values()), 1000 / board.clock_mhz
-    predicted_ns = unboxed(timed_ns(cycles * ns_per_cycle, Timer.of(timing, calls_per_sync), constants))
+    whole, ns_per_cycle = schedule(work, stages, constants), 1000 / board.clock_mhz
+    on_device_ns = _above_roofline(whole.total * (constants.clock_stretch * ns_per_cycle), case, constants)
+    cycles = on_device_ns / ns_per_cycle
+    terms = _terms(flow, work, stages, constants, whole, stretch=cycles / whole.total)
+    predicted_ns = unboxed(timed_ns(on_device_ns, Timer.of(timing, calls_per_sync), constants))
     floor_ns = roofline_ns(workload, board)
-    overhead_share = 1 - (cycles - terms.get("launch", 0)) * ns_per_cycle / predicted_ns
-    trusted = trust(case, calibration, overhead_share=overhead_share, slack_share=1 - floor_ns / predicted_ns)
+    trusted = trust(case, calibration, time_shares(work, on_device_ns, predicted_ns, constants))
     low_ratio, high_ratio = trusted.ratios
     return Estimate(
         predicted_ns=predicted_ns,
@@ -88,7 +102,7 @@ def estimate(
         high_ns=predicted_ns * high_ratio,
         extrapolated=trusted.is_weak,
         bottleneck=_bottleneck(flow, work, stages, terms),
-        utilisation=_peak_math_cycles(workload, board) / cycles,
+        utilisation=unboxed(_peak_math_cycles(workload, board) / cycles),
         terms=terms,
         roofline_ns=floor_ns,
         trust=trusted,
@@ -98,7 +112,8 @@ def estimate(
 def speedup_range(baseline: Estimate, pick: Estimate, *, extra_ns: Floats = 0.0) -> tuple[Figure, Figure]:
     """A 90% range of the baseline's time over the pick's. `extra_ns` is what the pick's moves add to it."""
     pick_ns = pick.predicted_ns + extra_ns
-    spread = math.e ** contending(ratio_width(baseline.trust, pick.trust), MOVE_WIDTH * extra_ns / pick_ns)
+    of_kernels = ratio_width(baseline.trust, pick.trust, baseline.predicted_ns / pick.predicted_ns)
+    spread = math.e ** contending(of_kernels, MOVE_WIDTH * extra_ns / pick_ns)
     return baseline.predicted_ns / pick_ns / spread, baseline.predicted_ns / pick_ns * spread
 
 
@@ -136,9 +151,13 @@ def _peak_math_cycles(workload: Workload, board: Board) -> float:
     return workload.tile_products * workload.fidelity.tile_product_cycles / board.grid.cores
 
 
-def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> dict[str, Figure]:
-    """The busiest core's time. A wait counts only where it is not hidden behind compute."""
-    whole = schedule(work, stages, constants)
+def _terms(
+    flow: Dataflow, work: Work, stages: Stages, constants: Constants, whole: Schedule, *, stretch: Floats
+) -> dict[str, Figure]:
+    """The busiest core's time. A wait counts only where it is not hidden behind compute.
+
+    `stretch` is the card's time over the average card's.
+    """
     without_writes = schedule(work, stages._replace(write=WriteCycles(0.0, 0.0, 0.0)), constants).total
     computing = _compute_terms(work, stages, constants)
     before = {"launch": constants.launch_cycles, "pipeline fill": whole.fill}
@@ -154,16 +173,16 @@ def _terms(flow: Dataflow, work: Work, stages: Stages, constants: Constants) -> 
         "output write": whole.total - without_writes,
         "second op": second_op,
     }
-    stretched = {name: cycles * constants.clock_stretch for name, cycles in terms.items()}
-    stretched["math"] = computing["math"]
-    stretched["clock droop"] = computing["math"] * (constants.clock_stretch - 1)
+    stretched = {name: cycles * stretch for name, cycles in terms.items()}
+    stretched["math"] = computing["math"] * smaller(stretch, 1)
+    stretched["clock droop"] = computing["math"] * (stretch - 1)
     counted = {name: select(cycles > whole.total * ROUNDING, cycles, 0.0) for name, cycles in stretched.items()}
     return {name: unboxed(cycles) for name, cycles in counted.items() if occurs(cycles)}
 
 
 def _compute_terms(work: Work, stages: Stages, constants: Constants) -> dict[str, Floats]:
     compute, out_tiles = stages.compute, work.out_blocks * work.compute.tiles
-    products = out_tiles * work.k_blocks * work.k_block_tiles
+    products = work.tile_products
     busy = work.out_blocks * ((work.k_blocks - 1) * compute.k_block + compute.before_output + compute.beside_output)
     beyond_products = busy - products * compute.product
     activation = smaller(beyond_products, out_tiles * work.compute.sfpu_steps * constants.sfpu_step_cycles)

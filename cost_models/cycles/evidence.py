@@ -1,6 +1,7 @@
 """How near a plan lies to real timings, and what follows: its interval, its risk, and the range of a speed-up.
 
-Widths are half of a 90% interval, in the logarithm of time. Independent widths add as the sides of a right triangle.
+A width is half of a 90% interval, in the logarithm of time. Independent widths add as the sides of a right triangle.
+One part of a time's width is its plan's own. The other is its card's, which every time on that card shares.
 """
 
 import math
@@ -11,28 +12,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.cycles.calibration import ENOUGH_SHAPES, UNTIMED_WIDTH, Calibration
+from cost_models.cycles.arithmetic import larger
+from cost_models.cycles.calibration import ENOUGH_SHAPES, Calibration
+from cost_models.cycles.pipeline import TimeShares
 from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
 from cost_models.families.common.case import Case
-from cost_models.plans.arrays import Figure, Floats, name_of_largest, occurs, select, unboxed, word_at
+from cost_models.plans.arrays import Bools, Figure, Floats, name_of_largest, occurs, select, unboxed, word_at
 from cost_models.plans.batch import Plans
 from cost_models.vocabulary import Word
 
-# What it adds to the width that nothing of the kind was timed. With n shapes of that kind, it adds 1 / (1 + n) of it.
-UNTIMED_FAMILY = UNTIMED_OPTION = UNTIMED_WIDTH
+# The doubt where nothing of a kind was timed. With n timed shapes of that kind, it is 1 / (1 + n) of this.
+UNTIMED_FAMILY = UNTIMED_OPTION = 0.25
 UNTIMED_PLACEMENT = 0.15
 UNTIMED_FORMAT = 0.1
 PER_DOUBLING = 0.05  # of a size, beyond the timed ones
 MOST_FOR_A_SIZE = 0.4
-OVERHEAD_WIDTH = 0.25  # of the launch and the host's share of a time, which differ between releases and hosts
+OVERHEAD_WIDTH = 0.5  # of the launch and the host's share of a time, which differ between releases and hosts
 MOVE_WIDTH = 0.6  # of a move or an element-wise op on tiles
 ROW_MAJOR_WIDTH = 2.3  # of one on rows
-DEFAULT_WIDTH = 0.08  # of a call with no config, for which releases choose differently
-AT_ROOFLINE, PER_SLACK = 0.5, 0.96  # times a family's width: the hardware's limits are known better than its stalls
+DEFAULT_WIDENING = 1.4  # of the stalls of a call with no config, for which releases choose differently
+LEAST_STALL_SHARE = 0.25  # a plan that is predicted to stall less may still do so
+DOUBT_IN_WIDTH = 0.35  # the share of a matmul's doubts that widens its interval; see experiments/fit_model.py
 
-WEAK_FROM, FAIR_FROM = 0.13, 0.05  # widths of all doubts together
+WEAK_FROM, FAIR_FROM = 0.13, 0.05  # all doubts together
+WIDEST_STRONG = 0.15  # with a wider interval, evidence is fair at best
 RISK_MARGIN = 0.5  # the share of its doubts by which a plan must win; see experiments/fit_model.py
-SAME_FAMILY_CORRELATION, OTHER_CORRELATION = 0.65, 0.4  # between the errors of two plans for one workload
+SAME_FAMILY_CORRELATION, OTHER_CORRELATION = 0.4, 0.1  # between the own errors of two plans for one workload
+CARD_LEFT_IN_RATIO = 0.5  # a card that differs in its DRAM or its clock slows some plans more than others
+PER_GAIN = 0.15  # of the logarithm of a ratio: plans that lie far apart err less alike
+_OVERHEAD_REASON = "much of its time is the launch's or the host's, which differ between machines"
+_STALL_REASON = "much of its time is spent outside the math, which is predicted less closely"
 
 
 class Strength(Word):
@@ -54,14 +63,16 @@ class Trust:
     """How far one prediction can be trusted."""
 
     plans: Plans
-    below: Figure  # the widths of well-backed predictions of its kind
+    below: Figure  # the own widths of well-backed predictions of its kind
     above: Figure
     doubts: tuple[Doubt, ...] = ()
+    doubt_in_width: float = 1
     overhead_share: Figure = 0
+    card_width: float = 0
 
     @cached_property
     def doubt(self) -> Figure:
-        return _together(*(each.width for each in self.doubts))
+        return together(*(each.width for each in self.doubts))
 
     @property
     def is_weak(self) -> Figure:
@@ -69,42 +80,74 @@ class Trust:
 
     @property
     def strength(self) -> Figure:
-        return word_at(tuple(Strength), np.digitize(self.doubt, (FAIR_FROM, WEAK_FROM)))
+        """Weak for a plan that is unlike the timings, and strong for one that is like them and closely predicted."""
+        grade = np.maximum(np.digitize(self.doubt, (FAIR_FROM, WEAK_FROM)), self._is_wide)
+        return word_at(tuple(Strength), grade)
 
     @property
     def reason(self) -> Figure:
-        """The largest doubt, unless the evidence is strong."""
-        is_strong = select(self.doubt < FAIR_FROM, math.inf, 0.0)
-        return name_of_largest([("", is_strong), *((each.reason, each.width) for each in self.doubts)])
+        """Why the evidence is not strong: the largest doubt, or else the largest part of a wide interval."""
+        is_backed = self.doubt < FAIR_FROM
+        return name_of_largest(
+            [
+                ("", 0.0),
+                (_STALL_REASON, (is_backed & self._is_wide) * self._usual_width),
+                (_OVERHEAD_REASON, (is_backed & self._is_wide) * self._overhead_width),
+                *((each.reason, select(is_backed, 0.0, each.width)) for each in self.doubts),
+            ]
+        )
 
     @property
     def ratios(self) -> tuple[Figure, Figure]:
         """Measured over predicted time, at the two ends of the interval."""
-        added = self.doubt, OVERHEAD_WIDTH * self.overhead_share
-        return math.e ** -_together(self.below, *added), math.e ** _together(self.above, *added)
+        added = self.doubt_in_width * self.doubt, self._overhead_width, self.card_width
+        return math.e ** -together(self.below, *added), math.e ** together(self.above, *added)
 
     @property
     def risk(self) -> Figure:
         return unboxed(math.prod(1 + RISK_MARGIN * each.width for each in self.doubts))
 
     @property
-    def widths(self) -> Mapping[str, Figure]:
-        usual = _together((self.below + self.above) / 2, OVERHEAD_WIDTH * self.overhead_share)
-        return {"": usual} | {each.cause: unboxed(each.width) for each in self.doubts}
+    def own_widths(self) -> Mapping[str, Figure]:
+        """The widths that do not come from the card or its host, by their causes."""
+        return {"": self._usual_width} | {each.cause: self.doubt_in_width * each.width for each in self.doubts}
+
+    @property
+    def _usual_width(self) -> Figure:
+        return (self.below + self.above) / 2
+
+    @property
+    def _overhead_width(self) -> Figure:
+        return OVERHEAD_WIDTH * self.overhead_share
+
+    @cached_property
+    def _is_wide(self) -> Figure:
+        return together(self._usual_width, self._overhead_width, self.card_width) > WIDEST_STRONG
 
 
-def _together(*widths: Floats) -> Figure:
+def together(*widths: Floats) -> Figure:
+    """The width of the sum of independent errors."""
     return unboxed(sum(width * width for width in widths) ** 0.5)
 
 
-def trust(case: Case, calibration: Calibration, *, overhead_share: Floats, slack_share: Floats) -> Trust:
-    """The shares are of the predicted time: that of the launch and the host, and all that is above the roofline."""
-    below, above = (
-        _together(width * (AT_ROOFLINE + PER_SLACK * slack_share), DEFAULT_WIDTH * case.is_default)
-        for width in calibration.usual_widths(case.board.chip.name, case.plans.family)
+def stall_weight(shares: TimeShares, is_default: Bools) -> Floats:
+    """The factor that turns a calibration's stall width into a plan's own width."""
+    weight: Floats = larger(shares.stalls, LEAST_STALL_SHARE) * select(is_default, DEFAULT_WIDENING, 1.0)
+    return weight
+
+
+def trust(case: Case, calibration: Calibration, shares: TimeShares) -> Trust:
+    chip = case.board.chip.name
+    width = unboxed(calibration.stall_width(chip, case.plans.family) * stall_weight(shares, case.is_default))
+    return Trust(
+        plans=case.plans,
+        below=width,
+        above=width,
+        doubts=tuple(_doubts(case, calibration)),
+        doubt_in_width=DOUBT_IN_WIDTH,
+        overhead_share=unboxed(shares.overhead),
+        card_width=calibration.card_widths[chip],
     )
-    doubts = tuple(_doubts(case, calibration))
-    return Trust(plans=case.plans, below=below, above=above, doubts=doubts, overhead_share=overhead_share)
 
 
 def risk(case: Case, calibration: Calibration) -> Floats:
@@ -113,15 +156,22 @@ def risk(case: Case, calibration: Calibration) -> Floats:
     return math.prod(sorted(factors, key=np.size), start=1.0)
 
 
-def ratio_width(first: Trust, second: Trust) -> Figure:
-    """Of the ratio of two plans' times for one workload. What both are unsure of makes them err together."""
+def ratio_width(first: Trust, second: Trust, ratio: Floats) -> Figure:
+    """The width of the predicted `ratio` of two plans' times for one workload on one card.
+
+    What both are unsure of makes them err together. The card's part mostly cancels, and the host's does as far as it
+    is the same share of both times.
+    """
     alike = first.plans.family is second.plans.family
     correlation = SAME_FAMILY_CORRELATION if alike else OTHER_CORRELATION
-    ours, theirs = first.widths, second.widths
-    shared = sum(width * theirs.get(cause, 0) for cause, width in ours.items())
-    width = (_together(*ours.values(), *theirs.values()) ** 2 - 2 * correlation * shared) ** 0.5
+    ours, theirs = first.own_widths, second.own_widths
+    in_common = sum(width * theirs.get(cause, 0) for cause, width in ours.items())
+    own = (together(*ours.values(), *theirs.values()) ** 2 - 2 * correlation * in_common) ** 0.5
+    overhead = OVERHEAD_WIDTH * (first.overhead_share - second.overhead_share)
     is_same = first.plans.equals(second.plans) & (ours[""] == theirs[""]) & (first.doubt == second.doubt)
-    return select(is_same, 0.0, width)
+    return select(
+        is_same, 0.0, together(own, overhead, CARD_LEFT_IN_RATIO * first.card_width, PER_GAIN * np.log(ratio))
+    )
 
 
 def _doubts(case: Case, calibration: Calibration) -> Iterator[Doubt]:

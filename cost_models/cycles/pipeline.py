@@ -39,7 +39,7 @@ class Stages(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """Cycles at the sustained clock."""
+    """A whole kernel's cycles on the average card."""
 
     total: Floats
     fill: Floats  # the part before the last core has started
@@ -103,7 +103,7 @@ def schedule(work: Work, stages: Stages, constants: Constants) -> Schedule:
     return Schedule(total=around + reduction_cycles(work, compute, constants) + lag + blocks, fill=feed + lag)
 
 
-def _write_stall(work: Work, stages: Stages, tail: Floats, constants: Constants) -> Floats:
+def _write_stall(work: Work, stages: Stages, tail: Floats, constants: Constants) -> Sum:
     """Cycles for which writing one out block holds up the next.
 
     `minimal` defers the write into the next block's K loop, but a core relays nothing while it writes, and only the K
@@ -182,6 +182,20 @@ def device_ns(work: Work | Pass | Exchange, constants: Constants) -> Floats:
     else:
         cycles = schedule(work, Stages.of(work, constants), constants).total
     return cycles * (constants.clock_stretch * 1000 / work.machine.clock_mhz)
+
+
+class TimeShares(NamedTuple):
+    """The parts of a predicted time that are hard to predict. The rest is math at its peak rate."""
+
+    overhead: Floats  # the launch and the host's work
+    stalls: Floats  # all else that keeps the matrix unit from its peak
+
+
+def time_shares(work: Work, kernel_ns: Floats, predicted_ns: Floats, constants: Constants) -> TimeShares:
+    ns_per_cycle = constants.clock_stretch * 1000 / work.machine.clock_mhz
+    running_ns = kernel_ns - constants.launch_cycles * ns_per_cycle
+    math_ns = work.tile_products * work.compute.math_cycles * ns_per_cycle
+    return TimeShares(overhead=1 - running_ns / predicted_ns, stalls=(running_ns - math_ns) / predicted_ns)
 
 
 def timed_ns(kernel_ns: Floats, timer: Timer, constants: Constants) -> Floats:

@@ -48,7 +48,7 @@ class Floorplan(NamedTuple):
         return list(islice(cycle(self.endpoints[noc]), count))
 
     def cores(self, columns: int, rows: int, *, by_columns: bool = False) -> list[Place]:
-        """Those of a rectangle from the first core, row by row."""
+        """The cores of a rectangle from the first core, row by row."""
         places = [(x, y) for y in self.core_ys[:rows] for x in self.core_xs[:columns]]
         return sorted(places) if by_columns else places
 
@@ -100,7 +100,10 @@ def crowding(board: Board, crowd: Crowd, *, noc: int, writes: bool) -> Floats:
 
 @cache
 def _loads(chip: ChipName, banks: int, noc: int, writes: bool, by_columns: bool) -> tuple[Table, Table]:
-    """That link's load by line and count of cores, after its cells' numbers. Cores past the chip's edge wrap round."""
+    """A table of the busiest link's load by line and count of cores, after the numbers of its cells.
+
+    Cores past the chip's edge wrap round.
+    """
     floor = FLOORPLANS[chip]
     shares = _shares(floor, banks, noc, writes)
     shares = shares[..., shares.any((0, 1))].swapaxes(0, int(by_columns))

@@ -10,7 +10,7 @@ from cost_models.plans.arrays import Floats, occurs, select
 
 
 class FeedCycles(NamedTuple):
-    """One K block of an operand."""
+    """The cycles to deliver one K block of an operand."""
 
     total: Floats
     dram: Floats  # for which the banks are busy with all cores' reads
@@ -20,7 +20,7 @@ class FeedCycles(NamedTuple):
 
 
 class WriteCycles(NamedTuple):
-    """One out block."""
+    """The cycles to write one out block."""
 
     total: Floats
     dram: Floats
@@ -107,7 +107,7 @@ def handshake_cycles(operand: Operand, constants: Constants) -> Floats:
 
 
 def _passing_slowdown(operand: Operand, constants: Constants) -> Floats:
-    """Against one link at its full rate."""
+    """The time of a multicast or a forwarding, over that of one link at its full rate."""
     multicast = (1 + operand.span * constants.multicast_receiver_drag) / constants.multicast_link_share
     return operand.is_broadcast * multicast + operand.is_chained / constants.chain_link_share
 

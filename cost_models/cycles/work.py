@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cost_models.cycles.arithmetic import larger, smaller
+from cost_models.cycles.arithmetic import Sum, larger, smaller
 from cost_models.cycles.passes import SFPU_ROWS_PER_TILE, Op, OpKind, Pass, Side, pass_of
 from cost_models.cycles.routes import Rates
 from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
@@ -29,7 +29,7 @@ SFPU_STEPS = {Activation.SILU: (45, 80), Activation.GELU: (60, 80), Activation.G
 
 @dataclass(frozen=True, kw_only=True)
 class Compute:
-    """One out block on the busiest core."""
+    """The compute work of one out block on the busiest core."""
 
     tiles: Floats
     subblock_tiles: Ints
@@ -52,6 +52,8 @@ class Compute:
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
+    """All that one plan asks of its busiest core and of the memory."""
+
     machine: Rates
     out_blocks: Floats  # that the busiest core takes in turn
     full_block_excess: Floats  # over the average block that all else describes, where the last ones are short
@@ -67,6 +69,12 @@ class Work:
     fuses_bias: Bools
     output: Output
     second_ops: tuple[Pass, Pass]  # the bias and the activation, where ttnn runs them as ops of their own
+
+    @property
+    def tile_products(self) -> Sum:
+        """The tile products of the busiest core, padding included."""
+        products: Sum = self.out_blocks * self.compute.tiles * self.k_blocks * self.k_block_tiles
+        return products
 
 
 def work_of(case: Case) -> Work:
@@ -106,7 +114,9 @@ def _compute(case: Case) -> Compute:
     height = _computed_side(flow.core_m_tiles, flow.out_blocks_down, plans.out_block_h, subblock_h)
     width = _computed_side(flow.core_n_tiles, flow.out_blocks_across, plans.out_block_w, subblock_w)
     skips_padding = plans.family is Family.DRAM_SHARDED
-    throttles = board.chip.name is ChipName.BLACKHOLE or flow.cores > WORMHOLE_UNTHROTTLED_CORES
+    throttles = (
+        flow.always_throttles or board.chip.name is ChipName.BLACKHOLE or flow.cores > WORMHOLE_UNTHROTTLED_CORES
+    )
     spills = (flow.k_blocks > 1) & (not flow.sums_stay_in_dst)
     reloads = spills & np.logical_not(flow.l1_accumulation)
     return Compute(

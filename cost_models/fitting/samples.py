@@ -58,13 +58,13 @@ class Sample(Timed):
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        """In tiles, with the batch folded in, so that near twins count as one shape."""
+        """The shape in tiles, with the batch folded in, so that near twins count as one shape."""
         workload = self.case.workload
         return workload.batch * workload.m_tiles, workload.k_tiles, workload.n_tiles
 
     @cached_property
     def contest(self) -> object:
-        """Equal for the samples that a tuner would choose among."""
+        """A key that is equal for the samples that a tuner would choose among."""
         workload = replace(self.case.workload, a_shard_cores=None, a_shard_grid=None, a_shard_shape=None)
         return workload, self.source, self.board, self.timing, self.calls_per_sync
 
@@ -91,7 +91,7 @@ class OpSample(Timed):
 
     @property
     def contest(self) -> object:
-        """It has no rivals."""
+        """A key that no other sample has, since an op has no rivals."""
         return id(self)
 
     @cached_property

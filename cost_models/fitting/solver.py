@@ -24,6 +24,7 @@ CROWDING = 0.45  # n timings of one shape weigh as much as n ** (1 - CROWDING) l
 DIFFERENCE_STEP = 1e-5
 CACHED_VALUES = 30_000  # trial constants are priced in batches whose columns stay in a core's cache
 SIGNIFICANT_DIGITS = 4
+JITTER = 1e-12  # lets a perfect fit be factorised too
 HOST_CONSTANTS = ("dispatch_ns", "sync_ns")  # each source's host has its own, while the constants are fitted
 HOST_PULL = 0.05  # holds those to the constants
 
@@ -109,10 +110,18 @@ class _LeastSquares(Generic[AnyConstants]):
         return replace(self.anchor.constants[chip], **dict(zip(self.names, values, strict=True)))
 
     def residuals(self, moves: Array) -> Array:
-        misses = self._misses(moves)
+        """All residuals, turned so that the first holds their whole length. See `jacobian`."""
+        return np.pad([np.linalg.norm(self._all_residuals(self._misses(moves), moves))], (0, len(moves)))
+
+    def _all_residuals(self, misses: Array, moves: Array) -> Array:
         return np.concatenate((self.scales * misses * self._discounts(misses), self.holds @ moves))
 
     def jacobian(self, moves: Array) -> Array:
+        """The slopes of the residuals, turned in the same way.
+
+        Turning both changes no step of the fit. It leaves scipy a row for each unknown to factorise, where there
+        were two for each sample.
+        """
         slopes, departures = np.zeros((len(self.measured), *self.start.shape)), self._departures(moves)
         for place, (chip, values) in enumerate(zip(self.stacks, self.values(moves), strict=True)):
             slopes[self.stacks[chip].places, place] = self._slopes(chip, values, departures).T
@@ -120,7 +129,10 @@ class _LeastSquares(Generic[AnyConstants]):
         misses = self._misses(moves)
         gains = self.scales / (np.hypot(1, misses / self.noises) * self._discounts(misses))
         all_slopes = np.hstack((slopes.reshape(len(slopes), -1), *by_host))
-        return np.vstack((gains[:, None] * self._with_rivals(all_slopes), self.holds))
+        jacobian = np.vstack((gains[:, None] * self._with_rivals(all_slopes), self.holds))
+        joined = np.column_stack((self._all_residuals(misses, moves), jacobian))
+        turned = np.linalg.cholesky(joined.T @ joined + JITTER * np.eye(len(moves) + 1)).T
+        return np.asarray(turned[:, 1:], dtype=np.float64)
 
     def _departures(self, moves: Array) -> dict[str, Array]:
         """Each sample's factor on each of the host's constants."""

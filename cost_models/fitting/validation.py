@@ -1,7 +1,7 @@
 """Cross-validation by shape, and calibrations that carry its evidence."""
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,15 +12,26 @@ from cost_models.cycles.constants import Constants
 from cost_models.cycles.traits import options_of, sizes_of
 from cost_models.fitting.samples import Sample, Samples, predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, Anchor, AnyConstants, Array, fit_constants
+from cost_models.fitting.widths import (
+    known_plan_weights,
+    places_by,
+    quantiles,
+    shape_weights,
+    stall_widths,
+    width_after_refit,
+)
 from cost_models.vocabulary import ChipName, Family
 
 FOLDS = 5
 INTERVAL_SHARES = (0.05, 0.95)
-TRUSTED_SHAPES = 8  # about as many must agree before a refit follows them far
+LONE_SHAPE_PULL = 3  # on a refit's constants; it falls with the root of the number of shapes
+SHARED_PULLS = {"clock_stretch": 0.7, "dispatch_ns": 0.3, "sync_ns": 0.3}  # looser, so that a few timings teach them
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit:
+class Refit:
+    """A calibration that was refitted to a user's timings."""
+
     calibration: Calibration
     held_out_ns: Array  # each sample's time, as predicted by constants fitted without its shape
 
@@ -31,7 +42,7 @@ def fit_calibration(
     *,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
-) -> Fit:
+) -> Refit:
     """Refit `start` to the samples."""
     anchor = _refit_anchor(start, samples)
     held_out_ns = np.empty(len(samples))
@@ -39,17 +50,26 @@ def fit_calibration(
         held_out_ns[places] = predicted_ns([samples[place] for place in places], constants)
         if progress:
             progress(done, FOLDS + 1)
-    calibration = calibration_of(samples, fit_constants(samples, anchor), held_out_ns)
-    return Fit(calibration=_joined(start, calibration), held_out_ns=held_out_ns)
+    constants = fit_constants(samples, anchor)
+    refitted_ns, card_widths = predicted_ns(samples, constants), dict(start.card_widths)
+    for chip, own in places_by(sample.board.chip.name for sample in samples).items():
+        card_widths[chip] = width_after_refit(card_widths[chip], [samples[place] for place in own], refitted_ns[own])
+    refit = calibration_of(samples, constants, held_out_ns, card_widths)
+    return Refit(calibration=_joined(start, refit), held_out_ns=held_out_ns)
 
 
 def calibration_of(
-    samples: Sequence[Sample], constants: Mapping[ChipName, Constants], held_out_ns: Array
+    samples: Sequence[Sample],
+    constants: Mapping[ChipName, Constants],
+    held_out_ns: Array,
+    card_widths: Mapping[ChipName, float],
 ) -> Calibration:
     """The constants, with the evidence of those samples alone."""
     return Calibration(
         constants=constants,
         evidence=evidence_by_pair(samples, held_out_ns),
+        stall_widths=stall_widths(samples, held_out_ns, constants, card_widths),
+        card_widths=card_widths,
         timed_options=frozenset(option for sample in samples for option in options_of(sample.case)),
         backing={pair: _backing([samples[each] for each in places]) for pair, places in _places(samples).items()},
     )
@@ -57,12 +77,13 @@ def calibration_of(
 
 def _joined(start: Calibration, refit: Calibration) -> Calibration:
     """The user's own errors replace the start's, unless they are of too few shapes."""
-    evidence, backing = dict(start.evidence), dict(start.backing)
+    evidence, widths, backing = dict(start.evidence), dict(start.stall_widths), dict(start.backing)
     for pair, found in refit.evidence.items():
         if pair not in evidence or found.shapes >= min(evidence[pair].shapes, ENOUGH_SHAPES):
-            evidence[pair] = found
+            evidence[pair], widths[pair] = found, refit.stall_widths[pair]
         backing[pair] = backing.get(pair, refit.backing[pair]) | refit.backing[pair]
-    return replace(refit, evidence=evidence, backing=backing, timed_options=start.timed_options | refit.timed_options)
+    options = start.timed_options | refit.timed_options
+    return replace(refit, evidence=evidence, stall_widths=widths, backing=backing, timed_options=options)
 
 
 def _backing(samples: Sequence[Sample]) -> Backing:
@@ -76,16 +97,13 @@ def _backing(samples: Sequence[Sample]) -> Backing:
 
 
 def _places(samples: Sequence[Sample]) -> dict[tuple[ChipName, Family], list[int]]:
-    places = defaultdict(list)
-    for place, sample in enumerate(samples):
-        places[sample.pair].append(place)
-    return places
+    return places_by(sample.pair for sample in samples)
 
 
 def _refit_anchor(start: Calibration, samples: Sequence[Sample]) -> Anchor[Constants]:
-    """A lone shape, however far off, moves no constant by much more than 5%. The hold loosens as shapes add up."""
-    shapes = len({sample.shape for sample in samples})
-    return Anchor(start.constants, pull=max((1 + shapes / TRUSTED_SHAPES) ** -0.5, DOCUMENTED.pull))
+    """A refit first follows what shifts all of a card's times. The hold on other constants loosens as shapes add up."""
+    pull = max(LONE_SHAPE_PULL / len({sample.shape for sample in samples}) ** 0.5, DOCUMENTED.pull)
+    return Anchor(start.constants, pull=pull, own_pulls={name: min(own, pull) for name, own in SHARED_PULLS.items()})
 
 
 def shape_folds(samples: Samples, seed: int) -> list[int]:
@@ -115,28 +133,19 @@ def evidence_by_pair(samples: Sequence[Sample], times_ns: Array) -> dict[tuple[C
 
 
 def evidence_of(samples: Sequence[Sample], times_ns: Array) -> Evidence:
-    """Every shape weighs the same, so that one long sweep cannot speak for all.
+    """How well `times_ns` predict the samples. Every shape weighs the same.
 
-    An interval is for a known plan, so it comes from the samples whose plan is recorded, where those are enough.
+    The ratios are for a known plan, so they come from the samples whose plan is recorded, where those are enough.
     """
     ratios = np.array([sample.duration_ns for sample in samples]) / times_ns
-    _, shapes, counts = np.unique([sample.shape for sample in samples], axis=0, return_inverse=True, return_counts=True)
-    weights = 1 / counts[shapes.ravel()]
-    median_error, p90_error = _quantiles(np.abs(1 / ratios - 1), weights, (0.5, 0.9))
-    if len({sample.shape for sample in samples if not sample.is_default}) >= ENOUGH_SHAPES:
-        weights = weights * [not sample.is_default for sample in samples]
-    low_ratio, high_ratio = _quantiles(ratios, weights, INTERVAL_SHARES)
+    weights = shape_weights(samples)
+    median_error, p90_error = quantiles(np.abs(1 / ratios - 1), weights, (0.5, 0.9))
+    low_ratio, high_ratio = quantiles(ratios, known_plan_weights(samples), INTERVAL_SHARES)
     return Evidence(
         rows=len(samples),
-        shapes=len(counts),
+        shapes=len({sample.shape for sample in samples}),
         median_error=median_error,
         p90_error=p90_error,
         low_ratio=min(max(low_ratio, 1e-4), 1),
         high_ratio=max(high_ratio, 1),
     )
-
-
-def _quantiles(values: Array, weights: Array, shares: Sequence[float]) -> list[float]:
-    order = np.argsort(values)
-    reached = np.cumsum(weights[order]) / weights.sum()
-    return [round(float(values[order][np.searchsorted(reached, share)]), 4) for share in shares]

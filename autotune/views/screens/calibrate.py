@@ -28,6 +28,7 @@ def calibrate_screen(calibrated: Calibrated, out: Path) -> Iterator[Block]:
         yield Text("warning", "One shape cannot show whether the refit helps others; time a few more.")
     elif after.median_error > before.median_error - NOTABLE_ERROR:
         yield Text("warning", "The refit is no better than its start (which may have seen these very timings).")
+    yield from _card_shifts(calibrated)
     yield from _moved_constants(calibrated)
     usage = f"Use it with --calibration {shlex.quote(str(out))}"
     yield Text("path", f"Calibration {calibrated.calibration.identity} written. {usage}")
@@ -49,6 +50,17 @@ def _error_cells(chip: str, family: str, comparison: Comparison) -> dict[str, st
         "median error, before -> after": f"{before.median_error:.1%} -> {after.median_error:5.1%}",
         "90th percentile": f"{before.p90_error:.1%} -> {after.p90_error:5.1%}",
     }
+
+
+def _card_shifts(calibrated: Calibrated) -> Iterator[Block]:
+    for chip in dict.fromkeys(chip for chip, _ in calibrated.by_pair):
+        stretch = calibrated.calibration.constants[chip].clock_stretch
+        before, after = (each.card_widths[chip] for each in (calibrated.start, calibrated.calibration))
+        yield Text(
+            "plain",
+            f"All {chip.title()} times are now {stretch:.2f}x the average card's. "
+            f"Intervals allow {after:.1%} for that being wrong, where they allowed {before:.1%}.",
+        )
 
 
 def _moved_constants(calibrated: Calibrated) -> list[Block]:

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import least_squares
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from autotune.api.calibrate import MAX_TIMINGS, calibrate
 from autotune.api.predict import predict
@@ -18,6 +20,7 @@ from cost_models.errors import InputError
 from cost_models.vocabulary import ChipName, Family
 
 SAMPLE = Path(__file__).parents[2] / "samples/v1/calibration.json"
+SECOND_SAMPLE = Path(__file__).parents[2] / "samples/v2/calibration.json"
 WORMHOLE, BLACKHOLE = ChipName
 
 
@@ -56,9 +59,39 @@ def test_the_more_timings_disagree_the_further_it_follows_them():
     unseen = layers(10, seed=1)
     moves = [
         (times(unseen, calibrate(timed(layers(count), factor=1.5)).calibration) / times(unseen)).median()
-        for count in (1, 4, 40)
+        for count in (1, 3, 40)
     ]
-    assert 1 < moves[0] < 1.1 < moves[1] < 1.4 < moves[2] < 1.55
+    assert 1 < moves[0] < 1.15 < moves[1] < 1.4 < moves[2] < 1.55
+
+
+@pytest.mark.parametrize("factor", [0.92, 1.2])
+def test_a_handful_of_timings_teach_a_cards_shift_and_narrow_its_intervals(factor):
+    card = calibrate(timed(layers(5), factor=factor)).calibration
+    unseen = layers(10, seed=1).with_columns(fidelity=pl.lit("LoFi"), family=pl.lit("minimal"))
+    before, after = predict(unseen), predict(unseen, calibration=card)
+    assert (after["predicted_ns"] / before["predicted_ns"]).to_list() == pytest.approx([factor] * 10, rel=0.03)
+    assert (
+        after["predicted_high_ns"] / after["predicted_ns"] < before["predicted_high_ns"] / before["predicted_ns"]
+    ).all()
+    assert card.card_widths[WORMHOLE] == SHIPPED.card_widths[WORMHOLE]
+
+
+def test_a_shift_that_the_refit_did_not_follow_widens_the_intervals():
+    table = timed(layers(1), factor=1.5)
+    predicted = predict(table, calibration=calibrate(table).calibration)
+    assert predicted["predicted_ns"][0] < table["duration_ns"][0] < predicted["predicted_high_ns"][0]
+
+
+def test_the_fit_keeps_blas_to_one_thread(monkeypatch):
+    def counting(*arguments, **options):
+        threads.extend(pool["num_threads"] for pool in threadpool_info())
+        return least_squares(*arguments, **options)
+
+    threads = []
+    monkeypatch.setattr("cost_models.fitting.solver.least_squares", counting)
+    with threadpool_limits(2):
+        calibrate(timed(layers(1)))
+    assert set(threads) == {1}
 
 
 def test_a_mistyped_time_does_little_harm():
@@ -81,7 +114,7 @@ def test_the_command_shows_the_errors_and_writes_a_file_that_other_commands_take
     shown = cli("calibrate", "times.csv", "--board", "p150", "--out", "card.json")
     identity = load_calibration("card.json").identity
     assert shown.exit_code == 0
-    assert all(text in shown.stdout for text in ("blackhole", "23.1% ->", "clock_stretch", identity))
+    assert all(text in shown.stdout for text in ("blackhole", "23.1% ->", "times are now 1.29x", identity))
     assert cli("predict", "times.csv", "--board", "p150", "--calibration", "card.json", "--out", "p.csv").exit_code == 0
     predicted = pl.read_csv("p.csv", schema_overrides={"calibration": pl.String})
     assert set(predicted["calibration"]) == {identity} != {SHIPPED.identity}
@@ -163,15 +196,16 @@ def test_a_constant_that_a_file_lacks_is_the_shipped_one(tmp_path):
     assert calibration.constants[WORMHOLE] == replace(SHIPPED.constants[WORMHOLE], sync_ns=1234)
 
 
-def test_the_first_format_still_opens_whole():
-    stored, calibration = json.loads(SAMPLE.read_text()), load_calibration(SAMPLE)
-    opened = calibration.to_json()
-    for chip in ChipName:
-        assert all(
-            opened["constants"][chip][name] == stored["constants"][chip].get(name, own)
-            for name, own in vars(SHIPPED.constants[chip]).items()
-        )
+@pytest.mark.parametrize("path", [SAMPLE, SECOND_SAMPLE], ids=["format 1", "format 2"])
+def test_an_older_format_keeps_every_constant_that_the_model_still_has(path):
+    stored, opened = json.loads(path.read_text()), load_calibration(path).to_json()
+    for chip, shipped in SHIPPED.constants.items():
+        assert opened["constants"][chip] == {
+            n: stored["constants"][chip].get(n, own) for n, own in vars(shipped).items()
+        }
     assert (opened["evidence"], opened["timed_options"]) == (stored["evidence"], stored["timed_options"])
+    predicted = predict(layers(10), calibration=path)
+    assert (predicted["predicted_high_ns"] / predicted["predicted_ns"]).is_between(1.05, 1.4).all()
 
 
 def test_a_slow_card_of_the_first_format_is_still_that_much_slower(tmp_path):
@@ -203,6 +237,8 @@ def damaged(path, keys, value):
         (("constants", "blackhole", "warp_factor"), 9, "the model has no 'warp_factor'"),
         (("evidence",), {}, "no evidence"),
         (("evidence",), [], "layout is wrong"),
+        (("card_widths", "wormhole"), -1, "wormhole is -1"),
+        (("stall_widths",), {}, "it lacks"),
     ],
 )
 def test_a_damaged_file_is_refused_with_the_cause(tmp_path, keys, value, message):
@@ -218,6 +254,8 @@ JSON = st.recursive(
 PLACES = [
     *((key,) for key in SHIPPED.to_json()),
     ("constants", "wormhole"),
+    ("card_widths", "wormhole"),
+    ("stall_widths", "wormhole mcast_2d"),
     *(("constants", "wormhole", name) for name in list(ABOUT)[:4]),
     *(("evidence", "wormhole mcast_2d", *name) for name in ((), ("shapes",), ("low_ratio",), ("p90_error",))),
 ]

@@ -68,3 +68,16 @@ def test_a_held_a_is_read_once_for_all_out_blocks_across():
     workload = Workload(m=128, k=6144, n=4608, b_memory="dram_width_sharded")
     wide, narrow = (time_ns(workload, P150, "custom", k_splits=12, out_block_w=tiles) for tiles in (18, 3))
     assert workload.b_bytes / P150.dram_gb_per_s < narrow < 1.05 * wide
+
+
+def test_minimal_hides_a_write_behind_one_k_block_and_no_more():
+    workload = Workload(m=65536, k=1280, n=1280, fidelity="HiFi4")
+    blocks = {"out_block_h": 4, "out_block_w": 4}
+    single, many = (estimated(workload, P150, "minimal", in0_block_w=tiles, **blocks) for tiles in (40, 4))
+    assert many.terms["output write"] > 2 * single.terms["output write"]
+
+
+def test_a_short_last_block_of_minimal_waits_for_a_whole_block_of_b():
+    workload = Workload(m=2880, k=6656, n=4608)  # nine rows of tiles to a core
+    even, ragged = (estimated(workload, P150, "minimal", out_block_h=tiles, subblock_h=1) for tiles in (5, 8))
+    assert ragged.predicted_ns > 1.05 * even.predicted_ns
