@@ -2,12 +2,11 @@
 
 from cost_models.cycles.estimates import Estimate, estimate, kernel_ns, roofline_ns, sharing_effects, speedup_range
 from cost_models.cycles.evidence import Strength, risk
-from cost_models.cycles.moves import elementwise_ns, move_ns
+from cost_models.cycles.moves import move_ns
 
 __all__ = [
     "Estimate",
     "Strength",
-    "elementwise_ns",
     "estimate",
     "kernel_ns",
     "move_ns",

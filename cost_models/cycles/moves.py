@@ -11,9 +11,8 @@ from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, Side, pass_cycles, 
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.plans.arrays import Bools, Floats, select
 from cost_models.plans.distinct import columns_in
-from cost_models.plans.layouts import Layout, Move
+from cost_models.plans.layouts import Move
 from cost_models.problem.hardware import Board
-from cost_models.problem.tensors import TensorSpec
 
 _KINDS = {sharded: kind for kind, sharded in SHARD_OPS.items()}
 
@@ -43,29 +42,6 @@ def _steps(move: Move) -> Iterator[tuple[Bools, OpKind, Side, Side]]:
         yield True, OpKind.TYPECAST, Side(move.source, move.tensor.dtype), converted
     kind = _KINDS.get((move.source.memory.is_sharded, move.target.memory.is_sharded), OpKind.COPY)
     yield move.source.differs_from(move.target), kind, converted, Side(move.target, move.dtype)
-
-
-def elementwise_ns(
-    tensor: TensorSpec,
-    layout: Layout,
-    board: Board,
-    calibration: Calibration,
-    *,
-    function: str = "",
-    second: Layout | None = None,
-) -> Floats:
-    """An op such as "silu" or "mul" whose input and output both lie in `layout`. A binary op has a `second` input."""
-    side = Side(layout, tensor.dtype)
-    op = Op(
-        kind=OpKind.BINARY if second else OpKind.UNARY,
-        rows=tensor.rows,
-        columns=tensor.columns,
-        source=side,
-        target=side,
-        second=Side(second, tensor.dtype) if second else None,
-        function=function,
-    )
-    return op_ns(op, board, calibration)
 
 
 def op_ns(op: Op, board: Board, calibration: Calibration) -> Floats:
