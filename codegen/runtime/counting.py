@@ -87,7 +87,10 @@ def share_counts(print_report: Callable[[], None], *, afresh: bool) -> Any:
     """The first process to load the module names the folder, and at its exit reports for all. Returns that action."""
     if f"TUNED_MATMULS_{DIGEST}" in os.environ and not afresh:
         return None
-    folder = Path(tempfile.gettempdir(), f"tuned_matmuls-{secrets.token_hex(8)}")
+    parent = "/tmp"
+    with contextlib.suppress(OSError):  # a container with no folder to write in must still load the model
+        parent = tempfile.gettempdir()
+    folder = Path(parent, f"tuned_matmuls-{secrets.token_hex(8)}")
     os.environ[f"TUNED_MATMULS_{DIGEST}"] = str(folder)
     at_exit(lambda: shutil.rmtree(folder, ignore_errors=True), priority=-2)
     return at_exit(print_report)

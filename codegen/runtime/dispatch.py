@@ -10,7 +10,7 @@ import ttnn
 
 from codegen.runtime.counting import event_text
 from codegen.runtime.matching import closeness, difference, serves_config, why_unusable
-from codegen.runtime.ops import RoutedOp, UntunableError, entry_call, own_config, properties, read_call
+from codegen.runtime.ops import OPS, RoutedOp, UntunableError, entry_call, own_config, properties, read_call
 from codegen.runtime.reporting import miss_details
 from codegen.runtime.signatures import (
     BoardFacts,
@@ -162,5 +162,11 @@ def _add_attempts(
             dispatch.unserved = dispatch.miss("TT_MM_THROTTLE_PERF asks for more throttle than its kernel has")
         if not entry.kernel:
             break
-    outranks_a = any(len(tensor.shape) > len(asked.tensors["a"].shape) for tensor in asked.tensors.values())
-    dispatch.learns_output = asked.kind == "matmul" and (outranks_a or asked.memory_config.is_sharded())
+    dispatch.learns_output = asked.kind == "matmul" and _output_is_unknown(op, dispatch.attempts, asked)
+
+
+def _output_is_unknown(op: RoutedOp, attempts: tuple[Attempt, ...], asked: CallSignature) -> bool:
+    """The model's config decides an output's shards. Ops also differ in what a B or a bias of higher rank makes."""
+    higher = {role for role, tensor in asked.tensors.items() if len(tensor.shape) > len(asked.tensors["a"].shape)}
+    is_same_op = all(each.entry.op and OPS[each.entry.op].config == op.config for each in attempts)
+    return asked.memory_config.is_sharded() or "bias" in higher or ("b" in higher and not is_same_op)

@@ -114,7 +114,7 @@ def launch_script(arguments: list[str]) -> None:
         if not is_module and not Path(sys.argv[0]).exists():
             raise ValueError(f"there is no script {sys.argv[0]}")
         install(save_misses=table)
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         print(f"tuned_matmuls: {error}\n{_USAGE}", file=sys.stderr)
         sys.exit(2)
     sys.modules[Path(__file__).stem] = sys.modules[__name__]  # for a script that imports this module too

@@ -197,6 +197,21 @@ def test_the_loopback_check_comes_before_any_process(toolchain, bundle, cli, mon
     assert all(result.exit_code == 2 and "not loopback" in result.stderr for result in (installed, own))
 
 
+@pytest.mark.parametrize("by_flag", [False, True])
+def test_a_named_simulator_is_used_with_the_toolchains_ttnn(toolchain, bundle, cards, cli, monkeypatch, by_flag):
+    """The stand-in for run_ttnn.py shows what ttnn would find, and loads no library."""
+    library = cards.parent / "libttsim.so"
+    library.touch()
+    (bundle / "run_ttnn.py").write_text(
+        "import os, pathlib\nfound = pathlib.Path(os.environ['TT_METAL_SIMULATOR'])\n"
+        "print(found.resolve(), 'WORMHOLE' in found.with_name('soc_descriptor.yaml').read_text())"
+    )
+    if not by_flag:
+        monkeypatch.setenv("TT_METAL_SIMULATOR", str(library))
+    printed = json.loads(cli("verify", bundle, "--json", *(["--simulator", library] if by_flag else [])).stdout)
+    assert printed["ran_on"] == f"ttnn 0.81.1 on your simulator ({library})" and f"{library} True" in printed["log"]
+
+
 def test_a_card_gives_a_measured_time(on_card):
     result = on_card(f"print({CARD_LOG!r})", "--log", "run.log")
     assert result.exit_code == 0

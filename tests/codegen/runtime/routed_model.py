@@ -202,13 +202,15 @@ def check_the_output_has_the_shape_and_shards_of_the_models_own_call():
     calls = [
         lambda: linear(tensor(64, 64), tensor(64, 128), bias=tensor(1, 1, 1, 128)),
         lambda: linear(tensor(1, 64, 64), tensor(64, 128), bias=tensor(128)),
+        lambda: linear(tensor(64, 64), tensor(1, 1, 64, 128)),
+        lambda: ttnn.experimental.minimal_matmul(tensor(64, 64), tensor(1, 64, 128), compute_kernel_config=numerics()),
         lambda: linear(tensor(64, 96), tensor(96, 128), program_config=own_config(across=2), **sharded),
         lambda: linear(tensor(64, 96), tensor(96, 128), program_config=own_config(across=4), **sharded),
     ]
     routed = [(tuple(out.shape), out.memory_config()) for out in (call() for call in calls * 2)]
     tuned.uninstall()
     assert routed == [(tuple(out.shape), out.memory_config()) for out in (call() for call in calls * 2)]
-    assert hits() == {"biased": 4, "sharded": 4}, reasons()
+    assert hits() == {"biased": 4, "plain": 4, "sharded": 4}, reasons()
 
 
 def check_an_activation_is_applied_once():
