@@ -62,7 +62,7 @@ class ChunkScorer:
 
     def __init__(self, own: AttentionCase, settings: SearchSettings) -> None:
         self._own, self._settings = own, settings
-        self.grids = grids(own.board, settings.max_cores)
+        self.grids = grids(own, settings.max_cores)
         self._scored: dict[int, list[ScoredConfig]] = {}
 
     def __call__(self, proposals: Sequence[Proposal]) -> Iterable[TrialResult | None]:
@@ -80,7 +80,7 @@ class ChunkScorer:
         is_allowed = usable(case)
         for mask in added_risks(case, risks(self._own), self._settings.allow).values():
             is_allowed = is_allowed & np.logical_not(mask)
-        ranked_ns = predicted_ns(case) * penalty(case, self._settings.risk)
+        ranked_ns = predicted_ns(case) * penalty(case, self._own.plan, self._settings.risk)
         figures = (
             is_allowed,
             ranked_ns,
@@ -141,7 +141,9 @@ def _searched(own: AttentionCase, scorer: ChunkScorer, settings: SearchSettings,
     """The trials of the grids. A grid's floor is the time that its cores need for the math alone."""
     floors_ns = np.array([floor_ns(own.workload, own.board, grid.cores) for grid in scorer.grids])
     rows = [{"grid_x": grid.x, "grid_y": grid.y} for grid in scorer.grids]
-    space = ListedSpace(rows, prior_ns=floors_ns, floor_ns=floors_ns, opening=[0], tie_ratio=NEAR_TIE)
+    own_first = [place for place, grid in enumerate(scorer.grids) if grid == (own.plan.grid_x, own.plan.grid_y)]
+    opening = list(dict.fromkeys([*own_first, 0]))
+    space = ListedSpace(rows, prior_ns=floors_ns, floor_ns=floors_ns, opening=opening, tie_ratio=NEAR_TIE)
     about = [
         FORMAT_VERSION,
         attention_case_cells(own),
@@ -196,7 +198,7 @@ def _pick(
     cells["findings"] = [{**each._asdict(), "is_own": each.name in own_names} for each in findings]
     return Pick(
         cells=cells,
-        cost=Cost(evaluation.predicted_ns, penalty=float(penalty(evaluation.case, settings.risk))),
+        cost=Cost(evaluation.predicted_ns, penalty=float(penalty(evaluation.case, own.plan, settings.risk))),
         l1_bytes=evaluation.l1_bytes,
         roles=frozenset(roles),
         findings=findings,

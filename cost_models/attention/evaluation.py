@@ -19,8 +19,10 @@ from cost_models.cycles.evidence import RISK_MARGIN
 from cost_models.cycles.pipeline import Timer
 from cost_models.evaluation import FULL_L1_CHARGE, Speedup
 from cost_models.legality.verdict import Verdict
-from cost_models.plans.arrays import Floats
+from cost_models.plans.arrays import Floats, select
 from cost_models.problem.hardware import Board
+
+NEW_GRID_CHARGE = 0.03  # a smaller gain is far inside the error, and not worth a line of the change list
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,10 +103,11 @@ def floor_ns(call: Attention, board: Board, cores: int) -> float:
     return call.math_cycles / cores * 1000 / board.clock_mhz
 
 
-def penalty(case: AttentionCase, risk_weight: float) -> Floats:
-    """The factor that each plan's time is ranked with: for thin evidence, and a little for its L1."""
+def penalty(case: AttentionCase, own: AttentionPlan, risk_weight: float) -> Floats:
+    """The factor that each plan's time is ranked with: for thin evidence, and a little for its L1 and a new grid."""
     risk = math.prod(
         (1 + RISK_MARGIN * each.width for each in doubts_of(case, FITTED.backing[Attention.OP])), start=1.0
     )
     factor: Floats = risk**risk_weight * (1 + case.buffer_bytes * (FULL_L1_CHARGE / case.board.l1_bytes))
-    return factor
+    keeps_grid = (case.plans.grid_x == own.grid_x) & (case.plans.grid_y == own.grid_y)
+    return factor * select(keeps_grid, 1.0, 1 + NEW_GRID_CHARGE)

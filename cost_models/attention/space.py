@@ -9,7 +9,6 @@ import numpy as np
 from cost_models.attention.call import Attention, AttentionPlan, AttentionPlans
 from cost_models.attention.case import AttentionCase
 from cost_models.plans.arrays import ceil_div
-from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, Grid
 
 # In tiles. A K chunk in fours fills ttnn's subblocks, whatever the Q chunk is.
@@ -34,11 +33,16 @@ def with_start_step(call: Attention, own: AttentionPlan | None) -> Attention:
     return replace(call, start_step=math.gcd(step, call.start))
 
 
-def grids(board: Board, max_cores: int | None) -> list[Grid]:
-    """One grid for each number of cores, the largest first. Work is dealt out by count, so the shape is immaterial."""
-    every = (Grid(x, y) for x in range(1, board.grid.x + 1) for y in range(1, board.grid.y + 1))
-    widest = {grid.cores: grid for grid in every if grid.cores <= (max_cores or grid.cores)}
-    return [widest[cores] for cores in sorted(widest, reverse=True)]
+def grids(own: AttentionCase, max_cores: int | None = None) -> list[Grid]:
+    """One grid for each number of cores, the largest first: the call's own, or else the widest.
+
+    Work is dealt out by count, so the shape is immaterial.
+    """
+    device = own.board.grid
+    every = [Grid(x, y) for x in range(1, device.x + 1) for y in range(1, device.y + 1)]
+    own_last = sorted(every, key=lambda grid: grid == (own.plan.grid_x, own.plan.grid_y))
+    by_cores = {grid.cores: grid for grid in own_last if grid.cores <= (max_cores or grid.cores)}
+    return [by_cores[cores] for cores in sorted(by_cores, reverse=True)]
 
 
 def cases_under(own: AttentionCase, chosen: Sequence[Grid]) -> AttentionCase:
