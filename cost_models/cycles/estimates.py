@@ -19,7 +19,7 @@ from cost_models.cycles.pipeline import (
     time_shares,
     timed_ns,
 )
-from cost_models.cycles.traffic import Operand
+from cost_models.cycles.traffic import OperandTraffic
 from cost_models.cycles.transfers import FeedCycles, WriteCycles
 from cost_models.cycles.work import Work, work_of
 from cost_models.families.common.case import Case
@@ -129,7 +129,7 @@ def sharing_effects(case: Case, calibration: Calibration) -> dict[str, tuple[flo
     flow, work, stages = _priced(case, calibration.constants[case.board.chip.name])
     steps = work.out_blocks * work.k_blocks
 
-    def effects(feed: Feed, operand: Operand, cycles: FeedCycles) -> tuple[float, float]:
+    def effects(feed: Feed, operand: OperandTraffic, cycles: FeedCycles) -> tuple[float, float]:
         copies_saved = (feed.consumers - 1) * (operand.is_broadcast | operand.is_chained)
         return float(copies_saved * steps * cycles.dram), float(steps * cycles.passing_on)
 
@@ -142,7 +142,7 @@ def _priced(case: Case, constants: Constants) -> tuple[Dataflow, Work, Stages]:
     return case.flow, work, Stages.of(work, constants)
 
 
-def _operands(flow: Dataflow, work: Work, stages: Stages) -> dict[str, tuple[Operand, FeedCycles]]:
+def _operands(flow: Dataflow, work: Work, stages: Stages) -> dict[str, tuple[OperandTraffic, FeedCycles]]:
     writing, other = (work.writing, stages.writing), (work.other, stages.other)
     return {"A": writing, "B": other} if flow.a.writes_output else {"A": other, "B": writing}
 

@@ -25,8 +25,8 @@ class ShortBlock(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Operand:
-    """One K block of A or B. Tiles and bytes are for each tile of its depth in K."""
+class OperandTraffic:
+    """The traffic of one K block of A or B. Tiles and bytes are for each tile of its depth in K."""
 
     core_tiles: Floats
     last_block: ShortBlock
@@ -55,8 +55,8 @@ class Operand:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Output:
-    """One out block of every core."""
+class OutputTraffic:
+    """The traffic of one out block from every core."""
 
     core_tiles: Floats  # none if they are packed straight into the core's shard
     tile_bytes: Ints
@@ -73,7 +73,7 @@ class Output:
     gathered_tiles: Ints  # that the busiest core sends or takes at the end, where others hold the shards
 
 
-def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
+def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> OperandTraffic:
     workload, board, flow = case.workload, case.board, case.flow
     feed, tensor = (flow.a, workload.tensors["a"]) if is_a else (flow.b, workload.tensors["b"])
     memory, tile_bytes = tensor.memory, tensor.dtype.tile_bytes
@@ -92,7 +92,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
         chip_bytes = feed.bytes_per_copy * flow.k_splits / workload.k_tiles * feed.copies / fetches
     shared, own = _read_conflicts(case, is_a=is_a) if memory is Memory.DRAM_INTERLEAVED else (NO_CONFLICT, NO_CONFLICT)
     crowd = _readers(case, readers, is_a=is_a)
-    return Operand(
+    return OperandTraffic(
         core_tiles=core_tiles,
         last_block=_last_block(case, is_a=is_a),
         tile_bytes=tile_bytes,
@@ -122,7 +122,7 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> Operand:
     )
 
 
-def output_traffic(case: Case, out_blocks: Floats) -> Output:
+def output_traffic(case: Case, out_blocks: Floats) -> OutputTraffic:
     workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     is_written = not workload.out_memory.is_sharded
     in_dram, tile_bytes = workload.out_memory is Memory.DRAM_INTERLEAVED, workload.out_dtype.tile_bytes
@@ -135,7 +135,7 @@ def output_traffic(case: Case, out_blocks: Floats) -> Output:
     crowd = _workers(case, slices=1)
     in_row, in_column = (_lane_cores(crowd, along_rows=along_rows) for along_rows in (True, False))
     shard_or_share = flow.core_m_tiles * larger(smaller(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
-    return Output(
+    return OutputTraffic(
         core_tiles=is_written * core_tiles,
         tile_bytes=tile_bytes,
         chip_bytes=is_written * chip_bytes,
@@ -168,7 +168,10 @@ def _is_shared(feed: Feed) -> bool:
 
 
 def _kept_share(case: Case) -> Floats:
-    """Of A's blocks. A held panel is fetched fewer times than it is used, and `minimal` turns round in K at each."""
+    """The share of A's blocks that are still in L1 when they are needed again.
+
+    A held panel is fetched fewer times than it is used, and `minimal` turns round in K at each out block.
+    """
     workload, flow = case.workload, case.flow
     if flow.keeps_a_block:
         return (1 - 1 / flow.out_blocks_across) / flow.k_blocks
@@ -179,7 +182,7 @@ def _kept_share(case: Case) -> Floats:
 
 
 def _bank_readers(case: Case, readers: Ints) -> Sum:
-    """Those of the busiest bank."""
+    """The readers of the busiest bank."""
     flow = case.flow
     if flow.arrangement is Arrangement.BANKS:
         return readers / flow.blocks_across * smaller(case.plans.workers_per_bank, flow.blocks_across)
@@ -210,12 +213,12 @@ def _readers(case: Case, readers: Ints, *, is_a: bool) -> Crowd:
 
 
 def _busy(crowd: Crowd, chip_bytes: Floats, core_bytes: Floats) -> Crowd:
-    """Without the cores whose blocks are only padding."""
+    """The crowd without the cores whose blocks are only padding."""
     return crowd._replace(cores=smaller(chip_bytes / core_bytes, crowd.cores))
 
 
 def _lane_cores(crowd: Crowd, *, along_rows: bool) -> Floats:
-    """How many of them lie in one row, or in one column."""
+    """How many cores of the crowd lie in one row, or in one column."""
     in_line = smaller(crowd.cores, crowd.line)
     cores: Floats = in_line if along_rows != crowd.by_columns else crowd.cores / in_line
     return cores
@@ -232,7 +235,10 @@ def _link_streams(case: Case) -> Sum:
 
 
 def _read_conflicts(case: Case, *, is_a: bool) -> tuple[Conflict, Conflict]:
-    """Among all readers, and within one's block. Cores that share nothing drift apart, and so spread over the banks."""
+    """The bank conflicts among all readers, and within one reader's block.
+
+    Cores that share nothing drift apart, and so spread over the banks.
+    """
     workload, plans, flow, banks = case.workload, case.plans, case.flow, case.board.dram_banks
     if (not workload.transpose_a) if is_a else workload.transpose_b:
         shared = own = conflict(plans.in0_block_w, row_period(workload.k_tiles, banks), banks)

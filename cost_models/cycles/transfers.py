@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from cost_models.cycles.arithmetic import Sum, contending, larger, saturating, taking_turns
 from cost_models.cycles.constants import Constants
-from cost_models.cycles.traffic import Operand, Output
+from cost_models.cycles.traffic import OperandTraffic, OutputTraffic
 from cost_models.cycles.work import Work
 from cost_models.plans.arrays import Floats, occurs, select
 
@@ -28,7 +28,7 @@ class WriteCycles(NamedTuple):
     at_head: Floats = 0.0  # by the heads of the chains alone, which never defer their writes
 
 
-def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[Floats, Floats]:
+def _memory_cycles(work: Work, operand: OperandTraffic, constants: Constants) -> tuple[Floats, Floats]:
     """Serving every reader one block: (the DRAM banks alone, with the links on the way).
 
     The banks, the links beside them and the readers' lanes each set a pace. Long bursts clog DRAM and the fabric.
@@ -66,7 +66,7 @@ def _memory_cycles(work: Work, operand: Operand, constants: Constants) -> tuple[
     return dram, links
 
 
-def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycles:
+def feed_cycles(work: Work, operand: OperandTraffic, constants: Constants) -> FeedCycles:
     """A reader fetches a block, waits for it, and only then passes it on.
 
     Senders in lockstep all wait for memory at once. Out of step, one's read hides behind another's multicast. A core
@@ -100,13 +100,13 @@ def feed_cycles(work: Work, operand: Operand, constants: Constants) -> FeedCycle
     return FeedCycles(total=total, dram=dram, passing_on=passing_on, chain_lag=lag, unheld=unheld)
 
 
-def handshake_cycles(operand: Operand, constants: Constants) -> Floats:
+def handshake_cycles(operand: OperandTraffic, constants: Constants) -> Floats:
     """Receivers say that they have room, and hear that the block has landed."""
     multicast = constants.multicast_latency_cycles + operand.span * constants.multicast_receiver_cycles
     return operand.is_broadcast * multicast + operand.is_chained * constants.chain_hop_cycles
 
 
-def _passing_slowdown(operand: Operand, constants: Constants) -> Floats:
+def _passing_slowdown(operand: OperandTraffic, constants: Constants) -> Floats:
     """The time of a multicast or a forwarding, over that of one link at its full rate."""
     multicast = (1 + operand.span * constants.multicast_receiver_drag) / constants.multicast_link_share
     return operand.is_broadcast * multicast + operand.is_chained / constants.chain_link_share
@@ -142,7 +142,7 @@ def write_cycles(work: Work, constants: Constants) -> WriteCycles:
     return WriteCycles(total=total, dram=dram, gathering=gathering, at_head=at_head)
 
 
-def _write_conflict(output: Output, constants: Constants) -> Floats:
+def _write_conflict(output: OutputTraffic, constants: Constants) -> Floats:
     """The share by which crowded banks slow the writes.
 
     A deferred write is one burst with no barriers, whose rows all go to the same banks. Their queues absorb a short

@@ -11,7 +11,7 @@ import numpy as np
 from cost_models.cycles.arithmetic import Sum, larger, smaller
 from cost_models.cycles.passes import SFPU_ROWS_PER_TILE, Op, OpKind, Pass, Side, pass_of
 from cost_models.cycles.routes import Rates
-from cost_models.cycles.traffic import Operand, Output, operand_traffic, output_traffic
+from cost_models.cycles.traffic import OperandTraffic, OutputTraffic, operand_traffic, output_traffic
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div
 from cost_models.plans.layouts import INTERLEAVED
@@ -62,12 +62,12 @@ class Work:
     k_block_tiles: Floats | Ints  # that are multiplied: `minimal` pads a short last block, and a slice of K does not
     k_block_tiles_read: Floats  # on average: K's padding is not read
     compute: Compute
-    writing: Operand  # the one whose engine also writes the output
-    other: Operand
+    writing: OperandTraffic  # the one whose engine also writes the output
+    other: OperandTraffic
     one_reader: Bools  # one engine reads both, and another writes
     buffer_depth: Ints
     fuses_bias: Bools
-    output: Output
+    output: OutputTraffic
     second_ops: tuple[Pass, Pass]  # the bias and the activation, where ttnn runs them as ops of their own
 
     @property
