@@ -13,6 +13,7 @@ from typing import Any
 
 from autotune.devices.capturing.runner.events import CANNOT_WRITE, STOP_FILE
 from autotune.devices.capturing.scripts import KEPT_VARIABLES, Script
+from autotune.devices.capturing.side_effects import changed_files, on_diverted, on_pinned, on_undiverted
 from autotune.devices.environments import ttnn_stack, with_grid_of
 from autotune.devices.toolchain.mock.cluster import N300, machine_of
 from autotune.devices.toolchain.mock.environment import MISDIRECTING_PREFIXES, Installation
@@ -27,7 +28,6 @@ DEFAULT_TIMEOUT_S = 3600
 ON_THE_MOCK = DeviceRequest(kind=DeviceKind.MOCK)
 ETHERNET_DISPATCH = (N300, Grid(8, 8))  # the one card whose grid needs it; with worker dispatch it has a row less
 LEAST_FREE_BYTES = 2**18  # with less than this, a failure is the disk's
-NAMES_SHOWN = 3
 NO_ROOM = (
     "the temporary folder ran out of space; it takes all that the script writes, "
     "so free some there, or set TMPDIR to a larger one"
@@ -73,6 +73,7 @@ class ScriptRun:
     processes: list[list[Event]]  # the events of each
     finished: Finished | None  # None if the user interrupted it
     busy_s: float  # until its last event
+    changed: tuple[Path, ...] = ()  # files in its folder, although it was diverted
     simulator_fault: Fault | None = None
 
     def all(self, kind: str) -> list[Any]:
@@ -120,21 +121,10 @@ class ScriptRun:
         return f"{self.problem}: {message}" if message and self.problem else self.problem
 
     def side_effects(self) -> Iterator[str]:
-        """Sentences on what the script tried to change. They name its files, and so are for the screen too."""
-        if changed := dict.fromkeys(map(Path, self.all("diverted"))):
-            outermost = [path for path in changed if path.parent not in changed]
-            here = Path.cwd()
-            shown = [str(path.relative_to(here) if path.is_relative_to(here) else path) for path in outermost]
-            yield f"What the script wrote went to a scratch folder, so these are as they were: {_some(shown)}."
-        if programs := list(dict.fromkeys(self.all("program"))):
-            yield f"The script started {_some(programs)}. What other programs write cannot be diverted."
-        if variables := list(dict.fromkeys(self.all("pinned"))):
-            yield f"The script sets {_some(variables)}, but ttnn kept the mock's own settings."
-
-
-def _some(names: list[str]) -> str:
-    shown = ", ".join(names[:NAMES_SHOWN])
-    return f"{shown} and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else shown
+        """Sentences on what the script changed or tried to change, for the screen."""
+        yield from on_diverted(self.all("diverted"))
+        yield from on_undiverted(self.all("program"), self.changed)
+        yield from on_pinned(self.all("pinned"))
 
 
 def launch(
@@ -183,7 +173,11 @@ def launch(
         busy_s = max((file.stat().st_mtime - began for file in files), default=0)
         fault = simulator_fault(folder) if finished and finished.ending is Ending.ABANDONED else None
         run = ScriptRun(
-            processes=list(map(_read_events, files)), finished=finished, busy_s=busy_s, simulator_fault=fault
+            processes=list(map(_read_events, files)),
+            finished=finished,
+            busy_s=busy_s,
+            changed=changed_files(Path(script.folder), began, scratch=folder),
+            simulator_fault=fault,
         )
         if (finished and finished.exit_code == CANNOT_WRITE and not run.last("end")) or _ran_out_of_room(run, folder):
             raise InputError(NO_ROOM)

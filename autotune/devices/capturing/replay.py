@@ -10,6 +10,7 @@ from typing import NamedTuple
 from autotune.devices.capturing.launch import ON_THE_MOCK, ScriptRun, launch
 from autotune.devices.capturing.runner.kinds import may_be_tuned
 from autotune.devices.capturing.scripts import Script, captured_source, own_capture
+from autotune.devices.capturing.side_effects import on_undiverted
 from autotune.devices.toolchain.mock.environment import Installation, find_ttnn
 from autotune.devices.vocabulary import DeviceRequest
 from autotune.readers.capture.files import load_recording
@@ -139,6 +140,8 @@ def replay(
         )
     except InputError as error:
         return Replay(status=ReplayStatus.NOT_CHECKED, note=f"The script was not replayed: {error}.")
+    for sentence in on_undiverted(tuned.run.all("program"), tuned.run.changed):
+        notify(sentence)
     if tuned.run.problem_in_full != tuned.run.problem:
         notify(f"The script {tuned.run.problem_in_full}")
     return _judged(tuned, recording, expected, list(_changes(capture, recording, ttnn)))

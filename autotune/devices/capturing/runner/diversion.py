@@ -10,7 +10,7 @@ import stat
 import sys
 from abc import ABCMeta
 from collections.abc import Callable, Iterator
-from functools import partial, update_wrapper
+from functools import partial, update_wrapper, wraps
 from typing import Any, NamedTuple
 
 from .imports import after_import
@@ -43,6 +43,10 @@ COMPILED = {  # by module
     "torch.jit._serialization": (
         PathArgument("save", 1, "f", writes=True),
         PathArgument("load", 0, "f", writes=False),
+    ),
+    "torch.jit._script": (
+        PathArgument("RecursiveScriptModule.save", 1, "f", writes=True),
+        PathArgument("ScriptModule.save", 1, "f", writes=True),
     ),
     "safetensors._safetensors_rust": (
         PathArgument("serialize_file", 1, "filename", writes=True),
@@ -253,10 +257,10 @@ def _divert_compiled(overlay: Overlay, arguments: tuple[PathArgument, ...], modu
         inner, _, name = argument.function.rpartition(".")
         holder = getattr(module, inner) if inner else module
         if original := getattr(holder, name, None):
-            setattr(holder, name, Diverted(original, partial(_call_compiled, overlay, original, argument)))
+            setattr(holder, name, _with_placed_path(overlay, original, argument))
 
 
-def _call_compiled(overlay: Overlay, function: Any, argument: PathArgument, /, *given: Any, **keywords: Any) -> Any:
+def _with_placed_path(overlay: Overlay, function: Any, argument: PathArgument) -> Callable[..., Any]:
     def placed(path: Any) -> Any:
         if not _is_path(path) or path in ("", ":memory:"):
             return path
@@ -267,6 +271,11 @@ def _call_compiled(overlay: Overlay, function: Any, argument: PathArgument, /, *
         found = overlay.resolve(name)
         return overlay.writable(found) if argument.writes else overlay.stored(found)
 
-    if argument.keyword in keywords:
-        keywords[argument.keyword] = placed(keywords[argument.keyword])
-    return function(*(placed(each) if at == argument.position else each for at, each in enumerate(given)), **keywords)
+    @wraps(function, updated=())
+    def call(*given: Any, **keywords: Any) -> Any:
+        if argument.keyword in keywords:
+            keywords[argument.keyword] = placed(keywords[argument.keyword])
+        arguments = (placed(each) if at == argument.position else each for at, each in enumerate(given))
+        return function(*arguments, **keywords)
+
+    return call

@@ -146,11 +146,12 @@ def test_the_users_files_are_as_they_were_and_the_script_reads_what_it_wrote(too
         numpy.save("array.npy", numpy.ones(4)), numpy.ones(5).tofile("raw")
         assert numpy.load("array.npy", mmap_mode="r+").sum() + numpy.fromfile("raw").sum() == 9
         sqlite3.connect("cache/runs.db").execute("create table runs (name)")
-        subprocess.run(["true"])
+        subprocess.run(["touch", "undiverted"])
     """
     capture = captured(body, python=toolchain.script_python)
     assert not capture.problem
-    assert "as they were: merged.tensorbin, cache, result.pt and 2 more" in capture.notes[-2]
-    assert "started true" in capture.notes[-1]
+    assert "as they were: merged.tensorbin, cache, result.pt and 2 more" in capture.notes[-3]
+    assert "started touch" in capture.notes[-2] and "while the script ran: undiverted." in capture.notes[-1]
+    Path("undiverted").unlink()
     left = {path.name: path.read_text() for path in Path().iterdir() if path.stem != "model"}
     assert left == dict.fromkeys(("result.pt", "merged.tensorbin", "array.npy"), "the user's")
