@@ -1,6 +1,7 @@
 """`autotune capture`, as a function."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from autotune.devices.capturing.runner.kinds import may_be_tuned
 from autotune.devices.capturing.scripts import OwnCapture, Script, file_digests, remember, script_here
 from autotune.devices.toolchain.mock.environment import find_ttnn
 from autotune.model.listing import Unusable
-from autotune.readers.capture.files import is_capture, save_recording
+from autotune.readers.capture.files import is_capture, load_recording, save_recording
 from autotune.readers.capture.listing import captured_board, captured_rows
 from autotune.readers.capture.recording import Recording
 from autotune.tables.boards import load_board
@@ -97,9 +98,9 @@ def capture(
     if not any(may_be_tuned(op.name) for op in recording.ops):
         raise InputError(" ".join([_why_empty(program, problem, is_own_python=python is not None), *notes]))
     listing = captured_rows(replace(recording, problem=problem), {}).listing()
-    if run.finished is None and path.is_file() and path.stat().st_size:
-        notes.append(f"The earlier capture in {path} is kept, since this one was interrupted.")
-        path = _output_path(path.with_suffix(".interrupted.json"))
+    if _would_lose_more(path, recording, is_interrupted=run.finished is None):
+        notes.append(f"The earlier capture in {path} is kept, since this one was cut short.")
+        path = _output_path(path.with_suffix(".partial.json"))
     save_recording(path, recording)
     notes += _remember(path, program, recording, run.busy_s)
     return Capture(
@@ -113,6 +114,15 @@ def capture(
         problem=problem,
         notes=(*listing.notes, *notes),
     )
+
+
+def _would_lose_more(path: Path, recording: Recording, *, is_interrupted: bool) -> bool:
+    """Whether saving would put a part in the place of an earlier capture that has more, or that may have."""
+    if not (recording.problem and is_capture(path)):
+        return False
+    with suppress(InputError):  # a damaged file is no loss
+        return is_interrupted or len(load_recording(path).ops) > len(recording.ops)
+    return False
 
 
 def _remember(path: Path, script: Script, recording: Recording, busy_s: float) -> Iterator[str]:

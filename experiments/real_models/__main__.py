@@ -21,7 +21,7 @@ PACKAGES = {
     "older_ttnn": ("--no-deps", "ttnn==0.68.0"),
     "libraries": ("transformers==5.9.0", "einops", "scipy<1.14", "numpy<2"),
 }
-TITLES = ("Model", "Calls", "Changed", "Tuned calls", "90% range", "With no edit", "Whole block", "Its speed-up")
+TITLES = ("Model", "Calls", "Changed", "Their speed-up", "90% range", "With no edit", "All ops", "Overall")
 
 
 class RealModel(NamedTuple):

@@ -63,7 +63,7 @@ class ModelBuilder:
             place: matmul_tensors(op, recording) for place in captured.rows if (op := recording.ops[place]).multiplies
         }
         finder = WeightFinder(recording, self._matmuls, set(self._not_editable))
-        self._weights: dict[int, Weight] = finder.weights()
+        self._weights: dict[int, Weight] = finder.weights(captured.names)
         self._left_out = captured.warm_ups.places | finder.loading_ops()
 
     def model(self, flags: Mapping[str, object]) -> Model:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from autotune.readers.capture.recording import Frame
 
 LONG_NAME = 36  # characters
+PHASE = re.compile("prefill|decode(?!r)")
 
 Stack = tuple[int, ...]
 
@@ -26,14 +27,32 @@ def call_names(stacks: Iterable[Stack], frames: Sequence[Frame]) -> dict[Stack, 
     short = {stack: stack for stack in stacks}
     while helpers := _helpers(set(short.values()) - {()}, frames):
         short = {stack: rest and rest[helpers.get(rest[0], 0) :] for stack, rest in short.items()}
-    parts = _shortened(_name_parts(short.values(), frames))
+    parts = _with_short_callers(_with_short_scopes(_name_parts(short.values(), frames)))
     return {
         stack: Named("/".join(parts[rest]), frames[rest[0]].place if rest else "an unknown line")
         for stack, rest in short.items()
     }
 
 
-def _shortened(names: dict[Stack, tuple[str, ...]]) -> dict[Stack, tuple[str, ...]]:
+def _with_short_scopes(names: dict[Stack, tuple[str, ...]]) -> dict[Stack, tuple[str, ...]]:
+    """Where a call's own label is long, it keeps of its method only the phase, unless it then reads like another.
+
+    `Transformer.process_logits_after_prefill_trace.lm_head` becomes `Transformer.prefill.lm_head`.
+    """
+    short = {}
+    for label in {parts[-1] for parts in names.values()}:
+        words = label.split(".")
+        is_long = len(label) > LONG_NAME and len(words) > 2
+        phase = PHASE.findall(".".join(words[1:-1]))[:1]
+        short[label] = ".".join((words[0], *phase, words[-1])) if is_long else label
+    uses = Counter(short.values())
+    return {
+        stack: (*callers, short[label] if uses[short[label]] == 1 else label)
+        for stack, (*callers, label) in names.items()
+    }
+
+
+def _with_short_callers(names: dict[Stack, tuple[str, ...]]) -> dict[Stack, tuple[str, ...]]:
     """Where a name is long, its callers keep only the words that tell it from other names of the same call.
 
     `Transformer.ttnn_prefill_forward/MLP.w1` and `Transformer.ttnn_decode_forward/MLP.w1` become `prefill/MLP.w1`

@@ -1,9 +1,8 @@
 """Which of a script's tensors are weights, and where a patch could have each stored otherwise."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from pathlib import PurePath
 
 from autotune.model.nodes import Weight
 from autotune.readers.capture.cells import MatmulTensors
@@ -45,12 +44,12 @@ class WeightFinder:
                 loaded.update(number for number in op.reads if loading.issuperset(self._read_at[number]))
         return loading
 
-    def weights(self) -> dict[int, Weight]:
-        """By tensor. Those that one expression makes share its name."""
+    def weights(self, layers: Mapping[int, str]) -> dict[int, Weight]:
+        """By tensor. Those that one expression makes share its name. `layers` are the calls' names, by place."""
         reasons = {number: self._why_fixed(number) for number in self.numbers}
         free = {number for number, reason in reasons.items() if not reason}
-        wrappable = {frame for frame, made in self._made_by.items() if free.issuperset(made)}
-        names = _names(self._recording, wrappable)
+        wrappable = {frame for frame, made in self._made_by.items() if made and free.issuperset(made)}
+        names = self._names(wrappable, layers)
         found = {}
         for number in sorted(self.numbers):
             reason, frames = reasons[number], self._recording.frames
@@ -61,6 +60,17 @@ class WeightFinder:
             else:
                 found[number] = Weight(why_fixed=self._why_not_wrapped(maker, own) if maker else reason)
         return found
+
+    def _names(self, numbers: Iterable[int], layers: Mapping[int, str]) -> dict[int, str]:
+        """A name for each of those frames, such as `MLP.w1`, or else that of the first layer to read what it makes."""
+        names, uses = {}, Counter[str]()
+        for number in sorted(numbers):
+            frame, first_reader = self._recording.frames[number], self._read_at[self._made_by[number][0]][0]
+            own = frame.subject and ".".join(filter(None, (frame.scope.partition(".")[0], frame.subject)))
+            name = own or f"{layers[first_reader]}.weight"
+            uses[name] += 1
+            names[number] = name if uses[name] == 1 else f"{name}#{uses[name]}"
+        return names
 
     def _made_for_one_call(self) -> set[int]:
         """The B tensors that a loop makes anew for each call."""
@@ -105,14 +115,3 @@ class WeightFinder:
 
     def _told(self, op: CapturedCall) -> str:
         return f"{op.name} at {self._recording.frames[op.stack[0]].place}" if op.stack else op.name
-
-
-def _names(recording: Recording, numbers: Iterable[int]) -> dict[int, str]:
-    """A name for each of those frames, such as `MLP.w1`. Only where that is not enough does it have a number."""
-    names, uses = {}, defaultdict[str, int](int)
-    for number in sorted(numbers):
-        frame = recording.frames[number]
-        name = ".".join(filter(None, (frame.scope.partition(".")[0], frame.subject))) or PurePath(frame.file).stem
-        uses[name] += 1
-        names[number] = name if uses[name] == 1 else f"{name}#{uses[name]}"
-    return names

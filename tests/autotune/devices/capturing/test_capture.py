@@ -176,15 +176,16 @@ def test_calls_in_a_thread_of_a_child_process_are_captured_and_replayed(captured
     assert (replay.status, replay.hits) == ("passed", 1)
 
 
-def test_an_interrupt_keeps_the_earlier_capture(captured):
-    Path("model.json").write_text(earlier := '{"kind": "autotune capture"}')
+def test_a_part_never_replaces_the_whole(captured):
+    earlier = captured("x @ w @ w").path.read_text()
 
     def press_control_c(line):
         raise KeyboardInterrupt
 
-    capture = captured("x @ w\nprint('ready')\nimport time; time.sleep(600)", echo=press_control_c)
-    assert Path("model.json").read_text() == earlier and capture.problem == "was interrupted"
-    assert capture.path.name == "model.interrupted.json" and load_listing(capture.path).table.height == 1
+    interrupted = captured("x @ w @ w @ w\nprint('ready')\nimport time; time.sleep(600)", echo=press_control_c)
+    assert interrupted.problem == "was interrupted" and load_listing(interrupted.path).table.height == 3
+    failed = captured("x @ w\nexit(1)")
+    assert interrupted.path == failed.path == Path("model.partial.json") and Path("model.json").read_text() == earlier
 
 
 def test_a_full_temporary_folder_is_named_as_the_cause(captured):
@@ -235,10 +236,14 @@ def test_a_module_that_two_methods_call_is_named_after_both(captured):
                 self.mlp(x)
             def ttnn_decode_forward(self, x):
                 self.mlp(x)
+            def process_logits_after_prefill_trace(self, x):
+                logits = x @ w
         Transformer().ttnn_prefill_forward(x), Transformer().ttnn_decode_forward(x)
+        Transformer().process_logits_after_prefill_trace(x)
     """)
     assert capture.layers["name"].to_list() == [
-        f"{phase}/MLP.{part}" for phase in ("prefill", "decode") for part in ("gate", "up")
+        *(f"{phase}/MLP.{part}" for phase in ("prefill", "decode") for part in ("gate", "up")),
+        "Transformer.prefill.logits",
     ]
 
 
