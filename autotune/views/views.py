@@ -110,7 +110,7 @@ def _configs_view(sources: Sources, layer: Record, runners_up: int) -> View:
     wanted = pl.col("workload_id") == layer["workload_id"]
     candidates = sources.candidates(sources.folders[0], wanted).to_dicts()
     shown, every = (against_first(distinct_configs(candidates, runners_up=most)) for most in (runners_up, RUNNERS_UP))
-    blocks = [Text("heading", layer["title"]), Text("plain", kind_of(layer).describe(layer))]
+    blocks: list[Block] = [Text("heading", layer["title"]), Text("plain", kind_of(layer).describe(layer))]
     blocks += answer_blocks(shown) if layer["changed"] else []
     blocks += [*layer_blocks(layer), *config_blocks(shown), *knob_blocks(sources.folders[0].trials(wanted), candidates)]
     table = _config_table([{"name": layer["name"]} | config for config in every])

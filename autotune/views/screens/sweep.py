@@ -87,7 +87,9 @@ def _next_steps(sweep: Sweep, sources: Sources) -> Iterator[tuple[str, str]]:
     if (sources.changes["status"] != "worth_measuring").any():
         yield "Try it, with no edit", f"python {module} SCRIPT"
         if (sweep.folder / "changes.patch").exists():
-            yield "Ship it", f"git apply {path('changes.patch')}"
+            yield "Ship it", f"git apply {path('changes.patch')}  # in the folder where you captured the script"
             yield "Put the module beside it", f"cp {module} .  # or wherever the model can import it"
         yield "Keep it true, in CI", f"autotune check {folder} SCRIPT"
+    if "worth_measuring" in sources.changes["status"]:
+        yield "Settle the rest on a card", f"autotune measure {folder} --python PYTHON_WITH_TTNN"
     yield "See where the time goes", f"autotune report {folder} --out report.html"
