@@ -62,7 +62,7 @@ class Table:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Card:
+class ListEntry:
     """One entry of a list, with labelled lines. A terminal leaves out its code, and the page can open its layer."""
 
     title: str
@@ -72,7 +72,7 @@ class Card:
     layer: int | None
 
 
-Block = Text | Code | Items | Table | Card
+Block = Text | Code | Items | Table | ListEntry
 
 
 def table_of(

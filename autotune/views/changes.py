@@ -8,7 +8,7 @@ import polars as pl
 from autotune.results.folders import open_folders
 from autotune.support.units import duration
 from autotune.support.wording import MAY_BE_NOTHING, counted, may_be_nothing
-from autotune.views.blocks import Block, Card, Text, and_more
+from autotune.views.blocks import Block, ListEntry, Text, and_more
 from autotune.views.figures import Record, ranged, some
 from autotune.views.headline import headlines
 from autotune.views.layers import MODEL, model_name
@@ -47,7 +47,7 @@ def change_blocks(changes: pl.DataFrame, layers: pl.DataFrame, *, top: int) -> I
         if own.height:
             yield Text("heading", heading)
         for number, change in enumerate(own.head(top).iter_rows(named=True), start=1):
-            yield _card(change, number, verb, model_name(change, varied))
+            yield _entry(change, number, verb, model_name(change, varied))
         yield from and_more(own.height - top, "changes.md has them all")
     is_listed = pl.col("workload_id").is_in(changes.filter(pl.col("status") != "changed")["workload_id"].to_list())
     kept = layers.drop_nulls("kept").filter(~is_listed).group_by("kept", maintain_order=True).agg("title")
@@ -56,7 +56,7 @@ def change_blocks(changes: pl.DataFrame, layers: pl.DataFrame, *, top: int) -> I
     yield from and_more(kept.height - KEPT_REASONS_SHOWN, "see `kept` in layers.parquet for the other reasons")
 
 
-def _card(change: Record, number: int, verb: str, model: str) -> Card:
+def _entry(change: Record, number: int, verb: str, model: str) -> ListEntry:
     name = change["name"]
     place = f" at {change['place']}" if change["place"] and change["place"] not in name else ""
     scope = f" ({model})" if model and model not in name else ""
@@ -78,7 +78,7 @@ def _card(change: Record, number: int, verb: str, model: str) -> Card:
         "Evidence": change["weak_evidence"] and f"weak: {change['weak_evidence']}",
         "Doubt": change["doubt"] and f"{change['doubt']}, so the range is widened",
     }
-    return Card(
+    return ListEntry(
         title=f"{number}. {name}{place}{scope}",
         summary=summary,
         lines=[(label, text) for label, text in lines.items() if text],

@@ -84,7 +84,10 @@ def knob_blocks(trials: pl.DataFrame, configs: Sequence[Record]) -> list[Block]:
     return [
         Text("heading", "Which knobs matter"),
         table_of(rows, spare=["values tried"]),
-        Text("aside", "Each ratio is the fastest plan found with that value, over the fastest of all."),
+        Text(
+            "aside",
+            "Each ratio is the fastest plan found with that value, over the fastest of all. An untried plan may be faster.",
+        ),
     ]
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from autotune.support.text import printable
-from autotune.views.blocks import Block, Card, Code, Items, Table, Text
+from autotune.views.blocks import Block, Code, Items, ListEntry, Table, Text
 
 # An underscore inside a word marks nothing. The last three would start a link by themselves.
 _ACTIVE = re.compile(r"[\\`*\[\]<|&~$#@]|^>|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -25,7 +25,7 @@ def _block(block: Block) -> str:
             return "\n".join([fence + language, *map(printable, text.strip("\n").split("\n")), fence])
         case Items(items):
             return "\n".join(f"- **{_inert(subject)}**: {_inert(' '.join(lines))}" for subject, *lines in items)
-        case Card():
+        case ListEntry():
             parts = [f"### {_inert(block.title)}", _inert(block.summary[:1].upper() + block.summary[1:] + ".")]
             parts += [_block(Items(block.lines))] if block.lines else []
             return "\n\n".join(parts + ([_block(Code(block.code, "python"))] if block.code else []))

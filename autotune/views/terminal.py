@@ -9,7 +9,7 @@ from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
 from autotune.support.text import folded, printable
-from autotune.views.blocks import Block, Card, Code, Items, ShownColumn, Table, Text
+from autotune.views.blocks import Block, Code, Items, ListEntry, ShownColumn, Table, Text
 
 GAP = 2
 TEXT_SHARE = 0.3  # of the width; where a table is too wide, longer text is folded
@@ -39,7 +39,7 @@ def render(console: Console, blocks: Iterable[Block]) -> None:
                 console.print(RichText("\n".join(lines), "cyan"), soft_wrap=True)
             case Items(items):
                 _print_items(console, items)
-            case Card():
+            case ListEntry():
                 title = RichText.assemble((printable(block.title), "bold"), " ", printable(block.summary))
                 console.print(title, soft_wrap=not console.is_terminal)
                 _print_items(console, [(f"   {label}", text) for label, text in block.lines], "dim")
@@ -56,7 +56,7 @@ def _stand_apart(previous: Block, block: Block) -> bool:
         return block.style == "heading"
     if isinstance(previous, Text) and (previous.style == "heading" or previous.text.endswith(":")):
         return False
-    return not (type(previous) is type(block) and isinstance(block, Text | Card))
+    return not (type(previous) is type(block) and isinstance(block, Text | ListEntry))
 
 
 def _paragraph(block: Text) -> RichText:

@@ -53,7 +53,7 @@ async function copy(code, status) {
 
 const button = (text, onclick) => Object.assign(element("button", {}, text), { onclick });
 
-function cardOf({ title, summary, lines, code, layer }) {
+function entryOf({ title, summary, lines, code, layer }) {
   const [text, status] = [element("pre", {}, code), element("span", { class: "aside", "aria-live": "polite" })];
   const copier = element("p", {}, button("Copy the code", () => copy(text, status)), " ", status);
   return element(
@@ -69,7 +69,7 @@ function cardOf({ title, summary, lines, code, layer }) {
 /** One of the blocks that the terminal and Markdown show too. */
 function blockOf(block) {
   if (block.columns) return tableOf(block);
-  if (block.summary) return cardOf(block);
+  if (block.summary) return entryOf(block);
   if (block.items) {
     const said = (lines) =>
       element(

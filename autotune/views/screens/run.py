@@ -57,7 +57,7 @@ def _answer(best: Record) -> str:
 
 def _search_text(search: Record) -> str:
     tried = f"{search['trials']:,} of {counted(search['choices'], 'choice')} tried"
-    if search.get("proven", search["exhausted"]):
+    if search["proven"]:
         return f"Proven best under the model: {tried}, and no other can win."
     return f"The best found: {tried}. A larger --budget may find a better one."
 

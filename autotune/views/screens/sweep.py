@@ -47,6 +47,10 @@ def _remarks(sweep: Sweep, sources: Sources) -> Iterator[Block]:
         if replay.status != "not run":
             yield Text("good" if replay.status == "passed" else "bad", verdict)
         yield from noted([replay.note] if replay.note else [])
+    if searched := sweep.best["proven"].count() if "proven" in sweep.best.columns else 0:
+        proven = sweep.best["proven"].sum()
+        more = " A larger --budget may find more in the others." if proven < searched else ""
+        yield Text("plain", f"Searches that proved their best under the model: {proven:,} of {searched:,}.{more}")
     yield from risk_blocks(sources.layers)
     yield from waste_blocks(sources.ops)
     yield from profile_blocks(sources.folders[0])

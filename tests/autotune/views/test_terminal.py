@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 
 from autotune.cli import progress
-from autotune.views.blocks import Card, Code, Items, Text, table_of
+from autotune.views.blocks import Code, Items, ListEntry, Text, table_of
 from autotune.views.markdown import markdown
 from autotune.views.terminal import render
 
@@ -41,7 +41,7 @@ def test_prose_folds_only_in_a_terminal_and_what_is_copied_never():
 
 def test_no_block_lets_control_characters_through():
     text = "\x1b[2J[bold]"
-    card = Card(title=text, summary=text, lines=[(text, text)], code=text, layer=None)
+    card = ListEntry(title=text, summary=text, lines=[(text, text)], code=text, layer=None)
     blocks = [Text("note", text, text), Code(text), Items([(text, text)]), table_of([{text: text}]), card]
     assert "".join(shown(*blocks, width=200)).count(r"\x1b[2J[bold]") == 11
     assert "\x1b" not in markdown(blocks)
