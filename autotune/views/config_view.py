@@ -86,7 +86,7 @@ def knob_blocks(trials: pl.DataFrame, configs: Sequence[Record]) -> list[Block]:
         table_of(rows, spare=["values tried"]),
         Text(
             "aside",
-            "Each ratio is the fastest plan found with that value, over the fastest of all. An untried plan may be faster.",
+            "A ratio is the best time found with that value, over the best of all. Untried plans may differ.",
         ),
     ]
 

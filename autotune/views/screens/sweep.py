@@ -10,6 +10,7 @@ from autotune.results.sweeps import Sweep
 from autotune.support.wording import counted, release_scope
 from autotune.views.blocks import Block, Items, Text, and_more, noted
 from autotune.views.changes import change_blocks
+from autotune.views.figures import some
 from autotune.views.headline import headlines, waste_blocks
 from autotune.views.model_view import profile_blocks
 from autotune.views.risks import risk_blocks
@@ -65,6 +66,9 @@ def _assumptions(layers: pl.DataFrame) -> Iterator[str]:
     """What had to be assumed of a profile."""
     if guessed := (layers["baseline"] == "guessed").sum():
         yield f"The input does not record the config of {guessed:,} of the layers: ttnn's own choice is our guess."
+    if (doubted := layers.drop_nulls("doubt")).height:
+        names = doubted.select(pl.coalesce("name", "place")).to_series().to_list()
+        yield f"The baseline is in doubt for {some(names)}. Of the first, {doubted['doubt'][0]}."
     if "inferred" in layers.columns and (inferred := layers["inferred"].count()):
         yield f"The profile does not record how A was sharded for {inferred:,} of the layers: that is inferred."
     if "separate_activation" in layers.columns and layers["separate_activation"].count():

@@ -39,10 +39,10 @@ def test_a_guess_that_the_core_count_contradicts_is_marked_and_widened(cli):
         return autotune.read_sweep(str(cores)).best.to_dicts()[0], shown
 
     (agreeing, plain), (contradicted, marked) = swept(default.cores), swept(7)
-    assert (agreeing["baseline"], agreeing["doubt"]) == ("guessed", None) and "~" not in plain
+    assert (agreeing["baseline"], agreeing["doubt"]) == ("guessed", None) and "in doubt" not in plain
     assert (
         "the profile shows 7" in contradicted["doubt"]
-        and "~ The baseline is in doubt" in marked
+        and "The baseline is in doubt for matmul_1" in marked
         and "our guess" in marked
     )
     assert contradicted["saved_low_ns"] <= min(agreeing["saved_low_ns"], 0)

@@ -63,7 +63,7 @@ def test_alternatives_get_totals_of_their_own(cli):
     Path("grid.toml").write_text('shape = ["32x64x64", "64x64x64"]\ndevice_grid = ["2x2", "4x4"]\nbias = [0, 1]')
     shown = cli("sweep", "grid.toml", "--out", "out", *SEARCH).stdout
     result = read_sweep("out")
-    assert result.totals.height == 4 and "Predicted matmul time of bias=1, 4x4: " in shown
+    assert result.totals.height == 4 and "Predicted matmul time of n150 4x4, bias=1: " in shown
     assert result.totals["predicted_ns"].sum() == pytest.approx(result.best["predicted_ns"].sum())
 
 
@@ -134,7 +134,12 @@ def test_a_saving_is_the_predicted_share_of_the_measured_time(cli, tmp_path):
     assert row["saved_ns"] == pytest.approx(3 * 2000 * (1 - row["predicted_ns"] / row["baseline_ns"]))
     assert row["saved_low_ns"] <= 0 and "times what is predicted" in row["doubt"]
     assert result.exit_code == 0
-    for text in ("µs?~", "(0.7%)", "line 5 (matmul_4): untilize_out is not modelled", "gain may be nothing"):
+    for text in (
+        "so the range is widened",
+        "(0.7%)",
+        "line 5 (matmul_4): untilize_out is not modelled",
+        "gain may be nothing",
+    ):
         assert text in result.stdout
 
 
