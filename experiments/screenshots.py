@@ -24,7 +24,9 @@ font: 13px/1.3 'DejaVu Sans Mono', monospace">{code}</pre>"""
 
 def terminal(page: Page) -> None:
     out = Path("autotune-results")
-    console = Console(file=io.StringIO(), record=True, width=TERMINAL_COLUMNS, markup=False, highlight=False)
+    console = Console(
+        file=io.StringIO(), record=True, width=TERMINAL_COLUMNS, force_terminal=True, markup=False, highlight=False
+    )
     console.print("$ autotune run --budget 500", style="bold green")
     render(console, run_screen(autotune.run(out=out), out, is_example=True, with_mlir=False))
     page.set_content(console.export_html(theme=MONOKAI, code_format=TERMINAL))

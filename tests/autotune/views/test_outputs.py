@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from polars.testing import assert_frame_equal
@@ -175,8 +175,9 @@ def test_a_newer_or_truncated_table_is_refused_by_name(model, tmp_path, table):
 CELLS = st.sampled_from([None, 0, -1, 2**62, 1e300, float("nan"), "", "__import__('os').abort()"])
 
 
-@settings(max_examples=40)
-@given(table=st.sampled_from(["best", "layers", "candidates", "trials"]), cell=CELLS, data=st.data())
+@pytest.mark.slow
+@settings(max_examples=40, phases=[Phase.generate])  # a report is too slow to shrink a failure
+@given(table=st.sampled_from(["best", "layers", "candidates", "trials", "changes", "ops"]), cell=CELLS, data=st.data())
 def test_any_edit_to_a_table_gives_a_report_or_an_input_error(model, table, cell, data):
     def edit(frame):
         name = data.draw(st.sampled_from(frame.columns))
