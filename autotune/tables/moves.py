@@ -11,7 +11,7 @@ from cost_models.columns import Column, checked
 from cost_models.cycles import Strength
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.moves import estimate_op
-from cost_models.cycles.passes import Op, OpKind, Side
+from cost_models.cycles.passes import Op, OpKind, OpSide
 from cost_models.cycles.pipeline import Timer
 from cost_models.errors import InputError
 from cost_models.plans.arrays import ceil_div
@@ -132,9 +132,9 @@ def _read_op(cells: Mapping[str, object], board: Board) -> Op:
         kind=given["op"],
         rows=source.rows,
         columns=source.columns,
-        source=Side(declared_layout(source, board), source.dtype),
-        target=Side(_out_layout(target, given, board), target.dtype),
-        second=Side(declared_layout(second, board), second.dtype) if has_second else None,
+        source=OpSide(declared_layout(source, board), source.dtype),
+        target=OpSide(_out_layout(target, given, board), target.dtype),
+        second=OpSide(declared_layout(second, board), second.dtype) if has_second else None,
         second_is_broadcast=has_second and (second_rows, given.get("b_width", given["width"])) != own_shape,
         function=given.get("function", "").lower(),
         is_row_major=is_row_major,

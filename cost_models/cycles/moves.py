@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.evidence import MOVE_WIDTH, ROW_MAJOR_WIDTH
-from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, Side, pass_cycles, pass_of
+from cost_models.cycles.passes import SHARD_OPS, Op, OpKind, OpSide, pass_cycles, pass_of
 from cost_models.cycles.pipeline import Timer, device_ns, timed_ns
 from cost_models.plans.arrays import Bools, Floats, select
 from cost_models.plans.distinct import columns_in
@@ -35,13 +35,13 @@ def _move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:
 _same_move_ns = lru_cache(maxsize=4096)(_move_ns)  # many plans, and many layers, make the same move
 
 
-def _steps(move: Move) -> Iterator[tuple[Bools, OpKind, Side, Side]]:
+def _steps(move: Move) -> Iterator[tuple[Bools, OpKind, OpSide, OpSide]]:
     """A typecast where the tensor lies, and then the change of layout."""
-    converted = Side(move.source, move.dtype)
+    converted = OpSide(move.source, move.dtype)
     if move.dtype is not move.tensor.dtype:
-        yield True, OpKind.TYPECAST, Side(move.source, move.tensor.dtype), converted
+        yield True, OpKind.TYPECAST, OpSide(move.source, move.tensor.dtype), converted
     kind = _KINDS.get((move.source.memory.is_sharded, move.target.memory.is_sharded), OpKind.COPY)
-    yield move.source.differs_from(move.target), kind, converted, Side(move.target, move.dtype)
+    yield move.source.differs_from(move.target), kind, converted, OpSide(move.target, move.dtype)
 
 
 def op_ns(op: Op, board: Board, calibration: Calibration) -> Floats:

@@ -55,7 +55,7 @@ SHARD_OPS = {
 }
 
 
-class Side(NamedTuple):
+class OpSide(NamedTuple):
     """An input or the output of an op."""
 
     layout: Layout
@@ -69,9 +69,9 @@ class Op:
     kind: OpKind
     rows: int
     columns: int
-    source: Side
-    target: Side
-    second: Side | None = None  # the other input of a binary op
+    source: OpSide
+    target: OpSide
+    second: OpSide | None = None  # the other input of a binary op
     second_is_broadcast: bool = False  # it is one row, which the reader repeats to fill each tile
     function: str = ""  # several are joined by "+"
     is_row_major: bool = False
@@ -216,7 +216,7 @@ def pass_of(op: Op, board: Board) -> Pass:
     moves_shards = op.kind in SHARD_OPS
 
     def stream(
-        side: Side | None, *, is_remote: bool = False, writes: bool = False, shared_pages: Ints | None = None
+        side: OpSide | None, *, is_remote: bool = False, writes: bool = False, shared_pages: Ints | None = None
     ) -> Stream:
         if side is None or (on_shards and _is_on_cores(side.layout) and not is_remote):
             return NO_STREAM

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cost_models.cycles.arithmetic import Sum, larger, smaller
-from cost_models.cycles.passes import SFPU_ROWS_PER_TILE, Op, OpKind, Pass, Side, pass_of
+from cost_models.cycles.passes import SFPU_ROWS_PER_TILE, Op, OpKind, OpSide, Pass, pass_of
 from cost_models.cycles.routes import Rates
 from cost_models.cycles.traffic import OperandTraffic, OutputTraffic, operand_traffic, output_traffic
 from cost_models.families.common.case import Case
@@ -168,12 +168,12 @@ def _second_ops(case: Case) -> tuple[Pass, Pass]:
     workload = case.workload
     out, idle = workload.tensors["out"], Pass(machine=Rates.of(case.board))
 
-    def over_output(kind: OpKind, function: str, second: Side | None = None) -> Pass:
-        side = Side(case.layouts.out, out.dtype)
+    def over_output(kind: OpKind, function: str, second: OpSide | None = None) -> Pass:
+        side = OpSide(case.layouts.out, out.dtype)
         op = Op(kind=kind, rows=out.rows, columns=out.columns, source=side, target=side, function=function)
         return pass_of(replace(op, second=second, second_is_broadcast=second is not None), case.board)
 
-    bias = Side(INTERLEAVED[Memory.DRAM_INTERLEAVED], workload.bias_dtype)
+    bias = OpSide(INTERLEAVED[Memory.DRAM_INTERLEAVED], workload.bias_dtype)
     return (
         over_output(OpKind.BINARY, "add", bias) if "bias" in case.second_ops else idle,
         over_output(OpKind.UNARY, workload.activation) if "activation" in case.second_ops else idle,

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import replace
 
-from cost_models.cycles.passes import NO_STREAM, SHARD_OPS, Op, OpKind, Pass, Side, Stream, WorkSplit, pass_of
+from cost_models.cycles.passes import NO_STREAM, SHARD_OPS, Op, OpKind, OpSide, Pass, Stream, WorkSplit, pass_of
 from cost_models.ops.device_op import UNPACKS_BROADCASTS, DeviceOp, OpTensor
 from cost_models.plans.arrays import Floats
 from cost_models.problem.hardware import Board
@@ -95,7 +95,7 @@ def binary(op: DeviceOp, board: Board) -> Pass:
         return pass_of(whole, board)
     second = others[0]
     is_row, is_column = (second.side(axis) < op.target.side(axis) for axis in (-2, -1))
-    side = Side(second.layout(board), second.format)
+    side = OpSide(second.layout(board), second.format)
     work = pass_of(replace(whole, second=side, second_is_broadcast=is_row and not is_column), board)
     fetched = work.reads[1]
     if is_column:
@@ -157,7 +157,7 @@ def _op_of(kind: OpKind, source: OpTensor, target: OpTensor, board: Board, *, is
         kind=kind,
         rows=target.tile_rows,
         columns=target.tile_columns,
-        source=Side(source.layout(board), source.format),
-        target=Side(target.layout(board), target.format),
+        source=OpSide(source.layout(board), source.format),
+        target=OpSide(target.layout(board), target.format),
         is_row_major=not target.is_tiled if is_row_major is None else is_row_major,
     )
