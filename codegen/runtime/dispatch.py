@@ -11,7 +11,7 @@ import ttnn
 from codegen.runtime.counting import event_text
 from codegen.runtime.matching import closeness, difference, serves_config, why_unusable
 from codegen.runtime.ops import OPS, RoutedOp, UntunableError, entry_call, own_config, properties, read_call
-from codegen.runtime.reporting import miss_details
+from codegen.runtime.reporting import miss_cells, miss_details
 from codegen.runtime.signatures import (
     BoardFacts,
     CallSignature,
@@ -103,7 +103,7 @@ def _new_dispatch(op: RoutedOp, arguments: dict[str, Any]) -> Dispatch:
         dispatch = Dispatch(miss_details())
         dispatch.unserved = dispatch.miss("its arguments are not ttnn's")
     else:
-        dispatch = Dispatch(miss_details(asked, board), asked=asked)
+        dispatch = Dispatch(miss_details() | miss_cells(asked, board, config), asked=asked)
         entries, why_none = _serving(asked, lying["b"], board, config)
         dispatch.unserved = dispatch.miss(why_none)
         _add_attempts(dispatch, op, entries, asked, lying)

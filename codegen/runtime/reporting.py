@@ -15,6 +15,10 @@ from codegen.runtime.table import BOARDS, ENTRIES
 
 _FORMATS = {"FLOAT32": "fp32", "BFLOAT16": "bf16", "BFLOAT8_B": "bfp8", "BFLOAT4_B": "bfp4"}
 _FIRST_COLUMNS = ["name", "count", "m", "k", "n"]
+_OPTIONS_IN_COLUMNS = {
+    *("transpose_a", "transpose_b", "chunks", "is_input_a_sparse", "addcmul_input_tensor2"),
+    *("is_causal", "sliding_window_size", "attn_mask", "attention_sink", "chunk_start_idx_tensor", "exact_exp"),
+}
 
 
 def report(*, children: bool = True) -> dict[str, Any]:
@@ -44,19 +48,78 @@ def report(*, children: bool = True) -> dict[str, Any]:
     return found
 
 
-def miss_details(asked: CallSignature | None = None, board: BoardFacts | None = None) -> dict[str, Any]:
-    """The line that makes the running call and, for a plain matmul, the call in the columns of autotune's tables."""
+def miss_details() -> dict[str, Any]:
+    """The line that makes the running call."""
     frame = sys._getframe()
     while frame.f_back and (
         frame.f_globals is globals() or re.match(r"ttnn\.|_autotune", frame.f_globals.get("__name__", ""))
     ):
         frame = frame.f_back
     file = Path(frame.f_code.co_filename).name.lstrip("=+-@")  # or a spreadsheet sees a formula
-    is_tunable = asked and asked.kind == "matmul" and all(name.startswith("transpose") for name, _ in asked.options)
-    return {"name": f"{file}:{frame.f_lineno}", **(_columns(asked, board) if asked and board and is_tunable else {})}
+    return {"name": f"{file}:{frame.f_lineno}"}
 
 
-def _columns(asked: CallSignature, board: BoardFacts) -> dict[str, Any]:
+def miss_cells(asked: CallSignature, board: BoardFacts, config: dict[str, Any]) -> dict[str, Any]:
+    """The call in the columns of autotune's tables, or nothing if they cannot describe it."""
+    is_attention = "v" in asked.tensors
+    if any(name not in _OPTIONS_IN_COLUMNS for name, _ in asked.options) or (
+        is_attention and (asked.tensors["v"] != asked.tensors["b"] or asked.compute.throttle_level)
+    ):
+        return {}
+    cells = _attention_cells(asked, config) if is_attention else _matmul_cells(asked) | _variant_cells(asked)
+    cells |= {
+        "board": BOARDS.get(board),
+        "chip": board[0].name.lower().removesuffix("_b0"),
+        "device_grid": f"{board[1]}x{board[2]}",
+        "ttnn_version": ".".join(map(str, release_numbers(installed_version()))) or None,
+    }
+    return {name: int(cell) if isinstance(cell, bool) else cell for name, cell in cells.items()}
+
+
+def _memory_cell(memory_config: Any) -> str:
+    return f"{memory_config.buffer_type.name}_{memory_config.memory_layout.name}".lower()
+
+
+def _attention_cells(asked: CallSignature, config: dict[str, Any]) -> dict[str, Any]:
+    """With the call's own config, since a pick serves only the config that it replaces."""
+    q, k, options = asked.tensors["a"], asked.tensors["b"], dict(asked.options)
+    is_chunked = asked.kind == "chunked attention"
+    return {
+        "op": "attention",
+        **dict(zip(("batch", "heads", "q_len", "head_dim"), q.shape, strict=False)),
+        **dict(zip(("kv_heads", "page" if is_chunked else "kv_len"), k.shape[1:], strict=False)),
+        "causal": is_chunked or "is_causal" in options,
+        "window": options.get("sliding_window_size"),
+        "mask_dtype": _FORMATS.get(options.get("attn_mask", "")),
+        "sink": "attention_sink" in options,
+        "start_is_tensor": "chunk_start_idx_tensor" in options,
+        "q_dtype": _FORMATS.get(q.dtype.name),
+        "kv_dtype": _FORMATS.get(k.dtype.name),
+        "fidelity": asked.compute.fidelity,
+        "fp32_acc": asked.compute.fp32_acc,
+        "exp_approx": "exact_exp" not in options,
+        "q_memory": _memory_cell(q.memory_config),
+        "kv_memory": _memory_cell(k.memory_config),
+        "out_memory": _memory_cell(asked.memory_config),
+        **dict(zip(("grid_x", "grid_y"), config.get("compute_with_storage_grid_size", ()), strict=False)),
+        "q_chunk": config.get("q_chunk_size"),
+        "k_chunk": config.get("k_chunk_size"),
+    }
+
+
+def _variant_cells(asked: CallSignature) -> dict[str, Any]:
+    options = dict(asked.options)
+    if asked.kind == "sparse_matmul":
+        a_batches, experts = (matrices(asked.tensors[role].shape)[0] for role in "ab")
+        a_sparse = "is_input_a_sparse" in options
+        batch = a_batches // experts if a_sparse else a_batches
+        return {"batch": batch, "a_batched": True, "b_batched": False, "experts": experts, "a_sparse": a_sparse}
+    if gate := options.get("addcmul_input_tensor2"):
+        return {"addcmul": True, "gate_dtype": _FORMATS.get(gate, gate)}
+    return {"out_chunks": options["chunks"]} if "chunks" in options else {}
+
+
+def _matmul_cells(asked: CallSignature) -> dict[str, Any]:
     transposes = {name: (name, True) in asked.options for name in ("transpose_a", "transpose_b")}
     a, b = asked.tensors["a"], asked.tensors["b"]
     (a_batches, *a_sides), (b_batches, *b_sides) = matrices(a.shape), matrices(b.shape)
@@ -75,22 +138,18 @@ def _columns(asked: CallSignature, board: BoardFacts) -> dict[str, Any]:
         "bias": "bias" in asked.tensors,
         "activation": asked.activation,
         **transposes,
-        **{f"{role}_memory": f"{at.buffer_type.name}_{at.memory_layout.name}".lower() for role, at in memories.items()},
-        "board": BOARDS.get(board),
-        "chip": board[0].name.lower().removesuffix("_b0"),
-        "device_grid": f"{board[1]}x{board[2]}",
-        "ttnn_version": ".".join(map(str, release_numbers(installed_version()))) or None,
+        **{f"{role}_memory": _memory_cell(at) for role, at in memories.items()},
     }
     if (shards := a.memory_config.shard_spec) and a.memory_config.buffer_type.name == "L1":
         box = shards.grid.bounding_box().grid_size()
         cells["a_shard_cores"], cells["a_shard_grid"] = shards.num_cores(), f"{box.x}x{box.y}"
         cells["a_shard_orientation"] = shards.orientation.name.lower()
-    return {name: int(cell) if isinstance(cell, bool) else cell for name, cell in cells.items()}
+    return cells
 
 
 def save_misses(path: str | Path) -> None:
     """Write the misses that could be tuned as a table for `autotune sweep`."""
-    rows = [{"count": miss.pop("calls"), **miss} for miss in report()["misses"] if "m" in miss]
+    rows = [{"count": miss.pop("calls"), **miss} for miss in report()["misses"] if "chip" in miss]
     columns = dict.fromkeys([*_FIRST_COLUMNS, *(column for row in rows for column in row), "reason"])
     with misses_file(path).open("w", encoding="utf-8", newline="") as file:
         table = csv.DictWriter(file, list(columns))
@@ -121,6 +180,7 @@ def report_lines() -> Iterator[str]:
         yield f"  WARNING: NOTHING WAS TUNED, since {why}."
     for miss in found["misses"]:
         shape = " {m}x{k}x{n}".format(**miss) if "m" in miss else ""
+        shape += " attention {heads}x{q_len}x{head_dim}".format(**miss) if "head_dim" in miss else ""
         batch = f" (batch {miss['batch']})" if miss.get("batch", 1) > 1 else ""
         yield f"  {miss['calls']} x {miss['name']}{shape}{batch}: {miss['reason']}"
     for each in found["weights"]:

@@ -80,7 +80,7 @@ def _estimate(
     predicted_ns = float(host_timed_ns(kernel_ns, timer, FITTED.constants[chip], calibration.constants[chip]))
     roofline_ns = max(math_cycles, float(dram_bytes) / board.dram_bytes_per_cycle) * ns_per_cycle
     trust = Trust(
-        plans=plans,  # type: ignore[arg-type]
+        plans=plans,
         below=-math.log(FITTED.evidence[op].low_ratio),
         above=math.log(FITTED.evidence[op].high_ratio),
         doubts=tuple(doubts),

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from cost_models.cycles.pipeline import TimeShares
 from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
 from cost_models.families.common.case import Case
 from cost_models.plans.arrays import Bools, Figure, Floats, name_of_largest, occurs, select, unboxed, word_at
-from cost_models.plans.batch import Plans
 from cost_models.vocabulary import Word
 
 # The doubt where nothing of a kind was timed. With n timed shapes of that kind, it is 1 / (1 + n) of this.
@@ -58,11 +57,20 @@ class Doubt(NamedTuple):
     reason: str
 
 
+class Comparable(Protocol):
+    """The configs of any op, as far as two predictions are compared."""
+
+    @property
+    def family(self) -> str: ...
+
+    def equals(self, other: Any) -> Bools: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Trust:
     """How far one prediction can be trusted."""
 
-    plans: Plans
+    plans: Comparable
     below: Figure  # the own widths of well-backed predictions of its kind
     above: Figure
     doubts: tuple[Doubt, ...] = ()

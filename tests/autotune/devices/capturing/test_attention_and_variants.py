@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import autotune
@@ -53,3 +54,19 @@ def test_each_op_is_tuned_patched_and_hit(captured, cli, toolchain):
     assert all(f"tuned_matmuls.{op}(" in patched for op in OPS)
     checked = cli("check", "tuned", "model.py", "--python", toolchain.ttnn_python)
     assert checked.exit_code == 0 and "7 hits, 0 misses" in checked.stdout, checked.output
+
+
+@pytest.mark.slow
+def test_the_saved_misses_of_each_op_are_hits_once_they_are_swept(script, toolchain, run_on_mock):
+    def run_through(folder):
+        module = Path(folder).absolute()
+        start = f"import sys; sys.path.insert(0, '{module}'); import tuned_matmuls; tuned_matmuls.install()\n"
+        end = f"tuned_matmuls.save_misses('{module / 'misses.csv'}'); print(len(tuned_matmuls.report()['hits']), 'hit')"
+        return run_on_mock("n150", start + Path(script(BODY)).read_text() + end)
+
+    search = SearchSettings(budget=30)
+    autotune.sweep(pl.DataFrame({"m": [32], "k": [32], "n": [32]}), out="first", search=search)
+    assert "0 hit" in run_through("first")
+    assert autotune.sweep("first/misses.csv", out="second", search=search).best.height == len(OPS)
+    run_through("second")
+    assert pl.read_csv("second/misses.csv").is_empty()
