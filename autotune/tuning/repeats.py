@@ -43,7 +43,9 @@ def _matches(node: Node, pattern: str) -> bool:
 
 def _labels(node: Node) -> Iterator[str]:
     """Its name, and the function or class, the file and the line of each call that led to it."""
-    yield from (node.name or "", *node.scopes)
+    yield node.name or ""
+    for scope in node.scopes:  # such as Attention.decode, which is in a class and a function too
+        yield from (scope, *scope.split("."))
     for span in node.site:
         yield from (str(span), PurePath(span.file).name)
 

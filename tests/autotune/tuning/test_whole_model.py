@@ -146,11 +146,14 @@ def new(*shape):
 
 weight, caches = new(64, 64), [new(1, 1, 256, 64) for _ in range(4)]
 
-def layer(x, k, v):
-    q = ttnn.linear(ttnn.rms_norm(x), weight)
-    if x.shape[-2] > 32:
-        return ttnn.transformer.scaled_dot_product_attention(q, k, v)
-    return ttnn.transformer.scaled_dot_product_attention_decode(q, k, v, cur_pos=[0], sliding_window_size=64)
+class Decoder:
+    def attend(self, x, k, v):
+        q = ttnn.linear(ttnn.rms_norm(x), weight)
+        if x.shape[-2] > 32:
+            return ttnn.transformer.scaled_dot_product_attention(q, k, v)
+        return ttnn.transformer.scaled_dot_product_attention_decode(q, k, v, cur_pos=[0], sliding_window_size=64)
+
+layer = Decoder().attend
 
 for rows in (256, 32, 32, 32):
     x = ttnn.silu(ttnn.relu(new(1, 1, rows, 64)))
@@ -162,7 +165,7 @@ for rows in (256, 32, 32, 32):
 def test_an_untraced_generation_has_a_total_for_its_prefill_and_for_one_step(toolchain, tmp_path):
     (script := tmp_path / "generate.py").write_text(GENERATION)
     capture(script, out=tmp_path / "model.json")
-    result = swept(tmp_path / "model.json", tmp_path, replay=False, repeat={"layer": 8})
+    result = swept(tmp_path / "model.json", tmp_path, replay=False, repeat={"Decoder": 8})
     assert result.totals["scenario"].to_list() == ["prefill", "decode"]
     assert result.totals["tokens_per_s_before"].to_list() == [None, 1e9 / result.totals["model_before_ns"][1]]
     step = result.ops.filter(scenario="decode")
@@ -172,5 +175,5 @@ def test_an_untraced_generation_has_a_total_for_its_prefill_and_for_one_step(too
         "Matmul": 17,
         "SdpaDecode": 16,
     }
-    longer = swept(tmp_path / "model.json", tmp_path, replay=False, repeat={"layer": 8}, context_len=8192)
+    longer = swept(tmp_path / "model.json", tmp_path, replay=False, repeat={"attend": 8}, context_len=8192)
     assert longer.totals["model_before_ns"].equals(result.totals["model_before_ns"])  # the window of its keyword holds
