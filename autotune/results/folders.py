@@ -10,9 +10,9 @@ import polars as pl
 
 from autotune.model.listing import ProfiledTime
 from autotune.model.picks import PickRole
-from autotune.results.layer_table import CHANGE_SCHEMA, LAYER_SCHEMA, LAYERS_FILE
+from autotune.results.layer_table import CHANGE_SCHEMA, CHANGES_FILE, LAYER_SCHEMA, LAYERS_FILE
 from autotune.results.migration import CONFIG_COLUMNS, migrated, scan_stored
-from autotune.results.op_table import OP_SCHEMA
+from autotune.results.op_table import OP_SCHEMA, OPS_FILE
 from autotune.results.parts import saved_part
 from autotune.results.result_tables import (
     BEST_FILE,
@@ -73,6 +73,8 @@ _IS_WHOLE = pl.all_horizontal(
     pl.col("predicted_low_ns", "predicted_high_ns").is_not_null(),
     pl.col("predicted_ns", "clock_mhz", "batch") >= 1,
 )
+_IS_WHOLE_CHANGE = pl.col("status", "name", "workload_id", "count", "settings", "before_ns", "after_ns").is_not_null()
+_IS_WHOLE_OP = pl.col("kind", "count", "tuned", "whole_model").is_not_null()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,8 +173,8 @@ def _open(path: Path, label: str) -> Folder:
         sweep.layers.lazy(),
         notes=sweep.notes,
         profiled=sweep.profiled,
-        changes=sweep.changes,
-        ops=sweep.ops,
+        changes=_checked(sweep.changes.lazy(), path / CHANGES_FILE, CHANGE_SCHEMA, _IS_WHOLE_CHANGE),
+        ops=_checked(sweep.ops.lazy(), path / OPS_FILE, OP_SCHEMA, _IS_WHOLE_OP),
     )
 
 

@@ -87,14 +87,14 @@ def blocking_cells(plan: Record) -> dict[str, str]:
 
 def _cells(plan: Record) -> dict[str, str]:
     return blocking_cells(plan) | {
-        _PLACEMENT: "/".join(_SHORT_MEMORY[Memory(plan[f"{tensor}_memory"])] for tensor in ("a", "b", "out")),
-        _NUMERICS: numerics_text(plan),
         "predicted": predicted(plan["predicted_ns"], plan["extrapolated"]),
         "+moves": maybe_duration(plan["move_ns"] or None),
         "measured": maybe_duration(plan["timed_ns"]),
         "speed-up": ratio(plan["speedup"]),
         "error": maybe_error(plan["predicted_error"]),
         "on your samples": maybe_error(plan.get("sample_error")),
+        _PLACEMENT: "/".join(_SHORT_MEMORY[Memory(plan[f"{tensor}_memory"])] for tensor in ("a", "b", "out")),
+        _NUMERICS: numerics_text(plan),
         "util": f"{plan['utilisation']:.0%}",
         "buffers": size(plan["buffer_bytes"]),
         "bottleneck": plan["bottleneck"],
