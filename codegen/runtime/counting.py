@@ -28,13 +28,13 @@ class Tally:
     """The counts of this process."""
 
     def __init__(self) -> None:
-        self.clear()
-        os.register_at_fork(after_in_child=self.clear)
-
-    def clear(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = lock = threading.Lock()
         self._slots: dict[str, tuple[memoryview, int]] = {}
         self._files: list[Path] = []
+        # A forked child starts from nothing. Python keeps these hooks for ever, so none may refer to this module.
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+        os.register_at_fork(after_in_child=self._slots.clear)
+        os.register_at_fork(after_in_child=self._files.clear)
 
     def add(self, event: str) -> None:
         with self._lock:
