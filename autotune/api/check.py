@@ -1,7 +1,7 @@
 """`autotune check`, as a function."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -87,15 +87,18 @@ def check(
         raise InputError("a card needs your own ttnn; name the Python that has it with --python")
     folder, module = Path(folder), Path(folder) / LOOKUP_FILE
     decisions = _decisions(folder)
-    chip, facts = _board(decisions, board), _facts(folder, decisions)
+    manifest = read_manifest(folder) if (folder / SWEEP_FILE).is_file() else {}
+    chip, facts = _board(decisions, board), _facts(folder, manifest, decisions)
     program = script_here(script, arguments, python=python, is_module=is_module)
     ttnn = find_ttnn(Path(program.python), cwd=Path.cwd())
-    notify(f"Running {program.name} through {module}, on a {kind} {chip.name}, with ttnn {ttnn.version}")
+    notify(f"Running {program.name} through {module}, on {chip.name} ({kind}), with ttnn {ttnn.version}")
     tuned = run_for_check(
         program, ttnn, chip, module, request=request, facts=facts, timeout_s=timeout_s, notify=notify, echo=echo
     )
     run = CheckedRun(tuned, facts, kind, _changed_layers(folder))
-    troubles = tuple(run.troubles())
+    troubles, notes = tuple(run.troubles()), list(run.notes(module))
+    if request.named_simulator and tuned.run.problem and not tuned.run.last("call"):
+        notes.append(f"ttsim has a library for each chip, and this sweep needs the one for {chip.chip.name}.")
     return Check(
         device=kind,
         board=chip,
@@ -106,8 +109,8 @@ def check(
         kept=run.kept,
         comparisons=tuple(run.comparisons()),
         troubles=troubles,
-        notes=tuple(run.notes(module)),
-        next_steps=_next_steps({each.kind for each in troubles}, folder, program, chip, python),
+        notes=tuple(notes),
+        next_steps=_next_steps({each.kind for each in troubles}, folder, manifest, program, chip, python),
     )
 
 
@@ -131,11 +134,10 @@ def _board(decisions: Sequence[Decision], name: str | None) -> Board:
     raise InputError(f"that sweep is for {', '.join(sorted(boards))}; give --board one of those names")
 
 
-def _facts(folder: Path, decisions: Sequence[Decision]) -> ScriptFacts:
+def _facts(folder: Path, manifest: Mapping[str, Any], decisions: Sequence[Decision]) -> ScriptFacts:
     """A call whose search failed has been seen too, and has no entry."""
-    stored = read_manifest(folder).get("script") if (folder / SWEEP_FILE).is_file() else None
     try:
-        facts = msgspec.convert(stored or {}, ScriptFacts)
+        facts = msgspec.convert(manifest.get("script", {}), ScriptFacts)
     except msgspec.ValidationError as error:
         raise InputError(f"{folder / SWEEP_FILE} is damaged ({error}); repeat the sweep's command") from None
     failed = [each.calls.job.workload for each in decisions if each.error or not each.shown]
@@ -151,7 +153,7 @@ def _changed_layers(folder: Path) -> frozenset[str]:
 
 
 def _next_steps(
-    kinds: set[str], folder: Path, script: Script, board: Board, python: Path | str | None
+    kinds: set[str], folder: Path, manifest: Mapping[str, Any], script: Script, board: Board, python: Path | str | None
 ) -> tuple[str, ...]:
     """The script's own arguments are left out, since they may hold secrets and a CI log keeps them."""
     if kinds <= {"script"}:
@@ -162,7 +164,9 @@ def _next_steps(
     flags = ["--board", board.name, *(["--python", str(python)] if python else []), "--out", "model.json"]
     arguments = " -- ARG..." if len(script.command) > len(words) else ""
     keep = " --keep LAYER" if "values" in kinds else ""
+    explored = manifest.get("settings", {}).get("explore")
+    explore = ["--explore", ",".join(map(str, explored))] if explored else []
     return (
         shlex.join(["autotune", "capture", *words, *flags]) + arguments,
-        shlex.join(["autotune", "sweep", "model.json", "--out", f"{folder}-new"]) + keep,
+        shlex.join(["autotune", "sweep", "model.json", *explore, "--out", f"{folder}-new"]) + keep,
     )

@@ -186,7 +186,7 @@ def report_lines() -> Iterator[str]:
     for each in found["weights"]:
         yield "  {count} x weight {name!a}: {outcome}".format(**each)
     if found["copies"]:
-        yield f"  {found['copies']} calls got a temporary copy of a converted weight in its old layout, which is slow"
+        yield f"  {found['copies']} x a converted weight was copied back into its old layout for a call, which is slow"
     for place, value in found["differences"].items():
         entry = ENTRIES[place]
         yield f"  {entry} differs from the model's own call by {value:.2%}, of {entry.tolerance:.2%} allowed"

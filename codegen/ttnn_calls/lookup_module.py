@@ -26,12 +26,8 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import TILE_SIDE, Activation, ChipName, Family, Grid, tiles_of
 
 _ARCHITECTURES = {ChipName.WORMHOLE: "ttnn.device.Arch.WORMHOLE_B0", ChipName.BLACKHOLE: "ttnn.device.Arch.BLACKHOLE"}
-_ABOUT_THE_INPUT = (
-    "assumed_shards",
-    "unused_shards",
-    "unfused",
-    "assumed_experts",
-)  # warnings that say nothing to a running model
+# Warnings that say nothing to a running model
+_ABOUT_THE_INPUT = ("assumed_shards", "unused_shards", "unfused", "assumed_experts")
 _NO_CONFIG = {operation.name: {"kind": f"no {operation.config}"} for operation in (MATMUL, MINIMAL_MATMUL)}
 
 

@@ -25,8 +25,8 @@ def check_screen(checked: Check) -> Iterator[Block]:
     counts = f"{checked.hits:,} hits, {checked.misses:,} misses"
     if checked.kept:
         counts += f", {counted(checked.kept, 'call')} left alone"
-    script = "the patched script" if checked.is_patched else "the unedited script"
-    where = f"a {checked.device} {checked.board.name} with ttnn {checked.ttnn_version}"
+    script = "the patched script" if checked.is_patched else "the script"
+    where = f"{checked.board.name} ({checked.device}) with ttnn {checked.ttnn_version}"
     yield Text(
         "good" if checked.passed else "bad",
         f"{counts}: {script}, on {where}.",
