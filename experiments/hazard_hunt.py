@@ -17,8 +17,10 @@ from pathlib import Path
 from random import Random
 
 from autotune.devices.toolchain.locations import find_toolchain
-from autotune.tables.rows import case_cells
+from autotune.tables.columns import COLUMNS
+from autotune.tables.rows import as_flags, case_cells
 from codegen.bundle import why_no_bundle
+from cost_models.columns import stored
 from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
 from cost_models.legality.verdict import judge
@@ -117,6 +119,12 @@ def is_worth_running(case):
     return can_be_built and not verdict.hazards and "padding_in_shards" not in dict(verdict.warnings)
 
 
+def flags_of(case):
+    """Those that give the case to `autotune explain`."""
+    cells = case_cells(case).items()
+    return " ".join(as_flags({name: cell for name, cell in cells if cell != stored(COLUMNS[name].default)}))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path)
@@ -128,7 +136,7 @@ def main():
     toolchain = find_toolchain() or sys.exit("run `autotune toolchain install` first")
     formats = ("bf16", "bf16", "bfp8") if options.simulator else ("bf16",)
     drawn = (odd_case(seed, SIMULATED_BOARDS[options.chip], formats) for seed in count())
-    cases = {json.dumps(case_cells(case)): case for case in islice(filter(is_worth_running, drawn), options.configs)}
+    cases = {flags_of(case): case for case in islice(filter(is_worth_running, drawn), options.configs)}
     options.file.touch()
     found = dict(map(json.loads, options.file.read_text(encoding="utf-8").splitlines()))
     waiting = [key for key in cases if key not in found]
