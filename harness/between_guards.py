@@ -26,12 +26,12 @@ def downloaded(tensor):
     return np.array(ttnn.to_layout(ttnn.to_dtype(tensor.cpu(), ttnn.float32), ttnn.ROW_MAJOR_LAYOUT).to_numpy())
 
 
-def guards():
-    """One in each memory, with the values that it must keep. Each follows whatever was allocated last."""
-    banks = {ttnn.DRAM_MEMORY_CONFIG: device.dram_grid_size().x, ttnn.L1_MEMORY_CONFIG: grid.x * grid.y}
-    for memory_config, count in banks.items():
-        values = np.full((1, 1, 32 * GUARD_TILES, 32 * count), 0.375)
-        yield uploaded(values, ttnn.bfloat16, memory_config), values
+def guards(memories):
+    """One in each of those memories, with the values that it must keep. Each follows whatever was allocated last."""
+    banks = {"DRAM": device.dram_grid_size().x, "L1": grid.x * grid.y}
+    for memory in memories:
+        values = np.full((1, 1, 32 * GUARD_TILES, 32 * banks[memory]), 0.375)
+        yield uploaded(values, ttnn.bfloat16, getattr(ttnn, f"{memory}_MEMORY_CONFIG")), values
 
 
 def dirty_tensor(shape, dtype, memory_config):
@@ -42,12 +42,12 @@ def dirty_tensor(shape, dtype, memory_config):
 
 
 def effect(call):
-    scope, values, watched = {"ttnn": ttnn, "device": device}, {}, list(guards())
+    scope, values, watched = {"ttnn": ttnn, "device": device}, {}, list(guards(call["guarded"]))
     for name, spec in call["tensors"].items():
         scope[name], values[name] = dirty_tensor(*spec)
-        watched += [(scope[name], values[name]), *guards()]
+        watched += [(scope[name], values[name]), *guards(call["guarded"])]
     hole, _ = dirty_tensor(*call["out"])
-    watched += guards()
+    watched += guards(call["guarded"])
     address = hole.buffer_address()
     ttnn.deallocate(hole)  # the output takes its place
     exec(call["source"], scope)

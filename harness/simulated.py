@@ -13,7 +13,7 @@ from harness.mock_ttnn import call_on, mock_call
 RIGHT = "right"
 
 
-def guarded_call(case):
+def guarded_call(case, guarded):
     """The call as `between_guards.py` takes it. ttnn cannot run a `custom` plan, so its generated kernels do."""
     workload = case.workload
     if case.plan.family is Family.CUSTOM:
@@ -24,16 +24,18 @@ def guarded_call(case):
     return call | {
         "out": ((1, workload.batch, workload.m, workload.n), DTYPES[workload.out_dtype], call["out_memory_config"]),
         "transposed": [name for name in "ab" if getattr(workload, f"transpose_{name}")],
+        "guarded": guarded,
         "relu": workload.activation is Activation.RELU,
     }
 
 
-def effects(toolchain, cases, *, library=None, patience_s=600):
+def effects(toolchain, cases, *, guarded=("DRAM", "L1"), library=None, patience_s=600):
     """What happens to each of the cases, which share a chip. `library` is a simulator in place of the toolchain's.
 
+    Guards lie in the `guarded` memories. On the toolchain's simulator, those in L1 take many seconds for each case.
     A case that ends the process, or takes longer than `patience_s`, leaves the rest to a new one.
     """
-    calls = [json.dumps(guarded_call(case)) for case in cases]
+    calls = [json.dumps(guarded_call(case, guarded)) for case in cases]
     with workspace() as space:
         environment = toolchain.ttnn_simulator_environment(cases[0].board.chip.name, space.folder)
         environment |= {"TT_METAL_SIMULATOR": str(library)} if library else {}

@@ -63,7 +63,8 @@ SAFE = [
 
 
 def effects_of(toolchain, examples):
-    found = effects(toolchain, [case_for(each, BOARD) for each in examples])
+    guarded = ["DRAM"] if any(each.effect == "overwrites" for each in examples) else []
+    found = effects(toolchain, [case_for(each, BOARD) for each in examples], guarded=guarded)
     return ["does not compile" if "Failed to generate binaries" in each else each for each in found]
 
 
@@ -74,10 +75,11 @@ def test_safe_plans_compute_the_product(toolchain):
 
 
 SIMULATED = [each for each in HAZARDS if not case_for(each, BOARD).second_ops]  # those ops do not compile for it
-ENDING = [each for each in SIMULATED if each.effect in ("wrong", "overwrites") or (THOROUGH and each.effect == "right")]
+ENDING = [each for each in SIMULATED if each.effect == "wrong" or (THOROUGH and each.effect == "right")]
+OVERWRITING = [each for each in HAZARDS if each.effect == "overwrites"]
 STOPPING = [[each] for each in HAZARDS if each.effect in ("hangs", "does not compile") and THOROUGH]
 
 
-@pytest.mark.parametrize("examples", [ENDING, *STOPPING], ids=lambda examples: examples[0].family)
+@pytest.mark.parametrize("examples", [ENDING, OVERWRITING, *STOPPING], ids=lambda examples: examples[0].family)
 def test_hazards_have_the_effect_that_we_say(toolchain, examples):
     assert effects_of(toolchain, examples) == [each.effect for each in examples]
