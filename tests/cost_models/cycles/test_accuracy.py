@@ -10,7 +10,7 @@ from cost_models.cycles.calibration import SHIPPED
 from cost_models.fitting.samples import predicted_ns
 from cost_models.fitting.solver import DOCUMENTED, fit_constants
 from cost_models.fitting.validation import held_out_fits, shape_folds
-from cost_models.vocabulary import ChipName, Timing
+from cost_models.vocabulary import Timing
 from harness.rivals import gain_ratios, minimal_against_2d, range_scores
 from harness.silicon import FROM_PRIORS, HeldOut, Timings, claimed_gain, estimate_of
 from harness.split_k import nearest_plan, read_kernels
@@ -98,17 +98,14 @@ def test_a_fold_is_predicted_without_sight_of_its_shapes(timings):
     assert next(held_out_fits(slowed, shape_folds(slowed, 0), DOCUMENTED)) == (places, constants)
 
 
-def test_one_slow_host_does_not_bend_the_constants(timings):
-    def moved(slow_source):
-        slowed = [replace(each, duration_ns=each.duration_ns + 40_000, source=slow_source) for each in samples[1::2]]
-        constants = fit_constants(samples[::2] + slowed, DOCUMENTED._replace(constants=SHIPPED.constants))
-        return constants[ChipName.BLACKHOLE]
-
-    samples = [each for each in timings.samples if each.source == "bio_ladder_bh"][::3]
-    on_device = [replace(each, timing=Timing.DEVICE_KERNEL) for each in samples]
-    shipped_ns = predicted_ns(on_device, SHIPPED.constants)
-    apart, mixed = (
-        np.abs(np.log(predicted_ns(on_device, {ChipName.BLACKHOLE: moved(source)}) / shipped_ns)).mean()
-        for source in ("slow", "bio_ladder_bh")
-    )
-    assert apart < mixed
+def test_one_slow_host_does_not_bend_the_constants_of_the_device(timings):
+    rows = [each for each in timings.samples if each.source == "bio_ladder_bh"][::6]
+    samples = [
+        replace(each, duration_ns=time_ns + 60_000, source="slow")
+        if each.shape[1] > 8
+        else replace(each, duration_ns=time_ns)
+        for each, time_ns in zip(rows, predicted_ns(rows, SHIPPED.constants), strict=True)
+    ]
+    refit = fit_constants(samples, DOCUMENTED._replace(constants=SHIPPED.constants))
+    on_device = [replace(each, timing=Timing.DEVICE_KERNEL) for each in rows]
+    assert predicted_ns(on_device, refit) == pytest.approx(predicted_ns(on_device, SHIPPED.constants), rel=0.03)
