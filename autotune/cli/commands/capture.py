@@ -35,15 +35,16 @@ def _length_of_last_flag(words: list[str], takes_value: dict[str, bool]) -> int:
 @click.option("--out", type=click.Path(path_type=Path), required=True, metavar="FILE.json", help="Where it is saved.")
 @click.option("--board", default="n150", metavar="NAME", help="The board to mock, or a TOML file (n150).")
 @click.option("--device-grid", metavar="XxY", help="Its grid of cores, if not the board's usual one.")
-@click.option("--chips", type=int, metavar="N", help="Chips in the machine (a card's, or what the script opens).")
+@click.option("--chips", type=int, metavar="N", help="Chips in the machine (the board's, or what the script opens).")
 @click.option("--python", metavar="PATH", help="The Python that has your ttnn and torch (the toolchain's).")
 @click.option("--timeout", "timeout_s", type=float, default=3600, metavar="SECONDS", help="Stop the script (3600).")
 @json_option
 def command(words: tuple[str, ...], modules: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Run SCRIPT, unedited, on a mock of the board, and save its matmuls and the ops that join them.
+    """Run SCRIPT, unedited, on a mock of the board, and save its matmuls and all other ops.
 
     The script's own arguments follow --. `autotune sweep FILE.json` then tunes the calls. The mock computes nothing,
-    so every value that the script reads back is zero. Exits with 1 if the script failed; its calls so far are saved.
+    so every value that the script reads back is zero, and the files that it writes go to a scratch folder. Exits with 1
+    if the script failed; its calls so far are saved.
     """
     from autotune.api.capture import capture
     from autotune.cli.output import print_json, say, show

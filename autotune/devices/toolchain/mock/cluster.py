@@ -21,7 +21,7 @@ GALAXY_CHIPS = 32
 TRAY_BUSES = {ChipName.WORMHOLE: ((0x00, 0x40), (0xC0, 0x80)), ChipName.BLACKHOLE: ((0x00, 0xC0), (0x40, 0x80))}
 
 
-class Card(NamedTuple):
+class MockCard(NamedTuple):
     """What UMD calls a board. The figures are those of the cluster descriptors in tt-metal's tests."""
 
     kind: str
@@ -31,18 +31,18 @@ class Card(NamedTuple):
     links: int = 2  # between neighbouring chips
 
 
-N150 = Card("n150", 0x18, 1, dict.fromkeys((1, 2, 4, 8), "N150"))
-N300 = Card("n300", 0x14, 2, {2: "N300", 4: "N300_2x2", 8: "T3K"})
-P150 = Card("p150", 0x40, 1, {1: "P150", 2: "P150_X2", 4: "P150_X4", 8: "P150_X8"})
+N150 = MockCard("n150", 0x18, 1, dict.fromkeys((1, 2, 4, 8), "N150"))
+N300 = MockCard("n300", 0x14, 2, {2: "N300", 4: "N300_2x2", 8: "T3K"})
+P150 = MockCard("p150", 0x40, 1, {1: "P150", 2: "P150_X2", 4: "P150_X4", 8: "P150_X8"})
 MACHINES = {  # a board's card, and the chips that it usually has
     "n300": (N300, 2),
     "t3000": (N300, 8),
-    "galaxy": (Card("ubb", 0x35, 32, {32: "GALAXY"}, links=4), 32),
-    "p100a": (Card("p100", 0x43, 1, {1: "P100"}), 1),
-    "p300": (Card("p300", 0x45, 2, {2: "P300", 4: "P300_X2"}), 2),
+    "galaxy": (MockCard("ubb", 0x35, 32, {32: "GALAXY"}, links=4), 32),
+    "p100a": (MockCard("p100", 0x43, 1, {1: "P100"}), 1),
+    "p300": (MockCard("p300", 0x45, 2, {2: "P300", 4: "P300_X2"}), 2),
     "p150x4": (P150._replace(links=4), 4),
     "p150x8": (P150, 8),
-    "galaxy_bh": (Card("ubb_blackhole", 0x47, 32, {32: "BLACKHOLE_GALAXY"}), 32),
+    "galaxy_bh": (MockCard("ubb_blackhole", 0x47, 32, {32: "BLACKHOLE_GALAXY"}), 32),
 }
 PLAIN_CARDS = {ChipName.WORMHOLE: N150, ChipName.BLACKHOLE: P150}
 
@@ -54,7 +54,7 @@ class Cluster(NamedTuple):
     grid: Grid  # of each chip, which may be larger than the board's
 
 
-def machine_of(board: Board) -> tuple[Card, int]:
+def machine_of(board: Board) -> tuple[MockCard, int]:
     """The card that a board is made of, and the chips that a machine of it usually has."""
     return MACHINES.get(board.name, (PLAIN_CARDS[board.chip.name], 1))
 
@@ -108,7 +108,7 @@ def _places(chips: int) -> dict[int, tuple[int, int]]:
     return dict(enumerate(place for part in order for place in product(range(rows), part)))
 
 
-def _cards(card: Card, chips: int) -> list[list[int]]:
+def _cards(card: MockCard, chips: int) -> list[list[int]]:
     """The chips of each card. Those of a card of two are neighbours in a row."""
     cards = chips // card.chips
     return [list(range(first, chips, cards)) for first in range(cards)]
