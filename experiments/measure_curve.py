@@ -22,7 +22,7 @@ from autotune.search.loop import search, timed_by
 from autotune.search.space import ListedSpace, Space
 from autotune.search.studies import new_study
 from autotune.tuning.measuring.candidate_space import USUAL_ERRORS, CandidateSpace, ModelErrors
-from autotune.tuning.measuring.recorded import Recording, read_groups
+from autotune.tuning.measuring.recorded import RecordedGroup, read_groups
 from autotune.tuning.measuring.spending import DRAWS
 from autotune.tuning.measuring.studies import DeviceStudy
 from cost_models.cycles.calibration import SHIPPED, Calibration
@@ -44,7 +44,7 @@ class Case:
 
     table: pl.DataFrame
     calibration: Calibration
-    group: Recording
+    group: RecordedGroup
 
     def speeds(self, durations_ns: Sequence[float]) -> np.ndarray:
         """After each trial, the speed of the best config so far as a share of the group's best."""

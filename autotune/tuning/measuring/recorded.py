@@ -28,7 +28,7 @@ UNPRICED_SLOWDOWN = 2  # a row that the model cannot price counts as this much s
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recording:
+class RecordedGroup:
     """One workload under several configs. The sampler gets the candidates; only a trial reads `durations_ns`."""
 
     name: str
@@ -43,7 +43,7 @@ class Recording:
         return TrialOutcome(status=Status.PASSED, duration_ns=duration_ns)
 
 
-def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[str, object]) -> list[Recording]:
+def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[str, object]) -> list[RecordedGroup]:
     """Rows without a `group_id` are grouped by their workload, board and timing method."""
     grouped: dict[object, dict[int, tuple[Row, float | None]]] = {}
     for place, cells in enumerate(listing.table.iter_rows(named=True)):
@@ -62,7 +62,7 @@ def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[st
 
 
 def search_group(
-    group: Recording, storage: BaseStorage, budget: int, settings: SearchSettings, notes: Mapping[str, Any]
+    group: RecordedGroup, storage: BaseStorage, budget: int, settings: SearchSettings, notes: Mapping[str, Any]
 ) -> list[DeviceTrial]:
     recorded = [[config_key(each.cells) for each in group.candidates], group.durations_ns]
     cells = {"group_id": group.name, "recording": digest(recorded), **notes}
@@ -78,7 +78,7 @@ def search_group(
 
 def search_recorded(
     table: pl.DataFrame,
-    groups: Sequence[Recording],
+    groups: Sequence[RecordedGroup],
     storage: BaseStorage,
     budget: int,
     settings: SearchSettings,
@@ -105,7 +105,7 @@ def _measured_ns(row: Row, cells: Mapping[str, object]) -> float | None:
     return None if str(cells.get("provenance")).lower() == Provenance.MODELED else row.duration_ns
 
 
-def _group(key: object, members: Mapping[int, tuple[Row, float | None]], calibration: Calibration) -> Recording:
+def _group(key: object, members: Mapping[int, tuple[Row, float | None]], calibration: Calibration) -> RecordedGroup:
     rows, durations_ns = zip(*members.values(), strict=True)
     name = key if isinstance(key, str) else f"{rows[0].workload.shape} on {rows[0].board.name}"
     if len(rows) > MAX_GROUP_ROWS:
@@ -116,7 +116,7 @@ def _group(key: object, members: Mapping[int, tuple[Row, float | None]], calibra
         each or Candidate(key=str(place), cells={}, predicted_ns=last_ns, cores=1, terms={})
         for place, each in enumerate(priced)
     ]
-    return Recording(name=name, places=list(members), candidates=found, durations_ns=list(durations_ns))
+    return RecordedGroup(name=name, places=list(members), candidates=found, durations_ns=list(durations_ns))
 
 
 def _priced(key: str, row: Row, calibration: Calibration) -> Candidate | None:
@@ -128,7 +128,7 @@ def _priced(key: str, row: Row, calibration: Calibration) -> Candidate | None:
         return None
 
 
-def _row(group: Recording, trial: DeviceTrial, number: int) -> dict[str, Any]:
+def _row(group: RecordedGroup, trial: DeviceTrial, number: int) -> dict[str, Any]:
     candidate = group.candidates[int(trial.key)]
     predicted_ns = candidate.predicted_ns if candidate.cells else None
     return {"place": group.places[int(trial.key)], "trial": number, "predicted_ns": predicted_ns}
