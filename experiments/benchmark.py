@@ -5,7 +5,7 @@ Needs the `experiments` extra, and a quiet machine. `search` takes about half an
 
 import click
 
-from experiments import gains, search_quality, speed
+from experiments import gains, growth, row_ranges, search_quality, speed
 
 # Memory comes first, since a child process inherits its parent's peak.
 PARTS = {
@@ -14,7 +14,10 @@ PARTS = {
         speed.memory,
         speed.whole_process,
         speed.tables,
+        growth.by_size,
+        growth.by_jobs,
         speed.throughput,
+        row_ranges.row_ranges,
         gains.gains,
         gains.logos,
         gains.llama_mlp,

@@ -4,12 +4,14 @@ from statistics import geometric_mean, median
 
 import autotune
 from autotune import SearchSettings
-from autotune.search.tuning import tune
+from autotune.model.picks import Job, Pick
+from autotune.search.tuning import Tuning, tune
 from autotune.support.units import duration
 from autotune.support.wording import error_share
 from cost_models import BOARDS, Workload
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import Speedup
+from cost_models.problem.releases import NEWEST
 from experiments.layers import real_layers
 from experiments.pages import rewrite, table
 
@@ -34,14 +36,23 @@ LOGOS_PLANS = (
 def gains() -> None:
     of_ttnn, of_metalium = [], []
     for name in BOARD_NAMES:
-        plain = [tune(workload, BOARDS[name], SearchSettings(), SHIPPED) for workload in real_layers()]
-        of_ttnn.append(_row(name, [each.best.speedup_over(each.default) for each in plain]))
-        freed = [tune(each.workload, each.board, SearchSettings(target="metalium"), SHIPPED).best for each in plain]
-        speedups = [ours.speedup_over(each.best) for ours, each in zip(freed, plain, strict=True)]
+        board = BOARDS[name].with_overrides(ttnn_version=NEWEST)
+        plain = [tune(Job(workload=workload, board=board), SearchSettings(), SHIPPED) for workload in real_layers()]
+        of_ttnn.append(_row(name, [_over_default(each.best) for each in plain]))
+        speedups = [_over(tune(each.job, SearchSettings(target="metalium"), SHIPPED), each) for each in plain]
         of_metalium.append(_row(name, speedups))
     titles = ("Geometric mean", "Median", "Greatest", "Layers whose whole range is above 1x")
     rewrite("performance.md", "gains", table(("Over ttnn's default", *titles), of_ttnn))
     rewrite("performance.md", "metalium", table(("Over the best ttnn config", *titles), of_metalium))
+
+
+def _over_default(pick: Pick) -> Speedup:
+    (speedup,) = pick.speedups
+    return speedup
+
+
+def _over(ours: Tuning, theirs: Tuning) -> Speedup:
+    return ours.evaluations[ours.best].speedup_over(theirs.evaluations[theirs.best])
 
 
 def _row(name: str, speedups: list[Speedup]) -> tuple[str, ...]:
@@ -66,12 +77,12 @@ def llama_mlp() -> None:
         row = ["none" if bound is None else str(bound)]
         for m in (32, 2048):
             search = SearchSettings(explore="numerics", max_error=bound)
-            tuning = tune(Workload(m=m, k=4096, n=14336), BOARDS["p150"], search, SHIPPED)
-            best, workload = tuning.best, tuning.best.workload
+            best = tune(Job(workload=Workload(m=m, k=4096, n=14336), board=BOARDS["p150"]), search, SHIPPED).best
+            workload = best.case.workload
             row += [
-                f"{workload.b_dtype}, {workload.fidelity}" + ", fp32 sums" * workload.fp32_acc,
-                error_share(best.predicted_error),
-                f"{best.speedup_over(tuning.default).ratio:.2f}x",
+                f"{workload.b_dtype}, {workload.fidelity}{', fp32 sums' if workload.fp32_acc else ''}",
+                error_share(best.error),
+                f"{_over_default(best).ratio:.2f}x",
             ]
         rows.append(row)
     titles = ("`--max-error`", "Decode: weights, fidelity", "Error", "Speed-up", "Prefill", "Error", "Speed-up")

@@ -1,7 +1,4 @@
-"""How much `--rows-up-to` loses against a search for each row count, and what it costs, on Llama's weights.
-
-python -m experiments.row_ranges
-"""
+"""How much `--rows-up-to` loses against a search for each row count, and what it costs, on Llama's weights."""
 
 import tempfile
 import time
@@ -51,7 +48,7 @@ def loss(decision, rows):
     return served.predicted_ns / best.predicted_ns - 1
 
 
-def main():
+def row_ranges():
     random, rows = np.random.default_rng(0), []
     for board in ("n150", "p150"):
         with tempfile.TemporaryDirectory() as folder:
@@ -71,7 +68,3 @@ def main():
             }
         )
     rewrite("performance.md", "row ranges", table(list(rows[0]), (list(row.values()) for row in rows)))
-
-
-if __name__ == "__main__":
-    main()

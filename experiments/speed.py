@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -32,10 +33,10 @@ AUTOTUNE = str(Path(sys.executable).with_name("autotune"))
 LLAMA = ["sweep", str(Path(__file__).with_name("examples") / "llama-3.1-8b/config.json"), "--board", "p150"]
 WIDE = [*LLAMA, "--target", "metalium", "--explore"]
 COMMANDS = {  # each with its target, as a ratio to 500 bare TPE trials
-    "`run`, 2048x4096x14336": (["run", "--m", "2048", "--k", "4096", "--n", "14336", "--b-dtype", "bfp8"], 0.25),
+    "`run --budget 500`": (["run"], 0.25),
     "`sweep` of Llama-3.1-8B on p150, prefill and decode": (LLAMA, 0.6),
-    "The same with `--explore placement --target metalium`": ([*WIDE, "placement"], 2.5),
-    "The same with numerics free too": ([*WIDE, "placement,numerics"], 5),
+    "The same with `--explore placement --target metalium`": ([*WIDE, "placement"], 2),
+    "The same with numerics free too": ([*WIDE, "placement,numerics"], 3),
 }
 BARE_OPTUNA = """
 import optuna
@@ -158,10 +159,10 @@ def tune(arguments: list[str]) -> tuple[float, int]:
         return measure([AUTOTUNE, *arguments, "--budget", "500", "--out", folder])
 
 
-def measure(command: list[str]) -> tuple[float, int]:
-    """The processor seconds and the peak bytes of a whole process, held to one core."""
+def measure(command: list[str], folder: Path | None = None) -> tuple[float, int]:
+    """The processor seconds and the peak bytes of a whole process and its children, held to one core."""
     one_core = partial(os.sched_setaffinity, 0, {min(os.sched_getaffinity(0))})
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=one_core)
+    process = subprocess.Popen(command, cwd=folder, stdout=DEVNULL, stderr=DEVNULL, preexec_fn=one_core)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)

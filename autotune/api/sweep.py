@@ -33,7 +33,7 @@ from autotune.tuning.calls import calls_of
 from autotune.tuning.deciding import Decider
 from autotune.tuning.ops import Pricing, context_notes
 from autotune.tuning.parts import tuned_part
-from autotune.tuning.patch.patcher import NO_PATCH, Patcher
+from autotune.tuning.patch.patcher import NO_PATCH, Patcher, without_patch
 from autotune.tuning.pool import DISTRIBUTION
 from autotune.tuning.ranges import MAX_ROWS, range_notes, with_ranges
 from autotune.tuning.repeats import repeated
@@ -89,7 +89,7 @@ def sweep(
     model = repeated(load_model(source, cells=defaults, deployment=deployment, window=window), repeat or {})
     capture = Path(source) if model.is_captured and isinstance(source, Path | str) else None
     patcher = Patcher(own, model) if capture and (own := captured_source(capture)) else None
-    model = patcher.model if patcher else model
+    model = patcher.model if patcher else without_patch(model)
     all_calls = calls_of(model, keep=_patterns(keep), only=_patterns(only))
     timed = timed_plans(measured, constants, notify)
     stamp = stamp_of(constants, settings.seed)

@@ -61,9 +61,10 @@ class Picker:
         return best
 
     def _as_it_runs(self, options: Iterable[Contender]) -> Contender | None:
-        """The option that spells out a baseline."""
-        plans = [each.evaluation.plan for each in self._baselines if each]
-        return next((each for each in options if not each.origin and each.evaluation.plan in plans), None)
+        """The option that spells out the fastest baseline."""
+        fastest = min(filter(None, self._baselines), key=lambda each: each.score.total_ns, default=None)
+        plan = fastest.evaluation.plan if fastest else None
+        return next((each for each in options if not each.origin and each.evaluation.plan == plan), None)
 
     def add_family_bests(self) -> None:
         """As options, since the best at one number of rows need not suit the next."""

@@ -137,7 +137,7 @@ class Decider:
         doubtful = [each for each in doubtful if not each.storage or not gains_enough(each, baselines)]
         worth_measuring = min(doubtful, key=lambda each: each.total_ns, default=None)
         failed = FAILED.format(failures[0].reason) if failures else None
-        kept = self._why_untouched(at, part) or failed or _why_no_gain(worth_measuring, baselines)
+        kept = self._why_untouched(at, part) or failed or _why_no_gain(worth_measuring, options, baselines)
         return replace(decision, worth_measuring=worth_measuring, kept=kept)
 
 
@@ -145,9 +145,15 @@ def _pick_under(storage: Storage, options: Sequence[Pick], part: Part) -> Pick |
     return replacement([each for each in options if each.storage == storage], part.baseline_picks, or_stay=not storage)
 
 
-def _why_no_gain(worth_measuring: Pick | None, baselines: Sequence[Pick | None]) -> str:
+def _why_no_gain(worth_measuring: Pick | None, options: Sequence[Pick], baselines: Sequence[Pick | None]) -> str:
     if worth_measuring:
         return "a faster plan is predicted, but not surely enough: it is worth measuring"
     if not all(map(may_stay, baselines)):
         return "no plan suits it and all the calls that have the same arguments or weight"
+    ratios = [speedup.ratio for each in options if not each.storage for speedup in each.speedups if speedup]
+    if len(baselines) > 1 and max(ratios, default=1) >= NOTABLE_GAIN:
+        return (
+            "these rows have the same arguments, so they get one plan, and none gains for them all; swept alone, "
+            f"one of them could gain {max(ratios):.2f}x"
+        )
     return f"no plan that adds no risk is predicted to gain {LEAST_GAIN - 1:.0%}"

@@ -94,6 +94,13 @@ class Patcher:
         return ""
 
 
+def without_patch(model: Model) -> Model:
+    """With no source to read, the user makes every edit, as for a profile, so none counts as out of reach."""
+    if not any(node.why_not_editable for node in model.nodes):
+        return model
+    return replace(model, nodes=tuple(replace(node, why_not_editable=None) for node in model.nodes))
+
+
 def routed_nodes(model: Model, decision: Decision) -> list[Node]:
     """Those of the decision's nodes that the patch sends to the module."""
     has_ranges = any(each.pick for each in decision.ranges)

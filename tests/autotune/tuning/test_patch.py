@@ -132,3 +132,7 @@ def test_a_capture_is_patched_where_it_can_be_and_only_that_is_counted(toolchain
     assert result.totals["saved_ns"].item() == pytest.approx(counted)
     assert result.layers["changed"].to_list() == [1] * 6 + [0, 0]
     assert all((result.layers["alone_ns"] < result.layers["before_ns"])[6:])
+
+    monkeypatch.setattr("autotune.api.sweep.captured_source", lambda capture: None)  # as for someone else's capture
+    foreign = autotune.sweep("model.json", out="foreign", replay=False)
+    assert set(foreign.changes["status"]) == {"changed"} and foreign.layers["changed"].all()
