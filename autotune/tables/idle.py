@@ -27,7 +27,9 @@ def idle_notes(cells: Mapping[str, object], workload: Workload, case: Case | Non
     """`cells` are what the user gave for `workload`, and for the plan of `case`."""
     given = parse_cells(columns.WORKLOAD, cells)
     causes = {"bias_dtype": "there is no bias"} if not workload.bias else {}
-    if workload.batch == 1:
+    if not workload.addcmul:
+        causes["gate_dtype"] = "addcmul is off"
+    if workload.batch == 1 and not workload.experts:
         causes |= dict.fromkeys(("a_batched", "b_batched"), "batch is 1")
     for name, tensor in workload.tensors.items():
         if not tensor.memory.is_sharded:

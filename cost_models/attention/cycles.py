@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cost_models.attention.constants import AttentionConstants
 from cost_models.attention.work import AttentionWork, ChunkStep
 from cost_models.cycles.arithmetic import taking_turns
-from cost_models.plans.arrays import Floats
+from cost_models.plans.arrays import Figure, Floats
 
 
 class StepCycles(NamedTuple):
@@ -48,7 +48,7 @@ def device_cycles(work: AttentionWork, constants: AttentionConstants) -> Floats:
     def paced(reading: Floats, dram_bytes: Floats) -> Floats:
         return taking_turns(compute, filling + taking_turns(reading, dram_bytes / dram_rate))
 
-    def step_cycles(cores: Floats) -> Floats:
+    def step_cycles(cores: Figure) -> Floats:
         plain = paced(alone, cores * (step.kv_dram_bytes + step.other_dram_bytes))
         passed_on = paced(chained, cores * (step.kv_dram_bytes * work.chain_dram_share + step.other_dram_bytes))
         return plain + work.chained_share * (passed_on - plain)

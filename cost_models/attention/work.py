@@ -31,7 +31,7 @@ class ChunkStep(NamedTuple):
     rows: Ints  # of tiles
     score_tiles: Ints
     output_tiles: Ints
-    products: Ints
+    products: Figure
     product_cycles: Floats
     is_older_kernel: Bools
     mask_tiles: Floats  # that compute adds

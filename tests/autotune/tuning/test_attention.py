@@ -6,7 +6,10 @@ import pytest
 from autotune.api.predict import predict
 from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
+from autotune.tables.idle import idle_notes
+from cost_models.columns import cells_of
 from cost_models.problem.hardware import BOARDS
+from cost_models.problem.workload import Workload
 
 PREFILL = {"op": "attention", "heads": 32, "kv_heads": 8, "q_len": 2048, "head_dim": 128}
 EXPERTS = {"m": 32, "k": 2048, "n": 1024, "b_dtype": "bfp4", "experts": 32}
@@ -102,3 +105,9 @@ def test_a_variant_takes_only_the_configs_of_its_family():
     shape = {"m": 256, "k": 256, "n": 768, "family": "mcast_2d"}
     found = predict(table_of(shape, shape | {"out_chunks": 3}, shape | {"addcmul": True}, shape | {"experts": 4}))
     assert found["legal"].to_list() == [True, False, False, False]
+
+
+def test_only_a_variants_idle_cells_are_called_so():
+    experts, plain = Workload(**EXPERTS), Workload(m=32, k=32, n=32, gate_dtype="fp32")
+    assert list(idle_notes(cells_of(experts), experts)) == []
+    assert list(idle_notes(cells_of(plain), plain)) == ["gate_dtype is not used, since addcmul is off."]
