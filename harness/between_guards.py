@@ -59,7 +59,7 @@ def effect(call):
         return "overwrites"
     if not np.array_equal(downloaded(out), expected):
         return "wrong"
-    return "right" if out.buffer_address() == address else "right, but not between the guards"
+    return "right" if out.buffer_address() == address or not call["guarded"] else "right, but not between the guards"
 
 
 for line in Path(sys.argv[1]).read_text(encoding="utf-8").splitlines():
