@@ -14,7 +14,7 @@ MAX_SHOWN = 30
 
 def capture_screen(captured: Capture) -> Iterator[Block]:
     layers, board = captured.layers, captured.board
-    calls = counted(captured.calls.height, "matmul call")
+    calls = counted(captured.calls.height, "tunable call")
     yield Text("lead", f"Captured {calls} on {board.name} ({board.grid} cores), with ttnn {captured.ttnn_version}.")
     if layers.height:
         yield table_of([_cells(layer) for layer in layers.head(MAX_SHOWN).iter_rows(named=True)], words=["line"])

@@ -25,7 +25,9 @@ def test_no_layer_saves_more_than_it_took(shared, tmp_path, name, board):
     assert ((layers["changed"] == 1) == (share != 0)).all()
     assert layers["saved_ns"].to_list() == pytest.approx((took_ns * share).to_list(), abs=1e-3)
     assert result.totals["saved_ns"].item() == pytest.approx(layers["saved_ns"].sum())
-    assert result.totals["baseline_ns"].item() <= result.profiled.matmul_ns
+    attention = result.best.filter(op="attention")
+    attention_ns = took_ns.filter(layers["workload_id"].is_in(attention["workload_id"].to_list())).sum()
+    assert result.totals["baseline_ns"].item() - attention_ns <= result.profiled.matmul_ns
 
 
 def test_a_guess_that_the_core_count_contradicts_is_marked_and_widened(cli):
