@@ -14,6 +14,7 @@ from autotune.results.sweeps import read_sweep
 from autotune.search.settings import SamplerName, SearchSettings
 from autotune.search.tuning import tune
 from autotune.support.files import read_stored
+from autotune.support.listed import listed
 from autotune.tables.boards import load_board
 from autotune.tuning.measuring.tasks import Task
 from cost_models.cycles.calibration import Calibration
@@ -52,6 +53,8 @@ class MeasureRequest:
         if settings.target is not Target.TTNN or settings.explore:
             raise InputError("measure runs ttnn's own families on the tensors as placed; drop target and explore")
         if isinstance(source, Workload):
+            if source.variant:
+                raise InputError(f"measure times only plain matmuls, and this is a {source.variant}; use `run` for it")
             loaded = load_board(board or DEFAULT_BOARD)
             return cls(workload=source, board=loaded, name=name, settings=settings, calibration=calibration)
         if board or name:
@@ -90,6 +93,11 @@ class MeasureRequest:
         return Decision(calls=Calls(job=job, nodes=(), names=(self.name,) if self.name else ()), pick=best)
 
     def notes_on(self, device: Device) -> tuple[str, ...]:
+        others = [each.calls.job.workload.shape for each in self.decisions if not _is_plain_matmul(each)]
+        untimed = (f"Only plain matmuls are timed, so these stay as predicted: {listed(others)}.",) if others else ()
+        return (*self._notes_on_release(device), *untimed)
+
+    def _notes_on_release(self, device: Device) -> tuple[str, ...]:
         named, found = self.board.ttnn_version, device.ttnn_version
         if found is None:
             meant = f"ttnn {named}" if named else "every supported release; --ttnn-version names one"
@@ -122,10 +130,14 @@ def _open_plans(decisions: tuple[Decision, ...]) -> dict[int, Pick]:
     return dict(sorted(plans.items(), key=lambda each: -decisions[each[0]].calls.count * each[1].predicted_ns))
 
 
+def _is_plain_matmul(decision: Decision) -> bool:
+    workload = decision.calls.job.workload
+    return isinstance(workload, Workload) and not workload.variant
+
+
 def _open_plan(decision: Decision) -> Pick | None:
     """Calls that were left alone are open too, unless the user, a failed replay or an unknown config keeps them so."""
-    workload = decision.calls.job.workload
-    if decision.error or decision.calls.kept or not isinstance(workload, Workload) or workload.variant:
+    if decision.error or decision.calls.kept or not _is_plain_matmul(decision):
         return None
     if decision.pick:
         return decision.stand_in if decision.pick.is_generated else decision.pick

@@ -268,3 +268,15 @@ def test_another_board_than_the_card_is_refused(cli, card):
     assert done.exit_code == 2
     assert "--device-grid 8x8" in done.stderr
     assert card.events("config") == [] and not OUT.exists()
+
+
+@pytest.mark.slow
+def test_attention_and_variants_are_named_as_untimed_and_keep_their_picks(cli, card):
+    rows = "op,m,k,n,experts,heads,q_len,head_dim\n,512,256,512,,,,\n,32,512,512,8,,,\nattention,,,,,8,1024,64\n"
+    Path("layers.csv").write_text(rows)
+    assert cli("sweep", "layers.csv", "--out", "swept", "--budget", 30).exit_code == 0
+    shown = " ".join(cli("measure", "swept", "--python", card.python, "--budget", 2).stdout.split())
+    assert "stay as predicted" in shown and "8 experts" in shown and "attention 8x1024x64" in shown
+    assert "SDPAProgramConfig" in (OUT / "tuned_matmuls.py").read_text()
+    refused = cli("measure", "--m", 32, "--k", 512, "--n", 512, "--experts", 8, "--python", card.python)
+    assert refused.exit_code == 2 and "only plain matmuls" in refused.output
