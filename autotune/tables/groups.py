@@ -25,6 +25,7 @@ from cost_models.vocabulary import TILE_SIDE
 SIZES = (*WORKLOAD_SIZES, *SIZE_COLUMNS)
 VARYING = (*SIZES, "name", "count", "duration_ns")  # within a group
 ROWS_AT_ONCE = 20_000  # whose temporaries take some tens of megabytes
+COMMON_ROWS = 2000  # a shape with this many rows has groups of its own, in which ttnn's default is worked out once
 LARGEST_USUAL_TILES = (
     2**15
 )  # products of larger plan sizes could pass 64 bits, so those rows are scored as Python's ints
@@ -59,6 +60,7 @@ class RowGroups:
         keys = self.varying.select(
             *shared,
             *(pl.col(name).is_null() for name in SIZES),
+            common_shape=pl.when(pl.len().over(WORKLOAD_SIZES) >= COMMON_ROWS).then(pl.struct(WORKLOAD_SIZES)),
             has_batches=pl.col("batch").fill_null(1) > 1,
             alone=pl.when(is_alone).then(pl.int_range(pl.len())),
         )

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from codegen.ir.places import Core, Rectangle, Tensor
-from codegen.ir.steps import Condition, Read, Repeat, Request, Step, Steps, When, Write
+from codegen.ir.steps import Read, Repeat, Request, Step, StepCondition, Steps, When, Write
 from codegen.ir.tiling import Tiling
 from cost_models.families.common.case import Case
 from cost_models.plans.plan import Plan
@@ -82,7 +82,7 @@ class Stage:
     @cached_property
     def takes_turns(self) -> bool:
         """Whether A's blocks come from the owners of its shards, each in its turn."""
-        return any(isinstance(step, When) and step.condition is Condition.OWNS_BLOCK for step in self.last_k)
+        return any(isinstance(step, When) and step.condition is StepCondition.OWNS_BLOCK for step in self.last_k)
 
 
 def flat(steps: Steps) -> Iterator[Step]:

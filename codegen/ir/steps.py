@@ -165,14 +165,14 @@ class Repeat:
     body: "Steps"
 
 
-class Condition(Enum):
+class StepCondition(Enum):
     OWNS_BLOCK = auto()  # this core's shard holds the K block of A
     NEEDS_NEW_A = auto()  # the out block's rows of A are not those of the one before, which the buffer still holds
 
 
 @dataclass(frozen=True, eq=False)
 class When:
-    condition: Condition
+    condition: StepCondition
     body: "Steps"
 
 

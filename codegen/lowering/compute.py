@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from codegen.ir.program import CircularBuffer, Engine, Program, Stage
 from codegen.ir.steps import Dst, Math, Pack, Pop, Prepare, PreparePacker, Push, Repeat, Reserve, Steps, Wait
 from codegen.ir.tiling import Tiling
-from codegen.lowering.movement import Role
+from codegen.lowering.movement import CoreRole
 from cost_models.plans.dataflow import Dataflow
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation
@@ -14,7 +14,7 @@ from cost_models.vocabulary import Activation
 _NOT_SFPU = (Activation.NONE, Activation.RELU)  # the packer applies ReLU at no cost
 
 
-def compute_stage(program: Program, flow: Dataflow, sums: Role) -> Stage:
+def compute_stage(program: Program, flow: Dataflow, sums: CoreRole) -> Stage:
     """`sums` says whether the core takes in those of the next slice of K, and whether it passes its own on."""
     buffers = {buffer.name: buffer for buffer in program.buffers}
     compute = _Compute(program.workload, program.tiling, buffers, bool(flow.l1_accumulation), sums)
@@ -32,7 +32,7 @@ class _Compute:
     tiling: Tiling
     buffers: Mapping[str, CircularBuffer]
     packer_adds: bool
-    role: Role
+    role: CoreRole
 
     @property
     def is_split(self) -> bool:

@@ -11,7 +11,7 @@ from codegen.ir.tiling import Tiling
 from codegen.lowering.buffers import buffers_of, fitted
 from codegen.lowering.compute import compute_stage
 from codegen.lowering.cores import cover, groups, links, placed_sites, reductions
-from codegen.lowering.movement import Mover, Role
+from codegen.lowering.movement import CoreRole, Mover
 from cost_models.families.common.case import Case
 from cost_models.plans.dataflow import Arrangement, Dataflow
 from cost_models.plans.plan import Plan
@@ -84,8 +84,8 @@ def _staged(program: Program, flow: Dataflow, *, in_turn: bool) -> Program:
     named: dict[str, Stage] = {}  # roles that differ may still have the same steps, and then the same name
 
     def staged(site: Site) -> Site:
-        sums = Role.of(site.links[SUMS])
-        stages = [made(operand, Role.of(site.links[operand]), sums) for operand in OPERANDS]
+        sums = CoreRole.of(site.links[SUMS])
+        stages = [made(operand, CoreRole.of(site.links[operand]), sums) for operand in OPERANDS]
         only_receives = all(site.links[operand].upstream for operand in OPERANDS)
         rank = site.core.rank
         swap = flow.swaps_nocs and (site.core.x > middle_x and only_receives if rank is None else rank % 2 == 1)

@@ -7,7 +7,6 @@ from codegen.ir.steps import (
     Adopt,
     Await,
     ClearPadding,
-    Condition,
     Drain,
     Flush,
     Gather,
@@ -23,6 +22,7 @@ from codegen.ir.steps import (
     SignalReady,
     SignalValid,
     Step,
+    StepCondition,
     Steps,
     Wait,
     When,
@@ -36,14 +36,14 @@ _SUM_ROLES = {(False, False): "", (False, True): "_sum_head", (True, True): "_su
 
 
 @dataclass(frozen=True)
-class Role:
+class CoreRole:
     """What a core does with one kind of block."""
 
     receives: bool = False
     sends: bool = False
 
     @classmethod
-    def of(cls, link: Link) -> "Role":
+    def of(cls, link: Link) -> "CoreRole":
         return cls(link.upstream is not None, link.downstream is not None)
 
 
@@ -56,16 +56,16 @@ class Mover:
     feed: Feed
     in_turn: bool  # the owners of A's shards send its blocks
 
-    def stage(self, role: Role, sums: Role) -> Stage:
+    def stage(self, role: CoreRole, sums: CoreRole) -> Stage:
         stage, tiling = self._plain_stage(role, sums), self.program.tiling
-        if not (self.feed.prefetches and role == Role() and tiling.k_blocks > 1):
+        if not (self.feed.prefetches and role == CoreRole() and tiling.k_blocks > 1):
             return stage
         tiles = tiling.tiles_of("b")
         land = (Land(), Push("b", tiles))
         middle = (Reserve("b", 2 * tiles), Request(ahead=True), *land)
         return replace(stage, first_k=(Reserve("b", tiles), Request(), *middle), middle_k=middle, last_k=land)
 
-    def _plain_stage(self, role: Role, sums: Role) -> Stage:
+    def _plain_stage(self, role: CoreRole, sums: CoreRole) -> Stage:
         operand, shard = self.operand, self.program.shards.get(self.operand)
         name = _ROLES[role.receives, role.sends]
         start: Steps
@@ -104,14 +104,14 @@ class Mover:
             finish=(Drain(),) * writes,
         )
 
-    def _bring(self, role: Role, fetch: Read | Adopt, tiles: int) -> Steps:
+    def _bring(self, role: CoreRole, fetch: Read | Adopt, tiles: int) -> Steps:
         operand = self.operand
         arrive = _receive(operand) if role.receives else (fetch,)
         receivers = int(self.feed.consumers) - 1 if self.feed.sharing is Sharing.BROADCAST else 1
         pass_on = _send(operand, receivers) if role.sends else ()
         fill: Steps = (*arrive, *pass_on)
         if operand == "a" and self.program.tiling.a_uses > 1:
-            fill = (When(Condition.NEEDS_NEW_A, fill),)
+            fill = (When(StepCondition.NEEDS_NEW_A, fill),)
         return Reserve(operand, tiles), *fill, Push(operand, tiles)
 
     def _receive_in_turn(self) -> Steps:
@@ -122,9 +122,9 @@ class Mover:
 
     def _send_in_turn(self) -> When:
         gathers = any(buffer.name == "a_gathered" for buffer in self.program.buffers)
-        return When(Condition.OWNS_BLOCK, (Gather(),) * gathers + _send("a", int(self.feed.consumers)))
+        return When(StepCondition.OWNS_BLOCK, (Gather(),) * gathers + _send("a", int(self.feed.consumers)))
 
-    def _empty_out_block(self, sums: Role) -> Steps:
+    def _empty_out_block(self, sums: CoreRole) -> Steps:
         """Sums go a subblock at a time, so that all cores of a chain add at once."""
         program, tiling = self.program, self.program.tiling
         columns, tiles = tiling.tiles_of("bias"), tiling.subblock_tiles

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from codegen.ir.program import CircularBuffer, Engine, Program
 from codegen.log_lines import cfg_line, pass_line, plan_line, workload_line
 from codegen.printing.runtime_args import neighbour, neighbour_names, share, share_names
-from codegen.printing.self_check import FORMULAS, Check
+from codegen.printing.self_check import FORMULAS, SelfCheck
 from codegen.records import Kernel, MovementRole, RuntimeArgLayout, Slot
 from codegen.ttnn_calls.config import DTYPES
 from codegen.ttnn_calls.memory import memory_config
@@ -45,7 +45,7 @@ def launcher_values(program: Program, kernels: tuple[Kernel, ...], layout: Runti
     return {
         "program": program,
         "workload": workload,
-        "check": Check.of(workload),
+        "check": SelfCheck.of(workload),
         "activation": FORMULAS[workload.activation],
         "metalium_formats": _METALIUM_FORMATS,
         "ttnn_formats": DTYPES,

@@ -43,7 +43,7 @@ def exact_products(data_format: DataFormat) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check:
+class SelfCheck:
     """Random sums are small multiples of `unit`, which no K block and no format of partial sums rounds.
 
     So whatever a plan's error on real tensors, only the output's own rounding is allowed for, and one wrong product is

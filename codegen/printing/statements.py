@@ -5,7 +5,7 @@ from copy import copy
 
 from codegen.ir import steps
 from codegen.ir.program import SUMS, CircularBuffer, Stage
-from codegen.ir.steps import Condition, Dst, Math
+from codegen.ir.steps import Dst, Math, StepCondition
 from codegen.ir.tiling import Tiling
 
 _BUFFER_CALLS = {
@@ -46,8 +46,8 @@ _PASSES = {
     **dict.fromkeys((Math.RELOAD, Math.ADD_BIAS), "// The finishing pass, from the sums to the output."),
 }
 _CONDITIONS = {
-    Condition.OWNS_BLOCK: "owns_block(args, block, k_block)",
-    Condition.NEEDS_NEW_A: "index % a_uses == 0",
+    StepCondition.OWNS_BLOCK: "owns_block(args, block, k_block)",
+    StepCondition.NEEDS_NEW_A: "index % a_uses == 0",
 }
 
 

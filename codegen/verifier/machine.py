@@ -12,7 +12,7 @@ from typing import Any
 from codegen.ir import steps
 from codegen.ir.places import Core
 from codegen.ir.program import SUMS, Program, Site, Stage, semaphores
-from codegen.ir.steps import Condition, Math
+from codegen.ir.steps import Math, StepCondition
 from codegen.verifier.errors import ProgramError
 
 
@@ -88,9 +88,9 @@ class Thread:
     def __str__(self) -> str:
         return f"{self.stage.name} on {tuple(self.core.site.core)}"
 
-    def meets(self, condition: Condition) -> bool:
+    def meets(self, condition: StepCondition) -> bool:
         machine, site = self.machine, self.core.site
-        if condition is Condition.NEEDS_NEW_A:
+        if condition is StepCondition.NEEDS_NEW_A:
             return machine.needs_new_a
         return machine.owner(site) == site.core
 
@@ -188,7 +188,7 @@ class Thread:
         if gathered := self.fifos.get("a_gathered"):
             loading, gathered.loading = gathered.loading, 0
             return bool(loading & self.past)
-        return self.meets(Condition.OWNS_BLOCK)
+        return self.meets(StepCondition.OWNS_BLOCK)
 
     def _block_tiles(self, tensor: str) -> int:
         shard = self.machine.shards.get(tensor)

@@ -237,7 +237,7 @@ HAZARDS = (
         when=lambda workload: a_is_sharded(workload) and out_is_sharded(workload),
     ),
     TRANSPOSED_FORMATS,
-    replace(PADDING_IN_SHARDS, holds=_own_call_multiplies_padding, releases=EVERY_RELEASE),
+    replace(PADDING_IN_SHARDS.holding(_own_call_multiplies_padding), releases=EVERY_RELEASE),
     Rule(
         "batches_share_partials",
         "the packer cannot accumulate {flow.k_blocks} K blocks in place when per_core_m {plans.per_core_m} spans "

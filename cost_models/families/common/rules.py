@@ -1,6 +1,8 @@
 """The rules that several families share. Each family lists the ones that bind it."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from cost_models.columns import Role, columns_of
 from cost_models.families.common.case import Case
@@ -16,9 +18,14 @@ from cost_models.vocabulary import Activation, DataFormat, Family, Memory, Shari
 class Rule(Condition[Case, Workload]):
     """A condition on the plans of a matmul."""
 
+    def holding(self, holds: Callable[[Case], Bools]) -> "Rule":
+        """The same rule with another condition."""
+        changes: dict[str, Any] = {"holds": holds}
+        return replace(self, **changes)
+
     def unless(self, is_exempt: Callable[[Case], bool]) -> "Rule":
         """The same rule, which the exempt cases need not keep."""
-        return Rule(**vars(self) | {"holds": lambda case: is_exempt(case) or self.mask(case)})
+        return self.holding(lambda case: is_exempt(case) or self.mask(case))
 
 
 def out_is_sharded(workload: Workload) -> bool:

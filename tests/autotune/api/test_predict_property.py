@@ -7,11 +7,13 @@ from unittest.mock import patch
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import autotune
 from autotune.api.configs import Config
 from autotune.api.explain import explain_config
 from autotune.tables.columns import PLAN, RESULT
+from autotune.tables.groups import COMMON_ROWS
 from autotune.tables.results import result_row
 from autotune.tables.rows import read_row
 from cost_models import InputError
@@ -101,3 +103,11 @@ def test_sizes_too_large_for_64_bits_do_not_wrap_round():
     plan = {"family": "mcast_2d", "per_core_m": [2, 2**28, 2**28 + 1], "per_core_n": [2, 2**28, 2**28]}
     predicted = autotune.predict(pl.DataFrame({"m": 64, "k": 64, "n": 64} | plan))
     assert predicted["legal"].to_list() == [1, 0, 0] and "fits_l1" in predicted["reason"][1]
+
+
+def test_a_shape_with_many_rows_is_scored_apart_with_the_same_result():
+    table = pl.DataFrame({"m": [1024] * COMMON_ROWS + [1056], "k": 1024, "n": 1024})
+    calls = []
+    many = autotune.predict(table, progress=lambda done, total: calls.append(done))
+    assert calls == [COMMON_ROWS, COMMON_ROWS + 1]
+    assert_frame_equal(many.tail(2), autotune.predict(table.tail(2)))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from autotune.support.files import write_text
-from codegen.printing.self_check import Check
+from codegen.printing.self_check import SelfCheck
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat
 from tests.codegen.native import bundle_of, host_section, run_cpp, run_oracle
@@ -70,7 +70,7 @@ def host_results(bundle, folder, faults=FAULTS):
 def assert_tells_right_from_wrong(workload, results):
     _, reference_pcc, wrong, random_pcc = results["none"]
     assert wrong == 0
-    assert min(reference_pcc, random_pcc) >= Check.of(workload).pcc_floor
+    assert min(reference_pcc, random_pcc) >= SelfCheck.of(workload).pcc_floor
     assert [fault for fault in FAULTS[1:] if results[fault][2] == 0] == []
     assert results["tile"][:2] == results["none"][:2]  # the reference fill repeats every 7 tile rows
 
