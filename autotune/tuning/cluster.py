@@ -72,7 +72,7 @@ def _await_result(client: Any, running: Any, notify: Callable[[str], None]) -> N
         if had_workers and not has_workers:
             notify(WAITING)
         had_workers = has_workers
-        with suppress(TimeoutError):
+        with client.as_current(), suppress(TimeoutError):
             wait(list(running.futures), timeout=POLL_S, return_when="FIRST_COMPLETED")  # type: ignore[no-untyped-call]
 
 
