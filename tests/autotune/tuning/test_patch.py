@@ -135,4 +135,4 @@ def test_a_capture_is_patched_where_it_can_be_and_only_that_is_counted(toolchain
 
     monkeypatch.setattr("autotune.api.sweep.captured_source", lambda capture: None)  # as for someone else's capture
     foreign = autotune.sweep("model.json", out="foreign", replay=False)
-    assert set(foreign.changes["status"]) == {"changed"} and foreign.layers["changed"].all()
+    assert set(foreign.changes["status"]) == {"changed"} and foreign.layers["changed"].min() == 1

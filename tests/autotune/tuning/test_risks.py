@@ -205,5 +205,5 @@ def test_rows_that_no_one_plan_suits_are_told_what_each_could_gain_alone(tmp_pat
     square = {"board": "n150", "m": 1024, "k": 1024, "n": 1024}
     slow = square | {"family": "mcast_2d", "grid_x": 2, "grid_y": 2, "in0_block_w": 1, "subblock_h": 1, "subblock_w": 1}
     together, alone = swept([slow, square], tmp_path / "together"), swept([slow], tmp_path / "alone")
-    assert not together.layers["changed"].any() and alone.totals["speedup"].item() > 5
+    assert not together.layers["changed"].sum() and alone.totals["speedup"].item() > 5
     assert "swept alone" in together.layers["kept"][0]
