@@ -41,11 +41,11 @@ BATCHED = (
     Workload(m=577, k=577, n=64, batch=16, b_batched=True),
     Workload(m=32, k=128, n=2048, batch=24, b_batched=True),
 )
-SHORT_BUDGET, BUDGET = 50, 500
-RIVAL_BUDGET, GP_BUDGET = 200, 80  # each of their trials takes longer than the last
+SHORT_BUDGET, BUDGET, LONG_BUDGET = 50, 500, 2000
+RIVAL_BUDGET, GP_BUDGET = 200, 60  # each of their trials takes longer than the last
 OUR_SEEDS = (0, 1, 2)
+RIVALS_LAYERS = 3  # the rivals, which are slow, search one layer in this many
 NEAR = 0.01
-SCORED_AT_ONCE = 2048
 OURS, KERNEL_TUNER = "autotune", "Kernel Tuner"
 
 
@@ -101,32 +101,24 @@ def runs_of(workload: Workload, board: Board, *, with_rivals: bool = True) -> tu
         }
         tried |= {name: [strategy(space, known, budget, 0)] for name, (strategy, budget) in rivals.items()}
     found = {name: [list(known.score(numbers)) for numbers in each] for name, each in tried.items()}
-    best = exhaustive(space, known)
+    best = reference(space, known)
     return len(space), {name: [_run(trials, best) for trials in each] for name, each in found.items()}
 
 
-def exhaustive(space: MatmulSpace, known: KnownScores) -> list[Score]:
-    """The winner and the front of `--exhaustive`. Only choices that their floors rule out are left unscored.
+def reference(space: MatmulSpace, known: KnownScores) -> list[Score]:
+    """The winner of `--exhaustive`, and the best front that is known.
 
-    How exact a set of numerics can be is taken from its plans so far, with a fifth to spare. A choice is left out if
-    its floor is slower than a plan that is at least so exact, or than a winner within the bound that it cannot keep.
+    For the winner, every choice is scored that its floor does not rule out, under all numerics that any plan has kept
+    the bound with or is expected to. The front also has all that a far longer search finds.
     """
+    loop.search(space, known, new_study(space, seed=len(OUR_SEEDS)), LONG_BUDGET)
     front = list(undominated(_picks(known.trials.values())))
-    owners = np.array([id(region.numerics) for region in space.regions])[space.groups]
-    for owner in np.unique(owners):
-        left = np.flatnonzero(owners == owner)
-        left, least_error = left[np.argsort(space.prior_ns[left], kind="stable")], math.inf
-        while len(left):
-            numbers, left = sorted(left[:SCORED_AT_ONCE].tolist()), left[SCORED_AT_ONCE:]
-            picks = _picks(known.score(numbers))
-            known.trials.clear()
-            front = list(undominated([*front, *picks]))
-            least_error = min([least_error, *(each.error for each in picks)])
-            bar_ns = next((each.ranked_ns for each in front if each.error <= 0.8 * least_error), None)
-            if bar_ns is None:  # nothing is more exact, so these numerics are held against their own most exact plan
-                bar_ns = front[-1].ranked_ns
-            left = left[space.floor_ns[left] < bar_ns]
-    return front
+    within = [number for number, trial in known.trials.items() if trial.pick and trial.pick.within_bound]
+    keeping = {space.regions[place].numerics for place in space.groups[within]}
+    may_keep = space.goals[0].groups | [region.numerics in keeping for region in space.regions]
+    best_ns = min(each.ranked_ns for each in front if each.within_bound)
+    left = np.flatnonzero(may_keep[space.groups] & (space.floor_ns < best_ns))
+    return list(undominated([*front, *_picks(known.score(left.tolist()))]))
 
 
 def _picks(trials: Iterable[Trial]) -> list[Score]:
@@ -137,15 +129,16 @@ def _run(trials: Sequence[Trial], best: Sequence[Score]) -> Run:
     best_ns = min(each.ranked_ns for each in best if each.within_bound)
     times_ns = [trial.pick.ranked_ns if trial.pick.within_bound else math.inf for trial in trials]
     picks = _picks(trials)
-    # Along the exhaustive front: how much slower the search is at about that error or less, up to twice as slow
+    # Along the reference front: how much slower the search is at about that error or less, up to twice as slow
     found_ns = [min((p.ranked_ns for p in picks if p.error <= 1.05 * each.error), default=math.inf) for each in best]
     front_loss = fmean(min(max(ns / each.ranked_ns - 1, 0), 1) for ns, each in zip(found_ns, best, strict=True))
     return Run((np.minimum.accumulate(times_ns) / best_ns - 1).tolist(), front_loss)
 
 
 def publish(layers: Sequence[tuple[int, dict[str, list[Run]]]]) -> None:
-    runs = {name: [run for _, own in layers for run in own[name]] for name in layers[0][1]}
-    ours = {budget: runs.pop(f"{OURS} {budget}") for budget in (SHORT_BUDGET, BUDGET)}
+    ours = {budget: [run for _, own in layers for run in own[f"{OURS} {budget}"]] for budget in (SHORT_BUDGET, BUDGET)}
+    contested = [own for _, own in layers[::RIVALS_LAYERS]]
+    runs = {name: [run for own in contested for run in own[name]] for name in contested[0] if not name.startswith(OURS)}
     budgets = {OURS: BUDGET} | {name: GP_BUDGET if name.endswith("GP") else RIVAL_BUDGET for name in runs}
     rows = [
         (f"{budget} trials", *_mean_and_worst(each, budget), f"{fmean(run.front_loss for run in each):.1%}")
@@ -156,7 +149,7 @@ def publish(layers: Sequence[tuple[int, dict[str, list[Run]]]]) -> None:
     titles = ("Loss against `--exhaustive`", "Winner, mean", "Winner, worst", "Front, mean")
     rewrite("performance.md", "search", f"{table(titles, rows)}\n\n{scope}")
 
-    runs = {OURS: ours[BUDGET]} | runs
+    runs = {OURS: [run for own in contested for run in own[f"{OURS} {BUDGET}"]]} | runs
     needed = {name: fmean(run.trials_to_come_near(budgets[name]) for run in each) for name, each in runs.items()}
     kernel_tuners = sorted((name for name in runs if name.startswith(KERNEL_TUNER)), key=needed.__getitem__)
     runs = {name: each for name, each in runs.items() if name not in kernel_tuners[1:]}
@@ -177,7 +170,7 @@ def publish(layers: Sequence[tuple[int, dict[str, list[Run]]]]) -> None:
     rewrite(
         "performance.md",
         "rivals",
-        f"{table(titles, rows)}\n\nOur sampler needs at most {share:.0%} of the best rival's trials.",
+        f"{table(titles, rows)}\n\nOn these {len(contested)} layers our sampler needs at most {share:.0%} of the best rival's trials.",
     )
     _plot(runs, budgets)
 
@@ -206,4 +199,4 @@ def _plot(runs: dict[str, list[Run]], budgets: dict[str, int]) -> None:
 
 
 def search() -> None:
-    publish([runs_of(workload, board) for workload, board in held_out()])
+    publish([runs_of(*layer, with_rivals=place % RIVALS_LAYERS == 0) for place, layer in enumerate(held_out())])

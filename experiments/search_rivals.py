@@ -17,7 +17,7 @@ from autotune.search.loop import Evaluator, Proposal, search
 from autotune.search.space import Space
 from autotune.search.storage import quiet_optuna
 
-KERNEL_TUNER_STRATEGIES = ("genetic_algorithm", "diff_evo", "simulated_annealing", "pso")
+KERNEL_TUNER_STRATEGIES = ("genetic_algorithm", "diff_evo", "simulated_annealing")
 IDLE_PROPOSALS = 20  # for each trial of the budget: a strategy that only repeats itself is then stopped
 
 Strategy = Callable[[Space, Evaluator, int, int], list[int]]  # with a budget and a seed, the choices that it scored
