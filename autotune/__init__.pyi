@@ -4,7 +4,7 @@ from .api.capture import Capture as Capture
 from .api.capture import capture as capture
 from .api.check import Check as Check
 from .api.check import check as check
-from .api.emit import Emission as Emission
+from .api.emission import Emission as Emission
 from .api.emit import emit as emit
 from .api.explain import Explanation as Explanation
 from .api.explain import explain as explain

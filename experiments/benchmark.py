@@ -1,11 +1,11 @@
 """Measures and rewrites every figure of docs/performance.md: `python -m experiments.benchmark [PART ...]`.
 
-Needs the `experiments` extra, and a quiet machine. `search` takes about half an hour; the rest take about ten.
+Needs the `experiments` extra, and a quiet machine. `search` takes about ten minutes, and so do the rest.
 """
 
 import click
 
-from experiments import gains, growth, row_ranges, search_quality, speed
+from experiments import gains, growth, row_ranges, search_knobs, search_quality, speed
 
 # Memory comes first, since a child process inherits its parent's peak.
 PARTS = {
@@ -16,12 +16,14 @@ PARTS = {
         speed.tables,
         growth.by_size,
         growth.by_jobs,
+        speed.jobs,
         speed.throughput,
         row_ranges.row_ranges,
         gains.gains,
         gains.logos,
         gains.llama_mlp,
         search_quality.search,
+        search_knobs.knobs,
     )
 }
 

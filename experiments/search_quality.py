@@ -167,11 +167,8 @@ def publish(layers: Sequence[tuple[int, dict[str, list[Run]]]]) -> None:
     ]
     titles = ("Method", "Mean trials to come within 1%", "Searches that do", "Median loss at 20", "at 50", "at 200")
     share = needed[OURS] / min(needed[name] for name in runs if name != OURS)
-    rewrite(
-        "performance.md",
-        "rivals",
-        f"{table(titles, rows)}\n\nOn these {len(contested)} layers our sampler needs at most {share:.0%} of the best rival's trials.",
-    )
+    verdict = f"On these {len(contested)} layers our sampler needs at most {share:.0%} of the best rival's trials."
+    rewrite("performance.md", "rivals", f"{table(titles, rows)}\n\n{verdict}")
     _plot(runs, budgets)
 
 

@@ -38,6 +38,7 @@ COMMANDS = {  # each with its target, as a ratio to 500 bare TPE trials
     "The same with `--explore placement --target metalium`": ([*WIDE, "placement"], 2),
     "The same with numerics free too": ([*WIDE, "placement,numerics"], 3),
 }
+LONG_SEARCH = ["run", "--board", "p150", "--target", "metalium", "--explore", "placement", "--exhaustive"]
 BARE_OPTUNA = """
 import optuna
 optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -144,6 +145,26 @@ def tables() -> None:
             command = [AUTOTUNE, "predict", f"{folder}/table.csv", "--out", f"{folder}/out.csv"]
             rows.append(against_bare_optuna(name, partial(measure, command), target))
     rewrite("performance.md", "predict", table(PROCESS_TITLES, rows))
+
+
+def jobs() -> None:
+    """The wall-clock time of one long search with two jobs, against one. It needs two idle cores."""
+    seconds = {}
+    for count in (1, 2):
+        with TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            subprocess.run(
+                [AUTOTUNE, *LONG_SEARCH, "--jobs", str(count), "--out", folder], capture_output=True, check=True
+            )
+            seconds[count] = time.perf_counter() - start
+    row = (
+        f"`{' '.join(LONG_SEARCH)}`",
+        f"{seconds[1]:.1f} s",
+        f"{seconds[2]:.1f} s",
+        f"{seconds[1] / seconds[2]:.2f}x",
+        "1.7x",
+    )
+    rewrite("performance.md", "jobs", table(("One search", "One job", "Two jobs", "Speed-up", "Target"), [row]))
 
 
 def memory() -> None:

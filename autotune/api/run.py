@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 from optuna.samplers import BaseSampler
 
-from autotune.api.emit import Emission, code_for
+from autotune.api.emission import Emission, code_for
 from autotune.api.samples import accuracy_on, sample_cells, within_bound_on
 from autotune.model.picks import Job, Pick, PickRole
 from autotune.readers.samples import SampleSource, read_samples

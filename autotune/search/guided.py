@@ -40,7 +40,9 @@ class GuidedSampler(BaseSampler):
         if spent >= SIDE_TRIALS and len(open_choices) > LAST_CHOICES and self._has_answer(history):
             return []
         settled = self._to_settle(history, open_choices, bars_ns, left)
-        if len(settled) or not len(open_choices):
+        # The early rounds learn where the winner is, as long as that leaves room to settle the rest after them
+        learns_first = spent < EARLY_TRIALS and len(open_choices) > left and len(settled) <= left - size
+        if (len(settled) and not learns_first) or not len(open_choices):
             likeliest = settled[np.argsort(self._space.prior_ns[settled], kind="stable")]
             return list(likeliest[: min(max(size, math.ceil(len(settled) / SETTLING_ROUNDS)), left)].tolist())
         return list(self._listed(history, open_choices, size).most_promising(history, bests_ns, size))
@@ -64,7 +66,7 @@ class GuidedSampler(BaseSampler):
             return could_win
         for goal, bar_ns in zip(space.goals, bars_ns, strict=True):
             if goal.settles_within:
-                own = open_choices[goal.groups[space.groups[open_choices]]]
+                own: Numbers = open_choices[goal.groups[space.groups[open_choices]]]
                 if 0 < len(own := own[space.floor_ns[own] < bar_ns]) <= goal.settles_within * left:
                     return own
         return open_choices if len(open_choices) <= left else open_choices[:0]

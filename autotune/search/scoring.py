@@ -127,7 +127,7 @@ def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int
     if objective.host_call_ns and occurs(moves):
         moves = moves + host_wait_ns(case, predicted + moves, objective.host_call_ns)
     ranked = np.broadcast_to(charged + moves if occurs(moves) else charged, shape)
-    risk_count = sum(risks(case).values(), start=np.int64(0))
+    risk_count = np.asarray(sum(risks(case).values(), start=np.int64(0)))
     figures = (ranked, charged, predicted, moves, *error_and_pcc(case), risk_count)
     figures += tuple(getattr(case.plans, name) for name in SIZE_COLUMNS)
     changed = changes_numerics(case.workload, case.given)

@@ -118,7 +118,7 @@ class Shortlist:
     def _lowered(self, bests: Draws, rows: Numbers, times: Draws) -> Draws:
         """Each goal's best, draw by draw, as if those rows had been timed. Near copies of them then gain little."""
         own = np.where(self._members[:, rows, None], times, np.float32(math.inf))
-        return np.minimum(bests, own.min(axis=1, initial=math.inf))
+        return np.asarray(np.minimum(bests, own.min(axis=1, initial=math.inf)))
 
 
 def _leading(space: Space, choices: Numbers, count: int) -> Numbers:

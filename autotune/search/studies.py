@@ -1,8 +1,11 @@
 """Making the Optuna study of a search."""
 
+import warnings
+
 import optuna
+from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import BaseSampler, NSGAIISampler, RandomSampler, TPESampler
-from optuna.storages import BaseStorage
+from optuna.storages import BaseStorage, InMemoryStorage
 
 from autotune.search.guided import GuidedSampler
 from autotune.search.settings import SamplerName
@@ -28,11 +31,16 @@ def new_study(
     name: str = "search",
 ) -> optuna.Study:
     """A study in memory, or the one of that name in `storage`, which is made if it is not there."""
+    objectives = ["time_ns", "error"] if space.trades_error else ["time_ns"]
     with quiet_optuna():
-        return optuna.create_study(
+        study = optuna.create_study(
             storage=storage,
             study_name=name,
             sampler=sampler_for(space, sampler, seed),
-            directions=["minimize", "minimize"] if space.trades_error else ["minimize"],
+            directions=["minimize" for _ in objectives],
             load_if_exists=True,
         )
+    if storage and not isinstance(storage, InMemoryStorage) and not study.metric_names:  # for the dashboard's axes
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            study.set_metric_names(objectives)
+    return study

@@ -33,9 +33,8 @@ def kernel_floors_ns(demands: Demands, numerics: Workload, board: Board, calibra
     is_serial = demands.is_any("family", Family.CUSTOM) & (demands.columns["buffer_depth"] == 1)
     core = np.where(is_serial, math + link, np.maximum(math, link))
     busiest = np.maximum(core, (reads + writes) / board.dram_bytes_per_cycle)
-    return (busiest + float(constants.launch_cycles)) * float(
-        ROUNDING * constants.clock_stretch * 1000 / board.clock_mhz
-    )
+    ns_per_cycle = float(ROUNDING * constants.clock_stretch * 1000 / board.clock_mhz)
+    return np.asarray((busiest + float(constants.launch_cycles)) * ns_per_cycle, dtype=np.float32)
 
 
 def least_risk(case: Case, calibration: Calibration) -> float:

@@ -20,6 +20,8 @@ from cost_models.space.demands import Demands, Figures
 from cost_models.space.floors import kernel_floors_ns, least_moves_ns, least_risk
 from cost_models.space.priors import prior_terms
 
+_OPTIONS: dict[str, tuple[Any, Any]] = {"transpose_mcast": (False, True), "workers_per_bank": (1, 2)}  # off, and on
+
 
 class ChoiceTable:
     """Times here are those that a plan is ranked by: with its moves, and its charge for thin evidence."""
@@ -40,7 +42,7 @@ class ChoiceTable:
         return int(self.starts[-1])
 
     def choice(self, number: int) -> Choice:
-        place = self.region_places[number]
+        place = int(self.region_places[number])
         return self.regions[place].choice(number - int(self.starts[place]))
 
     @cached_property
@@ -120,7 +122,7 @@ class ChoiceTable:
                 of_numerics[id(region.numerics)] = ratio
         factors = np.array([of_kind[each.kind] * of_numerics[id(each.numerics)] for each in self.regions])
         charges = np.asarray((factors**self._risk_weight).repeat(self.sizes))
-        for name, plain, other in (("transpose_mcast", False, True), ("workers_per_bank", 1, 2)):
+        for name, (plain, other) in _OPTIONS.items():
             cases = (replace(first, plans=replace(first.plans, **{name: each})) for each in (plain, other))
             plain_risk, other_risk = (risk(each, self._calibration) for each in cases)
             charges[self.column(name) != plain] *= (other_risk / plain_risk) ** self._risk_weight

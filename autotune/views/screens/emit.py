@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from autotune.api.emit import Emission
+from autotune.api.emission import Emission
 from autotune.results.run_folder import BUNDLE_FOLDER, TTNN_FILE
 from autotune.views.blocks import Block, Code, Text, noted
 

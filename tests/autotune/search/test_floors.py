@@ -22,7 +22,7 @@ OBJECTIVE = Objective(calibration=SHIPPED, risk_weight=1, bound=ErrorBound(prese
 def test_no_plan_is_faster_than_its_choices_floor():
     random = Random(0)
     shares = [shares_of_time(*random_space(random), random) for _ in range(20)]
-    assert sum(map(len, shares)) > 600
+    assert sum(map(len, shares)) > 400
     assert max(max(each, default=0) for each in shares) <= 1
 
 

@@ -158,7 +158,9 @@ def test_a_stored_study_holds_the_trials_and_a_larger_budget_goes_on_from_them(c
     assert second.height == 24 and second.head(10).equals(first)
     with open_storage(storage) as opened:
         (name,) = optuna.get_all_study_names(opened)
-        stored = optuna.load_study(study_name=name, storage=opened).trials
+        study = optuna.load_study(study_name=name, storage=opened)
+        stored = study.trials
+        assert study.metric_names == ["time_ns", "error"]
     for trial, row in zip(stored, second.iter_rows(named=True), strict=True):
         assert trial.values == [row["ranked_ns"], row["predicted_error"]]
         assert (trial.constraints["error"] <= 0) == row["within_bound"]
