@@ -21,7 +21,7 @@ ROWS = [
     if x * y % 5  # so a sampler can ask for a point that is no choice
 ]
 PRIORS_NS = np.array([100 + 1000 / (row["grid_x"] * row["grid_y"]) for row in ROWS])
-TIMES_NS = PRIORS_NS * [(0.8 if row["family"] == "c" else 1) * (1.3 if row["grid_x"] == 8 else 1) for row in ROWS]
+TIMES_NS = PRIORS_NS * [(0.8 if row["family"] == "c" else 1) * (1 + row["grid_x"] / 8) for row in ROWS]
 BEST = int(TIMES_NS.argmin())
 TIMED = timed_by(lambda choice: float(TIMES_NS[choice]))
 
@@ -62,8 +62,8 @@ def test_a_budget_beyond_the_space_tries_all_of_it(sampler):
 
 
 def test_our_sampler_learns_where_the_prior_is_wrong():
-    assert list(np.argsort(PRIORS_NS, kind="stable")).index(BEST) >= 8
-    history, _ = searched(8)
+    assert list(np.argsort(PRIORS_NS, kind="stable")).index(BEST) > 50
+    history, _ = searched(30)
     assert history.best == BEST
 
 
@@ -116,6 +116,6 @@ def test_our_sampler_also_serves_a_study_that_optuna_drives():
         grid = {name: trial.suggest_int(name, 1, 8, log=True) for name in ("grid_x", "grid_y")}
         return TIMES_NS[ROWS.index({"family": family, **grid})]
 
-    study.optimize(objective, n_trials=16)
+    study.optimize(objective, n_trials=30)
     assert study.best_params == ROWS[BEST]
-    assert math.isclose(study.best_value, TIMES_NS[BEST]) and len({str(each.params) for each in study.trials}) == 16
+    assert math.isclose(study.best_value, TIMES_NS[BEST]) and len({str(each.params) for each in study.trials}) == 30

@@ -173,13 +173,18 @@ print(for_layer("rare", device) is not None, *for_layer("hot", device).keywords.
 
 
 def test_a_folders_bound_on_error_holds_and_a_flag_replaces_it(cli, card):
-    def winners_error(*flags):
-        assert cli("measure", "ran", "--python", card.python, "--budget", 6, *flags).exit_code == 0
-        return predict(pl.read_parquet(OUT / "best.parquet").drop("duration_ns"))["predicted_error"].item()
+    def errors(table):
+        return predict(table.filter(pl.col("family") != "auto").drop("duration_ns"))["predicted_error"]
 
-    assert cli("run", "--m", 32, "--k", 8192, "--n", 256, "--max-error", 0.014, "--out", "ran").exit_code == 0
-    assert winners_error("--max-error", 0.5) > 0.014  # this card favours a K block of 2
-    assert winners_error() <= 0.014  # although the faster trials are still in the study
+    def measured(out, *flags):
+        assert cli("measure", "ran", "--python", card.python, "--budget", 8, "--out", out, *flags).exit_code == 0
+        return load_listing(out / "timings.csv").table
+
+    assert cli("run", "--m", 32, "--k", 8192, "--n", 256, "--max-error", 0.0167, "--out", "ran").exit_code == 0
+    assert errors(measured(Path("kept"))).max() <= 0.0167 < errors(measured(OUT, "--max-error", 0.5)).max()
+    loose = errors(pl.read_parquet(OUT / "best.parquet")).item()
+    measured(OUT, "--max-error", 0.999 * loose)  # the faster trial is still in the study, and may no longer win
+    assert not (errors(pl.read_parquet(OUT / "best.parquet")) >= loose).any()
 
 
 def test_a_sweeps_module_keeps_its_calls_and_weights_and_takes_the_measured_plans(cli, card):
