@@ -5,7 +5,7 @@ import functools
 import sys
 from typing import Any
 
-from codegen.runtime.matching import bypasses_throttle, closeness, difference, serves_activation, why_unusable
+from codegen.runtime.matching import closeness, difference, needs_more_throttle, serves_activation, why_unusable
 from codegen.runtime.ops import (
     TTNN_OPS,
     UNROUTED,
@@ -74,7 +74,9 @@ def _usable(found: list[TunedEntry]) -> list[TunedEntry]:
         if reason := why_unusable(entry):
             _say_once(f"{entry} is a miss: {reason}")
     return [
-        entry for entry in found if (entry.op or entry.kernel) and not (why_unusable(entry) or bypasses_throttle(entry))
+        entry
+        for entry in found
+        if (entry.op or entry.kernel) and not (why_unusable(entry) or needs_more_throttle(entry))
     ]
 
 

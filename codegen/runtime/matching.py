@@ -103,8 +103,8 @@ def why_unusable(entry: TunedEntry) -> str:
     return ""
 
 
-def bypasses_throttle(entry: TunedEntry) -> bool:
-    """ttnn's kernels obey TT_MM_THROTTLE_PERF, but a generated kernel has its level built in."""
+def needs_more_throttle(entry: TunedEntry) -> bool:
+    """Whether TT_MM_THROTTLE_PERF asks for more than a generated kernel was picked for. ttnn's best then runs."""
     level = re.match(r"\s*\+?(\d+)", os.environ.get("TT_MM_THROTTLE_PERF", "")) if entry.kernel else None
     return level is not None and int(level[1]) > entry.tuned.compute.throttle_level
 

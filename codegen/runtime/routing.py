@@ -10,7 +10,7 @@ import ttnn
 
 from codegen.runtime.counting import TALLY, event_text
 from codegen.runtime.dispatch import Attempt, Dispatch, dispatch_for
-from codegen.runtime.matching import bypasses_throttle, first_lines
+from codegen.runtime.matching import first_lines, needs_more_throttle
 from codegen.runtime.ops import OPS, TTNN_OPS, UNROUTED, RoutedOp
 from codegen.runtime.signatures import operand_of
 from codegen.runtime.table import ENTRIES
@@ -46,7 +46,7 @@ def routed_function(name: str) -> Callable[..., Any]:
 def _run(op: RoutedOp, dispatch: Dispatch, arguments: dict[str, Any], own_call: Callable[[], Any]) -> Any:
     refused: list[tuple[Attempt, str]] = []
     for attempt in dispatch.attempts:
-        if attempt.entry.kernel and bypasses_throttle(attempt.entry):
+        if attempt.entry.kernel and needs_more_throttle(attempt.entry):
             continue
         if dispatch.learns_output and dispatch.output is None:
             dispatch.output = operand_of(own_call())

@@ -40,7 +40,7 @@ def run(entry, name):
     assert by_name == tuned.for_tensors(a, b, bias, name=name) == tuned.for_tensors(a, b, bias, **options)
     return list(by_name.op(a, b, **by_name.keywords).shape)[1:]
 
-answer = {name: run(entry, name) for entry in tuned.ENTRIES for name in entry.names}
+answer = {name: run(entry, name) for entry in tuned.entries(None, device) for name in entry.names}
 """
 MISMATCHES = """
 def sharded(x, y):
@@ -106,7 +106,7 @@ def runs_every_layer(ask):
     def check(result):
         rows = result.best.explode("names").to_dicts()
         assert len(rows) == result.layers.height
-        shapes = {row["names"]: [row["batch"], row["m"], row["n"]] for row in rows}
+        shapes = {row["names"]: [row["batch"], row["m"], row["n"]] for row in rows if row["m"]}  # not attention
         assert ask(result, read_board(rows[0]), EVERY_ENTRY) == shapes
 
     return check

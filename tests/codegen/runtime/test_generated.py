@@ -29,6 +29,9 @@ os.environ["TT_MM_THROTTLE_PERF"] = "5"
 tensor(32, 16384) @ tensor(16384, 128)
 hit = [tuned_matmuls.ENTRIES[place] for place in tuned_matmuls.report()["hits"]][len(hit):]
 print("THROTTLED", [(entry.names[0], bool(entry.kernel)) for entry in hit])
+launcher = {}
+exec(next(entry.kernel for entry in tuned_matmuls.ENTRIES if entry.kernel), launcher)
+print("DEFINES", {each for kernel in launcher["Launcher"](device).program.kernels for each in kernel.defines})
 """
 SIMULATED = """
 import json, numpy as np, ttnn, tuned_matmuls
@@ -60,6 +63,7 @@ def test_a_sweep_enters_a_generated_kernel_only_where_it_wins_clearly(toolchain,
     assert "HIT [('skinny', True)" in output and "('square', True)" not in output, output
     assert "0 misses" in output and "nanobind" not in output, output
     assert "THROTTLED [('skinny', False)]" in output, output
+    assert "DEFINES {('MM_THROTTLE', '5')}" in output, output
 
 
 def test_a_routed_kernel_computes_the_right_values_for_each_new_tensor(toolchain):
