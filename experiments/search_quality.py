@@ -33,7 +33,7 @@ OBJECTIVE = Objective(
     allowed_risks=WIDEST.allow,
 )
 # None of these had a part in choosing the sampler's prior or its settings.
-LAYERS = slice(4, None, 12)
+LAYERS = (4, 16, 34, 40, 52, 64, 76, 88, 100)  # places among the real layers
 BATCHED = (
     Workload(
         m=384, k=64, n=384, batch=32, b_batched=True
@@ -74,7 +74,8 @@ class Run:
 
 def held_out() -> list[tuple[Workload, Board]]:
     boards = [BOARDS[name].with_overrides(ttnn_version=NEWEST) for name in ("n150", "p150")]
-    return [(each, boards[place % 2]) for place, each in enumerate((*real_layers()[LAYERS], *BATCHED))]
+    layers = real_layers()
+    return [(each, boards[place % 2]) for place, each in enumerate((*(layers[at] for at in LAYERS), *BATCHED))]
 
 
 def runs_of(workload: Workload, board: Board, *, with_rivals: bool = True) -> tuple[int, dict[str, list[Run]]]:

@@ -1,6 +1,7 @@
 """Our sampler: a prior for each choice, a correction learned from the trials, and a rule for what to try next."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
+from threadpoolctl import ThreadpoolController
 
 from autotune.search.history import History
 from autotune.search.shortlist import Shortlist
@@ -18,6 +20,9 @@ SMALLEST_ROUND = 4
 EARLY_TRIALS, EARLY_GROWTH = 50, 0.4  # until then a round adds this share to the trials, and later it doubles them
 SIDE_TRIALS, LAST_CHOICES = 120, 60  # after so many trials a proof ends the search, unless only so few are still open
 SETTLING_ROUNDS = 3  # when all open choices fit the budget, a round takes one in this many, and may rule out the rest
+
+
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 class GuidedSampler(BaseSampler):
@@ -45,14 +50,14 @@ class GuidedSampler(BaseSampler):
         if (len(settled) and not learns_first) or not len(open_choices):
             likeliest = settled[np.argsort(self._space.prior_ns[settled], kind="stable")]
             return list(likeliest[: min(max(size, math.ceil(len(settled) / SETTLING_ROUNDS)), left)].tolist())
-        return list(self._listed(history, open_choices, size).most_promising(history, bests_ns, size))
+        return list(self._most_promising(history, open_choices, bests_ns, size))
 
     def expected_gain_ns(self, history: History) -> float | None:
         """What the most promising trial should take off the best time so far. None if no choice is open."""
         bests_ns, bars_ns = history.bars_ns()
         if not len(open_choices := history.open_choices(bars_ns)):
             return None
-        ((choice, gain),) = self._listed(history, open_choices, 1).most_promising(history, bests_ns, 1).items()
+        ((choice, gain),) = self._most_promising(history, open_choices, bests_ns, 1).items()
         return float(gain * (bests_ns[0] if math.isfinite(bests_ns[0]) else self._space.prior_ns[choice]))
 
     def _has_answer(self, history: History) -> bool:
@@ -71,10 +76,11 @@ class GuidedSampler(BaseSampler):
                     return own
         return open_choices if len(open_choices) <= left else open_choices[:0]
 
-    def _listed(self, history: History, open_choices: Numbers, size: int) -> Shortlist:
+    def _most_promising(self, history: History, open_choices: Numbers, bests_ns: Vector, size: int) -> dict[int, float]:
         if not (self._shortlist and self._shortlist.narrow_to(open_choices, history, size)):
             self._shortlist = Shortlist(history, open_choices, size, draws=self._draws, seed=self._seed)
-        return self._shortlist
+        with _thread_pools().limit(limits=1):  # more threads only spin here, and could round otherwise than a worker's
+            return self._shortlist.most_promising(history, bests_ns, size)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return self._space.distributions

@@ -35,6 +35,7 @@ DEVIATIONS = {
     ("a_memory", "b_memory", "out_memory", "family"): 0.04,
     ("a_memory", "b_memory", "out_memory", "numerics"): 0.01,
     ("a_memory", "a_cores"): 0.03,
+    ("a_k_tiles",): 0.05,
     ("a_sharing",): 0.03,
     ("b_sharing",): 0.03,
     ("a_sharing", "b_sharing", "family", "transpose_mcast"): 0.04,
@@ -49,7 +50,7 @@ DEVIATIONS = {
 }
 _DESIGN = (*Kind._fields, "transpose_mcast", "fuse_batch", "workers_per_bank")
 _BATCH = ("numerics", *Kind._fields, "a_cores", *names_of(Settings, Role.ORDER, Role.FEEDING))
-_PLAN_KNOBS = ("family", *(each.name for each in COORDINATES if each.name != "a_cores"))
+_PLAN_KNOBS = ("family", *(each.name for each in COORDINATES if each.name not in ("a_cores", "a_k_tiles")))
 _WORDS = {"family": Family, "a_sharing": Sharing, "b_sharing": Sharing}
 
 

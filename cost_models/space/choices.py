@@ -1,5 +1,6 @@
 """The outer space, in regions that can be counted and bounded without making their choices one by one."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,17 +16,19 @@ from cost_models.legality.verdict import admits
 from cost_models.numerics.choices import numerics_to_explore
 from cost_models.plans.blocking import Split
 from cost_models.plans.plan import Settings
+from cost_models.plans.sharding import a_is_sharded, declared_layout
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.space.choice import Choice
 from cost_models.space.limits import SEARCHED, Limits
 from cost_models.space.placements import placements
-from cost_models.vocabulary import Family, Freedom, Grid, Memory, Sharing, Word
+from cost_models.vocabulary import Family, Freedom, Memory, Sharing, Word
 
 _SETTINGS = columns_of(Settings, Role.ORDER, Role.FEEDING)
 _CORES = Column("cores", int, "That compute.")
 COORDINATES = (
     Column("a_cores", int, "Cores that hold A's shards. An interleaved A counts as on all."),
+    Column("a_k_tiles", int, "The longest K block that A's shards allow."),
     *(Column(name, int, "Of the split's grid.") for name in ("grid_x", "grid_y")),
     *(Column(name, int, "Of one core's part of the output, in tiles.") for name in ("height", "width")),
     _CORES,
@@ -71,7 +74,7 @@ _KnownSplits = dict[tuple[Family, Workload, bool], _Splits]
 class _Shelf:
     """The splits of one kind, under each way of sharding A. Regions that differ only in numerics share it."""
 
-    grid: Grid
+    board: Board
     parts: list[tuple[Workload, _Splits]]
 
     @cached_property
@@ -84,9 +87,12 @@ class _Shelf:
 
     @cached_property
     def coordinates(self) -> NDArray[np.int64]:
-        a_cores = [placed.a_shard_cores or (placed.a_shard_grid or self.grid).cores for placed, _ in self.parts]
+        a_cores = [placed.a_shard_cores or (placed.a_shard_grid or self.board.grid).cores for placed, _ in self.parts]
+        of_a = np.repeat(
+            [a_cores, [_longest_k_block(placed, self.board) for placed, _ in self.parts]], self.sizes, axis=1
+        )
         splits = np.concatenate([each.coordinates for _, each in self.parts])
-        return np.asfortranarray(np.column_stack([np.repeat(a_cores, self.sizes), splits]))  # read by column
+        return np.asfortranarray(np.column_stack([*of_a, splits]))  # read by column
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -179,8 +185,15 @@ def _shelves(
                 known[key] = _Splits(tuple(each for each in splits if each.cores <= (limits.max_cores or each.cores)))
             if known[key].splits:
                 kind = Kind(family, placed.a_memory, placed.b_memory, placed.out_memory)
-                shelves.setdefault(kind, _Shelf(board.grid, [])).parts.append((placed, known[key]))
+                shelves.setdefault(kind, _Shelf(board, [])).parts.append((placed, known[key]))
     return shelves
+
+
+def _longest_k_block(placed: Workload, board: Board) -> int:
+    """A K block divides both K and the width of a shard."""
+    if not a_is_sharded(placed):
+        return placed.k_tiles
+    return math.gcd(placed.k_tiles, declared_layout(placed.tensors["a"], board).width)
 
 
 def _plain(workload: Workload) -> Workload:

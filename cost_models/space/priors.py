@@ -23,6 +23,7 @@ L1_CROWDING = 0.75  # for each tile that any core moves to or from an interleave
 TRANSPOSED_SLOWDOWN = 1.35  # of the transfers, whose links then cross the DRAM columns the slow way
 DRAM_READ_SHARE, DRAM_WRITE_SHARE = 0.75, 0.6  # of the peak; cores that stream from their own bank reach all of it
 SINGLE_BUFFER_SHARE = 0.6  # of the shorter stage, that one buffer cannot hide
+USUAL_K_BLOCK, K_BLOCK_CYCLES = 8, 400
 START_CYCLES, TURN_CYCLES, SLICE_CYCLES, PADDING_CYCLES = 5000, 700, 700, 200
 
 
@@ -57,6 +58,7 @@ def prior_terms(demands: Demands, numerics: Workload, board: Board, calibration:
     exposed = (demands.columns["buffer_depth"] == 1) * np.minimum(compute, np.maximum.reduce(feeds))
     pace = (np.sqrt(whole) + SINGLE_BUFFER_SHARE * exposed) / whole
     overhead = START_CYCLES + TURN_CYCLES * demands.turns + SLICE_CYCLES * (demands.column("k_splits") - 1)
+    overhead += _short_k_block_cycles(demands)
     cycles = (*(each * pace for each in squares), _write_cycles(demands, numerics, board), overhead)
     return PriorTerms(*(each * (1000 / board.clock_mhz) for each in cycles))
 
@@ -81,6 +83,13 @@ def _compute_cycles(demands: Demands, numerics: Workload, constants: Constants) 
     unpack = unpacked_bytes * float(UNPACK_SLOWDOWN / constants.unpack_bytes_per_cycle)
     math = float(numerics.fidelity.tile_product_cycles + constants.product_overhead_cycles)
     return np.asarray(demands.products * np.sqrt(math**2 + unpack * unpack) + demands.out_tiles * PACK_CYCLES)
+
+
+def _short_k_block_cycles(demands: Demands) -> Figures:
+    """Shards of A that do not divide K evenly force short K blocks, and each block is handed over and packed."""
+    usual = np.minimum(demands.k_tiles, USUAL_K_BLOCK)
+    extra_blocks = demands.k_tiles / np.minimum(demands.column("a_k_tiles"), usual) - demands.k_tiles / usual
+    return extra_blocks * (K_BLOCK_CYCLES * demands.turns + PACK_CYCLES * demands.out_tiles)
 
 
 def _link_cycles(demands: Demands, operand: OperandDemand, board: Board) -> Figures:
