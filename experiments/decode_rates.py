@@ -58,7 +58,7 @@ def main() -> None:
                 (model, chips, rate, f"{total['tokens_per_s_after']:.1f}", *(f"{each:.1f}" for each in times_ms))
             )
     titles = "Published tokens a second", "Predicted", "Published ms", "Predicted ms", "Gaps, ms", "Left over, ms"
-    rewrite("whole-model.md", "rates", table(("Model", "Chips", *titles), rows))
+    rewrite("reference/errors.md", "rates", table(("Model", "Chips", *titles), rows))
 
 
 if __name__ == "__main__":

@@ -100,18 +100,18 @@ def write_picks(held_out: HeldOut, calibration: Calibration) -> None:
     ratios = gain_ratios(held_out)
     ratios["Both"] = [ratio for own in ratios.values() for ratio in own]
     cells = [(name, len(own), f"{statistics.geometric_mean(own):.3f}") for name, own in ratios.items()]
-    rewrite(PAGE, "curse", table(("The pick's gain over", "Workloads", "Predicted over measured"), cells))
+    rewrite(TABLES, "curse", table(("The pick's gain over", "Workloads", "Predicted over measured"), cells))
     gains = [claimed_gain(winner, calibration) for winner in held_out.timings.sweep_winners()]
     median, most = percent(statistics.median(gains)), percent(max(gains))
     text = f"On those {len(gains)} rows, our best plan is predicted {median} faster in the median, and {most} at most."
-    rewrite(PAGE, "gains", text)
+    rewrite(TABLES, "gains", text)
     duels = minimal_against_2d(held_out)
     misses = [max(measured, 1 / measured) - 1 for measured, predicted in duels if (measured > 1) != (predicted > 1)]
     text = (
         f"The model names the faster in {len(duels) - len(misses)} of the {len(duels)} workloads where `minimal` and "
         f"2D differ by over 5%. Its worst miss costs {max(misses, default=0):.0%}."
     )
-    rewrite(PAGE, "families", text)
+    rewrite(TABLES, "minimal", text)
 
 
 def write_tables(held_out: HeldOut, calibration: Calibration) -> None:

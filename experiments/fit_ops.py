@@ -97,9 +97,9 @@ def main(folder: Path) -> None:
         ),
     ]
     titles = "", "Rows", "Median error", "90th percentile", "Inside the interval"
-    rewrite("whole-model.md", "ops", table(titles, rows))
+    rewrite("accuracy.md", "ops", table(titles, rows))
     titles = "Error of the sum", "Small ops", "With the matmuls"
-    rewrite("whole-model.md", "transformers", table(titles, transformer_totals(folder, ops, op_ratios)))
+    rewrite("reference/errors.md", "transformers", table(titles, transformer_totals(folder, ops, op_ratios)))
 
 
 if __name__ == "__main__":

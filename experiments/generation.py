@@ -1,6 +1,6 @@
 """The time to generate and verify a bundle, which must not grow with K, and the host time of a bundle's matmul().
 
-usage: python -m experiments.generation     (needs `autotune toolchain install`; rewrites docs/generated-code.md)
+usage: python -m experiments.generation     (needs `autotune toolchain install`; rewrites docs/performance.md)
 """
 
 import sys
@@ -65,13 +65,13 @@ def host_microseconds() -> list[str]:
 def main() -> int:
     seconds = {name: [cpu_seconds(given, k) for k in (SHORT_K, LONG_K)] for name, given in PLANS.items()}
     rows = ([name, *(f"{each * 1000:.0f} ms" for each in pair)] for name, pair in seconds.items())
-    rewrite("generated-code.md", "generation", table(["Plan", f"K = {SHORT_K:,}", f"K = {LONG_K:,}"], rows))
+    rewrite("performance.md", "generation", table(["Plan", f"K = {SHORT_K:,}", f"K = {LONG_K:,}"], rows))
     ours, theirs = host_microseconds()
     text = (
         f"On ttnn's mock device, a call of `matmul` for 1024x1024x1024 takes {ours} µs of the host's time, and one of\n"
         f"`ttnn.matmul` takes {theirs} µs (`python -m experiments.generation`)."
     )
-    rewrite("generated-code.md", "host time", text)
+    rewrite("performance.md", "bundle call", text)
     return int(any(long > MOST_RATIO * short for short, long in seconds.values()))
 
 

@@ -3,7 +3,7 @@
 usage: python -m experiments.host_time [PYTHON]     (the toolchain's; needs `autotune toolchain install`)
 
 Each call is made through `install()`, and also directly, as a model edited by hand would make it. The difference is
-what routing costs, and goes into docs/applying.md.
+what routing costs, and goes into docs/performance.md.
 The exit code is 0 only if no call of ttnn's kernels adds more than the limit.
 """
 
@@ -125,7 +125,7 @@ def main() -> int:
         for call, (direct, routed) in times.items()
     ]
     rewrite(
-        "applying.md", "host time", table([f"µs a call, on ttnn {ttnn.version}", "By hand", "Routed", "Added"], rows)
+        "performance.md", "host time", table([f"µs a call, on ttnn {ttnn.version}", "By hand", "Routed", "Added"], rows)
     )
     return int(max(routed - direct for call, (direct, routed) in times.items() if "generated" not in call) > LIMIT_US)
 

@@ -1,6 +1,6 @@
 """How close `autotune measure` comes to the measured best, trial by trial: `python -m experiments.measure_curve`.
 
-Replays the public timings in ../shared/silicon, and rewrites the figure and the numbers of docs/measuring.md. It needs
+Replays the public timings in ../shared/silicon, and rewrites the figure and the numbers of docs/performance.md. It needs
 the `experiments` extra, and takes under a minute.
 """
 
@@ -148,7 +148,7 @@ def main() -> None:
         sensitivity(all_cases),
     ]
     plot(curves, len(all_cases))
-    rewrite("measuring.md", "curve", "\n".join(lines))
+    rewrite("performance.md", "curve", "\n".join(lines))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """How well the formula and the emulator predict a matmul's error: `python -m experiments.numerical_error`.
 
 Holds both against ttnn's runs on ttsim in ../shared/ttnn/numerics.csv, fits the formula's two constants to them, and
-holds the formula against the emulator where there are no such runs. Rewrites the table in docs/numerics.md, and exits
+holds the formula against the emulator where there are no such runs. Rewrites the table in docs/reference/rounding.md, and exits
 with 1 if a target is missed. It takes about two minutes.
 """
 
@@ -58,7 +58,7 @@ def main() -> int:
     scores = [(name, *(f"{x:.3f}" for x in np.percentile(row, (50, 95, 100)))) for name, row in rows.items()]
     exact = f"The emulator gives all six recorded figures of the error in {(emulator_misses < SAME_BITS).sum()} runs."
     titles = ("Off by a factor of", "Median", "95th percentile", "Worst")
-    rewrite("numerics.md", "scores", f"{table(titles, scores)}\n\n{exact}")
+    rewrite("reference/rounding.md", "scores", f"{table(titles, scores)}\n\n{exact}")
     targets = (MEDIAN_TARGET, TAIL_TARGET)
     return int(
         any((np.percentile(row, (50, 95)) > targets).any() for row in (formula_misses, emulator_misses, other_misses))

@@ -1,7 +1,7 @@
 """The error on a pretrained model's tensors, beside the predicted one: `python -m experiments.real_weights`.
 
 Downloads distilgpt2 (350 MB; Hugging Face, Apache 2.0), runs it in numpy on the words of this project's licence, and
-gives the inputs of its MLPs to the emulator. Rewrites the table in docs/numerics.md. It needs the `experiments` extra.
+gives the inputs of its MLPs to the emulator. Rewrites the table in docs/reference/rounding.md. It needs the `experiments` extra.
 """
 
 import json
@@ -71,7 +71,7 @@ def main() -> None:
         ranges = (f"{percent(min(column))} to {percent(max(column))}" for column in zip(*errors, strict=True))
         rows.append((title, *ranges))
     titles = ("Numerics", "Predicted", "On the weights", "On the weights and activations")
-    rewrite("numerics.md", "weights", table(titles, rows))
+    rewrite("reference/rounding.md", "weights", table(titles, rows))
 
 
 if __name__ == "__main__":

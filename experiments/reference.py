@@ -1,5 +1,6 @@
-"""Writes docs/reference.md from the code: `python -m experiments.reference`."""
+"""Writes docs/reference/commands.md, or FILE, from the code: `python -m experiments.reference [FILE]`."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,10 +13,15 @@ from cost_models import Workload
 from cost_models.columns import Column, Role, columns_of
 from cost_models.vocabulary import Word
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
-INTRODUCTION = """# Columns and flags
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/commands.md"
+INTRODUCTION = """# Commands, flags and columns
 
 `python -m experiments.reference` writes this page from the code. The [glossary](glossary.md) explains the words.
+
+A command exits with 0 when it is done, with 1 when a check or some workloads failed, and with 2 for bad input. With
+`--json`, standard output is one JSON object and nothing else. Progress goes to standard error.
+"""
+COLUMNS_INTRODUCTION = """## Columns
 
 Inputs, results and measurements share one set of columns, in CSV or Parquet. An empty cell takes the default, which is
 given in brackets. A switch is 0 or 1. A word may be in any letter case, or in ttnn's spelling.
@@ -62,11 +68,13 @@ def command_lines(command: click.Command, path: str) -> Iterator[str]:
 
 
 def page() -> str:
-    lines = [INTRODUCTION, "## Columns"]
+    commands = (main.get_command(click.Context(main), name) for name in main.list_commands(click.Context(main)))
+    summaries = [row(f"`{each.name}`", each.get_short_help_str(limit=120)) for each in commands]
+    lines = [INTRODUCTION, "| Command | What it does |", "|---|---|", *summaries, "", COLUMNS_INTRODUCTION.strip()]
     for title, group in GROUPS.items():
         lines += ["", f"### {title}", "", "| Column | Meaning |", "|---|---|", *map(column_row, group)]
     return "\n".join([*lines, "", "## Flags", *command_lines(main, "autotune"), ""])
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    Path(sys.argv[1] if sys.argv[1:] else PAGE).write_text(page(), encoding="utf-8")

@@ -29,7 +29,7 @@ from harness.random_plans import random_workload
 RESERVED_BYTES = (0, 0, 0, 32_768, 262_144, 786_432, 1_179_648)
 CALLS_AT_ONCE = 250
 CONFIGS_TRIED = 2
-LIMITS = TRANSPOSED, IN_DRAM, BLOCKS_AS_ROWS, UNSAFE, NO_MARGIN, UNFUSED = (  # in the words of docs/legality.md
+LIMITS = TRANSPOSED, IN_DRAM, BLOCKS_AS_ROWS, UNSAFE, NO_MARGIN, UNFUSED = (  # as docs/reference/families.md
     "A sharded input is transposed",
     "A or the output is sharded in DRAM",
     "A is block-sharded, and B is batched",

@@ -1,4 +1,4 @@
-"""The error of a plan on standard-normal inputs, in closed form. docs/numerics.md explains the mechanisms.
+"""The error of a plan on standard-normal inputs, in closed form. docs/reference/rounding.md explains it.
 
 A rounding scales a sum and adds noise in proportion to it, so a loop of roundings is a geometric series.
 """

@@ -102,7 +102,7 @@ def main(folder: Path) -> None:
     stored = {"constants": constants, "evidence": evidence, "backing": backing}
     FITTED_PATH.write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
     titles = ["Op", "Timings", "Median error", "90th percentile", "Sweeps", "First pick, mean", "Worst"]
-    rewrite("attention.md", "scores", table(titles, [*rows, *sparse_rows(folder / "sparse.csv")]))
+    rewrite("accuracy.md", "attention", table(titles, [*rows, *sparse_rows(folder / "sparse.csv")]))
 
 
 if __name__ == "__main__":

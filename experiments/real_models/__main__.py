@@ -81,7 +81,7 @@ if __name__ == "__main__":
         with chdir(work):  # a patch reaches the files under the folder of its capture
             sweeps = {name: tuned(name, work) for name in MODELS}
         rows = [(MODELS[name].title, *cells(sweep)) for name, sweep in sweeps.items()]
-    rewrite("scripts.md", "real-models", table(TITLES, rows))
+    rewrite("performance.md", "real-models", table(TITLES, rows))
     for name, sweep in sweeps.items():
         print(name, sweep.replay)
     sys.exit(any(sweep.replay.status in ("failed", "not checked") for sweep in sweeps.values()))

@@ -116,5 +116,5 @@ def test_ttnn_runs_each_familys_best_from_the_tensors_as_declared(ttnn):
 
 
 def test_the_manual_names_every_known_limit():
-    page = (Path(__file__).parents[3] / "docs/legality.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/families.md").read_text(encoding="utf-8")
     assert [limit for limit in winners.LIMITS if f"| {limit} |" not in page] == []
