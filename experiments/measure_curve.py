@@ -1,7 +1,7 @@
 """How close `autotune measure` comes to the measured best, trial by trial: `python -m experiments.measure_curve`.
 
-Replays the public timings in ../shared/silicon, and rewrites the figure and the numbers of docs/performance.md. It needs
-the `experiments` extra, and takes under a minute.
+Replays the public timings in ../shared/silicon, and rewrites the figure and the numbers of docs/performance.md. It
+needs the `experiments` extra, and takes under a minute.
 """
 
 from collections.abc import Iterator, Sequence

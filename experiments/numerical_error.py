@@ -1,8 +1,8 @@
 """How well the formula and the emulator predict a matmul's error: `python -m experiments.numerical_error`.
 
 Holds both against ttnn's runs on ttsim in ../shared/ttnn/numerics.csv, fits the formula's two constants to them, and
-holds the formula against the emulator where there are no such runs. Rewrites the table in docs/reference/rounding.md, and exits
-with 1 if a target is missed. It takes about two minutes.
+holds the formula against the emulator where there are no such runs. Rewrites docs/reference/rounding.md's table,
+and exits with 1 if a target is missed. It takes about two minutes.
 """
 
 import sys
