@@ -1,7 +1,8 @@
 """The error on a pretrained model's tensors, beside the predicted one: `python -m experiments.real_weights`.
 
 Downloads distilgpt2 (350 MB; Hugging Face, Apache 2.0), runs it in numpy on the words of this project's licence, and
-gives the inputs of its MLPs to the emulator. Rewrites the table in docs/reference/rounding.md. It needs the `experiments` extra.
+gives the inputs of its MLPs to the emulator. Rewrites the table in docs/reference/rounding.md.
+It needs the `experiments` extra.
 """
 
 import json
