@@ -5,10 +5,13 @@ import reprlib
 import statistics
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
+
+import msgspec
+from msgspec import Meta
 
 from cost_models.cycles.calibration_migration import migrated
 from cost_models.cycles.constants import ABOUT, PRIORS, Constants
@@ -19,40 +22,33 @@ from cost_models.vocabulary import ChipName, Family
 SHIPPED_PATH = Path(__file__).with_name("shipped_calibration.json")
 ENOUGH_SHAPES = 10  # with fewer, a chip and family count as extrapolated
 POOLED_SHAPES = 20  # a few shapes say little about their own tails, so all families together count as this many more
-_WIDTH_BOUNDS = (0, 100)
-_SIZE_BOUNDS = dict.fromkeys(("least", "most"), (1, 1e18))
-_EVIDENCE_BOUNDS = {
-    "rows": (1, 1e9),
-    "shapes": (1, 1e9),
-    "median_error": (0, 1e9),
-    "p90_error": (0, 1e9),
-    "low_ratio": (1e-9, 1),
-    "high_ratio": (1, 1e9),
-}
+
+# A stored 1 must not become 1.0, which would change the calibration's identity.
+LowRatio = Annotated[int, Meta(ge=1, le=1)] | Annotated[float, Meta(ge=1e-9, le=1)]
+HighRatio = Annotated[int, Meta(ge=1, le=10**9)] | Annotated[float, Meta(ge=1, le=1e9)]
+Width = Annotated[int, Meta(ge=0, le=100)] | Annotated[float, Meta(ge=0, le=100)]
+ErrorShare = Annotated[float, Meta(ge=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1, le=10**18)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     """How the timings of one chip and family were predicted by constants fitted without their shape."""
 
-    rows: int
-    shapes: int
-    median_error: float
-    p90_error: float
-    low_ratio: float  # measured over predicted, at the 5th percentile
-    high_ratio: float  # and at the 95th
-
-    @property
-    def is_thin(self) -> bool:
-        return self.shapes < ENOUGH_SHAPES
+    rows: Count
+    shapes: Count
+    median_error: ErrorShare
+    p90_error: ErrorShare
+    low_ratio: LowRatio  # measured over predicted, at the 5th percentile
+    high_ratio: HighRatio  # and at the 95th
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backing:
     """What the timings of one chip and family cover, in the names of `traits`. It holds no shape and no time."""
 
-    traits: Mapping[str, int]  # how many shapes had each
-    sizes: Mapping[str, tuple[int, int]]  # the least and the most of each
+    traits: Mapping[str, Count]  # how many shapes had each
+    sizes: Mapping[str, tuple[Count, Count]]  # the least and the most of each
 
     def __or__(self, other: "Backing") -> "Backing":
         """The same shapes may be in both, so the counts do not add up."""
@@ -61,6 +57,17 @@ class Backing:
             traits=dict(sorted((Counter(self.traits) | Counter(other.traits)).items())),
             sizes={name: (min(each), max(each)) for name, each in ends.items()},
         )
+
+
+class StoredCalibration(msgspec.Struct):
+    """A calibration as its file has it. A pair is named as in "wormhole mcast_2d"."""
+
+    constants: dict[str, dict[str, int | float]]  # by chip
+    evidence: Annotated[dict[str, Evidence], Meta(min_length=1)]  # by pair
+    stall_widths: dict[str, Width]  # by pair
+    card_widths: dict[str, Width]  # by chip
+    timed_options: frozenset[str]
+    backing: dict[str, Backing]  # by pair
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,57 +121,43 @@ class Calibration:
         }
 
     @classmethod
-    def from_json(cls, stored: Any, *, source: object, defaults: Mapping[ChipName, Constants]) -> Self:
+    def from_json(cls, given: dict[str, Any], *, source: object, defaults: Mapping[ChipName, Constants]) -> Self:
         """Read what `to_json` gave, trusting none of it. `defaults` supply the constants that it lacks."""
-        check_format_version(stored.get("format_version") if isinstance(stored, dict) else None, source)
-        bounds = {name: each.bounds for name, each in ABOUT.items()}
+        check_format_version(given.get("format_version"), source)
         try:
-            stored = migrated(stored, _SHIPPED_JSON)
-            given = {chip: asdict(defaults[chip]) | stored["constants"][str(chip)] for chip in ChipName}
-            evidence = {key: Evidence(**_numbers(row, _EVIDENCE_BOUNDS)) for key, row in stored["evidence"].items()}
-            if not evidence:
-                raise InputError("it has no evidence")
-            stall_widths = _numbers(stored["stall_widths"], dict.fromkeys(evidence, _WIDTH_BOUNDS))
-            card_widths = _numbers(stored["card_widths"], dict.fromkeys(map(str, ChipName), _WIDTH_BOUNDS))
+            stored = msgspec.convert(migrated(given, _SHIPPED_JSON), StoredCalibration)
             return cls(
-                constants={chip: Constants(**_numbers(numbers, bounds)) for chip, numbers in given.items()},
-                evidence={_pair(key): each for key, each in evidence.items()},
-                stall_widths={_pair(key): width for key, width in stall_widths.items()},
-                card_widths={chip: card_widths[str(chip)] for chip in ChipName},
-                timed_options=frozenset(map(str, stored["timed_options"])),
-                backing={_pair(key): _backing(row) for key, row in stored["backing"].items()},
+                constants={chip: _constants(stored.constants[str(chip)], defaults[chip]) for chip in ChipName},
+                evidence={_pair(key): each for key, each in stored.evidence.items()},
+                stall_widths={_pair(key): stored.stall_widths[key] for key in stored.evidence},
+                card_widths={chip: stored.card_widths[str(chip)] for chip in ChipName},
+                timed_options=stored.timed_options,
+                backing={_pair(key): each for key, each in stored.backing.items()},
             )
-        except (InputError, KeyError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
-            cause = {InputError: str(error), KeyError: f"it lacks {error}"}.get(type(error), "its layout is wrong")
-            raise InputError(f"{source} is no calibration: {cause}; make one with `autotune calibrate`") from None
+        except (InputError, msgspec.ValidationError) as error:
+            cause = str(error)
+        except KeyError as error:
+            cause = f"it lacks {error}"
+        raise InputError(f"{source} is no calibration: {cause}; make one with `autotune calibrate`")
 
 
 def _by_chip_and_name(constants: Mapping[ChipName, Constants]) -> dict[str, float]:
     return {f"{chip} {name}": float(value) for chip, own in constants.items() for name, value in vars(own).items()}
 
 
-def _numbers(stored: Any, bounds: Mapping[str, tuple[float, float]]) -> dict[str, Any]:
-    if unknown := sorted(stored.keys() - bounds.keys()):
-        raise InputError(f"the model has no {reprlib.repr(unknown[0])}")
-    for name, (low, high) in bounds.items():
-        if type(stored[name]) not in (int, float) or not low <= stored[name] <= high:
-            raise InputError(f"{name} is {reprlib.repr(stored[name])}, and must be a number from {low:g} to {high:g}")
-    return dict(stored)
+def _constants(given: Mapping[str, float], defaults: Constants) -> Constants:
+    for name, value in given.items():
+        if name not in ABOUT:
+            raise InputError(f"the model has no {reprlib.repr(name)}")
+        low, high = ABOUT[name].bounds
+        if not low <= value <= high:
+            raise InputError(f"{name} is {reprlib.repr(value)}, and must be a number from {low:g} to {high:g}")
+    return replace(defaults, **given)
 
 
 def _pair(key: str) -> tuple[ChipName, Family]:
     chip, _, family = key.partition(" ")
     return ChipName.parse(chip, "a chip"), Family.parse(family, "a family")
-
-
-def _backing(stored: Any) -> Backing:
-    sizes = {
-        name: _numbers({"least": low, "most": high}, _SIZE_BOUNDS) for name, (low, high) in stored["sizes"].items()
-    }
-    return Backing(
-        traits=_numbers(stored["traits"], dict.fromkeys(stored["traits"], _EVIDENCE_BOUNDS["shapes"])),
-        sizes={name: (ends["least"], ends["most"]) for name, ends in sizes.items()},
-    )
 
 
 _SHIPPED_JSON = json.loads(SHIPPED_PATH.read_text(encoding="utf-8"))

@@ -235,9 +235,9 @@ def damaged(path, keys, value):
         (("constants", "wormhole", "dram_read_share"), 1.5, "dram_read_share is 1.5, .* from 0.2 to 1"),
         (("constants", "wormhole", "launch_cycles"), float("nan"), "launch_cycles is nan"),
         (("constants", "blackhole", "warp_factor"), 9, "the model has no 'warp_factor'"),
-        (("evidence",), {}, "no evidence"),
-        (("evidence",), [], "layout is wrong"),
-        (("card_widths", "wormhole"), -1, "wormhole is -1"),
+        (("evidence",), {}, r"length >= 1 - at `\$.evidence`"),
+        (("evidence",), [], r"got `array` - at `\$.evidence`"),
+        (("card_widths", "wormhole"), -1, r">= 0 - at `\$.card_widths"),
         (("stall_widths",), {}, "it lacks"),
     ],
 )
