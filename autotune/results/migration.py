@@ -1,4 +1,4 @@
-"""Opening what any format stored, as this release would have written it. No other code knows of old formats."""
+"""Opening the tables and searches that any format stored, as this release would have written them."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,7 @@ from autotune.results.op_table import OP_SCHEMA, OPS_FILE
 from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FILE
 from autotune.tables import columns
 from autotune.tables.frames import NESTED_TYPES, frame_of, schema_of
-from cost_models.columns import stored
+from cost_models.columns import Column, stored
 from cost_models.errors import InputError
 from cost_models.versions import check_format_version
 from cost_models.vocabulary import Family
@@ -27,6 +27,7 @@ CONFIG_COLUMNS = (
     *(column for column in columns.COLUMNS.values() if column not in (*columns.LABEL, *columns.MEASUREMENT)),
     *(column._replace(default=None) for column in columns.ATTENTION_ONLY.values()),
 )
+_COLUMNS_OF: Mapping[str, Sequence[Column]] = {LAYERS_FILE: (), TRIALS_FILE: columns.PLAN}
 
 # What a column is where it is missing, if not its default. Format 1 compared predictions only, and paid for no move.
 _DERIVED = {
@@ -34,6 +35,8 @@ _DERIVED = {
     "before_ns": pl.coalesce("baseline_ns", "predicted_ns"),
     "after_ns": pl.col("predicted_ns"),
 }
+# Of a winner's row. Format 1 is known by having no predicted errors.
+IGNORES_MOVES = pl.col("predicted_error").is_null()
 _WARNING = r"(\w+): (.*?)(?:; (?=\w+: )|$)"  # before format 3, warnings were stored only as joined text
 
 
@@ -55,7 +58,7 @@ def scan_stored(path: Path) -> pl.LazyFrame:
 
 def migrated(table: pl.LazyFrame, file_name: str) -> pl.LazyFrame:
     """The table that is stored under that name, with defaults for the columns that it lacks."""
-    wanted = () if file_name == LAYERS_FILE else columns.PLAN if file_name == TRIALS_FILE else CONFIG_COLUMNS
+    wanted = _COLUMNS_OF.get(file_name, CONFIG_COLUMNS)
     defaults = {column.name: stored(column.default) for column in wanted}
     schema, present = schema_of(wanted) or LAYER_SCHEMA, table.collect_schema()
     table = table.with_columns(

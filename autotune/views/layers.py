@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from autotune.results.folders import Folder
+from autotune.results.migration import IGNORES_MOVES
 from autotune.tables import frames
 from autotune.views.figures import Record, shape
 
@@ -46,6 +47,7 @@ def layers(folder: Folder) -> pl.DataFrame:
         .with_columns(
             **_speedups(pl.col("before_total_ns")),
             speedup=pl.when(pl.col("baseline").is_not_null()).then(pl.col("before_ns") / pl.col("after_ns")),
+            has_unpaid_moves=IGNORES_MOVES & (pl.col("moves_tensors") == 1),
             time_share=(after / after.sum().over(MODEL)).fill_nan(None),
         )
     )

@@ -110,9 +110,7 @@ def layer_blocks(layer: Record) -> list[Block]:
 
 def layer_notes(layer: Record) -> list[str]:
     notes = {
-        "The winner has tensors placed elsewhere; this folder of format 1 does not count those moves.": (
-            layer["moves_tensors"] and layer["predicted_error"] is None
-        ),
+        "The winner has tensors placed elsewhere; this folder does not count those moves.": layer["has_unpaid_moves"],
         f"The range of this layer's saving is widened: {layer['doubt']}.": layer["doubt"],
         f"This is not the best plan, which failed in the replay: {layer['fallback']}.": layer["fallback"],
     }
@@ -130,9 +128,9 @@ def model_notes(folder: Folder, layers: pl.DataFrame) -> list[str]:
             layers["baseline"] == "guessed"
         ).sum(),
         "ran a config that is a hazard, or that ttnn now refuses": layers["baseline_problem"].count(),
-        "won with tensors placed elsewhere, and this folder of format 1 does not count those moves": (
-            layers.filter(pl.col("predicted_error").is_null())["moves_tensors"].sum()
-        ),
+        "won with tensors placed elsewhere, and this folder does not count those moves": layers[
+            "has_unpaid_moves"
+        ].sum(),
         "fell back from the best plan, which failed in the replay": layers["fallback"].count(),
         "became slower, for the sake of other calls or of the limits that were set": (layers["saved_ns"] < 0).sum(),
     }

@@ -33,6 +33,7 @@ RUNNERS_UP_SHOWN = 2
 
 _LAYER_LEADS = ("run", "number", "name", "device", "scenario", "count", "total_ns", "time_share", "saved_ns")
 _INTERNAL = (
+    "has_unpaid_moves",
     "workload_id",
     "layer",
     "side",

@@ -11,7 +11,8 @@ from optuna.trial import FrozenTrial
 
 from autotune.search.space import Effect, Features, Knob, Labels, Numbers, Space
 from autotune.tables.columns import COLUMNS
-from autotune.tuning.measuring.studies import DeviceStudy, key_of
+from autotune.tuning.measuring.migration import key_of
+from autotune.tuning.measuring.studies import DeviceStudy
 from autotune.tuning.measuring.trials import LAYOUT_COLUMNS, Candidate
 from cost_models.columns import Role, names_of
 from cost_models.plans.plan import Plan

@@ -19,7 +19,8 @@ from autotune.search.settings import SamplerName
 from autotune.search.space import Space
 from autotune.search.studies import new_study
 from autotune.support.processes import is_alive
-from autotune.tuning.measuring.trials import PLAN_DEFAULTS, DeviceTrial, Status, TrialOutcome, config_key
+from autotune.tuning.measuring.migration import key_of
+from autotune.tuning.measuring.trials import PLAN_DEFAULTS, DeviceTrial, Status, TrialOutcome
 from cost_models.columns import stored
 from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION, check_format_version, field_defaults, identity
@@ -42,7 +43,7 @@ class DeviceStudy:
 
     @classmethod
     def all_in(cls, storage: BaseStorage) -> list[Self]:
-        """Under the names that they have there, which format 1 made in another way."""
+        """The studies of ours in a storage, under the names that they have there."""
         found = []
         for frozen in storage.get_all_studies():
             if about := frozen.user_attrs.get(_ATTRIBUTE):
@@ -61,7 +62,7 @@ class DeviceStudy:
         return [_trial(frozen) for frozen in self._frozen() if self.counts(frozen)]
 
     def counts(self, frozen: FrozenTrial) -> bool:
-        """Whether a trial costs budget. Format 1 recorded no release, and its trials count on any."""
+        """Whether a trial costs budget. One with no recorded release counts on any."""
         if "tuner" not in frozen.user_attrs:
             return False
         outcome, release = _outcome(frozen), frozen.user_attrs["notes"].get("ttnn_version")
@@ -137,12 +138,6 @@ def result_of(outcome: TrialOutcome) -> TrialResult:
         state=untimed if outcome.duration_ns is None else TrialState.COMPLETE,
         attributes={"outcome": {name: stored(value) for name, value in asdict(outcome).items()}},
     )
-
-
-def key_of(frozen: FrozenTrial) -> str:
-    """That of the trial's candidate. Format 1 spelled out every column."""
-    key: str = frozen.user_attrs.get("config", "")
-    return config_key(frozen.params) if "=" in key else key
 
 
 def _trial(frozen: FrozenTrial) -> DeviceTrial:

@@ -123,7 +123,7 @@ def test_a_layer_with_no_baseline_saves_nothing(model, tmp_path):
 
 def test_a_saving_of_format_1_that_needs_tensors_moved_says_that_the_moves_are_unpaid():
     result = report(SAMPLES / "explored_sweep")
-    assert any("this folder of format 1 does not count those moves" in note for note in result.notes)
+    assert any("this folder does not count those moves" in note for note in result.notes)
     number = result.table.filter(moves_tensors=1)["number"][0]
     assert "does not count those moves" in report(SAMPLES / "explored_sweep", workload=number).markdown
 
