@@ -73,10 +73,9 @@ def profiled_ops(folder: Path) -> Iterator[OpTiming]:
 
 def moves(folder: Path) -> Iterator[OpTiming]:
     for row in _rows(folder / "moves.csv"):
-        op, board, timing, calls_per_sync, duration_ns = read_move(row)
+        op, board, timed = read_move(row)
         work, model = pass_of(op, board), MODEL_OF_MOVES.search(row["source_id"])
-        timed: dict[str, Any] = {"timing": timing, "calls_per_sync": calls_per_sync, "duration_ns": duration_ns}
-        sample = OpSample(work=work, shape=(row["source_id"], op.kind), board=board, **timed)
+        sample = OpSample(work=work, shape=(row["source_id"], op.kind), board=board, **timed._asdict())
         yield OpTiming(sample, model[0] if model else "", op.kind, is_fitted=_is_near(work.cores, row["cores_used"]))
 
 
@@ -86,9 +85,12 @@ def functions(folder: Path) -> Iterator[OpTiming]:
         function = row["function"]
         if function in SFPU_STEPS and not re.match("bitwise|logical_|mul|where|addc|pow|rem|fmod|logadd", function):
             second = {"op": "binary", "b_dtype": "bf16"} if function in BINARY_FUNCTIONS else {"op": "unary"}
-            op, board, _, _, duration_ns = read_move(row | second)
+            op, board, timed = read_move(row | second)
             sample = OpSample(
-                work=pass_of(op, board), shape=(op.rows, op.kind, board.name), board=board, duration_ns=duration_ns or 0
+                work=pass_of(op, board),
+                shape=(op.rows, op.kind, board.name),
+                board=board,
+                duration_ns=timed.duration_ns or 0,
             )
             yield OpTiming(sample, "functions", function)
 
@@ -96,10 +98,10 @@ def functions(folder: Path) -> Iterator[OpTiming]:
 def collectives(folder: Path) -> Iterator[OpTiming]:
     """Their `model` is the number of chips."""
     for row in _rows(folder / "collectives.csv"):
-        collective, board, timing, _, duration_ns = read_collective(row)
+        collective, board, timed = read_collective(row)
         shape = collective.kind, collective.devices, collective.topology, row["source_id"]
         work = exchange_of(collective, board)
-        sample = OpSample(work=work, shape=shape, board=board, timing=timing, duration_ns=duration_ns or 0)
+        sample = OpSample(work=work, shape=shape, board=board, timing=timed.timing, duration_ns=timed.duration_ns or 0)
         yield OpTiming(sample, str(collective.devices), collective.kind, row["source_id"])
 
 

@@ -7,8 +7,8 @@ from autotune.model.nodes import Baseline, Node
 from autotune.tables import columns
 from autotune.tables.attention import read_attention_case, read_decode_row
 from autotune.tables.cells import parse_cell, parse_cells
-from autotune.tables.moves import read_timing
-from autotune.tables.rows import MAX_COUNT
+from autotune.tables.kinds import op_of
+from autotune.tables.rows import MAX_COUNT, read_timing
 from autotune.tables.sheets import fold
 from cost_models.attention.call import Attention
 from cost_models.attention.decode import DecodeAttention
@@ -17,9 +17,7 @@ from cost_models.vocabulary import Timing, whole_number
 
 
 def is_attention_row(cells: Mapping[str, object]) -> bool:
-    """A matmul has sizes, and may use `op` as a label."""
-    op, *sizes = (str(cells.get(name) or "").strip() for name in ("op", "m", "k", "n"))
-    return not any(sizes) and fold(op) in (Attention.OP, DecodeAttention.OP)
+    return fold(op_of(cells)) in (Attention.OP, DecodeAttention.OP)
 
 
 def with_attention(node: Node, cells: Mapping[str, object]) -> Node:

@@ -66,12 +66,6 @@ def read_recorded(text: str) -> Reading:
     return reading
 
 
-def ttnn_cells(text: str) -> dict[str, Any]:
-    """The cells of `read_recorded`, with what was assumed under `inferred`."""
-    reading = read_recorded(text)
-    return reading.cells | ({"inferred": " ".join(reading.assumed)} if reading.assumed else {})
-
-
 def _read(lines: Sequence[Statement], device: Grid | None, a_dtype: DataFormat | None) -> Reading:
     trees = [line.tree for line in lines if line.tree]
     scope, reading = Scope(trees, device), Reading()

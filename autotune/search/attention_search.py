@@ -23,11 +23,12 @@ from cost_models.attention.call import AttentionPlan
 from cost_models.attention.case import AttentionCase
 from cost_models.attention.evaluation import AttentionEvaluation, floor_ns, penalty, predicted_ns
 from cost_models.attention.fitted import FITTED
-from cost_models.attention.rules import added_risks, risks, usable
+from cost_models.attention.rules import risks, usable
 from cost_models.attention.space import cases_under, grids
 from cost_models.columns import cells_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.errors import InputError
+from cost_models.legality.warnings import added_risks
 from cost_models.problem.releases import NEWEST
 from cost_models.versions import FORMAT_VERSION, digest
 from cost_models.vocabulary import Grid
@@ -78,7 +79,7 @@ class ChunkScorer:
     def _score(self, choices: Sequence[int]) -> None:
         case = cases_under(self._own, [self.grids[choice] for choice in choices])
         is_allowed = usable(case)
-        for mask in added_risks(case, risks(self._own), self._settings.allow).values():
+        for mask in added_risks(risks(case), risks(self._own), self._settings.allow).values():
             is_allowed = is_allowed & np.logical_not(mask)
         ranked_ns = predicted_ns(case) * penalty(case, self._own.plan, self._settings.risk)
         figures = (

@@ -8,7 +8,7 @@ from operator import or_
 from cost_models.columns import Role, names_of
 from cost_models.cycles.calibration import Calibration
 from cost_models.families.common.case import Case
-from cost_models.legality.warnings import added_risks
+from cost_models.legality.warnings import added_risks, risks
 from cost_models.plans.arrays import Bools, Floats, negated
 from cost_models.problem.workload import Workload
 
@@ -58,7 +58,7 @@ class Objective:
 
     def admits(self, case: Case) -> Bools:
         """Which plans add no risk, and take B as it is stored where it has to stay so."""
-        faults = list(added_risks(case, self.own_risks, self.allowed_risks).values())
+        faults = list(added_risks(risks(case), self.own_risks, self.allowed_risks).values())
         if not self.converts_weights:
             faults += [move.is_needed for move in case.moves if move.once and move.tensor.name == "b"]
         return negated(reduce(or_, faults, False))

@@ -253,7 +253,8 @@ def _causes(job: Job, limits: Limits, objective: Objective) -> list[str]:
     """Why a search found no plan, and what may help."""
     if possible := choices(job.matmul, job.board, limits):
         added = [
-            added_risks(each.case(each.smallest()), objective.own_risks, objective.allowed_risks) for each in possible
+            added_risks(risks(each.case(each.smallest())), objective.own_risks, objective.allowed_risks)
+            for each in possible
         ]
         fewest = min(added, key=len)
         if names := ",".join(dict.fromkeys(map(risk_name, fewest))):

@@ -4,5 +4,7 @@ from collections.abc import Iterable
 
 
 def listed(things: Iterable[str], *, most: int = 12) -> str:
+    """The first `most`, and how many more there are."""
     every = list(things)
-    return ", ".join(every[:most]) + f", and {len(every) - most:,} more" * (len(every) > most)
+    shown = ", ".join(every[:most])
+    return f"{shown} and {len(every) - most:,} more" if len(every) > most else shown

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from autotune.tables.cells import parse_cell, parse_cells
 from autotune.tables.columns import ATTENTION, ATTENTION_PLAN
-from autotune.tables.moves import read_timing
 from autotune.tables.results import common_detail_cells, common_result_cells, estimate_cells
-from autotune.tables.rows import board_cells, read_board
+from autotune.tables.rows import board_cells, read_board, read_timing
 from cost_models.attention.call import Attention, AttentionPlan
 from cost_models.attention.case import AttentionCase
 from cost_models.attention.decode import DecodeAttention, decode_work
@@ -78,13 +77,8 @@ def attention_pick_cells(evaluation: AttentionEvaluation, default: AttentionEval
     return attention_case_cells(evaluation.case) | results | untouched
 
 
-def _timer(cells: Mapping[str, object]) -> Timer:
-    timing, calls_per_sync, _ = read_timing(cells)
-    return Timer.of(timing, calls_per_sync)
-
-
 def read_attention_row(cells: Mapping[str, object]) -> AttentionRow:
-    return AttentionRow(read_attention_case(cells), _timer(cells))
+    return AttentionRow(read_attention_case(cells), read_timing(cells).timer)
 
 
 def attention_results(row: AttentionRow, calibration: Calibration) -> dict[str, Any]:
@@ -96,7 +90,7 @@ def attention_results(row: AttentionRow, calibration: Calibration) -> dict[str, 
 def read_decode_row(cells: Mapping[str, object]) -> DecodeRow:
     if (q_len := parse_cell(Column("q_len", int, ""), cells.get("q_len"))) not in (None, 1):
         raise InputError(f"q_len is {q_len}, but decode takes one token of each user; use op {Attention.OP}, or batch")
-    return DecodeRow(_read_call(DecodeAttention, cells), read_board(cells), _timer(cells))
+    return DecodeRow(_read_call(DecodeAttention, cells), read_board(cells), read_timing(cells).timer)
 
 
 def decode_results(row: DecodeRow, calibration: Calibration) -> dict[str, Any]:

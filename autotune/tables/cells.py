@@ -3,13 +3,13 @@
 import math
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Any
 
 from autotune.tables.numbers import plain_number
-from cost_models.columns import Column
+from cost_models.columns import Column, checked
 from cost_models.errors import InputError
 from cost_models.vocabulary import Word
 
@@ -69,3 +69,10 @@ def parse_cells(columns: Iterable[Column], cells: Mapping[str, object]) -> dict[
     """The values of those of `columns` that are not empty."""
     values = {column.name: parse_cell(column, cells.get(column.name)) for column in columns}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def parse_bounded_cells(columns: Sequence[Column], cells: Mapping[str, object]) -> dict[str, Any]:
+    """As `parse_cells`, and held to the columns' bounds, for values that no dataclass checks later."""
+    values = parse_cells(columns, cells)
+    bounded = [column for column in columns if column.bounds and column.name in values]
+    return values | {column.name: checked(column, values[column.name]) for column in bounded}

@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from autotune.tables.cells import parse_cells
-from autotune.tables.moves import read_timing
-from autotune.tables.rows import read_board
-from cost_models.columns import Column, checked
+from autotune.tables.cells import parse_bounded_cells
+from autotune.tables.rows import RowTiming, read_board, read_timing
+from cost_models.columns import Column
 from cost_models.cycles import Strength
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.collectives import (
@@ -17,11 +16,11 @@ from cost_models.cycles.collectives import (
     Topology,
     exchange_of,
 )
-from cost_models.cycles.pipeline import Timer, timed_ns
+from cost_models.cycles.pipeline import timed_ns
 from cost_models.errors import InputError
 from cost_models.ops.pricing import COLLECTIVE_WIDTH, collective_ns
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import ChipName, Memory, Timing
+from cost_models.vocabulary import ChipName, Memory
 
 MOST_TIMED_DEVICES = 8
 MOST_TIMED_LINKS = 2
@@ -40,18 +39,15 @@ COLLECTIVE = (
 
 
 class CollectiveRow(NamedTuple):
-    """What such a row says."""
+    """What the row of a collective says."""
 
     collective: Collective
     board: Board
-    timing: Timing
-    calls_per_sync: int | None
-    duration_ns: float | None
+    timed: RowTiming
 
 
 def read_collective(cells: Mapping[str, object]) -> CollectiveRow:
-    given = parse_cells(COLLECTIVE, cells)
-    given |= {each.name: checked(each, given[each.name]) for each in COLLECTIVE if each.bounds and each.name in given}
+    given = parse_bounded_cells(COLLECTIVE, cells)
     if missing := [name for name in ("devices", "full_bytes") if name not in given]:
         raise InputError(f"no value for {' or '.join(missing)}; a collective needs its chips and its tensor's bytes")
     kind, kernel = given.pop("op"), given.pop("kernel", "").lower()
@@ -59,7 +55,7 @@ def read_collective(cells: Mapping[str, object]) -> CollectiveRow:
     has_barrier = (
         "async" in kernel and kind is not CollectiveKind.ALL_TO_ALL and not (memory.is_sharded and memory.in_l1)
     )
-    return CollectiveRow(Collective(kind=kind, has_barrier=has_barrier, **given), _board(cells), *read_timing(cells))
+    return CollectiveRow(Collective(kind=kind, has_barrier=has_barrier, **given), _board(cells), read_timing(cells))
 
 
 def _board(cells: Mapping[str, object]) -> Board:
@@ -71,7 +67,7 @@ def _board(cells: Mapping[str, object]) -> Board:
 def collective_results(row: CollectiveRow, calibration: Calibration) -> dict[str, Any]:
     constants = calibration.constants[row.board.chip.name]
     kernel_ns = collective_ns(row.collective, row.board, constants)
-    predicted_ns = float(timed_ns(kernel_ns, Timer.of(row.timing, row.calls_per_sync), constants))
+    predicted_ns = float(timed_ns(kernel_ns, row.timed.timer, constants))
     links = exchange_of(row.collective, row.board).links
     is_timed = row.collective.devices <= MOST_TIMED_DEVICES and links <= MOST_TIMED_LINKS
     spread = math.exp(COLLECTIVE_WIDTH if is_timed else UNTIMED_WIDTH)

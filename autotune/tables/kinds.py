@@ -45,10 +45,15 @@ ROW_KINDS: tuple[RowKind[Any], ...] = (
 )
 
 
-def kind_of(cells: Mapping[str, object]) -> RowKind[Any] | None:
-    """The kind of a row, or None for a matmul, which has sizes and may use `op` as a label."""
+def op_of(cells: Mapping[str, object]) -> str:
+    """A row's `op`. It is empty for a matmul, which has sizes and may use `op` as a label."""
     op, *sizes = (str(cells.get(name) or "").strip() for name in ("op", "m", "k", "n"))
-    if any(sizes) or not op:
+    return "" if any(sizes) else op
+
+
+def kind_of(cells: Mapping[str, object]) -> RowKind[Any] | None:
+    """The kind of a row, or None for a matmul."""
+    if not (op := op_of(cells)):
         return None
     for kind in ROW_KINDS:
         if fold(op) in kind.ops:

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from autotune.tables import columns
-from autotune.tables.cells import parse_cell, parse_cells
-from autotune.tables.rows import MAX_COUNT, read_board
-from cost_models.columns import Column, checked
+from autotune.tables.cells import parse_bounded_cells, parse_cell
+from autotune.tables.rows import RowTiming, read_board, read_timing
+from cost_models.columns import Column
 from cost_models.cycles import Strength
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.moves import estimate_op
 from cost_models.cycles.passes import Op, OpKind, OpSide
-from cost_models.cycles.pipeline import Timer
 from cost_models.errors import InputError
 from cost_models.plans.arrays import ceil_div
 from cost_models.plans.layouts import Layout
@@ -26,10 +24,8 @@ from cost_models.vocabulary import (
     TILE_SIDE,
     DataFormat,
     Memory,
-    Timing,
     Word,
     tiles_of,
-    whole_number,
 )
 
 _SIDE, _CORES = (1, MAX_DIMENSION), (1, MAX_GRID_SIDE**2)
@@ -68,29 +64,20 @@ MOVE = (
 
 
 class MoveRow(NamedTuple):
-    """What such a row says."""
+    """What the row of a move says."""
 
     op: Op
     board: Board
-    timing: Timing
-    calls_per_sync: int | None
-    duration_ns: float | None
+    timed: RowTiming
 
 
 def read_move(cells: Mapping[str, object]) -> MoveRow:
     board = read_board(cells)
-    return MoveRow(_read_op(cells, board), board, *read_timing(cells))
-
-
-def read_timing(cells: Mapping[str, object]) -> tuple[Timing, int | None, float | None]:
-    """A row's timing method, its calls for each synchronisation, and its measured time."""
-    timed = parse_cells(columns.MEASUREMENT, cells)
-    calls = whole_number(timed["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT) if "calls_per_sync" in timed else None
-    return timed.get("timing", Timing.DEVICE_KERNEL), calls, timed.get("duration_ns")
+    return MoveRow(_read_op(cells, board), board, read_timing(cells))
 
 
 def move_results(row: MoveRow, calibration: Calibration) -> dict[str, Any]:
-    found = estimate_op(row.op, row.board, calibration, Timer.of(row.timing, row.calls_per_sync))
+    found = estimate_op(row.op, row.board, calibration, row.timed.timer)
     return {
         "predicted_ns": found.predicted_ns,
         "predicted_low_ns": found.low_ns,
@@ -103,8 +90,7 @@ def move_results(row: MoveRow, calibration: Calibration) -> dict[str, Any]:
 
 
 def _read_op(cells: Mapping[str, object], board: Board) -> Op:
-    given = parse_cells(MOVE, cells)
-    given |= {each.name: checked(each, given[each.name]) for each in MOVE if each.bounds and each.name in given}
+    given = parse_bounded_cells(MOVE, cells)
     if missing := [name for name in ("op", "height", "width") if name not in given]:
         raise InputError(f"no value for {', '.join(missing)}; a move needs an op, and its height and width in elements")
     is_row_major, batch = given.get("layout") is PageLayout.ROW_MAJOR, given.get("batch", 1)

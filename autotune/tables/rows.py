@@ -4,12 +4,13 @@ import json
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from autotune.tables import columns
 from autotune.tables.boards import board_figures, board_from_figures, load_board, require_chip
 from autotune.tables.cells import parse_cell, parse_cells
 from cost_models.columns import Role, cells_of, flag_of, names_of, stored
+from cost_models.cycles.pipeline import Timer
 from cost_models.defaults.completion import completed_case
 from cost_models.errors import InputError
 from cost_models.families.common.case import Case
@@ -18,6 +19,18 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Timing, whole_number
 
 MAX_COUNT = 10**9
+
+
+class RowTiming(NamedTuple):
+    """How a row of any kind was timed, and what it took."""
+
+    timing: Timing
+    calls_per_sync: int | None
+    duration_ns: float | None
+
+    @property
+    def timer(self) -> Timer:
+        return Timer.of(self.timing, self.calls_per_sync)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +54,8 @@ class Row:
 
 def read_row(cells: Mapping[str, object]) -> Row:
     """Parse a row of text or typed cells. An empty cell takes the default, and unknown columns are ignored."""
-    values = parse_cells((*columns.LABEL, *columns.MEASUREMENT), cells)
-    if "calls_per_sync" in values:
-        whole_number(values["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT)
+    values = parse_cells(columns.LABEL, cells)
+    timed = read_timing(cells)
     workload = read_workload(cells)
     return Row(
         name=values.get("name"),
@@ -52,9 +64,18 @@ def read_row(cells: Mapping[str, object]) -> Row:
         given=_given(workload, parse_cell(columns.GIVEN, cells.get("given"))),
         board=read_board(cells),
         plan_cells=parse_cells(columns.PLAN, cells),
-        timing=values.get("timing", Timing.DEVICE_KERNEL),
-        calls_per_sync=values.get("calls_per_sync"),
-        duration_ns=values.get("duration_ns"),
+        timing=timed.timing,
+        calls_per_sync=timed.calls_per_sync,
+        duration_ns=timed.duration_ns,
+    )
+
+
+def read_timing(cells: Mapping[str, object]) -> RowTiming:
+    values = parse_cells(columns.MEASUREMENT, cells)
+    if "calls_per_sync" in values:
+        whole_number(values["calls_per_sync"], "calls_per_sync", 1, MAX_COUNT)
+    return RowTiming(
+        values.get("timing", Timing.DEVICE_KERNEL), values.get("calls_per_sync"), values.get("duration_ns")
     )
 
 

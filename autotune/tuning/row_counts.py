@@ -57,7 +57,7 @@ class RowCounts:
                 return np.inf
             present_error = np.minimum(self.present_error, default_error[places])
             suits = self._keeps_bound(plan, present_error)
-            for key, mask in added_risks(case, (), self.settings.allow).items():
+            for key, mask in added_risks(risks(case), (), self.settings.allow).items():
                 is_guarded = self.guards.risks is not None and key not in self.guards.risks
                 is_own = default_risks.get(key, np.zeros(self.most_tiles, bool))[places] | (not self.replaces_default)
                 suits = suits & ~(mask & (is_guarded | ~is_own))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from autotune.support.listed import listed
 from autotune.support.text import printable
 from autotune.support.units import duration
 from autotune.support.wording import WEAK_MARK, error_share, speedup_text
@@ -34,8 +35,7 @@ def ranged(row: Record, stem: str) -> str:
 
 def some(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
     """The first few distinct names, and how many more there are."""
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if len(distinct) > most else "")
+    return listed(dict.fromkeys(names), most=most)
 
 
 def ratio(value: float | None) -> str:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from cost_models.cycles.constants import ISA, KERNELS, NOC, TIMINGS, About, about_of
+from cost_models.cycles.constants import ISA, KERNELS, NOC, TIMINGS, About, about_of, priors_of
 from cost_models.plans.arrays import Floats
-from cost_models.vocabulary import ChipName
 
 
 def _cycles(meaning: str, prior: float, source: str = KERNELS) -> About:
@@ -55,7 +54,4 @@ class AttentionConstants:
 ABOUT: dict[str, About] = about_of(AttentionConstants)
 OF_DECODE = tuple(name for name in ABOUT if name.startswith("decode_") or name == "dispatch_ns")
 OF_PREFILL = tuple(name for name in ABOUT if name not in OF_DECODE)
-PRIORS = {
-    chip: AttentionConstants(**{name: about.priors[place] for name, about in ABOUT.items()})
-    for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))
-}
+PRIORS = priors_of(AttentionConstants)

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
 from cost_models.attention import changes
 from cost_models.attention.call import Attention, AttentionHeads
 from cost_models.attention.case import AttentionCase
 from cost_models.cycles.calibration import Backing
-from cost_models.cycles.evidence import Doubt
+from cost_models.cycles.evidence import Doubt, doublings_beyond
 from cost_models.plans.arrays import Ints, occurs, select
 from cost_models.problem.hardware import Board
 
@@ -52,8 +50,8 @@ def unlike_timings(kind: str, traits: Sequence[str], sizes: Mapping[str, Ints], 
     for name, size in sizes.items():
         low, high = backing.sizes[name]
         if occurs((size < low) | (size > high)):
-            doublings = np.log2(np.maximum(np.maximum(low / size, size / high), 1))
-            yield Doubt(name, PER_DOUBLING * doublings, f"the timings of {kind} have {name} from {low:,} to {high:,}")
+            width = PER_DOUBLING * doublings_beyond(size, low, high)
+            yield Doubt(name, width, f"the timings of {kind} have {name} from {low:,} to {high:,}")
 
 
 def doubts_of(case: AttentionCase, backing: Backing) -> Iterator[Doubt]:

@@ -1,6 +1,6 @@
 """Whether ttnn accepts a config of attention, and whether it is safe to run."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from operator import and_
 
@@ -9,7 +9,7 @@ from cost_models.attention.call import Attention
 from cost_models.attention.case import AttentionCase
 from cost_models.attention.schedule import chain_starts_out_of_step
 from cost_models.legality.verdict import Verdict
-from cost_models.legality.warnings import WORMHOLE_SAFE_CORES, risk_name
+from cost_models.legality.warnings import WORMHOLE_SAFE_CORES
 from cost_models.plans.arrays import Bools, ceil_div, negated, occurs
 from cost_models.plans.conditions import EVERY_RELEASE, Condition, Finding
 from cost_models.problem.releases import NEWEST, SUPPORTED, Release, before, since
@@ -193,11 +193,6 @@ def _is_crowded(case: AttentionCase) -> Bools:
 def risks(case: AttentionCase) -> dict[str, Bools]:
     """The risks that any plan of the case has, under the keys that a matmul's have."""
     return {"di_dt": _is_crowded(case)} if occurs(_is_crowded(case)) else {}
-
-
-def added_risks(case: AttentionCase, own: Collection[str], allowed: Collection[str] = ()) -> dict[str, Bools]:
-    """The risks beyond `own`, those of the call that is replaced, and beyond the `allowed` ones."""
-    return {key: mask for key, mask in risks(case).items() if key not in own and risk_name(key) not in allowed}
 
 
 def _warnings(case: AttentionCase) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """The cycle model's constants: what each means, where its prior is from, and how far a fit may move it."""
 
 from dataclasses import dataclass, fields
-from typing import Annotated, NamedTuple, get_args
+from typing import Annotated, NamedTuple, TypeVar, get_args
 
 from cost_models.plans.arrays import Floats
 from cost_models.vocabulary import ChipName
@@ -12,6 +12,8 @@ ROUTES = "estimated from the NoCs' routes"
 FABRIC = "tt-metal's report on collectives"
 KERNELS = "estimated from ttnn's kernels"
 TIMINGS = "read off the timings"
+
+AnyConstants = TypeVar("AnyConstants")
 
 
 class About(NamedTuple):
@@ -312,12 +314,17 @@ def about_of(kind: type) -> dict[str, About]:
     return {each.name: get_args(each.type)[1] for each in fields(kind)}
 
 
+def priors_of(kind: type[AnyConstants]) -> dict[ChipName, AnyConstants]:
+    """Each chip's constants before any fit."""
+    return {
+        chip: kind(**{name: about.priors[place] for name, about in about_of(kind).items()})
+        for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))
+    }
+
+
 ABOUT = about_of(Constants)
 OF_PASSES = tuple(name for name in ABOUT if name.startswith("pass_"))
 OF_REDUCTIONS = tuple(name for name in ABOUT if name.startswith("reduce_"))
 OF_COLLECTIVES = tuple(name for name in ABOUT if name.startswith("fabric_"))
 OF_MATMULS = tuple(name for name in ABOUT if name not in (*OF_PASSES, *OF_COLLECTIVES))
-PRIORS = {
-    chip: Constants(**{name: about.priors[place] for name, about in ABOUT.items()})
-    for place, chip in enumerate((ChipName.WORMHOLE, ChipName.BLACKHOLE))
-}
+PRIORS = priors_of(Constants)

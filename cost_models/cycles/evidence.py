@@ -17,7 +17,7 @@ from cost_models.cycles.calibration import ENOUGH_SHAPES, Calibration
 from cost_models.cycles.pipeline import TimeShares
 from cost_models.cycles.traits import formats_of, options_of, placements_of, sizes_of
 from cost_models.families.common.case import Case
-from cost_models.plans.arrays import Bools, Figure, Floats, name_of_largest, occurs, select, unboxed, word_at
+from cost_models.plans.arrays import Bools, Figure, Floats, Ints, name_of_largest, occurs, select, unboxed, word_at
 from cost_models.vocabulary import Word
 
 # The doubt where nothing of a kind was timed. With n timed shapes of that kind, it is 1 / (1 + n) of this.
@@ -138,6 +138,12 @@ def together(*widths: Floats) -> Figure:
     return unboxed(sum(width * width for width in widths) ** 0.5)
 
 
+def doublings_beyond(size: Ints, low: float, high: float) -> Floats:
+    """How far a size lies outside the timed ones; 0 within them."""
+    doublings: Floats = np.log2(np.maximum(np.maximum(low / size, size / high), 1))
+    return doublings
+
+
 def stall_weight(shares: TimeShares, is_default: Bools) -> Floats:
     """The factor that turns a calibration's stall width into a plan's own width."""
     weight: Floats = larger(shares.stalls, LEAST_STALL_SHARE) * select(is_default, DEFAULT_WIDENING, 1.0)
@@ -202,9 +208,8 @@ def _doubts(case: Case, calibration: Calibration) -> Iterator[Doubt]:
     for name, size in sizes_of(case).items():
         low, high = backing.sizes.get(name, (1, math.inf)) if backing else (1, math.inf)
         if occurs((size < low) | (size > high)):
-            doublings = np.log2(np.maximum(np.maximum(low / size, size / high), 1))
             reason = f"the timings of {plans} have {name} from {low:,} to {high:,}"
-            yield Doubt(name, np.minimum(PER_DOUBLING * doublings, MOST_FOR_A_SIZE), reason)
+            yield Doubt(name, np.minimum(PER_DOUBLING * doublings_beyond(size, low, high), MOST_FOR_A_SIZE), reason)
 
 
 def _timed(shapes: int, what: str) -> str:

@@ -4,7 +4,7 @@ A warning of a hang or of wrong values is a risk. A risk may have grades, each a
 so that a plan which gives up a guard against the fault has a row that the guarded plan lacks.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -202,9 +202,9 @@ def risks(case: Case) -> dict[str, Bools]:
     return {key: mask for key, mask in masks if occurs(mask)}
 
 
-def added_risks(case: Case, own: Collection[str], allowed: Collection[str] = ()) -> dict[str, Bools]:
-    """The risks beyond `own`, the keys of the call that is replaced. An `allowed` name frees all of its grades."""
-    return {key: mask for key, mask in risks(case).items() if key not in own and risk_name(key) not in allowed}
+def added_risks(found: Mapping[str, Bools], own: Collection[str], allowed: Collection[str] = ()) -> dict[str, Bools]:
+    """The `found` risks beyond `own`, those of the call that is replaced. An `allowed` name frees all its grades."""
+    return {key: mask for key, mask in found.items() if key not in own and risk_name(key) not in allowed}
 
 
 def risk_name(key: str) -> str:

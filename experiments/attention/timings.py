@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from autotune.tables.attention import read_attention_case, read_decode_row
-from autotune.tables.moves import read_timing
+from autotune.tables.rows import read_timing
 from cost_models.attention.call import Attention
 from cost_models.attention.case import AttentionCase
 from cost_models.attention.constants import AttentionConstants

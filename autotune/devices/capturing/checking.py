@@ -1,7 +1,7 @@
 """Running a script through a tuned module to see whether the picks still serve it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,10 +17,13 @@ from autotune.devices.toolchain.mock.environment import Installation
 from autotune.devices.vocabulary import DeviceRequest
 from autotune.readers.capture.files import load_recording
 from autotune.readers.capture.listing import captured_rows
+from autotune.support.listed import listed
 from autotune.support.wording import counted
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import DeviceKind
+
+NAMES_SHOWN = 5
 
 
 class ScriptFacts(msgspec.Struct, frozen=True, kw_only=True):
@@ -197,10 +200,10 @@ class CheckedRun:
     def notes(self, module: Path) -> Iterator[str]:
         entries = self.entries
         if self.tuned.hits and (idle := self.idle_layers()):
-            yield f"The script made no call of {counted(len(idle), 'tuned layer')}: {_some(idle)}."
+            yield f"The script made no call of {counted(len(idle), 'tuned layer')}: {listed(idle, most=NAMES_SHOWN)}."
         compared = {each.name for each in self.comparisons()}
         if compared and (zeros := [entries[at].name for at in self.tuned.hits if entries[at].name not in compared]):
-            yield f"These gave only zeros, so their values were not compared: {_some(zeros)}."
+            yield f"These gave only zeros, so their values were not compared: {listed(zeros, most=NAMES_SHOWN)}."
         for name, outcome in sorted({(name, outcome) for name, outcome, _ in self.tuned.run.all("weight")}):
             if outcome != "converted":
                 yield f"The weight {name} was {outcome}."
@@ -212,8 +215,3 @@ class CheckedRun:
             elif not copy["is_same"]:
                 yield f"{copy['file']} differs from {module}, which is what was checked; copy that over it."
         yield from self.tuned.run.side_effects()
-
-
-def _some(names: Iterable[str], most: int = 5) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -7,6 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from autotune.support.listed import listed
+
 MAX_FILES_LOOKED_AT = 20_000
 NAMES_SHOWN = 3
 
@@ -58,6 +60,4 @@ def _some_paths(paths: Iterable[Path]) -> str:
 
 
 def _some(given: Iterable[str]) -> str:
-    names = list(dict.fromkeys(given))
-    shown = ", ".join(names[:NAMES_SHOWN])
-    return f"{shown} and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else shown
+    return listed(dict.fromkeys(given), most=NAMES_SHOWN)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autotune import explain
-from autotune.readers.ttnn_text import MAX_TEXT_CHARACTERS, ttnn_cells
+from autotune.readers.ttnn_text import MAX_TEXT_CHARACTERS, read_recorded
 from autotune.tables import columns
 from autotune.tables.cells import parse_cells
 from codegen.ttnn_calls.call import ttnn_call
@@ -43,8 +43,7 @@ BOARD = BOARDS["n150"]
 
 
 def parse_ttnn_text(text):
-    cells = ttnn_cells(text)
-    cells.pop("inferred", None)
+    cells = read_recorded(text).cells
     return cells | ({"activation": cells.pop("separate_activation")} if "separate_activation" in cells else {})
 
 

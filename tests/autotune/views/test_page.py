@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from autotune import SearchSettings
 from autotune.api.report import report
-from autotune.readers.ttnn_text import ttnn_cells
+from autotune.readers.ttnn_text import read_recorded
 from autotune.support.text import printable
 from autotune.support.units import duration
 from autotune.tables.rows import read_row
@@ -200,12 +200,12 @@ def test_the_first_screen_leads_to_a_call_that_is_the_chosen_config(opened, mode
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")  # from the layer's name, past the menu, to the copy button
     assert page.inner_text("#detail-name") == first["name"]
-    assert ttnn_cells(copied(page))["in0_block_w"] == first["in0_block_w"]
+    assert read_recorded(copied(page)).cells["in0_block_w"] == first["in0_block_w"]
 
     page.click("#list button:text-is('up')")
     page.select_option("#configs", option_of(page, "ran"))
     page.click("#copy")
-    assert ttnn_cells(copied(page)).items() >= {"grid_x": 2, "in0_block_w": 1, "per_core_n": 16}.items()
+    assert read_recorded(copied(page)).cells.items() >= {"grid_x": 2, "in0_block_w": 1, "per_core_n": 16}.items()
     assert "per_core=4x16" in page.text_content("#cfg-line")
     assert all(word in page.inner_text("#facts") for word in ("Evidence", "Predicted error", "every ttnn from"))
 

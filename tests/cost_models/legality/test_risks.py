@@ -42,8 +42,8 @@ def case(cells, board=N150):
     ],
 )
 def test_giving_up_a_guard_adds_a_risk_unless_it_is_allowed(own, pick, added):
-    assert set(added_risks(case(pick), risks(case(own)))) == added
-    assert not added_risks(case(pick), risks(case(own)), RISK_NAMES)
+    assert set(added_risks(risks(case(pick)), risks(case(own)))) == added
+    assert not added_risks(risks(case(pick)), risks(case(own)), RISK_NAMES)
 
 
 def test_blackhole_on_a_later_release_has_none_of_these_risks():

@@ -17,7 +17,7 @@ from autotune.api.predict import predict
 from autotune.api.run import run
 from autotune.devices.bench.settings import DeviceSettings
 from autotune.readers.inputs import load_listing
-from autotune.readers.ttnn_text import ttnn_cells
+from autotune.readers.ttnn_text import read_recorded
 from autotune.results.decisions import read_decisions
 from autotune.results.ledger.audit import check_ledger
 from autotune.results.ledger.records import read_ledger
@@ -77,7 +77,7 @@ def test_the_measured_winner_reaches_the_table_the_config_and_the_ledger(cli, ca
     assert best["duration_ns"] == min(row["duration_ns"] for row in trials)
     assert best["in0_block_w"] == 2  # which this card alone favours
     assert best["measured_speedup"] == pytest.approx(45_200 / 30_200)
-    emitted = ttnn_cells((OUT / "ttnn_config.py").read_text())
+    emitted = read_recorded((OUT / "ttnn_config.py").read_text()).cells
     assert all(emitted[name] == best[name] for name in ("family", "grid_x", "in0_block_w", "subblock_w"))
 
     again = cli(*arguments)
