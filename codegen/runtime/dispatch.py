@@ -34,6 +34,7 @@ class Attempt(NamedTuple):
     call: ReadyCall
     handed_over: dict[str, str]  # its keywords beyond A and B that come from the model's call, and their names there
     copies: dict[str, Operand]  # the arguments that must first be copied, by role, and how
+    moves_output: bool
     hit: str  # the event to count
 
 
@@ -53,23 +54,26 @@ class Dispatch:
         return event_text("miss", **self.details, reason=reason)
 
 
+_PLAIN_TYPES = {bool, int, float, str, ttnn.DataType, ttnn.MemoryConfig}  # whose values compare, and never change
 _dispatches: dict[tuple[Any, ...], list[tuple[list[Any], Dispatch]]] = {}
 
 
 def dispatch_for(op: RoutedOp, arguments: dict[str, Any]) -> Dispatch:
     """Every call comes here, so it is kept quick. ttnn's specs have no hash, so they are compared in a short list."""
     key: list[Any] = [id(op), *arguments]
-    facts = []
-    for keyword, value in arguments.items():
-        if keyword in op.passed_on:
-            continue
+    facts: list[Any] = []
+    values = (
+        [value for name, value in arguments.items() if name not in op.passed_on] if op.passed_on else arguments.values()
+    )
+    for value in values:
+        kind: type = type(value)
         if isinstance(value, ttnn.Tensor):
             tile, device = value.tile, value.device()
             key += value.logical_volume(), tile.transpose_within_face, tile.transpose_of_faces, device and device.id()
-            facts += [value.spec, (device and FORMER and FORMER.get(memory_id(value))) or None]
+            facts += value.spec, FORMER.get(memory_id(value)) if FORMER and device else None
         else:
-            key.append(type(value))
-            facts.append(_reader(key[-1])(value))
+            key.append(kind)
+            facts.append(value if kind in _PLAIN_TYPES else _reader(kind)(value))
     known = _dispatches.setdefault(tuple(key), [])
     for other, dispatch in known:
         if other == facts:
@@ -82,11 +86,9 @@ def dispatch_for(op: RoutedOp, arguments: dict[str, Any]) -> Dispatch:
 @functools.cache
 def _reader(kind: type) -> Callable[[Any], Any]:
     """Gives what tells one value of this type from another. The objects may be new at each call, or edited."""
-    if kind is ttnn.MemoryConfig or issubclass(kind, int | float | str | ttnn.DataType):
-        return lambda value: value
     if issubclass(kind, list | tuple):
         return lambda values: [None if isinstance(each, ttnn.Tensor) else repr(each) for each in values]
-    if kind is ttnn.Tile or "__repr__" not in vars(kind):
+    if kind is ttnn.Tile or kind.__repr__ is object.__repr__:
         return operator.attrgetter("__class__", *properties(kind))
     return repr
 
@@ -158,7 +160,9 @@ def _add_attempts(
             }
             call, names = entry_call(entry, asked.activation)
             handed_over = {names[role]: op.tensors[role] for role in asked.tensors if role not in ("a", "b")}
-            dispatch.attempts += (Attempt(entry, call, handed_over, copies, event_text("hit", entry=place)),)
+            moves_output = (asked.dtype, asked.memory_config) != (entry.tuned.dtype, entry.tuned.memory_config)
+            hit = event_text("hit", entry=place)
+            dispatch.attempts += (Attempt(entry, call, handed_over, copies, moves_output, hit),)
             dispatch.unserved = dispatch.miss("TT_MM_THROTTLE_PERF asks for more throttle than its kernel has")
         if not entry.kernel:
             break

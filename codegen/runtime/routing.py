@@ -31,10 +31,11 @@ def routed_function(name: str) -> Callable[..., Any]:
             lent = {keyword: copies.get(id(value), value) for keyword, value in keywords.items()}
             return own(*(copies.get(id(value), value) for value in args), **lent)
 
-        arguments = dict(zip(op.positional, args, strict=False))
-        if len(args) > len(op.positional) or not arguments.keys().isdisjoint(keywords):
-            return own(*args, **keywords)  # which raises ttnn's own error
-        arguments = {keyword: value for keyword, value in (arguments | keywords).items() if value is not None}
+        arguments = dict(zip(op.positional, args), **keywords)  # noqa: B905
+        if len(arguments) < len(args) + len(keywords):
+            return own(*args, **keywords)  # ttnn has its own error for an argument too many, or one given twice
+        if type(None) in map(type, arguments.values()):
+            arguments = {keyword: value for keyword, value in arguments.items() if value is not None}
         dispatch = dispatch_for(op, arguments)
         return _run(op, dispatch, arguments, own_call)
 
@@ -78,8 +79,12 @@ def _tuned_call(op: RoutedOp, dispatch: Dispatch, attempt: Attempt, arguments: d
     if op.kind != "matmul":
         return function(**arguments | keywords)
     if attempt.handed_over:
-        keywords = keywords | {to: arguments[name] for to, name in attempt.handed_over.items() if name in arguments}
+        keywords = dict(keywords)
+        for keyword, name in attempt.handed_over.items():
+            keywords[keyword] = arguments[name]
     out = function(arguments[names["a"]], arguments[names["b"]], **keywords)
+    if not (attempt.moves_output or dispatch.output):
+        return out
     del arguments, keywords  # and with them the copies, before the output is moved
     wanted = dispatch.output or dispatch.asked
     assert wanted

@@ -1,6 +1,8 @@
 """Weights that the model's source asks to have stored otherwise, and copies of tensors in another layout."""
 
+import operator
 import os
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import ttnn
@@ -27,9 +29,8 @@ FORMER: dict[int, FormerStorage] = {}  # by memory_id(). It holds no tensor, so 
 _ORIGINALS: dict[int, Any] = {}  # only in compare mode: host copies of the weights that were rounded
 
 
-def memory_id(tensor: Any) -> int:
-    """A number that ttnn never gives out again. On recent releases a view has that of its tensor."""
-    return int(tensor.buffer_unique_id() if hasattr(tensor, "buffer_unique_id") else tensor.tensor_id)
+# A number for a tensor's memory, which ttnn never gives out again. On recent releases a view has that of its tensor.
+memory_id: Callable[[Any], int] = getattr(ttnn.Tensor, "buffer_unique_id", operator.attrgetter("tensor_id"))
 
 
 def weight(tensor: Any, name: str) -> Any:

@@ -31,7 +31,7 @@ hit = [tuned_matmuls.ENTRIES[place] for place in tuned_matmuls.report()["hits"]]
 print("THROTTLED", [(entry.names[0], bool(entry.kernel)) for entry in hit])
 launcher = {}
 exec(next(entry.kernel for entry in tuned_matmuls.ENTRIES if entry.kernel), launcher)
-print("DEFINES", {each for kernel in launcher["Launcher"](device).program.kernels for each in kernel.defines})
+print("DEFINES", {each for kernel in launcher["BuiltProgram"](device).program.kernels for each in kernel.defines})
 """
 SIMULATED = """
 import json, numpy as np, ttnn, tuned_matmuls
