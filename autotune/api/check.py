@@ -1,7 +1,7 @@
 """`autotune check`, as a function."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from autotune.model.tuned import Decision
 from autotune.results.decisions import DECISIONS_FILE, read_decisions
 from autotune.results.layer_table import LAYERS_FILE
 from autotune.results.run_folder import SWEEP_FILE
-from autotune.results.sweep_folder import LOOKUP_FILE, PATCH_FILE, read_manifest
+from autotune.results.sweep_folder import LOOKUP_FILE, PATCH_FILE, Manifest, read_manifest
 from codegen.ttnn_calls.call import stored_shapes
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
@@ -87,7 +87,7 @@ def check(
         raise InputError("a card needs your own ttnn; name the Python that has it with --python")
     folder, module = Path(folder), Path(folder) / LOOKUP_FILE
     decisions = _decisions(folder)
-    manifest = read_manifest(folder) if (folder / SWEEP_FILE).is_file() else {}
+    manifest = read_manifest(folder) if (folder / SWEEP_FILE).is_file() else None
     chip, facts = _board(decisions, board), _facts(folder, manifest, decisions)
     program = script_here(script, arguments, python=python, is_module=is_module)
     ttnn = find_ttnn(Path(program.python), cwd=Path.cwd())
@@ -134,10 +134,11 @@ def _board(decisions: Sequence[Decision], name: str | None) -> Board:
     raise InputError(f"that sweep is for {', '.join(sorted(boards))}; give --board one of those names")
 
 
-def _facts(folder: Path, manifest: Mapping[str, Any], decisions: Sequence[Decision]) -> ScriptFacts:
+def _facts(folder: Path, manifest: Manifest | None, decisions: Sequence[Decision]) -> ScriptFacts:
     """A call whose search failed has been seen too, and has no entry."""
+    stored = manifest.script if manifest else None
     try:
-        facts = msgspec.convert(manifest.get("script", {}), ScriptFacts)
+        facts = msgspec.convert(stored or {}, ScriptFacts)
     except msgspec.ValidationError as error:
         raise InputError(f"{folder / SWEEP_FILE} is damaged ({error}); repeat the sweep's command") from None
     failed = [each.calls.job.workload for each in decisions if each.error or not each.shown]
@@ -153,7 +154,7 @@ def _changed_layers(folder: Path) -> frozenset[str]:
 
 
 def _next_steps(
-    kinds: set[str], folder: Path, manifest: Mapping[str, Any], script: Script, board: Board, python: Path | str | None
+    kinds: set[str], folder: Path, manifest: Manifest | None, script: Script, board: Board, python: Path | str | None
 ) -> tuple[str, ...]:
     """The script's own arguments are left out, since they may hold secrets and a CI log keeps them."""
     if kinds <= {"script"}:
@@ -164,7 +165,7 @@ def _next_steps(
     flags = ["--board", board.name, *(["--python", str(python)] if python else []), "--out", "model.json"]
     arguments = " -- ARG..." if len(script.command) > len(words) else ""
     keep = " --keep LAYER" if "values" in kinds else ""
-    explored = manifest.get("settings", {}).get("explore")
+    explored = manifest.settings.get("explore") if manifest else None
     explore = ["--explore", ",".join(map(str, explored))] if explored else []
     return (
         shlex.join(["autotune", "capture", *words, *flags]) + arguments,

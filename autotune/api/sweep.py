@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import polars as pl
@@ -13,14 +12,16 @@ from optuna.samplers import BaseSampler
 from autotune.api.run import timed_plans, with_sampler
 from autotune.devices.capturing.checking import script_facts
 from autotune.devices.capturing.scripts import captured_source
+from autotune.model.nodes import Model
+from autotune.model.picks import Job
 from autotune.model.tuned import Tuned
 from autotune.readers.huggingface.deployment import Deployment
 from autotune.readers.inputs import AS_IT_COMES, Source, load_model, naming_cells
 from autotune.readers.profiler.window import AFTER_LAST_SIGNPOST, Window
 from autotune.results.calibration_files import load_calibration
 from autotune.results.jobs import job_key
-from autotune.results.result_tables import origin_of, stamp_of
-from autotune.results.sweep_folder import CHANGE_LIST_FILE, claimed, save_patch, write_manifest
+from autotune.results.result_tables import stamp_of
+from autotune.results.sweep_folder import CHANGE_LIST_FILE, Manifest, claimed, save_patch, write_manifest
 from autotune.results.sweeps import Sweep, read_sweep
 from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
@@ -79,62 +80,95 @@ def sweep(
     the tuned calls. `notify` hears of rows that cannot be used, and of steps that take a while. `repeat` counts
     the calls that match a glob so many times, and `context_len` is that of decode attention (2,048).
     """
-    whole_number(jobs, "jobs", 1, MAX_JOBS)
-    if context_len is not None:
-        whole_number(context_len, "--context-len", 1, MAX_DIMENSION)
-    if rows_up_to is not None:
-        whole_number(rows_up_to, "--rows-up-to", 1, MAX_ROWS)
-    folder, defaults, settings = Path(out), {**(defaults or {}), **naming_cells(board)}, with_sampler(search, sampler)
-    constants, say = load_calibration(calibration), notify or (lambda text: None)
-    model = repeated(load_model(source, cells=defaults, deployment=deployment, window=window), repeat or {})
+    _check_numbers(jobs=jobs, context_len=context_len, rows_up_to=rows_up_to)
+    folder = Path(out)
+    cells = {**(defaults or {}), **naming_cells(board)}
+    settings = with_sampler(search, sampler)
+    constants = load_calibration(calibration)
+    say = notify or (lambda text: None)
+
+    model = repeated(load_model(source, cells=cells, deployment=deployment, window=window), repeat or {})
     capture = Path(source) if model.is_captured and isinstance(source, Path | str) else None
-    patcher = Patcher(own, model) if capture and (own := captured_source(capture)) else None
+    patcher = _patcher(capture, model)
     model = patcher.model if patcher else without_patch(model)
     all_calls = calls_of(model, keep=_patterns(keep), only=_patterns(only))
+    all_jobs = [each.job for each in all_calls]
     timed = timed_plans(measured, constants, notify)
     stamp = stamp_of(constants, settings.seed)
-    origin = {"calibration": constants.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
-    notes = [*model.listing.notes, *model.notes, *context_notes(model, context_len)]
-    manifest: dict[str, Any] = origin_of(constants, settings.seed) | {
-        "source": "a table" if isinstance(source, pl.DataFrame) else Path(source).name,
-        "notes": notes,
-        "profiled": model.listing.profiled._asdict() if model.listing.profiled else None,
-        "settings": settings.to_json() | origin,
-        "workloads": [job_key(each.job) for each in all_calls],
-    }
+    manifest = _manifest(source, model, all_jobs, settings, constants, timed)
+    manifest.notes += context_notes(model, context_len)
     work = partial(tuned_part, settings=settings, calibration=constants, timed=timed, storage=_shared_storage(storage))
     searches = Searches(folder, work, jobs=jobs, scheduler=scheduler, notify=say)
 
     with claimed(folder, manifest, budget_may_grow=storage is not None):
-        if bad := [node for node in model.nodes if node.error and node.row is not None]:
-            rows = model.listing.table.height
-            say(f"Going on without {len(bad):,} of {rows:,} rows; {bad[0].place}: {bad[0].error}")
-        searches.run([each.job for each in all_calls], progress)
+        _tell_of_bad_rows(model, say)
+        searches.run(all_jobs, progress)
         decider = Decider(model, all_calls, searches.part, seed=settings.seed)
         if capture and replay:
             decisions, outcome = replayed(decider, capture, patcher, folder, stamp, say)
         else:
             decisions, outcome = decider.decide(), NOT_ASKED_FOR
-        manifest["replay"] = outcome._asdict() if model.is_captured else None
-        if model.is_captured:
-            manifest["script"] = msgspec.to_builtins(script_facts(Path(str(source))), order="sorted")
-        notes += decider.notes(decisions)
+        manifest.notes += decider.notes(decisions)
         if rows_up_to:
             say(f"Covering every number of rows up to {rows_up_to:,}.")
             decisions = with_ranges(model, decisions, rows_up_to, searches, settings, constants)
-            notes += range_notes(decisions)
-        if measured and not any(searches.part(each.job).timed_plans for each in all_calls):
-            notes.append(f"None of the {len(timed):,} timings of --measured is of these workloads, board and release.")
+            manifest.notes += range_notes(decisions)
+        if measured and not any(searches.part(job).timed_plans for job in all_jobs):
+            unused = f"None of the {len(timed):,} timings of --measured is of these workloads, board and release."
+            manifest.notes.append(unused)
         if capture:
-            notes += patcher.notes(decisions) if patcher else [NO_PATCH]
+            manifest.replay = outcome._asdict()
+            manifest.script = msgspec.to_builtins(script_facts(capture), order="sorted")
+            manifest.notes += patcher.notes(decisions) if patcher else [NO_PATCH]
         if capture and settings.explore:
-            notes += fixed_weight_notes(model)
+            manifest.notes += fixed_weight_notes(model)
+
         tuned = Tuned(model=model, decisions=tuple(decisions))
-        notes += assemble(tuned, folder, stamp, say, Pricing(constants, context_len))
+        manifest.notes += assemble(tuned, folder, stamp, say, Pricing(constants, context_len))
         save_patch(folder, patcher.patch(decisions) if patcher else b"")
         write_manifest(folder, manifest)
         write_text(folder / CHANGE_LIST_FILE, changes_markdown(folder))
         return read_sweep(folder)
+
+
+def _check_numbers(*, jobs: int, context_len: int | None, rows_up_to: int | None) -> None:
+    whole_number(jobs, "jobs", 1, MAX_JOBS)
+    if context_len is not None:
+        whole_number(context_len, "--context-len", 1, MAX_DIMENSION)
+    if rows_up_to is not None:
+        whole_number(rows_up_to, "--rows-up-to", 1, MAX_ROWS)
+
+
+def _patcher(capture: Path | None, model: Model) -> Patcher | None:
+    """None unless the model was captured, and its capture knows its source."""
+    source = captured_source(capture) if capture else None
+    return Patcher(source, model) if source else None
+
+
+def _manifest(
+    source: Source,
+    model: Model,
+    jobs: Sequence[Job],
+    settings: SearchSettings,
+    calibration: Calibration,
+    timed: Sequence[TimedPlan],
+) -> Manifest:
+    """What is known of a sweep before its searches."""
+    origin = {"calibration": calibration.identity, "version": metadata.version(DISTRIBUTION), "measured": _named(timed)}
+    return Manifest(
+        calibration=calibration.identity,
+        seed=settings.seed,
+        source="a table" if isinstance(source, pl.DataFrame) else Path(source).name,
+        notes=[*model.listing.notes, *model.notes],
+        profiled=model.listing.profiled._asdict() if model.listing.profiled else None,
+        settings=settings.to_json() | origin,
+        workloads=[job_key(job) for job in jobs],
+    )
+
+
+def _tell_of_bad_rows(model: Model, say: Callable[[str], None]) -> None:
+    if bad := [node for node in model.nodes if node.error and node.row is not None]:
+        say(f"Going on without {len(bad):,} of {model.listing.table.height:,} rows; {bad[0].place}: {bad[0].error}")
 
 
 def _patterns(given: Sequence[str] | str) -> Sequence[str]:

@@ -181,11 +181,11 @@ def _open(path: Path, label: str) -> Folder:
 def _unfinished(path: Path, label: str) -> Folder:
     """The workloads that a stopped sweep has saved. Names and counts reach the folder only at the end."""
     manifest = read_manifest(path)
-    found = enumerate(saved_part(path, str(key)) for key in manifest["workloads"])
+    found = enumerate(saved_part(path, key) for key in manifest.workloads)
     parts = {at: part for at, part in found if part and not part.error}
     if not parts:
         raise InputError(f"the sweep in {path} has not finished, and has saved no result yet; repeat its command")
-    stamp = {name: manifest.get(name) for name in ("format_version", "calibration", "seed")}
+    stamp = {"format_version": manifest.format_version, "calibration": manifest.calibration, "seed": manifest.seed}
     winners = {at: pick for at, part in parts.items() for pick in part.picks if PickRole.BEST in pick.roles}
     tables = {
         BEST_FILE: lambda: winners_frame(winners, {at: part.proven for at, part in parts.items()}, stamp),
@@ -202,10 +202,10 @@ def _unfinished(path: Path, label: str) -> Folder:
             raise damaged(path) from None
 
     note = (
-        f"This sweep has not finished: these are the {len(parts):,} of its {len(manifest['workloads']):,} workloads "
+        f"This sweep has not finished: these are the {len(parts):,} of its {len(manifest.workloads):,} workloads "
         "that it saved, each counted once and held against ttnn's default. Repeat its command to go on."
     )
-    return _folder(path, label, scan, scan(BEST_FILE), notes=(*manifest["notes"], note))
+    return _folder(path, label, scan, scan(BEST_FILE), notes=(*manifest.notes, note))
 
 
 def _folder(

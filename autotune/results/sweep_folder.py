@@ -2,10 +2,12 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from autotune.results.layer_table import LAYERS_FILE
 from autotune.results.op_table import OPS_FILE
@@ -14,6 +16,7 @@ from autotune.results.result_tables import BEST_FILE, CANDIDATES_FILE, TRIALS_FI
 from autotune.results.run_folder import LOCK_FILE, RESULT_FILE, SWEEP_FILE
 from autotune.support.files import locked, read_stored, write_bytes, write_text
 from cost_models.errors import InputError
+from cost_models.versions import FORMAT_VERSION
 
 LOOKUP_FILE = "tuned_matmuls.py"
 CHANGE_LIST_FILE = "changes.md"
@@ -30,11 +33,25 @@ _OURS = (
     PATCH_FILE,
     PARTS_FOLDER,
 )
-_MANIFEST_KINDS = {"source": str, "settings": dict, "workloads": list, "notes": list}
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    """What sweep.json says of the sweep in its folder."""
+
+    format_version: int = FORMAT_VERSION
+    calibration: str
+    seed: int
+    source: str
+    notes: list[str]
+    profiled: dict[str, float] | None = None  # the fields of a `ProfiledTime`
+    settings: dict[str, Any]
+    workloads: list[str]  # the key of each job
+    replay: dict[str, Any] | None = None  # the fields of a `Replayed`
+    script: dict[str, Any] | None = None  # the fields of a capture's `ScriptFacts`
 
 
 @contextmanager
-def claimed(folder: Path, manifest: Mapping[str, Any], *, budget_may_grow: bool = False) -> Iterator[None]:
+def claimed(folder: Path, manifest: Manifest, *, budget_may_grow: bool = False) -> Iterator[None]:
     """Hold `folder` for the sweep that `manifest` describes, or refuse. The lock ends with its process.
 
     With `budget_may_grow`, the searches are stored elsewhere, and a larger budget takes them further.
@@ -45,11 +62,12 @@ def claimed(folder: Path, manifest: Mapping[str, Any], *, budget_may_grow: bool 
     busy = f"{folder} is in use by another sweep; wait for it to end, or give another --out"
     with locked(folder / LOCK_FILE, busy=busy):
         if (folder / SWEEP_FILE).exists():
-            earlier, now = read_manifest(folder), json.loads(json.dumps(manifest))
+            earlier = read_manifest(folder)
+            now = msgspec.convert(json.loads(_text(manifest)), Manifest)  # as it would be read again
             _refuse_other_model(folder, earlier, now)
-            has_grown = budget_may_grow and now["settings"]["budget"] > earlier["settings"]["budget"]
+            has_grown = budget_may_grow and now.settings["budget"] > earlier.settings["budget"]
             if has_grown:
-                earlier["settings"]["budget"] = now["settings"]["budget"]
+                earlier.settings["budget"] = now.settings["budget"]
             _refuse_other_settings(folder, earlier, now)
             if has_grown:
                 shutil.rmtree(folder / PARTS_FOLDER, ignore_errors=True)
@@ -57,8 +75,12 @@ def claimed(folder: Path, manifest: Mapping[str, Any], *, budget_may_grow: bool 
         yield
 
 
-def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
-    write_text(folder / SWEEP_FILE, json.dumps(manifest, indent=2) + "\n")
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_text(folder / SWEEP_FILE, _text(manifest))
+
+
+def _text(manifest: Manifest) -> str:
+    return json.dumps(msgspec.structs.asdict(manifest), indent=2) + "\n"
 
 
 def save_patch(folder: Path, patch: bytes) -> None:
@@ -69,12 +91,12 @@ def save_patch(folder: Path, patch: bytes) -> None:
         (folder / PATCH_FILE).unlink(missing_ok=True)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> Manifest:
     path, remedy = folder / SWEEP_FILE, "sweep into another folder"
-    manifest = read_stored(path, remedy=remedy)
-    if not all(isinstance(manifest.get(key), kind) for key, kind in _MANIFEST_KINDS.items()):
-        raise InputError(f"{path} is damaged, or autotune did not write it; {remedy}")
-    return manifest
+    try:
+        return msgspec.convert(read_stored(path, remedy=remedy), Manifest)
+    except msgspec.ValidationError:
+        raise InputError(f"{path} is damaged, or autotune did not write it; {remedy}") from None
 
 
 def _refuse_other_results(folder: Path) -> None:
@@ -85,10 +107,10 @@ def _refuse_other_results(folder: Path) -> None:
         raise InputError(f"{folder} is not a sweep's folder, and its {taken[0]} would be lost; give another --out")
 
 
-def _refuse_other_model(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+def _refuse_other_model(folder: Path, earlier: Manifest, now: Manifest) -> None:
     """Times that two cost models predicted cannot be ranked or added up together."""
-    then, today = earlier["settings"], now["settings"]
-    if (earlier["format_version"], then.get("version")) != (now["format_version"], today["version"]):
+    then, today = earlier.settings, now.settings
+    if (earlier.format_version, then.get("version")) != (now.format_version, today["version"]):
         cause, way_back = "another release of autotune, whose model had other constants", "that release"
     elif then.get("calibration") != today["calibration"]:
         cause = f"other constants (calibration was {then.get('calibration')} and is now {today['calibration']})"
@@ -101,19 +123,17 @@ def _refuse_other_model(folder: Path, earlier: Mapping[str, Any], now: Mapping[s
     )
 
 
-def _refuse_other_settings(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+def _refuse_other_settings(folder: Path, earlier: Manifest, now: Manifest) -> None:
     """More workloads are welcome. Fewer, or other ones, would drop results from the tables."""
-    then = earlier["settings"]
+    then = earlier.settings
     changes = [
         f"{name} was {_shown(then[name])} and is now {_shown(value)}"
-        for name, value in now["settings"].items()
+        for name, value in now.settings.items()
         if then.get(name, value) != value
     ]
-    dropped = [key for key in set(map(str, earlier["workloads"])) - set(now["workloads"]) if _is_result(folder, key)]
+    dropped = [key for key in set(earlier.workloads) - set(now.workloads) if _is_result(folder, key)]
     if dropped and not changes:
-        changes = [
-            f"{len(dropped):,} of its workloads, from {earlier['source']}, are not in this input with these flags"
-        ]
+        changes = [f"{len(dropped):,} of its workloads, from {earlier.source}, are not in this input with these flags"]
     if changes:
         raise InputError(
             f"{folder} was made with other settings: {'; '.join(changes)}. "
@@ -127,6 +147,6 @@ def _is_result(folder: Path, key: str) -> bool:
 
 
 def _shown(setting: object) -> str:
-    return (
-        "unset" if setting in (None, []) else ",".join(map(str, setting)) if isinstance(setting, list) else str(setting)
-    )
+    if setting in (None, []):
+        return "unset"
+    return ",".join(map(str, setting)) if isinstance(setting, list) else str(setting)

@@ -93,11 +93,11 @@ def read_sweep(folder: Path | str) -> Sweep:
         raise InputError(f"the sweep in {folder} has not finished; repeat its command to resume it")
     return Sweep(
         folder=folder,
-        source=manifest["source"],
-        settings=manifest["settings"],
-        notes=tuple(manifest["notes"]),
-        profiled=ProfiledTime(**manifest["profiled"]) if manifest.get("profiled") else None,
-        replay=Replayed(**manifest["replay"]) if manifest.get("replay") else None,
+        source=manifest.source,
+        settings=manifest.settings,
+        notes=tuple(manifest.notes),
+        profiled=ProfiledTime(**manifest.profiled) if manifest.profiled else None,
+        replay=Replayed(**manifest.replay) if manifest.replay else None,
         best=scan_stored(folder / BEST_FILE).collect(),
         layers=scan_stored(folder / LAYERS_FILE).collect(),
         changes=stored_changes(folder),
