@@ -1,6 +1,6 @@
 """Tuning one job: what its search must keep to, the search, and the picks that come of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -120,18 +120,13 @@ def tune(
     if objective.bound.is_users and not keeps_bound:
         raise _past_bound(job, limits, contenders)
 
-    same = {each.evaluation.case: each for each in contenders if not each.origin}
-    own = {each: same.get(each.case) or Contender.of_known(each, objective) for each in (*running, default) if each}
+    own = _own_contenders([*running, default], contenders, objective)
     baselines = [own[each] if each else None for each in running]
     picker = Picker(job, contenders, baselines, own[default] if default else None, objective)
     picker.add(PickRole.DEFAULT, [own[default] if default else None])
     for baseline, contender in zip(job.baselines, baselines, strict=True):
-        if baseline:
-            picker.add(PickRole.GUESSED if baseline.is_guess else PickRole.RAN, [contender])
-        if baseline and _is_hand_written(baseline, default):
-            picker.add(PickRole.HAND_WRITTEN, [contender])
-        if contender and _may_stay(contender, baseline, limits, objective.bound):
-            picker.add(PickRole.MAY_STAY, [contender])
+        for role in _roles_of(baseline, contender, default, limits, objective.bound):
+            picker.add(role, [contender])
     best = picker.choose()
     if job.guards:
         picker.add_family_bests()
@@ -213,6 +208,26 @@ def _known(
         for each in evaluations
         if each.usable and limits.allows(each.plan, each.cores) and objective.admits(each.case)
     ]
+
+
+def _own_contenders(
+    evaluations: Sequence[Evaluation | None], contenders: Sequence[Contender], objective: Objective
+) -> dict[Evaluation, Contender]:
+    """The contender of each config that runs now, whether or not it was allowed to compete."""
+    competing = {each.evaluation.case: each for each in contenders if not each.origin}
+    return {each: competing.get(each.case) or Contender.of_known(each, objective) for each in evaluations if each}
+
+
+def _roles_of(
+    baseline: Baseline | None, own: Contender | None, default: Evaluation | None, limits: Limits, bound: ErrorBound
+) -> Iterator[PickRole]:
+    """The roles of a call's own config."""
+    if baseline:
+        yield PickRole.GUESSED if baseline.is_guess else PickRole.RAN
+    if baseline and _is_hand_written(baseline, default):
+        yield PickRole.HAND_WRITTEN
+    if own and _may_stay(own, baseline, limits, bound):
+        yield PickRole.MAY_STAY
 
 
 def _is_hand_written(baseline: Baseline, default: Evaluation | None) -> bool:

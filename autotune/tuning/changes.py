@@ -1,7 +1,7 @@
 """The change list: each call that changes, with its settings, the reason, the saving and the code."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -53,33 +53,41 @@ def _rows(tuned: Tuned, workload_id: int, decision: Decision) -> Iterator[dict[s
             lines[node.name, node.scenario, node.site[:1], node.baseline].append(node)
     if not (pick and lines):
         return
-    job = decision.calls.job
     for nodes in lines.values():
-        node, baseline = nodes[0], baseline_of(nodes[0], decision)
-        savings, calls = [saving(each, decision, pick) for each in nodes], [max(each.count, 1) for each in nodes]
-        by_hand = f"{node.why_not_editable}: {BY_HAND}" if decision.pick and node.why_not_editable else None
-        settings, code = attention_change(job, pick) if isinstance(job.workload, Attention) else _change(node, pick)
-        yield {
-            "status": "by_hand" if by_hand else "changed" if decision.pick else "worth_measuring",
-            "name": node.name or job.workload.shape,
-            "scenario": node.scenario,
-            "place": _place(node),
-            "workload_id": workload_id,
-            "count": sum(each.count for each in nodes),
-            "settings": settings,
-            "reason": _reason(baseline, pick),
-            **{
-                name: sum(count * getattr(each, name) for count, each in zip(calls, savings, strict=True)) / sum(calls)
-                for name in ("before_ns", "after_ns")
-            },
-            **{
-                name: sum(getattr(each, name) for each in savings) if baseline else None
-                for name in ("saved_ns", "saved_low_ns", "saved_high_ns")
-            },
-            "code": code,
-            "weight": _weight_step(tuned, node, decision, pick) if pick.storage else None,
-            "by_hand": by_hand,
-        }
+        yield {"workload_id": workload_id, **_row(tuned, decision, pick, nodes), **_times(decision, pick, nodes)}
+
+
+def _row(tuned: Tuned, decision: Decision, pick: Pick, nodes: Sequence[Node]) -> dict[str, Any]:
+    """What changes for the nodes of one line."""
+    job, node = decision.calls.job, nodes[0]
+    status = "changed" if decision.pick else "worth_measuring"
+    by_hand = f"{node.why_not_editable}: {BY_HAND}" if decision.pick and node.why_not_editable else None
+    settings, code = attention_change(job, pick) if isinstance(job.workload, Attention) else _change(node, pick)
+    return {
+        "status": "by_hand" if by_hand else status,
+        "name": node.name or job.workload.shape,
+        "scenario": node.scenario,
+        "place": _place(node),
+        "count": sum(each.count for each in nodes),
+        "settings": settings,
+        "reason": _reason(baseline_of(node, decision), pick),
+        "code": code,
+        "weight": _weight_step(tuned, node, decision, pick) if pick.storage else None,
+        "by_hand": by_hand,
+    }
+
+
+def _times(decision: Decision, pick: Pick, nodes: Sequence[Node]) -> dict[str, float | None]:
+    """The mean time of one of the nodes' calls, and what they all save."""
+    savings = [saving(node, decision, pick) for node in nodes]
+    calls = [max(node.count, 1) for node in nodes]
+    has_baseline = baseline_of(nodes[0], decision) is not None
+    times: dict[str, float | None] = {}
+    for name in ("before_ns", "after_ns"):
+        times[name] = sum(count * getattr(each, name) for count, each in zip(calls, savings, strict=True)) / sum(calls)
+    for name in ("saved_ns", "saved_low_ns", "saved_high_ns"):
+        times[name] = sum(getattr(each, name) for each in savings) if has_baseline else None
+    return times
 
 
 def _place(node: Node) -> str | None:
