@@ -83,7 +83,12 @@ def _strategy(flow: Dataflow) -> str:
         return "dram-sharded"
     if flow.sums_stay_in_dst:
         return "streamed"
-    kind = "multicast" if Sharing.BROADCAST in shared else "chained" if Sharing.CHAIN in shared else "blocked"
+    if Sharing.BROADCAST in shared:
+        kind = "multicast"
+    elif Sharing.CHAIN in shared:
+        kind = "chained"
+    else:
+        kind = "blocked"
     return f"{kind}-split" if flow.b.writes_output else kind
 
 
@@ -98,7 +103,10 @@ def read_cfg_line(line: str) -> CfgLine:
     values: dict[str, Any] = {name: text for name, text in match.groupdict().items() if text is not None}
     for name in values.keys() - {"strategy", "origin"}:
         numbers = tuple(map(int, values[name].split("x")))
-        values[name] = Grid(*numbers) if name in ("grid", "mesh") else numbers if len(numbers) == 2 else numbers[0]
+        if name in ("grid", "mesh"):
+            values[name] = Grid(*numbers)
+        else:
+            values[name] = numbers if len(numbers) == 2 else numbers[0]
     return CfgLine(**values)
 
 
@@ -135,8 +143,10 @@ def _cells(line: str, kind: type[Plan | Workload]) -> dict[str, object]:
     for name, _, text in (pair.partition("=") for pair in pairs):
         if name not in columns or name in cells or not text:
             raise InputError(f"{marker} has {reprlib.repr(name)}; give each once, as name=value: {', '.join(columns)}")
-        parse = getattr(columns[name], "parse", None)
-        cells[name] = parse(text, name) if parse else int(text) if re.fullmatch(_NUMBER, text) else text
+        if parse := getattr(columns[name], "parse", None):
+            cells[name] = parse(text, name)
+        else:
+            cells[name] = int(text) if re.fullmatch(_NUMBER, text) else text
     return cells
 
 

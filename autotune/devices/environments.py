@@ -40,7 +40,9 @@ def ttnn_stack(
 
     `ttnn` takes the place of the request's Python, for a caller that has found its ttnn already.
     """
-    python = ttnn.python if ttnn else find_program(request.python, "--python") if request.python else None
+    python = ttnn.python if ttnn else None
+    if request.python and not ttnn:
+        python = find_program(request.python, "--python")
     if request.kind is DeviceKind.MOCK:
         ttnn = ttnn or find_ttnn(python or required_toolchain("the mock device").ttnn_python)
         environment = mock_environment(ttnn, board, scratch, chips=chips)

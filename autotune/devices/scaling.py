@@ -64,14 +64,17 @@ def require_simulable(workload: Workload, *, timeout_s: float) -> None:
 
 def block_float_columns(workload: Workload) -> list[str]:
     """The tensors in a format that the simulator cannot execute."""
-    names = ("a_dtype", "b_dtype", "out_dtype", *["bias_dtype"] * workload.bias)
+    names = ["a_dtype", "b_dtype", "out_dtype"]
+    if workload.bias:
+        names.append("bias_dtype")
     return [name for name in names if getattr(workload, name).is_block_float]
 
 
 def scale_down(workload: Workload, board: Board, plan: Plan) -> ScaledDown:
     """The small legal plan that keeps most of `structure`, with bf16 in place of block-float formats."""
     block_float = block_float_columns(workload)
-    plain = replace(workload, **dict.fromkeys(block_float, DataFormat.BF16))  # type: ignore[arg-type]
+    as_bf16: dict[str, Any] = dict.fromkeys(block_float, DataFormat.BF16)
+    plain = replace(workload, **as_bf16)
     original = case_of(plain, board, plan)
     wanted = structure(original)
 

@@ -69,8 +69,10 @@ def nearest_column(name: str) -> str | None:
     """By its spelling, or else the longest that it holds as words, as `batch_size` holds `batch`."""
     folded = fold(name)[:100]
     held = [known for known in _SPELLINGS if len(known) > 1 and f"_{known}_" in f"_{folded}_"]
-    close = difflib.get_close_matches(folded, _SPELLINGS, n=1, cutoff=0.7 if not held else 0.85)
-    return _SPELLINGS[close[0]] if close else _SPELLINGS[max(held, key=len)] if held else None
+    close = difflib.get_close_matches(folded, _SPELLINGS, n=1, cutoff=0.85 if held else 0.7)
+    if close:
+        return _SPELLINGS[close[0]]
+    return _SPELLINGS[max(held, key=len)] if held else None
 
 
 def _filled(table: pl.DataFrame, name: str) -> tuple[pl.DataFrame, str]:

@@ -99,6 +99,7 @@ def trials_frame(trials: Mapping[int, Mapping[str, list[Any]]], stamp: Stamp) ->
     cells: dict[str, list[Any]] = {name: [] for name in ("workload_id", *stamp, *names)}
     for at, own in trials.items():
         count = len(own.get("trial", ()))
+        constants = {**stamp, "workload_id": at}
         for name, column in cells.items():
-            column += [at] * count if name == "workload_id" else own.get(name) or [stamp.get(name)] * count
+            column += own.get(name) or [constants.get(name)] * count
     return frame_of_columns(cells)

@@ -34,8 +34,11 @@ def changes(pick: Evaluation) -> Iterator[str]:
 
 
 def _in_words(move: Move) -> str:
-    casts = move.dtype is not move.tensor.dtype
-    ends = [str(move.dtype)] * casts + [str(move.target)] * bool(move.source.differs_from(move.target))
+    ends = []
+    if move.dtype is not move.tensor.dtype:
+        ends.append(str(move.dtype))
+    if move.source.differs_from(move.target):
+        ends.append(str(move.target))
     return f"{TENSOR_NAMES[move.tensor.name]} to {' in '.join(ends)}"
 
 

@@ -25,10 +25,10 @@ class Rated(Protocol):
     def risk_count(self) -> int: ...
 
 
-Plan = TypeVar("Plan", bound=Rated)
+AnyRated = TypeVar("AnyRated", bound=Rated)
 
 
-def near_tie_winner(leader: Plan, plans: Sequence[Plan]) -> Plan:
+def near_tie_winner(leader: AnyRated, plans: Sequence[AnyRated]) -> AnyRated:
     """Among the plans that nearly tie with the leader: the safest, then the most exact, then the best ranked."""
     near = [
         each

@@ -39,7 +39,9 @@ def release_scope(named: Release | None) -> str:
 
 def error_share(error: float) -> str:
     """A relative error, to two or three digits."""
-    return f"{error:.{0 if error >= 0.1 else 1 if error >= 0.01 else 2}%}"
+    if error >= 0.1:
+        return f"{error:.0%}"
+    return f"{error:.1%}" if error >= 0.01 else f"{error:.2%}"
 
 
 def speedup_text(ratio: float, low: float | None, high: float | None) -> str:

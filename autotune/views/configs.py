@@ -119,10 +119,13 @@ def blocking(config: Record) -> list[str]:
 
 
 def knob(config: Record, name: str) -> str:
-    values = [config[column] for column in KNOBS[name]]
-    return "x".join(
-        f"{value:g}" if isinstance(value, float) else "none" if value is None else str(value) for value in values
-    )
+    return "x".join(_knob_text(config[column]) for column in KNOBS[name])
+
+
+def _knob_text(value: object) -> str:
+    if value is None:
+        return "none"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def differing(first: Record, other: Record) -> list[str]:

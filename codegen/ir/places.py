@@ -88,8 +88,9 @@ class Tensor:
             turned = bool(layout.by_columns)
             line = layout.grid.y if turned else layout.grid.x
             lines, rest = divmod(int(layout.cores), line)
-            rectangles = [(origin, Core(line - 1, lines - 1))] * (lines > 0)
-            rectangles += [(Core(0, lines), Core(rest - 1, lines))] * (rest > 0)
+            rectangles = [(origin, Core(line - 1, lines - 1))] if lines else []
+            if rest:
+                rectangles.append((Core(0, lines), Core(rest - 1, lines)))
         return [Rectangle(*(Core(y, x) if turned else Core(x, y) for x, y in corners)) for corners in rectangles]
 
     @cached_property

@@ -242,7 +242,8 @@ class Program:
             edges += [Edge(name, link.upstream, site.core) for name, link in site.links.items() if link.upstream]
             steps = {step for stage in site.stages[:2] for step in stage.steps if isinstance(step, Read | Write)}
             edges += [Edge(step.tensor, None, site.core) for step in steps if isinstance(step, Read)]
-            edges += [Edge("b", None, site.core)] * (Request() in site.stages[1].steps)
+            if Request() in site.stages[1].steps:
+                edges.append(Edge("b", None, site.core))
             edges += [Edge("out", site.core, None) for step in steps if isinstance(step, Write)]
         return edges
 

@@ -58,10 +58,11 @@ class _Compute:
 
     def stage(self) -> Stage:
         several = self.tiling.k_blocks > 1
-        used = ("a", "b", *["bias"] * self.has_finishing_pass)
+        used = ("a", "b", "bias") if self.has_finishing_pass else ("a", "b")
         shards = [buffer for name in used if (buffer := self.buffers.get(name)) and buffer.is_shard]
+        sender_name = "compute_sum_relay" if self.role.receives else "compute_sum_head"
         return Stage(
-            name="compute" + ("_sum_relay" if self.role.receives else "_sum_head") * self.role.sends,
+            name=sender_name if self.role.sends else "compute",
             engine=Engine.COMPUTE,
             start=tuple(Wait(shard.name, shard.tiles) for shard in shards),
             first_k=self._first_k() if several else (),

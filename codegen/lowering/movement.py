@@ -101,7 +101,7 @@ class Mover:
             middle_k=each_k,
             last_k=each_k,
             after_k=after_k,
-            finish=(Drain(),) * writes,
+            finish=(Drain(),) if writes else (),
         )
 
     def _bring(self, role: CoreRole, fetch: Read | Adopt, tiles: int) -> Steps:
@@ -122,7 +122,8 @@ class Mover:
 
     def _send_in_turn(self) -> When:
         gathers = any(buffer.name == "a_gathered" for buffer in self.program.buffers)
-        return When(StepCondition.OWNS_BLOCK, (Gather(),) * gathers + _send("a", int(self.feed.consumers)))
+        send = _send("a", int(self.feed.consumers))
+        return When(StepCondition.OWNS_BLOCK, (Gather(), *send) if gathers else send)
 
     def _empty_out_block(self, sums: CoreRole) -> Steps:
         """Sums go a subblock at a time, so that all cores of a chain add at once."""
@@ -132,11 +133,11 @@ class Mover:
         def each_subblock(*body: Step) -> Repeat:
             return Repeat("subblock", tiling.subblocks, body)
 
-        take = (Reserve("incoming", tiles), *_receive(SUMS), Push("incoming", tiles)) * sums.receives
+        take = (Reserve("incoming", tiles), *_receive(SUMS), Push("incoming", tiles)) if sums.receives else ()
         if sums.sends:
             return (each_subblock(*take, Wait("partials", tiles), *_send(SUMS, 1), Pop("partials", tiles)),)
         reads_bias = program.workload.bias and "bias" not in program.shards
-        fetch_bias = (Reserve("bias", columns), Read("bias"), Push("bias", columns)) * reads_bias
+        fetch_bias = (Reserve("bias", columns), Read("bias"), Push("bias", columns)) if reads_bias else ()
         store = () if "out" in program.shards else (Write(), Flush())
         write = each_subblock(Wait("out", tiles), *store, Pop("out", tiles))
         return *fetch_bias, *((each_subblock(*take),) if take else ()), write

@@ -66,7 +66,8 @@ def kernel_of(program: Program, stage: Stage, layout: RuntimeArgLayout) -> Kerne
 
 def _semaphores_of(stage: Stage) -> list[str]:
     passed = dict.fromkeys(step.operand for step in stage.steps if isinstance(step, Send | SignalReady))
-    return [name for operand in passed for name in semaphores(operand)] + ["a_raised"] * stage.takes_turns
+    names = [name for operand in passed for name in semaphores(operand)]
+    return [*names, "a_raised"] if stage.takes_turns else names
 
 
 def _launches(program: Program, stage: Stage) -> tuple[Launch, ...]:

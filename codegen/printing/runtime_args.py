@@ -18,7 +18,8 @@ def runtime_arg_layout(program: Program) -> RuntimeArgLayout:
 
 def share_names(program: Program) -> tuple[str, ...]:
     """The columns of the site table that say what a core computes."""
-    return "first_core_block", "core_blocks", *("first_k", "end_k") * (program.plan.k_splits > 1)
+    blocks = ("first_core_block", "core_blocks")
+    return (*blocks, "first_k", "end_k") if program.plan.k_splits > 1 else blocks
 
 
 def share(site: Site, name: str) -> int:

@@ -124,14 +124,14 @@ class _Printer:
             case steps.Read(tensor):
                 return "read_bias(args, block);" if tensor == "bias" else f"read_{tensor}(args, block, k_block);"
             case steps.Request(ahead):
-                return f"request_b(args, block, k_block{' + 1' * ahead}, index);"
+                return f"request_b(args, block, {'k_block + 1' if ahead else 'k_block'}, index);"
             case steps.Adopt(tensor):
                 return f"adopt_{tensor}();"
             case steps.Send(operand):
                 return f"send_{operand}({self._sent(operand)});"
             case steps.SignalReady(operand):
                 in_turn = operand != SUMS and self.stage.takes_turns
-                return f"signal_{operand}_ready(args{', block, k_block' * in_turn});"
+                return f"signal_{operand}_ready({'args, block, k_block' if in_turn else 'args'});"
             case steps.SignalValid(operand):
                 return f"signal_{operand}_valid(args);"
             case steps.Await(semaphore, value):
@@ -145,8 +145,8 @@ class _Printer:
             case steps.Prepare(work, after):
                 return f"prepare_{work.name.lower()}({_UNPACKED[after]});"
             case steps.PreparePacker(buffer, accumulate, relu):
-                store = "accumulate" if accumulate else "relu" if relu else "overwrite"
-                return f"prepare_packer(cb_{buffer}, Store::{store});"
+                store = "relu" if relu else "overwrite"
+                return f"prepare_packer(cb_{buffer}, Store::{'accumulate' if accumulate else store});"
             case steps.Pack(buffer, tiles, in_place):
                 size = self._size(buffer, tiles)
                 guard = "" if buffer == "a_transposed" else "if (!is_empty(subblock)) "
@@ -156,7 +156,9 @@ class _Printer:
     def _sent(self, operand: str) -> str:
         if operand == SUMS:
             return "args, turn"
-        return "args" if operand in self.shards else "args, block, k_block" + ", index" * self.stage.takes_turns
+        if operand in self.shards:
+            return "args"
+        return "args, block, k_block, index" if self.stage.takes_turns else "args, block, k_block"
 
     def _size(self, of: str, value: int) -> str:
         return self.names[of].get(value, str(value))

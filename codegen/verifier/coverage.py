@@ -14,8 +14,10 @@ def check_coverage(program: Program) -> None:
     _check_core_blocks(program.tiling, tuple(site for site in program.sites if site.finishes))
     _check_reductions(program)
     for operand in OPERANDS:
-        in_turn = operand == "a" and program.sites[0].stages[0].takes_turns
-        _check_turns(program) if in_turn else _check_links(program, operand)
+        if operand == "a" and program.sites[0].stages[0].takes_turns:
+            _check_turns(program)
+        else:
+            _check_links(program, operand)
     for stage in program.stages:
         for step in stage.first_k + stage.middle_k + stage.last_k + stage.after_k:
             if isinstance(step, Repeat) and step.unit == "subblock":

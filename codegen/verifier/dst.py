@@ -92,6 +92,6 @@ class _Unit:
         require(self.packer.buffer == pack.buffer, f"{pack} finds the packer set up for {self.packer.buffer}")
         self.was_used = True
         held = self.sums.get(pack.buffer, Counter()) if self.packer.accumulate else Counter()
-        packed = self.in_dst + Counter([Math.ACTIVATE] * self.packer.relu)
+        packed = self.in_dst + Counter([Math.ACTIVATE] if self.packer.relu else [])
         require(not (held and (held + packed)[Math.ACTIVATE]), f"{pack} adds to sums, one of which is activated")
         self.sums[pack.buffer] = packed + held

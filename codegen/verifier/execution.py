@@ -26,7 +26,8 @@ def _run_program(machine: Machine) -> None:
     _run(machine, "start")
     _run_out_block(machine)
     steady = machine.counters()
-    for machine.needs_new_a in (False,) * (program.tiling.a_uses > 1) + (True,):
+    for needs_new_a in (False, True) if program.tiling.a_uses > 1 else (True,):
+        machine.needs_new_a = needs_new_a
         _run_out_block(machine)
         require(machine.counters() == steady, "an out block leaves the buffers or semaphores changed")
     _run(machine, "finish")

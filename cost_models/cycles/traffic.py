@@ -134,6 +134,7 @@ def output_traffic(case: Case, out_blocks: Floats) -> OutputTraffic:
     chip_bytes = (workload.out_bytes + residual_bytes) / out_blocks
     crowd = _workers(case, slices=1)
     in_row, in_column = (_lane_cores(crowd, along_rows=along_rows) for along_rows in (True, False))
+    in_lane = in_row if on_noc0 else in_column
     shard_or_share = flow.core_m_tiles * larger(smaller(plans.per_core_n, workload.n_tiles), flow.core_n_tiles)
     return OutputTraffic(
         core_tiles=is_written * core_tiles,
@@ -145,7 +146,7 @@ def output_traffic(case: Case, out_blocks: Floats) -> OutputTraffic:
         on_noc0=on_noc0,
         on_both_nocs=on_both_nocs,
         crowding=crowding(board, crowd, noc=int(not on_noc0), writes=True) if in_dram else 0.0,
-        lane_mates=(in_row - 1) / 2 if on_both_nocs else in_row - 1 if on_noc0 else in_column - 1,
+        lane_mates=(in_row - 1) / 2 if on_both_nocs else in_lane - 1,
         conflict=_conflict_along_n(case) if in_dram else NO_CONFLICT,
         is_deferred=flow.defers_writes,
         gathered_tiles=shard_or_share if flow.arrangement is Arrangement.BANKS and not is_written else 0,

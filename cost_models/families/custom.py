@@ -227,15 +227,16 @@ def _blocks(workload: Workload, grid: Grid, given: Columns) -> tuple[int, int]:
         workload.a_memory,
         workload.out_memory,
     )
-    m_tiles, k_splits, turned = (
-        tiled.rows(workload, given.get("fuse_batch", True)),
-        given["k_splits"],
-        given["transpose_mcast"],
-    )
+    m_tiles = tiled.rows(workload, given.get("fuse_batch", True))
+    k_splits, turned = given["k_splits"], given["transpose_mcast"]
     if k_splits == 1 and not (one_row or one_column):
         return (grid.x, grid.y) if turned else (grid.y, grid.x)
-    down = ceil_div(m_tiles, given["per_core_m"]) if "per_core_m" in given else 1 if one_row else None
-    across = ceil_div(workload.n_tiles, given["per_core_n"]) if "per_core_n" in given else 1 if one_column else None
+    down: Ints | None = 1 if one_row else None
+    across: Ints | None = 1 if one_column else None
+    if "per_core_m" in given:
+        down = ceil_div(m_tiles, given["per_core_m"])
+    if "per_core_n" in given:
+        across = ceil_div(workload.n_tiles, given["per_core_n"])
     filling = partial(_filling_blocks, workload, k_splits, turned)
     blocks: tuple[int, int] = per_distinct(filling, grid, (down, across), (m_tiles, workload.n_tiles))
     return blocks

@@ -122,8 +122,10 @@ def _beside_banks(workload: Workload, board: Board, fuse_batch: bool) -> Iterato
 
 def _slice_counts(workload: Workload, m_tiles: int, most: int, *, least: int) -> list[int]:
     """One, if that fits, and then round numbers of slices that have two tiles or more, where the output is skinny."""
-    if not most or min(m_tiles, workload.n_tiles) > SKINNY_TILES:
-        return [1] * bool(most)
+    if not most:
+        return []
+    if min(m_tiles, workload.n_tiles) > SKINNY_TILES:
+        return [1]
     most = min(most, workload.k_tiles // 2)
     return [1, *(count for count in sorted({*ROUND_SIZES, most}) if max(least, 2) <= count <= most)]
 

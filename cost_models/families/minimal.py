@@ -141,7 +141,10 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
     grid = given_grid(board, given)
     down, across = _cores_down_and_across(workload, *grid)
     block_h, block_w = given.get("out_block_h", DEFAULT_BLOCK), given.get("out_block_w", DEFAULT_BLOCK)
-    height, width = (2, 2) if workload.fp32_acc else (4, 2) if _is_tall(workload) else (2, 4)
+    if workload.fp32_acc:
+        height, width = 2, 2
+    else:
+        height, width = (4, 2) if _is_tall(workload) else (2, 4)
     usual = {"subblock_h": height, "subblock_w": width}
     takes_usual = not usual.keys() & given.keys() and uniform((block_h % height == 0) & (block_w % width == 0))
     return {

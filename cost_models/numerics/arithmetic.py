@@ -59,7 +59,9 @@ class Arithmetic(NamedTuple):
     @property
     def stores(self) -> tuple[DataFormat, ...]:
         """The finished sums are packed to each of these in turn. A bias is added before the last."""
-        return (self.partials, self.out) if self.has_last_pass else (self.out,) * (1 + self.has_bias)
+        if self.has_last_pass:
+            return self.partials, self.out
+        return (self.out, self.out) if self.has_bias else (self.out,)
 
     def blocked(self, k_block: int, packer_adds: int, partial_tile_bytes: int) -> "Arithmetic":
         """With one plan's cells of `blocking_columns`."""

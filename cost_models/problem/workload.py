@@ -115,7 +115,9 @@ class Workload:
         """The op, if it is not a plain matmul."""
         if self.experts:
             return Variant.SPARSE
-        return Variant.SPLIT if self.out_chunks else Variant.ADDCMUL if self.addcmul else None
+        if self.out_chunks:
+            return Variant.SPLIT
+        return Variant.ADDCMUL if self.addcmul else None
 
     @property
     def shape(self) -> str:

@@ -54,6 +54,6 @@ def _moved(workload: Workload, board: Board, memories: dict[str, Memory | None])
 def describe(workload: Workload) -> str:
     """A label that tells placements apart."""
     cores = " of ".join(str(each) for each in (workload.a_shard_cores, workload.a_shard_grid) if each)
-    order = " col_major" * (workload.a_shard_orientation is Orientation.COL_MAJOR)
-    shards = f" on {cores}{order}" * a_is_sharded(workload)
+    order = " col_major" if workload.a_shard_orientation is Orientation.COL_MAJOR else ""
+    shards = f" on {cores}{order}" if a_is_sharded(workload) else ""
     return f"{workload.a_memory}{shards}, {workload.b_memory}, {workload.out_memory}"

@@ -142,8 +142,11 @@ def _with_gemma_layers(facts: Facts, config: Config) -> Facts:
         own_sizes = {int(at): sizes for at, sizes in (keys.per_layer_config or {}).items()}
     variants: Counter[AttentionVariant] = Counter()
     for at, kind in enumerate(kinds):
-        own, reuses = own_sizes.get(at, _HeadSizes()), at >= facts.layers - keys.num_kv_shared_layers
-        projections = 0 if reuses else 1 if kind == FULL and keys.attention_k_eq_v else 2
+        own = own_sizes.get(at, _HeadSizes())
+        if at >= facts.layers - keys.num_kv_shared_layers:
+            projections = 0  # it reuses an earlier layer's K and V
+        else:
+            projections = 1 if kind == FULL and keys.attention_k_eq_v else 2
         sizes = own.head_dim or facts.head_size, own.num_key_value_heads or facts.kv_heads
         variants[AttentionVariant(*sizes, projections, slides=kind == SLIDING)] += 1
     return replace(

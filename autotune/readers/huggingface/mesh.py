@@ -91,9 +91,10 @@ def call_of(layer: ModelMatmul, mesh: Mesh, stack: str) -> ChipMatmul:
             raise InputError(
                 f"{layer.experts} experts cannot be spread evenly over --expert-parallel {mesh.expert_groups}"
             )
-        dispatched = (
-            "a" if LayerStep.DISPATCH in layer.before else "out" if LayerStep.COMBINATION in layer.after else ""
-        )
+        if LayerStep.DISPATCH in layer.before:
+            dispatched = "a"
+        else:
+            dispatched = "out" if LayerStep.COMBINATION in layer.after else ""
         batch, mesh = -(-batch // mesh.expert_groups), mesh.of_one_expert()
     is_whole_sum, b_batched = mesh.chips(layer.k) == 1, bool(layer.heads or layer.experts)
     is_fused = {

@@ -65,7 +65,9 @@ class Patcher:
     def _with_limits(self, model: Model) -> Model:
         """A weight may be converted only if the patch can wrap it, and can route every call that reads it."""
         why_not_routed = cache(lambda span: self._why_not(span, lambda file, span: file.routing(span, "")))
-        reasons = [node.why_not_editable or (node.workload and why_not_routed(node.site[0])) for node in model.nodes]
+        reasons = [
+            node.why_not_editable or (why_not_routed(node.site[0]) if node.workload else None) for node in model.nodes
+        ]
         stuck = {(node.op, node.baseline) for node, reason in zip(model.nodes, reasons, strict=True) if reason}
         nodes = []
         for node, reason in zip(model.nodes, reasons, strict=True):

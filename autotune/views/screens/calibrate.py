@@ -64,12 +64,12 @@ def _card_shifts(calibrated: Calibrated) -> Iterator[Block]:
 
 
 def _moved_constants(calibrated: Calibrated) -> list[Block]:
-    moves = [
-        (abs(math.log(new / old)), (f"{chip} {name}", f"{old:g} -> {new:g} ({ABOUT[name].unit})"))
-        for chip, constants in calibrated.calibration.constants.items()
-        for name, new in asdict(constants).items()
-        for old in [getattr(calibrated.start.constants[chip], name)]
-    ]
+    moves = []
+    for chip, constants in calibrated.calibration.constants.items():
+        for name, new in asdict(constants).items():
+            old = getattr(calibrated.start.constants[chip], name)
+            item = f"{chip} {name}", f"{old:g} -> {new:g} ({ABOUT[name].unit})"
+            moves.append((abs(math.log(new / old)), item))
     notable = [item for size, item in sorted(moves, reverse=True) if size > math.log(NOTABLE_MOVE)]
     if not notable:
         return [Text("plain", f"No constant moved by over {NOTABLE_MOVE - 1:.0%}.")]

@@ -25,7 +25,10 @@ def pin_variables(events: Events, variables: dict[str, str], prefixes: tuple[str
     def unless_pinned(change: Any, given: Any, value: Any = None) -> None:
         name = os.fsdecode(given)
         if not name.startswith(prefixes):
-            change(given) if value is None else change(given, value)
+            if value is None:
+                change(given)
+            else:
+                change(given, value)
         elif variables.get(name) != (value and os.fsdecode(value)):
             events.write("pinned", name)
 
