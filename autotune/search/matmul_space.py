@@ -12,7 +12,9 @@ from autotune.search.objective import Objective, changes_numerics
 from autotune.search.settings import RUNNERS_UP
 from autotune.search.space import Effect, Features, Goal, Knob, Labels, Mask, Numbers, Space
 from cost_models.columns import Role, cells_of, names_of
+from cost_models.legality.verdict import usable
 from cost_models.numerics.choices import over_k_blocks
+from cost_models.plans.arrays import occurs
 from cost_models.plans.plan import Settings
 from cost_models.problem.workload import Workload
 from cost_models.space.choices import CODES, COORDINATES, Kind, Region
@@ -60,7 +62,7 @@ class MatmulSpace(Space):
     tie_ratio = NEAR_RANK
 
     def __init__(self, regions: Sequence[Region], objective: Objective, *, faster_than_ns: float = math.inf) -> None:
-        self.regions, self._bound = regions, objective.bound
+        self.regions, self._objective = regions, objective
         self.table = ChoiceTable(regions, objective.calibration, objective.risk_weight)
         self.prior_ns, floors_ns = self.table.priors_ns, self.table.floors_ns
         self.floor_ns = np.where(floors_ns < faster_than_ns, floors_ns, math.inf)
@@ -85,7 +87,9 @@ class MatmulSpace(Space):
         return knobs | _varying(self._numerics.values, Role.NUMERICS, self._numerics.places, self.table.sizes)
 
     def is_legal(self, choice: int) -> bool:
-        return self.table.choice(choice).holds_a_plan()
+        own = self.table.choice(choice)
+        cases = map(own.case, own.plans())
+        return any(occurs(mask := usable(each)) and occurs(mask & self._objective.admits(each)) for each in cases)
 
     def features(self, choices: Numbers) -> Features:
         columns = self.table.columns_at(choices) | {"numerics": self._numerics.places[self.groups[choices]]}
@@ -139,7 +143,7 @@ class MatmulSpace(Space):
         given = self.regions[0].given
         least = min(over_k_blocks(numerics, given), key=lambda moments: moments.error)
         changed = changes_numerics(numerics, given)
-        return least.error, bool(self._bound.allows(least.error, least.pcc, changes_numerics=changed))
+        return least.error, bool(self._objective.bound.allows(least.error, least.pcc, changes_numerics=changed))
 
     def _where(self, holds: Callable[[Region], bool]) -> Mask:
         return np.array([holds(region) for region in self.regions])

@@ -181,7 +181,7 @@ def test_any_optuna_sampler_drives_the_search_and_is_named_in_the_result(cli):
 
     sampler = Counting(seed=0)
     assert run(LAYER, search=SearchSettings(budget=12), sampler=sampler).to_json()["search"]["sampler"] == "Counting"
-    assert sampler.heard >= 12
+    assert sampler.heard == 12
     for name, proven in (("guided", True), ("nsga2", False)):
         printed = json.loads(cli("run", *SHAPE, "--sampler", name, "--budget", 500 if proven else 9, "--json").stdout)
         assert (printed["search"]["sampler"], printed["search"]["proven"]) == (name, proven)
