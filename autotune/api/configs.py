@@ -175,6 +175,8 @@ def stored_cells(source: Path, row: str | None, flags: Cells) -> tuple[dict[str,
     else:
         listing = load_listing(source, cells=flags)
         table, notes = listing.table, listing.notes
+    if table.is_empty():
+        raise InputError(f"{source} holds no config; give --from a finished result, or a table with a row")
     if row is None and table.height == 1:
         return table.row(0, named=True), notes
     if row is not None and "name" in table.columns:

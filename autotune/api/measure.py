@@ -17,6 +17,7 @@ from autotune.readers.inputs import Source, load_listing, naming_cells
 from autotune.results.calibration_files import load_calibration
 from autotune.results.ledger.store import check_ledger_place
 from autotune.results.result_tables import origin_of
+from autotune.results.run_folder import TIMINGS_FILE
 from autotune.search.loop import Progress
 from autotune.search.settings import MAX_BUDGET, SearchSettings
 from autotune.search.storage import open_storage
@@ -165,7 +166,7 @@ def _on_device(
         finally:
             if places.out:
                 with places.lock():
-                    write_table(timings_frame(DeviceStudy.all_in(storage)), places.out / outputs.TIMINGS_FILE)
+                    write_table(timings_frame(DeviceStudy.all_in(storage)), places.out / TIMINGS_FILE)
         with places.lock():
             findings = session.findings(chosen)
             emitted = outputs.write_winners(places.out, request, findings, stamp) if places.out else None

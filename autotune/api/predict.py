@@ -80,9 +80,9 @@ def _read_groups(
                 scorer = partial(_other_cells, kind.results, kind.read(filled | texts), calibration)
             else:
                 scorer = partial(_matmul_cells, groups, read_row(filled), calibration)
+            typed = {each.name: stored(parse_cell(each, filled.get(each.name))) for each in shared}
         except InputError as error:
             raise InputError(f"{listing.places[places[0]]} of the table: {error}") from None
-        typed = {each.name: stored(parse_cell(each, filled.get(each.name))) for each in shared}
         inputs.put(places, {name: texts.get(name, cell) for name, cell in typed.items()})
         yield places, scorer
 

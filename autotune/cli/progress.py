@@ -9,6 +9,7 @@ from time import monotonic
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from autotune.cli.output import console, say
+from autotune.support.wording import counted
 
 LOG_INTERVAL_S = 10
 
@@ -52,7 +53,7 @@ def sweep_progress(folder: Path) -> Iterator[Advance]:
     def advance(done: int, total: int) -> None:
         nonlocal saved
         if not saved:
-            say(f"{total} distinct workloads" + (f"; {done} already saved." if done else "."))
+            say(counted(total, "distinct workload") + (f"; {done} already saved." if done else "."))
         saved = f"{done} of {total} workloads saved in {folder}"
         bar(done, total)
 

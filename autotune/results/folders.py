@@ -22,7 +22,7 @@ from autotune.results.result_tables import (
     trials_frame,
     winners_frame,
 )
-from autotune.results.run_folder import SWEEP_FILE
+from autotune.results.run_folder import RESULT_FILE, SWEEP_FILE, TIMINGS_FILE
 from autotune.results.sweep_folder import read_manifest
 from autotune.results.sweeps import read_sweep
 from autotune.results.totals import totals_of
@@ -160,6 +160,11 @@ def _open(path: Path, label: str) -> Folder:
         return scan_stored(path / name)
 
     if not (path / SWEEP_FILE).exists():
+        if (path / TIMINGS_FILE).exists() and not (path / RESULT_FILE).exists():
+            raise InputError(
+                f"{path} holds the timings of `autotune measure`, and a report is of a run or a sweep; "
+                f"tune again with --measured {path}, and report on that"
+            )
         return _folder(path, label, scan, scan(BEST_FILE))
     if not (path / BEST_FILE).exists():
         return _unfinished(path, label)

@@ -14,6 +14,7 @@ TTNN_FILE = "ttnn_config.py"
 BUNDLE_FOLDER = "bundle"
 EARLIER_FOLDER = "earlier"
 SWEEP_FILE = "sweep.json"
+TIMINGS_FILE = "timings.csv"  # of `measure`
 LOCK_FILE = ".lock"
 
 # The result file leaves first and arrives last: where it is, all the rest is whole and belongs to it.

@@ -1,5 +1,6 @@
 """Any Optuna sampler, held to the choices that a space has."""
 
+import copy
 import math
 from typing import Any
 
@@ -38,11 +39,16 @@ class NearestSampler(BaseSampler):
         sampler = self._sampler
         proposed = sampler.sample_relative(study, trial, sampler.infer_relative_search_space(study, trial))
         distances = np.zeros(len(self._space), dtype=np.float32)
-        for name, distribution in search_space.items():
-            wanted = (
-                proposed[name] if name in proposed else sampler.sample_independent(study, trial, name, distribution)
-            )
+        so_far = copy.copy(trial)  # a sampler may look at what it has already chosen for this trial
+        so_far.params = {}
+        for name, distribution in self._space.distributions.items():
             values, places = self._space.knobs[name]
+            if name not in search_space:
+                so_far.params[name] = values[0]
+                continue
+            wanted = so_far.params[name] = (
+                proposed[name] if name in proposed else sampler.sample_independent(study, so_far, name, distribution)
+            )
             if isinstance(distribution, IntDistribution):
                 apart = np.abs(np.log2(np.maximum(values, 0.5) / max(wanted, 0.5)))
             else:

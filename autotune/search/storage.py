@@ -63,6 +63,8 @@ def _cause(error: Exception) -> str:
 
 
 def _journal(path: Path) -> JournalStorage:
+    if path.is_dir():
+        raise InputError(f"{path.absolute()} is a folder; give --storage a file, such as {path / 'study.journal'}")
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = JournalFileOpenLock(str(path), grace_period=STALE_LOCK_S)
     lock.acquire()

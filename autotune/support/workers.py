@@ -1,11 +1,13 @@
 """joblib's worker processes on this machine, which never outlive their owner."""
 
+import copyreg
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from joblib import parallel_config
 
@@ -31,3 +33,17 @@ def _follow_owner(owner: int) -> None:
     if multiprocessing.parent_process():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def copyable_locks() -> Iterator[None]:
+    """Within the block, a copied or pickled lock becomes a new one. Optuna's genetic samplers each hold a lock."""
+    lock_type = type(threading.Lock())
+    if lock_type in copyreg.dispatch_table:
+        yield
+        return
+    copyreg.pickle(lock_type, lambda lock: (threading.Lock, ()))
+    try:
+        yield
+    finally:
+        copyreg.dispatch_table.pop(lock_type, None)

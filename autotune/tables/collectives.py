@@ -34,6 +34,7 @@ COLLECTIVE = (
     Column("links", int, "Links between two chips (1 on Wormhole, 4 on its Galaxy, 2 on Blackhole).", bounds=(1, 16)),
     Column("payload_bytes", int, f"The fabric's packet size ({DEFAULT_PAYLOAD_BYTES}).", bounds=(32, 2**20)),
     Column("in_memory", Memory, "Where the input lies. On L1 shards, an async kernel needs no barrier."),
+    Column("out_dtype", str, "The tensor's format, which may be any: only its bytes count."),
     Column("kernel", str, "Its name in ttnn. An async one pays for a barrier; any other is priced as the plain op."),
 )
 
@@ -51,6 +52,7 @@ def read_collective(cells: Mapping[str, object]) -> CollectiveRow:
     if missing := [name for name in ("devices", "full_bytes") if name not in given]:
         raise InputError(f"no value for {' or '.join(missing)}; a collective needs its chips and its tensor's bytes")
     kind, kernel = given.pop("op"), given.pop("kernel", "").lower()
+    given.pop("out_dtype", None)
     memory = given.pop("in_memory", Memory.DRAM_INTERLEAVED)
     has_barrier = (
         "async" in kernel and kind is not CollectiveKind.ALL_TO_ALL and not (memory.is_sharded and memory.in_l1)

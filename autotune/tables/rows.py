@@ -82,6 +82,11 @@ def read_timing(cells: Mapping[str, object]) -> RowTiming:
 def read_workload(cells: Mapping[str, object]) -> Workload:
     values = parse_cells(columns.WORKLOAD, cells)
     if missing := [name for name in "mkn" if name not in values]:
+        if len(missing) == 3 and (op := cells.get("op")) and str(op).lower() != "matmul":
+            raise InputError(
+                f"op is {reprlib.repr(op)}, and a matmul with m, k and n is needed here; "
+                "`autotune predict` prices other kinds of row, and `autotune sweep` also tunes `attention`"
+            )
         raise InputError(f"no value for {', '.join(missing)}; a matmul needs m, k and n, in elements")
     return Workload(**values)
 

@@ -19,7 +19,8 @@ def calls_of(model: Model, *, keep: Sequence[str] = (), only: Sequence[str] = ()
     if not rows:
         raise InputError("the input has a header but no rows; add a row for each matmul")
     if not any(node.workload for node in rows):
-        raise InputError(f"none of the {len(rows):,} rows can be used; {rows[0].place}: {rows[0].error}")
+        cause = rows[0].error or "decode attention is not tuned; `autotune predict` prices it"
+        raise InputError(f"none of the {len(rows):,} rows can be used; {rows[0].place}: {cause}")
     names = list(dict.fromkeys(node.name for node in rows if node.name))
     kept, chosen = _matching(keep, names, "--keep"), _matching(only, names, "--only")
 

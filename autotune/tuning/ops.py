@@ -57,7 +57,9 @@ def ops_table(tuned: Tuned, layers: pl.DataFrame, pricing: Pricing) -> pl.DataFr
 
 def context_notes(model: Model, context_len: int | None) -> Iterator[str]:
     decoding = [node for node in model.nodes if isinstance(node.op, DeviceOp) and is_decode_attention(node.op)]
-    if context_len and not decoding:
+    if context_len and any(isinstance(node.op, DecodeAttention) for node in model.nodes):
+        yield "--context-len changed nothing: each row of decode attention has its own kv_len."
+    elif context_len and not decoding:
         yield "--context-len changed nothing: the model has no decode attention."
     elif context_len and all(node.measured_ns for node in decoding):
         yield "--context-len sets only the predicted time of decode attention: the total counts its measured time."

@@ -8,6 +8,7 @@ from autotune.model.picks import Job
 from autotune.results.parts import Part, packed, part_of
 from autotune.search.settings import SearchSettings
 from autotune.search.tuning import tune
+from autotune.support.workers import copyable_locks
 from autotune.tables.timed import TimedPlan
 from autotune.tuning.attention import attention_part
 from cost_models.attention.call import Attention
@@ -24,7 +25,8 @@ def tuned_part(
 ) -> bytes:
     """Whatever goes wrong with one workload is its result, and stops no other."""
     try:
-        own = copy.deepcopy(settings)  # a sampler has state, which must not depend on the worker's earlier jobs
+        with copyable_locks():
+            own = copy.deepcopy(settings)  # a sampler has state, which must not depend on the worker's earlier jobs
         if isinstance(job.workload, Attention):
             return packed(attention_part(job, own, calibration, storage))
         return packed(part_of(tune(job, own, calibration, timed=timed, storage=storage)))

@@ -9,6 +9,7 @@ from autotune.model.picks import Job
 from autotune.results.jobs import job_key
 from autotune.results.parts import finished_part, save_part, saved_part
 from autotune.search.loop import Progress
+from autotune.support.workers import copyable_locks
 from autotune.tuning.pool import finished_parts, worker_pool
 
 PARTS_IN_MEMORY = 64
@@ -37,7 +38,7 @@ class Searches:
         report(saved, len(jobs))
         if not pending:
             return
-        with self._pool() as pool, closing(finished_parts(pool, self._work, pending)) as parts:
+        with copyable_locks(), self._pool() as pool, closing(finished_parts(pool, self._work, pending)) as parts:
             for done, (job, part) in enumerate(parts, saved + 1):
                 save_part(self._folder, job, part)
                 report(done, len(jobs))

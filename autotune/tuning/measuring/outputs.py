@@ -31,7 +31,6 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DeviceKind, Provenance, Timing
 
 JOURNAL_FILE = "study.journal"
-TIMINGS_FILE = "timings.csv"
 LOCK_FILE = ".measure.lock"  # several cards may share the folder
 _FOUND_BY_ITSELF = ("chip", "board_definition", "ttnn_version")
 _SAME_RUN = (*LIKE_FOR_LIKE, "device", "cfg", "duration_ns", "pcc", "seed")

@@ -8,9 +8,9 @@ from autotune.readers.inputs import Source, load_listing
 from autotune.results.ledger.logs import logged_cells
 from autotune.results.ledger.records import row_problem
 from autotune.results.ledger.store import is_ledger, read_contents
+from autotune.results.run_folder import TIMINGS_FILE
 from autotune.tables.rows import Row, read_row
 from autotune.tables.timed import TimedPlan
-from autotune.tuning.measuring.outputs import TIMINGS_FILE
 from autotune.tuning.measuring.trials import Status
 from cost_models.cycles.calibration import Calibration
 from cost_models.cycles.pipeline import Timer, timed_ns

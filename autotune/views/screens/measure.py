@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autotune.api.measure import Measurement
+from autotune.results.run_folder import TIMINGS_FILE
 from autotune.support.units import duration
 from autotune.tuning.measuring.findings import WorkloadResult, status_of
-from autotune.tuning.measuring.outputs import TIMINGS_FILE
 from autotune.tuning.measuring.trials import DEFAULT_KEY, DeviceTrial
 from autotune.views.blocks import Block, Code, Table, Text, and_more, noted, table_of
 from autotune.views.figures import ratio

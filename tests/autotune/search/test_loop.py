@@ -1,6 +1,7 @@
 """The loop and the samplers, on a space whose times come from a formula."""
 
 import math
+import warnings
 from itertools import product
 
 import numpy as np
@@ -32,6 +33,10 @@ def searched(budget, sampler=SamplerName.GUIDED, evaluate=TIMED, storage=None, *
     return search(space, evaluate, study, budget), study
 
 
+with warnings.catch_warnings(action="ignore"):  # that it is experimental
+    BRUTE_FORCE = optuna.samplers.BruteForceSampler(seed=0)  # which reads the parameters that a trial has so far
+
+
 class Stubborn(optuna.samplers.RandomSampler):
     """Always asks for the same point, which is no choice."""
 
@@ -39,7 +44,7 @@ class Stubborn(optuna.samplers.RandomSampler):
         return {"family": "b", "grid_x": 5, "grid_y": 8}[name]
 
 
-@pytest.mark.parametrize("sampler", [*SamplerName, Stubborn()], ids=str)
+@pytest.mark.parametrize("sampler", [*SamplerName, Stubborn(), BRUTE_FORCE], ids=str)
 def test_each_trial_of_the_study_is_another_choice_with_its_own_time(sampler):
     history, study = searched(30, sampler)
     assert len(set(history.trials)) == 30

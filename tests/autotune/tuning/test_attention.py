@@ -8,6 +8,7 @@ from autotune.api.sweep import sweep
 from autotune.search.settings import SearchSettings
 from autotune.tables.idle import idle_notes
 from cost_models.columns import cells_of
+from cost_models.errors import InputError
 from cost_models.problem.hardware import BOARDS
 from cost_models.problem.workload import Workload
 
@@ -111,3 +112,25 @@ def test_only_a_variants_idle_cells_are_called_so():
     experts, plain = Workload(**EXPERTS), Workload(m=32, k=32, n=32, gate_dtype="fp32")
     assert list(idle_notes(cells_of(experts), experts)) == []
     assert list(idle_notes(cells_of(plain), plain)) == ["gate_dtype is not used, since addcmul is off."]
+
+
+GATHER = {"op": "all_gather", "devices": 4, "full_bytes": 2**20}
+DECODE = {"op": "attention_decode", "heads": 8, "kv_len": 512, "head_dim": 64}
+
+
+def test_a_row_that_a_command_cannot_take_is_named_by_its_kind(swept, cli):
+    for row, cause in ((GATHER, "op is 'all_gather'.*autotune predict"), (DECODE, "decode attention is not tuned")):
+        with pytest.raises(InputError, match=cause):
+            swept(row)
+    table_of(PREFILL).write_csv("attention.csv")
+    assert "op is 'attention'" in cli("explain", "--from", "attention.csv").stderr
+
+
+def test_a_row_of_decode_keeps_its_own_context_and_a_note_says_so(tmp_path):
+    result = sweep(table_of(PREFILL, DECODE), out=tmp_path, search=SearchSettings(budget=2), context_len=4096)
+    assert any("its own kv_len" in note for note in result.notes)
+
+
+def test_a_collective_of_any_format_is_priced_by_its_bytes():
+    rows = predict(table_of(GATHER | {"dtype": "uint32"}, GATHER | {"dtype": "bf16"}))
+    assert rows["predicted_ns"].to_list() == 2 * predict(table_of(GATHER))["predicted_ns"].to_list()

@@ -3,6 +3,7 @@ import shutil
 from datetime import date
 from pathlib import Path
 
+import optuna
 import polars as pl
 import pytest
 
@@ -190,3 +191,16 @@ def test_a_newer_sweep_is_refused_by_name(cli, table, tmp_path):
     with pytest.raises(InputError, match=r"sweep\.json has format version 99"):
         read_sweep(manifest.parent)
     assert "format version 99" in cli("sweep", table, "--out", manifest.parent).stderr
+
+
+@pytest.mark.slow
+def test_a_sampler_that_holds_a_lock_gives_the_same_trials_for_any_jobs(tmp_path):
+    table, search = pl.DataFrame({"m": [256, 512], "k": 512, "n": 512}), SearchSettings(budget=10)
+    sampler = optuna.samplers.NSGAIISampler(population_size=2, seed=0)
+    for jobs in (1, 2):
+        assert sweep(table, out=tmp_path / str(jobs), search=search, sampler=sampler, jobs=jobs).failed.is_empty()
+    assert pl.read_parquet(tmp_path / "1/trials.parquet").equals(pl.read_parquet(tmp_path / "2/trials.parquet"))
+
+
+def test_a_folder_is_no_storage(cli):
+    assert "is a folder; give --storage a file" in cli("run", "--storage", ".").stderr

@@ -65,3 +65,12 @@ def test_what_holds_no_timings_or_false_ones_is_refused(tmp_path):
     ):
         with pytest.raises(InputError, match=words):
             read_timed_plans([source], SHIPPED)
+
+
+def test_a_report_on_a_folder_of_timings_says_how_to_use_them(cli):
+    assert f"tune again with --measured {FOLDER}" in cli("report", FOLDER).stderr
+
+
+def test_a_result_with_no_winner_has_nothing_to_explain(cli):
+    pl.read_parquet(FOLDER / "best.parquet").clear().write_parquet("best.parquet")
+    assert "holds no config" in cli("explain", "--from", ".").stderr
