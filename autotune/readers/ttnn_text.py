@@ -71,18 +71,10 @@ def _read(lines: Sequence[Statement], device: Grid | None, a_dtype: DataFormat |
     scope, reading = Scope(trees, device), Reading()
     nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
 
-    def only(name: re.Pattern[str], kind: str, given: Any = None) -> Call | None:
-        if isinstance(given, Call) and name.search(given.name):
-            return given
-        found: list[Call] = [scope.value(node) for node in nodes if name.fullmatch(_short_name(node, name))]
-        if any(call != found[0] for call in found):
-            raise InputError(f"the text holds several {kind}; paste one at a time")
-        return found[0] if found else None
-
-    operation = only(_OPERATION, "matmuls")
+    operation = _sole_call(nodes, scope, _OPERATION, "matmuls")
     keywords = _renamed(operation.keywords) if operation else {}
-    program = only(_PROGRAM, "program configs", keywords.get("program_config"))
-    compute = only(_COMPUTE, "compute kernel configs", keywords.get("compute_kernel_config"))
+    program = _sole_call(nodes, scope, _PROGRAM, "program configs", keywords.get("program_config"))
+    compute = _sole_call(nodes, scope, _COMPUTE, "compute kernel configs", keywords.get("compute_kernel_config"))
     holder = None
     if operation:
         _read_omissions(reading, operation, keywords, a_dtype, has_numerics=bool(compute))
@@ -105,6 +97,18 @@ def _read(lines: Sequence[Statement], device: Grid | None, a_dtype: DataFormat |
     reading.unread += [short(Symbol(ast.unparse(node))) for node in operands]
     reading.unread += _unread(lines, scope, used)
     return reading
+
+
+def _sole_call(
+    nodes: Sequence[ast.Call], scope: Scope, name: re.Pattern[str], plural: str, given: object = None
+) -> Call | None:
+    """The call of that name: the one that is `given` as a keyword, or else the only one in the text."""
+    if isinstance(given, Call) and name.search(given.name):
+        return given
+    found: list[Call] = [scope.value(node) for node in nodes if name.fullmatch(_short_name(node, name))]
+    if any(call != found[0] for call in found):
+        raise InputError(f"the text holds several {plural}; paste one at a time")
+    return found[0] if found else None
 
 
 def _holder(program: Call, trees: Sequence[ast.AST], scope: Scope) -> Call | None:

@@ -31,6 +31,8 @@ _POSITIONS_FOLLOW_PADDING = (
     *("camembert", "data2vec-text", "mpnet", "bridgetower_text_model"),
 )
 
+Sections = dict[str, tuple[str, Mapping[str, Any]]]  # the type and the keys of each tower, by its key in the config
+
 
 class _Padding(Struct):
     """The token whose number comes just before the first position."""
@@ -75,40 +77,59 @@ def architecture_of(config: object, types: Mapping[str, ModelType], *, model_typ
             "it has no model_type; give the config.json of a Hugging Face model or of a diffusers transformer, "
             "or name its type with --model-type"
         )
-    name, has_text = _spelled(model_type or _own_type(config), types), isinstance(config.get(TEXT), dict)
-    if model_type and name not in types:
-        raise InputError(f"--model-type is {reprlib.repr(model_type)}, {_unknown(name, types)}")
-    entry, text_type = types.get(name, {}), None
-    if has_text and "parts" not in entry:  # a known wrapper keeps its other towers
-        own = types.get(_spelled(_own_type(config), types), {})
-        entry, text_type = own if "parts" in own else {"parts": {TEXT: _ANY_TEXT}}, model_type
-    sections = _sections(entry, config, types, text_type) if "parts" in entry else {"": (name, config)}
-    towers, notes, left_out = [], [], list(entry.get("left_out", ())) if "parts" in entry else []
+    sections, left_out = _tower_sections(config, types, model_type)
+    towers, notes = [], []
     for key, (name, section) in sections.items():
-        if "pattern" not in types.get(name, {}):
-            raise InputError(
-                f"the type {reprlib.repr(name)} is {_unknown(name, types)}. If it is built like a known type, name "
-                "that with --model-type; or else record the model's matmuls with `autotune capture`"
-            )
-        facts, assumed = read_facts(types[name], section)
-        facts = _completed(facts, name, section)
-        towers.append(Tower(name, types[name]["pattern"], facts, read_traits(name, section, facts)))
+        tower, assumed = _tower(name, section, types)
+        towers.append(tower)
         left_out += [f"{key.removesuffix('_config')} {part}".strip() for part in types[name].get("left_out", ())]
-        left_out += ["the layers that predict further tokens" for key in _DRAFT_LAYERS if section.get(key)][:1]
+        if any(section.get(draft_key) for draft_key in _DRAFT_LAYERS):
+            left_out.append("the layers that predict further tokens")
         if key and config.get(key) is None and section is not config:
             notes.append(f"The config has no {key}, so that of transformers' own example model stands in.")
         elif assumed:
-            sizes = ", ".join(f"{key} {value}" for key, value in assumed.items())
+            sizes = ", ".join(f"{size_key} {value}" for size_key, value in assumed.items())
             notes.append(f"The config leaves out what transformers defaults to for {name}: {sizes}.")
         if model_type and key != VISION:
             notes.append(_read_as(name, section, types))
     left_out += [key for key in config if _is_tower(key, config[key]) and key not in sections]
-    left_out += [f"the head of {name}" for name in _TASK_HEAD.findall(str(config.get("architectures")))[:1]]
+    if head := _TASK_HEAD.search(str(config.get("architectures"))):
+        left_out.append(f"the head of {head[0]}")
     if left_out:
         notes.append(f"Left out, where the model has them: {', '.join(left_out)}.")
     if config.get("quantization_config"):
         notes.append("quantization_config is not read: give formats as flags or with --deployment.")
     return Architecture(tuple(towers), tuple(notes))
+
+
+def _tower_sections(
+    config: Mapping[str, Any], types: Mapping[str, ModelType], model_type: str | None
+) -> tuple[Sections, list[str]]:
+    """The towers to read, and the parts between them that are left out."""
+    name = _spelled(model_type or _own_type(config), types)
+    if model_type and name not in types:
+        raise InputError(f"--model-type is {reprlib.repr(model_type)}, {_unknown(name, types)}")
+    entry = types.get(name, {})
+    text_type = None
+    if "parts" not in entry:
+        if not isinstance(config.get(TEXT), dict):
+            return {"": (name, config)}, []
+        wrapper = types.get(_spelled(_own_type(config), types), {})  # a known one keeps its other towers
+        entry = wrapper if "parts" in wrapper else {"parts": {TEXT: _ANY_TEXT}}
+        text_type = model_type
+    return _sections(entry, config, types, text_type), list(entry.get("left_out", ()))
+
+
+def _tower(name: str, section: Mapping[str, Any], types: Mapping[str, ModelType]) -> tuple[Tower, dict[str, Any]]:
+    """The tower of that type, and the sizes that its section leaves to the type's defaults."""
+    if "pattern" not in types.get(name, {}):
+        raise InputError(
+            f"the type {reprlib.repr(name)} is {_unknown(name, types)}. If it is built like a known type, name "
+            "that with --model-type; or else record the model's matmuls with `autotune capture`"
+        )
+    facts, assumed = read_facts(types[name], section)
+    facts = _completed(facts, name, section)
+    return Tower(name, types[name]["pattern"], facts, read_traits(name, section, facts)), assumed
 
 
 def _completed(facts: Facts, name: str, config: Mapping[str, Any]) -> Facts:
@@ -140,9 +161,9 @@ def _is_tower(key: str, section: object) -> bool:
 
 def _sections(
     entry: ModelType, config: Mapping[str, Any], types: Mapping[str, ModelType], text_type: str | None
-) -> dict[str, tuple[str, Mapping[str, Any]]]:
-    """The type and the keys of each tower. A vision tower that cannot be read is dropped, and the rest go on."""
-    sections: dict[str, tuple[str, Mapping[str, Any]]] = {}
+) -> Sections:
+    """The sections of a model with several towers. A vision tower that cannot be read is dropped."""
+    sections: Sections = {}
     for key, part in entry["parts"].items():
         absent = config if key == TEXT and entry.get("is_flat") else part["absent"]
         section = absent if config.get(key) is None else config[key]

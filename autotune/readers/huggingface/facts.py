@@ -174,15 +174,7 @@ def read_facts(model_type: ModelType, config: Mapping[str, Any]) -> tuple[Facts,
     """The facts of `config`, and the sizes that it leaves to the type's defaults, by key."""
     aliases, defaults = model_type.get("aliases", {}), model_type.get("defaults", {})
     config = {**config, **{key: config[alias] for alias, key in aliases.items() if config.get(alias) is not None}}
-    same_layers = {} if model_type.get("has_layer_configs") else {"per_layer_config": None}
-    for key, value in (same_layers | model_type.get("fixed", {})).items():
-        if config.get(key) is not None and (config[key] or None) != (value or None):
-            raise InputError(
-                f"{key} is {reprlib.repr(config[key])}, and the layers are known only for {json.dumps(value)}; "
-                "record the model's matmuls with `autotune capture`"
-            )
-    if missing := [key for key in model_type.get("required", ()) if config.get(key) is None]:
-        raise InputError(f"it has no {missing[0]}; add it, or save the config again with transformers")
+    _require_known_layers(model_type, config)
     values, assumed = {fact: _parsed(fact, fact, value) for fact, value in model_type["constants"].items()}, {}
     for fact, key in model_type["keys"].items():
         if config.get(key) is not None:
@@ -197,6 +189,19 @@ def read_facts(model_type: ModelType, config: Mapping[str, Any]) -> tuple[Facts,
         if values.get(fact) and not values.get(needed):
             raise InputError(f"it has no {model_type['keys'].get(needed, needed)}; add it")
     return Facts(**values), assumed
+
+
+def _require_known_layers(model_type: ModelType, config: Mapping[str, Any]) -> None:
+    """Refuse a config that asks for layers, or relies on defaults, which the type's pattern lacks."""
+    same_layers = {} if model_type.get("has_layer_configs") else {"per_layer_config": None}
+    for key, value in (same_layers | model_type.get("fixed", {})).items():
+        if config.get(key) is not None and (config[key] or None) != (value or None):
+            raise InputError(
+                f"{key} is {reprlib.repr(config[key])}, and the layers are known only for {json.dumps(value)}; "
+                "record the model's matmuls with `autotune capture`"
+            )
+    if missing := [key for key in model_type.get("required", ()) if config.get(key) is None]:
+        raise InputError(f"it has no {missing[0]}; add it, or save the config again with transformers")
 
 
 def checked(config: Mapping[str, Any], keys: type[Checked]) -> Checked:

@@ -77,13 +77,7 @@ def phases_of(towers: tuple[Tower, ...], deployment: Deployment, batch: int) -> 
 def _main_phases(tower: Tower, deployment: Deployment, batch: int, images: list[ModelPhase]) -> Iterator[ModelPhase]:
     facts, lengths = tower.facts, deployment.seq_lens
     if tower.pattern in DEFAULT_LATENTS:
-        latents, picture = DEFAULT_LATENTS[tower.pattern]
-        text = deployment.text_len or DEFAULT_TEXT_LEN
-        assumed = [] if lengths else [f"{latents:,} tokens, as for {picture} (--seq-len)"]
-        assumed += [] if deployment.text_len else [f"a prompt of {text} tokens (--text-len)"]
-        assumption = f"One denoising step is taken to have {' and '.join(assumed)}." if assumed else ""
-        for length in lengths or (latents,):
-            yield ModelPhase(PhaseKind.DENOISE, length, tower, "denoiser", StackInput(batch, length, text), assumption)
+        yield from _denoising_phases(tower, deployment, batch)
         return
     if tower.pattern == "vision":
         phase = _image_phase(tower, PhaseKind.ENCODE, deployment, batch)
@@ -102,6 +96,19 @@ def _main_phases(tower: Tower, deployment: Deployment, batch: int, images: list[
     if tower.pattern != "encoder":
         for users in deployment.decode_batches or (DEFAULT_DECODE_BATCH,):
             yield ModelPhase(PhaseKind.DECODE, users, tower, "decoder", StackInput(1, users, logits=users))
+
+
+def _denoising_phases(tower: Tower, deployment: Deployment, batch: int) -> Iterator[ModelPhase]:
+    latents, picture = DEFAULT_LATENTS[tower.pattern]
+    text = deployment.text_len or DEFAULT_TEXT_LEN
+    assumed = []
+    if not deployment.seq_lens:
+        assumed.append(f"{latents:,} tokens, as for {picture} (--seq-len)")
+    if not deployment.text_len:
+        assumed.append(f"a prompt of {text} tokens (--text-len)")
+    assumption = f"One denoising step is taken to have {' and '.join(assumed)}." if assumed else ""
+    for length in deployment.seq_lens or (latents,):
+        yield ModelPhase(PhaseKind.DENOISE, length, tower, "denoiser", StackInput(batch, length, text), assumption)
 
 
 def _refuse_lengths(lengths: tuple[int, ...], fixed: int, cause: str, advice: str = "") -> None:
