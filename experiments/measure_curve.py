@@ -1,92 +1,41 @@
 """How close `autotune measure` comes to the measured best, trial by trial: `python -m experiments.measure_curve`.
 
-Replays the public timings in ../shared/silicon, and rewrites the figure and the numbers of docs/performance.md. It
+Searches the public timings in ../shared/silicon, and rewrites the figure and the numbers of docs/performance.md. It
 needs the `experiments` extra, and takes under a minute.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import fields, replace
 
 import numpy as np
 import optuna
-import polars as pl
-from optuna.samplers import BaseSampler, TPESampler
+from optuna.samplers import TPESampler
 from optuna.storages import InMemoryStorage
 
-from autotune.api.measure import measure
-from autotune.readers.inputs import load_listing
 from autotune.search.guided import GuidedSampler
 from autotune.search.history import History
-from autotune.search.loop import search, timed_by
-from autotune.search.space import ListedSpace, Space
-from autotune.search.studies import new_study
+from autotune.search.space import ListedSpace
 from autotune.tuning.measuring.candidate_space import USUAL_ERRORS, CandidateSpace, ModelErrors
-from autotune.tuning.measuring.recorded import RecordedGroup, read_groups
 from autotune.tuning.measuring.spending import DRAWS
 from autotune.tuning.measuring.studies import DeviceStudy
-from cost_models.cycles.calibration import SHIPPED, Calibration
-from cost_models.fitting.validation import shape_folds
 from experiments.pages import ROOT, rewrite
-from harness.silicon import SILICON, HeldOut, Timings
+from harness.held_out_groups import TRIALS, HeldOutGroup, cases, fixed_top, geometric_mean, ours, random_search
+from harness.silicon import SILICON
 
 FIGURE = ROOT / "docs/images/measure-curve.png"
-MIN_CONFIGS = 20
-TRIALS = 16
 TABULATED = (1, 2, 3, 4, 8, 16)
-RANDOM_SEEDS, TPE_SEEDS = 200, 8
+TPE_SEEDS = 8
 TPE_RANDOM_TRIALS = 3  # Optuna's own 10 would make it random search for most of this curve
 
 
-@dataclass(frozen=True)
-class Case:
-    """One group's rows, and a calibration that never saw its shape."""
-
-    table: pl.DataFrame
-    calibration: Calibration
-    group: RecordedGroup
-
-    def speeds(self, durations_ns: Sequence[float]) -> np.ndarray:
-        """After each trial, the speed of the best config so far as a share of the group's best."""
-        return min(self.group.durations_ns) / np.minimum.accumulate(durations_ns)
-
-    def searched(self, space: Space, sampler: BaseSampler, trials: int) -> np.ndarray:
-        history = search(space, timed_by(self.group.durations_ns.__getitem__), new_study(space, sampler), trials)
-        return self.speeds(np.take(self.group.durations_ns, history.trials))
-
-
-def cases(folder: Path) -> Iterator[Case]:
-    timings = Timings(folder)
-    for places, constants in HeldOut.of(timings, shape_folds(timings.samples, 0)).fits:
-        calibration = replace(SHIPPED, constants=constants)
-        large = timings.table[places].filter(pl.len().over("group_id") >= MIN_CONFIGS)
-        for table in large.partition_by("group_id"):
-            yield Case(table, calibration, *read_groups(load_listing(table), calibration, {}))
-
-
-def ours(case: Case, trials: int = TRIALS) -> list[np.ndarray]:
-    tried = measure(replay=case.table, budget=trials, calibration=case.calibration).trials
-    return [case.speeds(tried["duration_ns"].cast(float).to_list())]
-
-
-def fixed_top(case: Case) -> list[np.ndarray]:
-    order = np.argsort([each.predicted_ns for each in case.group.candidates], kind="stable")
-    return [case.speeds(np.take(case.group.durations_ns, order[:TRIALS]))]
-
-
-def random_search(case: Case) -> list[np.ndarray]:
-    orders = (np.random.default_rng(seed).permutation(case.group.durations_ns) for seed in range(RANDOM_SEEDS))
-    return [case.speeds(order[:TRIALS]) for order in orders]
-
-
-def plain_tpe(case: Case) -> list[np.ndarray]:
+def plain_tpe(case: HeldOutGroup) -> list[np.ndarray]:
     """TPE proposes each knob, and the nearest untried row is timed. It gets no help from the model."""
     space = ListedSpace([each.cells for each in case.group.candidates])
     samplers = (TPESampler(seed=seed, n_startup_trials=TPE_RANDOM_TRIALS) for seed in range(TPE_SEEDS))
     return [case.searched(space, sampler, TRIALS) for sampler in samplers]
 
 
-def with_errors(case: Case, errors: ModelErrors, trials: int) -> np.ndarray:
+def with_errors(case: HeldOutGroup, errors: ModelErrors, trials: int) -> np.ndarray:
     space = CandidateSpace(case.group.candidates, DeviceStudy(InMemoryStorage(), "", {}), errors)
     history = History(space)
     sampler, (choice,) = GuidedSampler(space, draws=DRAWS), space.opening
@@ -96,11 +45,7 @@ def with_errors(case: Case, errors: ModelErrors, trials: int) -> np.ndarray:
     return case.speeds(np.take(case.group.durations_ns, history.trials))
 
 
-def geometric_mean(runs: Sequence[np.ndarray]) -> np.ndarray:
-    return np.exp(np.log(runs).mean(axis=0))
-
-
-def sensitivity(all_cases: Sequence[Case]) -> str:
+def sensitivity(all_cases: Sequence[HeldOutGroup]) -> str:
     changed = [
         replace(USUAL_ERRORS, **{field.name: factor * getattr(USUAL_ERRORS, field.name)})
         for field in fields(ModelErrors)

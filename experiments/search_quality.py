@@ -58,7 +58,7 @@ class KnownScores(ModelEvaluator):
 
 
 @dataclass(frozen=True)
-class Run:
+class SearchRun:
     """One search of one layer."""
 
     losses: list[float]  # after each trial: how much slower its best plan is than that of `--exhaustive`
@@ -78,7 +78,7 @@ def held_out() -> list[tuple[Workload, Board]]:
     return [(each, boards[place % 2]) for place, each in enumerate((*(layers[at] for at in LAYERS), *BATCHED))]
 
 
-def runs_of(workload: Workload, board: Board, *, with_rivals: bool = True) -> tuple[int, dict[str, list[Run]]]:
+def runs_of(workload: Workload, board: Board, *, with_rivals: bool = True) -> tuple[int, dict[str, list[SearchRun]]]:
     """The size of a layer's space, and each method's searches of it."""
     space = MatmulSpace(regions(workload, board, WIDEST.limits()), OBJECTIVE)
     known = KnownScores(space.table, OBJECTIVE)
@@ -126,17 +126,17 @@ def _picks(trials: Iterable[Trial]) -> list[Score]:
     return [pick for trial in trials for pick in trial.picks]
 
 
-def _run(trials: Sequence[Trial], best: Sequence[Score]) -> Run:
+def _run(trials: Sequence[Trial], best: Sequence[Score]) -> SearchRun:
     best_ns = min(each.ranked_ns for each in best if each.within_bound)
     times_ns = [trial.pick.ranked_ns if trial.pick.within_bound else math.inf for trial in trials]
     picks = _picks(trials)
     # Along the reference front: how much slower the search is at about that error or less, up to twice as slow
     found_ns = [min((p.ranked_ns for p in picks if p.error <= 1.05 * each.error), default=math.inf) for each in best]
     front_loss = fmean(min(max(ns / each.ranked_ns - 1, 0), 1) for ns, each in zip(found_ns, best, strict=True))
-    return Run((np.minimum.accumulate(times_ns) / best_ns - 1).tolist(), front_loss)
+    return SearchRun((np.minimum.accumulate(times_ns) / best_ns - 1).tolist(), front_loss)
 
 
-def publish(layers: Sequence[tuple[int, dict[str, list[Run]]]]) -> None:
+def publish(layers: Sequence[tuple[int, dict[str, list[SearchRun]]]]) -> None:
     ours = {budget: [run for _, own in layers for run in own[f"{OURS} {budget}"]] for budget in (SHORT_BUDGET, BUDGET)}
     contested = [own for _, own in layers[::RIVALS_LAYERS]]
     runs = {name: [run for own in contested for run in own[name]] for name in contested[0] if not name.startswith(OURS)}
@@ -173,12 +173,12 @@ def publish(layers: Sequence[tuple[int, dict[str, list[Run]]]]) -> None:
     _plot(runs, budgets)
 
 
-def _mean_and_worst(runs: Sequence[Run], trials: int) -> tuple[str, str]:
+def _mean_and_worst(runs: Sequence[SearchRun], trials: int) -> tuple[str, str]:
     losses = [run.loss(trials) for run in runs]
     return f"{fmean(losses):.2%}", f"{max(losses):.1%}"
 
 
-def _plot(runs: dict[str, list[Run]], budgets: dict[str, int]) -> None:
+def _plot(runs: dict[str, list[SearchRun]], budgets: dict[str, int]) -> None:
     import matplotlib.pyplot as plt
 
     figure, (losses, shares) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained", sharex=True)

@@ -18,7 +18,7 @@ DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
 PLAIN, SHARDS = (DRAM, DRAM, DRAM, L1), (HEIGHT, WIDTH, BLOCK)
 
 
-class Kind(NamedTuple):
+class CaseKind(NamedTuple):
     """A family, where each tensor may lie, and whether K is split."""
 
     family: str
@@ -29,27 +29,27 @@ class Kind(NamedTuple):
 
 
 KINDS = (
-    Kind("custom", is_split=True),
-    Kind("mcast_2d", (BLOCK,), (DRAM, BANKS), (BLOCK, DRAM)),
-    Kind("custom", PLAIN, (BANKS,), (DRAM, L1, WIDTH), is_split=True),
-    Kind("mcast_1d_in0", (WIDTH, WIDTH, DRAM), (DRAM, WIDTH), (WIDTH, DRAM)),
-    Kind("custom"),
-    Kind("dram_sharded", (WIDTH,), (BANKS,), (WIDTH,)),
-    Kind("custom", (DRAM, *SHARDS), (DRAM, WIDTH, BANKS), (DRAM, *SHARDS), is_split=True),
-    Kind("mcast_1d_in1", (HEIGHT, DRAM), PLAIN, (HEIGHT, DRAM)),
-    Kind("minimal", (DRAM, L1, *SHARDS), (DRAM, BANKS)),
-    Kind("custom", is_split=True),
-    Kind("reuse", (HEIGHT, DRAM), (HEIGHT, DRAM), (HEIGHT, DRAM)),
-    Kind("custom", SHARDS, (DRAM, WIDTH), (DRAM, *SHARDS)),
-    Kind("mcast_2d", (DRAM, L1, HEIGHT), (DRAM, WIDTH), (DRAM, BLOCK)),
-    Kind("custom", (DRAM, WIDTH), (BANKS,), (DRAM, WIDTH)),
-    Kind("custom", (DRAM, WIDTH), (BANKS,), is_split=True),
-    Kind("multicore"),
-    Kind("custom", is_split=True),
+    CaseKind("custom", is_split=True),
+    CaseKind("mcast_2d", (BLOCK,), (DRAM, BANKS), (BLOCK, DRAM)),
+    CaseKind("custom", PLAIN, (BANKS,), (DRAM, L1, WIDTH), is_split=True),
+    CaseKind("mcast_1d_in0", (WIDTH, WIDTH, DRAM), (DRAM, WIDTH), (WIDTH, DRAM)),
+    CaseKind("custom"),
+    CaseKind("dram_sharded", (WIDTH,), (BANKS,), (WIDTH,)),
+    CaseKind("custom", (DRAM, *SHARDS), (DRAM, WIDTH, BANKS), (DRAM, *SHARDS), is_split=True),
+    CaseKind("mcast_1d_in1", (HEIGHT, DRAM), PLAIN, (HEIGHT, DRAM)),
+    CaseKind("minimal", (DRAM, L1, *SHARDS), (DRAM, BANKS)),
+    CaseKind("custom", is_split=True),
+    CaseKind("reuse", (HEIGHT, DRAM), (HEIGHT, DRAM), (HEIGHT, DRAM)),
+    CaseKind("custom", SHARDS, (DRAM, WIDTH), (DRAM, *SHARDS)),
+    CaseKind("mcast_2d", (DRAM, L1, HEIGHT), (DRAM, WIDTH), (DRAM, BLOCK)),
+    CaseKind("custom", (DRAM, WIDTH), (BANKS,), (DRAM, WIDTH)),
+    CaseKind("custom", (DRAM, WIDTH), (BANKS,), is_split=True),
+    CaseKind("multicore"),
+    CaseKind("custom", is_split=True),
 )
 
 
-def random_workload(random: Random, kind: Kind, *, most_tiles: int, formats: tuple[str, ...]) -> Workload:
+def random_workload(random: Random, kind: CaseKind, *, most_tiles: int, formats: tuple[str, ...]) -> Workload:
     def now_and_then(share: float) -> bool:
         return random.random() < share
 
@@ -85,7 +85,7 @@ def random_workload(random: Random, kind: Kind, *, most_tiles: int, formats: tup
     )
 
 
-def random_plan(random: Random, workload: Workload, board: Board, kind: Kind, *, most_side: int) -> Plan:
+def random_plan(random: Random, workload: Workload, board: Board, kind: CaseKind, *, most_side: int) -> Plan:
     """Well formed, and legal now and then."""
     family = kind.family
     given: dict[str, object] = {"family": family, "fuse_batch": random.random() < 0.6}
@@ -120,7 +120,7 @@ def _large_divisor(random: Random, number: int) -> int:
     return max(random.choices(divisors(number), k=2))
 
 
-def random_case(random: Random, kind: Kind, *, most_tiles: int, most_side: int, formats: tuple[str, ...]) -> Case:
+def random_case(random: Random, kind: CaseKind, *, most_tiles: int, most_side: int, formats: tuple[str, ...]) -> Case:
     """A legal one, with no hazard."""
     board = BOARDS[random.choice(("n150", "p150"))]
     while True:

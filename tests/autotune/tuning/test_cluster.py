@@ -28,7 +28,7 @@ from tests.sweep_processes import (
 ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
-class Cluster:
+class DaskProcesses:
     """A scheduler and its workers, each a process that runs in an empty folder."""
 
     def __init__(self, stack, folder, allowed_deaths):
@@ -54,7 +54,7 @@ class Cluster:
 def cluster(request, tmp_path):
     (tmp_path / "cluster").mkdir()
     with ExitStack() as stack:
-        yield Cluster(stack, tmp_path / "cluster", allowed_deaths=getattr(request, "param", 3))
+        yield DaskProcesses(stack, tmp_path / "cluster", allowed_deaths=getattr(request, "param", 3))
 
 
 def test_a_worker_killed_midway_is_waited_for_aloud_and_changes_nothing(

@@ -1,4 +1,4 @@
-from experiments.measure_curve import cases, fixed_top, geometric_mean, ours, random_search
+from harness.held_out_groups import cases, fixed_top, geometric_mean, ours, random_search
 
 
 def test_a_handful_of_trials_find_the_measured_best_of_shapes_that_the_model_never_saw(shared):
