@@ -181,7 +181,8 @@ def _family_and_grid(line: CfgLine) -> dict[str, object]:
         if kind == "vendor":
             return {"family": Family.AUTO}
         raise InputError("the cfg line gives a strategy but no sizes; use one that runs from grid= to subblock=")
-    blocks, mesh = line.grid, line.mesh or line.grid
+    blocks = line.grid
+    mesh = line.mesh or line.grid
     k_splits, spare = divmod(line.sites or blocks.cores, max(blocks.cores, 1))
     has_batches = kind == "streamed" or (kind == "blocked" and blocks.x == 1)  # whose blocks have sites of their own
     if line.origin == "autotune" and k_splits > 1 and not (spare or has_batches):

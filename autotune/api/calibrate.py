@@ -82,7 +82,8 @@ def calibrate(
     `table` may be a profiler's CSV, of which `window` chooses a part. `board` serves the rows that name none, and
     `defaults` fill other empty cells.
     """
-    start, seed = load_calibration(calibration), whole_number(seed, "seed", 0, MAX_SEED)
+    start = load_calibration(calibration)
+    seed = whole_number(seed, "seed", 0, MAX_SEED)
     if out is not None:
         _check_out(Path(out), table)
     device = {**(defaults or {}), **naming_cells(board)}

@@ -85,7 +85,8 @@ def capture(
     With `is_module`, `script` is run as `python -m` would, such as "pytest". `python` has the script's ttnn and torch;
     the default is the toolchain's. `echo` hears what the script prints. A script that fails keeps its calls so far.
     """
-    path, mocked = _output_path(out), load_board(board).with_overrides(device_grid=device_grid)
+    path = _output_path(out)
+    mocked = load_board(board).with_overrides(device_grid=device_grid)
     if not timeout_s > 0:
         raise InputError(f"--timeout is {timeout_s}; use a number of seconds above 0")
     if chips is not None:
@@ -94,7 +95,8 @@ def capture(
     ttnn = find_ttnn(Path(program.python), cwd=Path.cwd())
     notify(f"Running {program.name} on a mock {mocked.name}, with ttnn {ttnn.version} from {ttnn.python}")
     recording, run = record(program, ttnn, mocked, chips=chips, timeout_s=timeout_s, notify=notify, echo=echo)
-    problem, notes = recording.problem.replace(run.problem, run.problem_in_full, 1), list(run.side_effects())
+    problem = recording.problem.replace(run.problem, run.problem_in_full, 1)
+    notes = list(run.side_effects())
     if not any(may_be_tuned(op.name) for op in recording.ops):
         raise InputError(" ".join([_why_empty(program, problem, is_own_python=python is not None), *notes]))
     listing = captured_rows(replace(recording, problem=problem), {}).listing()

@@ -171,7 +171,8 @@ def _named_cells(source: Cells) -> dict[str, object]:
 def stored_cells(source: Path, row: str | None, flags: Cells) -> tuple[dict[str, Any], tuple[str, ...]]:
     """One row of a result folder or a table, by its name or its place counting from 1, and the notes of its reader."""
     if source.is_dir():
-        table, notes = scan_stored(source / BEST_FILE).collect(), tuple[str, ...]()
+        table = scan_stored(source / BEST_FILE).collect()
+        notes = tuple[str, ...]()
     else:
         listing = load_listing(source, cells=flags)
         table, notes = listing.table, listing.notes

@@ -80,9 +80,12 @@ def explain_config(
     b_sample: SampleSource | None = None,
 ) -> Explanation:
     case = given.case
-    calibration, samples = load_calibration(calibration), read_samples(case.workload, a_sample, b_sample)
-    config, default = evaluate(case, calibration), evaluate_default(case.given, case.board, calibration)
-    nearest, notes = None, [*given.notes, *changes(config), *(samples.notes if samples else ())]
+    calibration = load_calibration(calibration)
+    samples = read_samples(case.workload, a_sample, b_sample)
+    config = evaluate(case, calibration)
+    default = evaluate_default(case.given, case.board, calibration)
+    nearest = None
+    notes = [*given.notes, *changes(config), *(samples.notes if samples else ())]
     if not config.usable and (plan := nearest_usable(case, calibration)):
         nearest = evaluate(case_of(case.workload, case.board, plan, case.given), calibration)
     elif not config.usable:

@@ -99,7 +99,8 @@ def measure(
     """
     if budget is not None:
         whole_number(budget, "budget", 1, MAX_BUDGET)
-    settings, constants = search or SearchSettings(), load_calibration(calibration)
+    settings = search or SearchSettings()
+    constants = load_calibration(calibration)
     if sampler is not None:
         settings = settings.with_sampler(sampler)
     stamp = origin_of(constants, settings.seed)

@@ -44,9 +44,11 @@ def predict(
     `table` may be a profiler's CSV, of which `window` chooses a part. `board` serves the rows that name none, and
     `defaults` fill other empty cells. A row with an `op`, and no m, k or n, is another kind of op.
     """
-    calibration, defaults = load_calibration(calibration), {**(defaults or {}), **naming_cells(board)}
+    calibration = load_calibration(calibration)
+    defaults = {**(defaults or {}), **naming_cells(board)}
     listing = table if isinstance(table, Listing) else load_listing(table, cells=defaults, window=window)
-    groups, height = RowGroups(listing.table, defaults), listing.table.height
+    groups = RowGroups(listing.table, defaults)
+    height = listing.table.height
     own_columns = [column for kind in ROW_KINDS for column in kind.columns]
     inputs, results = (FrameBuilder(height, schema_of((*own_columns, *columns.COLUMNS.values()))) for _ in range(2))
     scorers = list(_read_groups(listing, groups, defaults, calibration, inputs))

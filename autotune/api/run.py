@@ -146,11 +146,14 @@ def run(
     """
     if out is not None:
         check_folder(Path(out))
-    settings, board, calibration = with_sampler(search, sampler), load_board(board), load_calibration(calibration)
+    settings = with_sampler(search, sampler)
+    board = load_board(board)
+    calibration = load_calibration(calibration)
     if workload is EXAMPLE and not board.ttnn_version:
         board = board.with_overrides(ttnn_version=NEWEST)
     remarks = list(idle_notes(cells_of(workload), workload))
-    samples, timed = read_samples(workload, a_sample, b_sample), timed_plans(measured, calibration, remarks.append)
+    samples = read_samples(workload, a_sample, b_sample)
+    timed = timed_plans(measured, calibration, remarks.append)
     job = Job(workload=workload, board=board)
     tuned = partial(tune, job, calibration=calibration, timed=timed, storage=storage, jobs=jobs, progress=progress)
     tuning = within_bound_on(samples, tuned, settings) if samples else tuned(settings)

@@ -138,7 +138,8 @@ def _candidates(case: Case) -> Iterator[tuple[Workload, Plan]]:
 
 def _shapes(case: Case) -> list[tuple[Workload, dict[str, int]]]:
     workload, plan, flow = case.workload, case.plan, case.flow
-    slices, slice_tiles = min(plan.k_splits, MOST_SLICES), -(-workload.k_tiles // plan.k_splits)
+    slices = min(plan.k_splits, MOST_SLICES)
+    slice_tiles = -(-workload.k_tiles // plan.k_splits)
     beside_banks = flow.arrangement is Arrangement.BANKS
     rows = Side(int(flow.m_tiles), int(flow.core_m_tiles), plan.out_block_h, plan.subblock_h)
     columns = Side(workload.n_tiles, int(flow.core_n_tiles), plan.out_block_w, plan.subblock_w)

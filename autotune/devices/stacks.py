@@ -34,7 +34,8 @@ def choose_stack(space: Workspace, board: Board, request: DeviceRequest, launche
         find_program(request.python, "--python")
     if request.python or request.simulator:
         launcher = launcher or Launcher.TTNN
-    simulator, wants_host = request.named_simulator, launcher is not Launcher.TTNN
+    simulator = request.named_simulator
+    wants_host = launcher is not Launcher.TTNN
     if wants_host and (launcher or not simulator) and (problems := build_tool_problems()):
         raise InputError(f"cannot build host.cpp: {problems[0]}; or use --launcher {Launcher.TTNN}")
     if request.kind is DeviceKind.SIMULATOR and not simulator:
@@ -90,7 +91,8 @@ def _own_metalium(simulator: Path | None) -> BundleStack:
 
 
 def _installed_stack(space: Workspace, board: Board, launcher: Launcher | None, *, why: str) -> BundleStack:
-    toolchain, chip = required_toolchain(f"the simulator ({why})"), board.chip.name
+    toolchain = required_toolchain(f"the simulator ({why})")
+    chip = board.chip.name
     if launcher is Launcher.TTNN:
         software = ttnn_stack(DeviceRequest(kind=DeviceKind.SIMULATOR), board, space.folder)
         return BundleStack(launcher, replace(software, description=f"{software.description} ({why})"), {})

@@ -33,7 +33,8 @@ def nodes_of(listing: Listing, defaults: Mapping[str, object]) -> tuple[list[Nod
         raise InputError(f"a sweep takes up to {MAX_SWEEP_ROWS:,} rows, not {listing.table.height:,}; split the input")
     if unknown := sorted(defaults.keys() - {column.name for column in columns.INPUT}):
         raise InputError(f"defaults has {unknown[0]!r}, which is not a device or workload column")
-    flags, board = parse_cells(columns.INPUT, defaults), read_board(defaults)
+    flags = parse_cells(columns.INPUT, defaults)
+    board = read_board(defaults)
     flagged = [column for column in (*columns.DEVICE, *columns.WORKLOAD) if column.name in flags]
     nodes, host_timed = [], 0
     overruled: Counter[str] = Counter()
@@ -84,7 +85,8 @@ def _with_matmul(node: Node, filled: Mapping[str, object], cells: Mapping[str, A
     if any((*node.reads, *node.makes)):  # their layouts are needed before any search
         for tensor in row.workload.tensors.values():
             declared_layout(tensor, row.board)
-    measured_ns, cores = row.duration_ns if row.timing is Timing.DEVICE_KERNEL else None, str(cells.get("cores_used"))
+    measured_ns = row.duration_ns if row.timing is Timing.DEVICE_KERNEL else None
+    cores = str(cells.get("cores_used"))
     return replace(
         node,
         op=row.workload,

@@ -47,7 +47,8 @@ def read_samples(workload: Workload, a: SampleSource | None = None, b: SampleSou
         count = math.prod(vectors.shape[:-1])
         chosen = strips(count, patches, random)
         operands.append(_checked(vectors[np.unravel_index(chosen, vectors.shape[:-1])], what))
-        used, kind = len(np.unique(chosen)), "rows" if name == "A" else "columns"
+        used = len(np.unique(chosen))
+        kind = "rows" if name == "A" else "columns"
         notes += [f"{what} {reading}"] if reading else []
         notes += [f"{used:,} of {name}'s {count:,} sampled {kind} are used, spread evenly"] if used < count else []
     samples = Samples(operands[0], operands[1].swapaxes(1, 2), tuple(notes))

@@ -29,7 +29,9 @@ def joined_model(listing: Listing, nodes: Sequence[Node], notes: Sequence[str] =
     runs: dict[tuple[str | None, Board], list[int]] = defaultdict(list)
     for at, node in enumerate(nodes):
         runs[node.scenario, node.chip].append(at)
-    joined, weights, said = list(nodes), dict[str, Weight](), list(notes)
+    joined = list(nodes)
+    weights = dict[str, Weight]()
+    said = list(notes)
     for places in runs.values():
         run = _with_weights([nodes[at] for at in places], weights)
         if any(name for node in run for name in (*node.reads, *node.makes)):

@@ -31,7 +31,8 @@ def with_tunable_attention(
             found[place] = replace(node, row=listing.table.height + at)
     order = [node.row for node in found if node.row is not None]
     numbers = {row: number for number, row in enumerate(order)}
-    table, places = pl.concat((listing.table, added.table), how="diagonal"), (*listing.places, *added.places)
+    table = pl.concat((listing.table, added.table), how="diagonal")
+    places = (*listing.places, *added.places)
     return (
         replace(listing, table=table[order], places=tuple(places[row] for row in order)),
         [node if node.row is None else replace(node, row=numbers[node.row]) for node in found],

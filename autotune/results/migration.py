@@ -60,7 +60,8 @@ def migrated(table: pl.LazyFrame, file_name: str) -> pl.LazyFrame:
     """The table that is stored under that name, with defaults for the columns that it lacks."""
     wanted = _COLUMNS_OF.get(file_name, CONFIG_COLUMNS)
     defaults = {column.name: stored(column.default) for column in wanted}
-    schema, present = schema_of(wanted) or LAYER_SCHEMA, table.collect_schema()
+    schema = schema_of(wanted) or LAYER_SCHEMA
+    present = table.collect_schema()
     table = table.with_columns(
         _DERIVED.get(name, pl.lit(defaults.get(name))).cast(kind).alias(name)
         for name, kind in schema.items()
@@ -138,7 +139,8 @@ def decisions_of_tables(folder: Path) -> list[Decision]:
 def _decision(label: Mapping[str, Any], row: Mapping[str, Any], baselines: Sequence[Baseline]) -> Decision:
     """Format 1 throttled only a workload's winner."""
     pick = _pick({**row, "throttle_level": max(row["throttle_level"], label["throttle_level"] or 0)}, PickRole.BEST)
-    case, names = pick.case, tuple(filter(None, label.get("names") or [label["name"]]))
+    case = pick.case
+    names = tuple(filter(None, label.get("names") or [label["name"]]))
     pick = replace(pick, storage=storage_of(case))
     calls = Calls(
         job=Job(workload=case.given, board=case.board, baselines=tuple(baselines) or (None,)),
@@ -158,5 +160,6 @@ def _with_input_set_aside(table: pl.LazyFrame, version: int) -> pl.LazyFrame:
         passed = names[names.index("measured_ns") + 1 :] if "measured_ns" in names else []
         ours = {*LAYER_SCHEMA, *columns.COLUMNS, "findings"} - {"scenario", "baseline", *columns.TENSOR_COLUMNS}
     else:
-        passed, ours = names, {"changed", "kept", "fed_by", "move_times", "findings"} if version == 2 else set()
+        passed = names
+        ours = {"changed", "kept", "fed_by", "move_times", "findings"} if version == 2 else set()
     return table.rename({name: f"input_{name}" for name in passed if name in ours})

@@ -194,7 +194,8 @@ def _pick(
     default: AttentionEvaluation,
     settings: SearchSettings,
 ) -> Pick:
-    findings, own_names = evaluation.verdict.warnings, {each.name for each in own.verdict.warnings}
+    findings = evaluation.verdict.warnings
+    own_names = {each.name for each in own.verdict.warnings}
     cells = attention_pick_cells(evaluation, default if default.legal else None)
     cells["findings"] = [{**each._asdict(), "is_own": each.name in own_names} for each in findings]
     return Pick(

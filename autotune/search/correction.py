@@ -24,7 +24,8 @@ class Correction:
         sizes = [int(column.max()) + 1 for column in columns]
         self._deviations = np.array([*(each.deviation for each in features.effects), LEVEL_DEVIATION], np.float32)
         self._labels = np.array(columns) + np.cumsum([0, *sizes[:-1]])[:, None]  # each is the number of one weight
-        self._trends, self._own_deviation = features.trends.astype(np.float32), features.own_deviation
+        self._trends = features.trends.astype(np.float32)
+        self._own_deviation = features.own_deviation
         self._variances = np.repeat(self._deviations**2, sizes)[:, None]
         random = np.random.default_rng(seed)
 

@@ -113,7 +113,8 @@ class MatmulSpace(Space):
     @cached_property
     def goals(self) -> Sequence[Goal]:
         """The winner, and each plan that is shown or kept beside it."""
-        given, errors = self.regions[0].given, {each: self._least_error(each) for each in self._numerics.values}
+        given = self.regions[0].given
+        errors = {each: self._least_error(each) for each in self._numerics.values}
         may_keep = np.array([is_within for _, is_within in errors.values()])[self._numerics.places]
         may_keep |= self._where(lambda region: region.numerics == given) | (not may_keep.any())
         if self._wants_only_winner:

@@ -97,7 +97,8 @@ class Picker:
         """Time against L1, fastest first."""
         leading = first_of_each((each for each in ordered if each.origin), lambda each: id(each.origin))
         choices = [each.origin.choice for each in leading[:FRONT_CHOICES] if each.origin]
-        objective, known = self._objective, {each.evaluation.case: each for each in self._roles}
+        objective = self._objective
+        known = {each.evaluation.case: each for each in self._roles}
         front = []
         for case in l1_front(choices, objective, step=FRONT_STEP):
             found = Evaluation(

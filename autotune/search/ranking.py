@@ -50,7 +50,9 @@ class Contender:
     @classmethod
     def of_known(cls, known: Evaluation, objective: Objective, *, penalty: float = 1) -> Self:
         """A config that already runs, or that a card has timed, is no gamble, and so has no penalty."""
-        error, pcc, kernel_ns = known.predicted_error, known.predicted_pcc, known.measured_ns or known.predicted_ns
+        error = known.predicted_error
+        pcc = known.predicted_pcc
+        kernel_ns = known.measured_ns or known.predicted_ns
         within = objective.bound.allows(error, pcc, changes_numerics=changes_numerics(known.workload, known.case.given))
         score = Score(
             ranked_ns=kernel_ns * penalty + known.move_ns,
@@ -117,7 +119,8 @@ def shortlist(contenders: Sequence[Contender], freedoms: Callable[[Workload, Fam
         classes[each.workload.b_memory, each.workload.b_dtype, freedoms(each.workload, each.family)].append(each)
     kept: list[Contender] = []
     for members in classes.values():
-        leader, owners = members[0], {each.score: each for each in reversed(members)}
+        leader = members[0]
+        owners = {each.score: each for each in reversed(members)}
         faster = [each for each in members if each.score.total_ns < leader.score.total_ns]
         kept += [leader, owners[near_tie_winner(leader.score, [each.score for each in members])]]
         kept += first_of_each(faster, lambda each: each.family)

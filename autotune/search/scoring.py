@@ -123,7 +123,8 @@ def _picks(case: Case, spans: Spans, objective: Objective) -> Iterator[tuple[int
     predicted = admitted_ns(case, objective)
     if np.isinf(predicted).all():
         return
-    charged, moves = predicted * charge(case, calibration, objective.risk_weight), moves_ns(case, calibration)
+    charged = predicted * charge(case, calibration, objective.risk_weight)
+    moves = moves_ns(case, calibration)
     if objective.host_call_ns and occurs(moves):
         moves = moves + host_wait_ns(case, predicted + moves, objective.host_call_ns)
     ranked = np.broadcast_to(charged + moves if occurs(moves) else charged, shape)
@@ -166,7 +167,8 @@ def undominated(picks: Iterable[Score]) -> Iterator[Score]:
     least_error, has_one_within = math.inf, False
     for pick in sorted(picks):
         if pick.error < least_error * ERROR_STEP or (pick.within_bound and not has_one_within):
-            least_error, has_one_within = min(least_error, pick.error), has_one_within or pick.within_bound
+            least_error = min(least_error, pick.error)
+            has_one_within = has_one_within or pick.within_bound
             yield pick
 
 

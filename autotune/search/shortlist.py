@@ -27,7 +27,8 @@ class Shortlist:
         leading = _leading(space, open_choices, max(LENGTH, 4 * size))
         self._choices = np.union1d(leading, np.array([*history.trials, *history.dropped], dtype=np.intp))
         self._is_open = np.isin(self._choices, leading)
-        features, self._priors = space.features(self._choices), np.log(space.prior_ns[self._choices])
+        features = space.features(self._choices)
+        self._priors = np.log(space.prior_ns[self._choices])
         self._correction = Correction(features, draws, seed)
         self._designs = np.unique(features.designs, return_inverse=True)[1]
         self._precisions = np.unique(features.precisions, return_inverse=True)[1]
@@ -45,7 +46,8 @@ class Shortlist:
     def most_promising(self, history: History, bests_ns: Vector, size: int) -> dict[int, float]:
         """Choices, each with the share of time that it is expected to gain beyond those before it, over all goals."""
         choices, times_ns, is_within = history.columns()
-        rows, is_timed = np.searchsorted(self._choices, choices), np.isfinite(times_ns)
+        rows = np.searchsorted(self._choices, choices)
+        is_timed = np.isfinite(times_ns)
         self._learn(rows[is_timed], np.log(times_ns[is_timed]))
         in_vain = np.concatenate([rows[~is_timed], np.searchsorted(self._choices, history.dropped)])
         timed = _chances(self._designs, rows[is_timed], in_vain)
@@ -87,7 +89,8 @@ class Shortlist:
         rows, places = np.unique(np.concatenate(finalists), return_inverse=True)
         worth = self._weights[goals] * chances[self._is_bounded[goals], rows[places]]
         times, size = self._draws(rows), min(size, len(rows))
-        entry_times, is_taken = times[places], np.zeros(len(rows), dtype=np.bool_)
+        entry_times = times[places]
+        is_taken = np.zeros(len(rows), dtype=np.bool_)
         found: dict[int, float] = {}
         while len(found) < size:
             leads = bests[goals] - entry_times

@@ -253,7 +253,8 @@ def _on_newest(
     """
     if job.board.ttnn_version or not best.score.within_bound:
         return None
-    newest, bar_ns = job.board.with_overrides(ttnn_version=NEWEST), best.score.ranked_ns / NOTABLE_GAIN
+    newest = job.board.with_overrides(ttnn_version=NEWEST)
+    bar_ns = best.score.ranked_ns / NOTABLE_GAIN
     space = regions(job.matmul, newest, limits, only=depends_on_release)
     brief = replace(settings, exhaustive=False, sampler=SamplerName.GUIDED, budget=NEWEST_BUDGET)
     trials = search_matmul(space, objective, brief, faster_than_ns=bar_ns).trials

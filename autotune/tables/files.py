@@ -57,7 +57,9 @@ def with_canonical_names(frame: pl.DataFrame, *, source: str) -> pl.DataFrame:
 def sheet_frame(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
     """The sheet's cells with numbers in plain digits, and the line that each row starts on."""
     names = canonical_names(sheet.header, source=sheet.source, known=_known(sheet.header))
-    rows, lines, schema = sheet.rows(), list[int](), dict.fromkeys(names, pl.String)
+    rows = sheet.rows()
+    lines = list[int]()
+    schema = dict.fromkeys(names, pl.String)
     chunks = [pl.DataFrame(schema=schema)]
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         numbers, cells = zip(*some, strict=True)
@@ -78,7 +80,8 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
     if path.suffix.lower() in PARQUET_SUFFIXES:  # Python, unlike polars, reports a full disk as an OSError
         write_bytes(path, parquet_bytes(frame))
         return
-    inert, separator = _as_inert_text(frame), TEXT_SEPARATORS[path.suffix.lower()]
+    inert = _as_inert_text(frame)
+    separator = TEXT_SEPARATORS[path.suffix.lower()]
     with replacing(path) as scratch, scratch.open("wb") as file:
         for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
             file.write(

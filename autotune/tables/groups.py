@@ -105,7 +105,8 @@ def scored_in_parts(score: Callable[[Places], Scores], places: Places) -> Iterat
 
 def _parsed(cells: pl.Series, column: Column, default: object) -> tuple[pl.Series, pl.Series]:
     """The values of a column of text, and where they are unreadable. Only what is not plain digits goes to Python."""
-    dtype, default = schema_of([column])[column.name], parse_cell(column, default)
+    dtype = schema_of([column])[column.name]
+    default = parse_cell(column, default)
     is_odd = ~cells.str.contains(_PLAIN_NUMBERS.get(column.kind, "")).fill_null(True)
     readings: dict[str, Any] = {}
     for cell in cells.filter(is_odd).unique():

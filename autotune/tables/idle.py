@@ -49,7 +49,8 @@ def idle_notes(cells: Mapping[str, object], workload: Workload, case: Case | Non
 def filled_notes(plan_cells: Mapping[str, object], case: Case) -> Iterator[str]:
     if case.is_default or case.plan.family not in SPELLINGS:
         return
-    spelled, used = SPELLINGS[case.plan.family].columns.values(), cells_of(case.plan)
+    spelled = SPELLINGS[case.plan.family].columns.values()
+    used = cells_of(case.plan)
     needed = [*(("grid_x", "grid_y") if GRID in spelled else ()), *(name for name in _REQUIRED if name in spelled)]
     if filled := [f"{name} {used[name]}" for name in needed if name not in plan_cells]:
         yield f"Not given, and so chosen here: {listed(filled)}."

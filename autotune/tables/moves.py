@@ -93,7 +93,8 @@ def _read_op(cells: Mapping[str, object], board: Board) -> Op:
     given = parse_bounded_cells(MOVE, cells)
     if missing := [name for name in ("op", "height", "width") if name not in given]:
         raise InputError(f"no value for {', '.join(missing)}; a move needs an op, and its height and width in elements")
-    is_row_major, batch = given.get("layout") is PageLayout.ROW_MAJOR, given.get("batch", 1)
+    is_row_major = given.get("layout") is PageLayout.ROW_MAJOR
+    batch = given.get("batch", 1)
     rows = ceil_div(batch * given["height"], TILE_SIDE) if is_row_major else batch * tiles_of(given["height"])
     source = TensorSpec(
         name="in",

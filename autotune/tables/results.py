@@ -62,7 +62,8 @@ def estimate_cells(estimate: Estimate) -> dict[str, Any]:
 
 def _sentences(findings: Sequence[Finding]) -> Figure:
     """Row by row, each finding after its name, or None where there is none."""
-    names, messages = [finding.name for finding in findings], [finding.message for finding in findings]
+    names = [finding.name for finding in findings]
+    messages = [finding.message for finding in findings]
     return row_by_row(
         lambda *row: "; ".join([f"{name}: {text}" for name, text in zip(names, row, strict=True) if text]) or None,
         messages,

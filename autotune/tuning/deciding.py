@@ -77,7 +77,8 @@ class Decider:
         calls, failures = self._calls[at], self._failures.get(at, [])
         if self._why_untouched(at, part):
             return []
-        model, nodes = self._model, [self._model.nodes[place] for place in calls.nodes]
+        model = self._model
+        nodes = [self._model.nodes[place] for place in calls.nodes]
         convertible = set()
         if calls.job.converts_weights and has_room_to_convert(model, calls):
             convertible.add("b")

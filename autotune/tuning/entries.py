@@ -62,7 +62,8 @@ def _own_case(decision: Decision) -> Case | None:
 
 
 def _entry(decision: Decision, case: Case, own: Case | None, pick: Pick | None = None) -> Entry:
-    calls, baseline = decision.calls, next(filter(None, decision.baselines), None)
+    calls = decision.calls
+    baseline = next(filter(None, decision.baselines), None)
     timed = pick or baseline
     return Entry(
         names=calls.names,

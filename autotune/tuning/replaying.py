@@ -37,7 +37,9 @@ def replayed(
         decisions = decider.decide()
         if not any(each.pick for each in decisions):
             return decisions, NOTHING_TO_TRY._replace(rounds=rounds)
-        rounds, served, outcomes = rounds + 1, list(served_by(decisions)), []
+        rounds = rounds + 1
+        served = list(served_by(decisions))
+        outcomes = []
         with scratch_folder(folder) as scratch:
             (module := scratch / LOOKUP_FILE).write_text(module_text(decisions, stamp), encoding="utf-8")
             for sources, expected in _ways(decisions, served, patcher):

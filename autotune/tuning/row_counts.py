@@ -69,7 +69,8 @@ class RowCounts:
 
     def _keeps_bound(self, plan: Plan, present_error: Floats) -> NDArray[np.bool_]:
         """A plan's error does not depend on the number of rows."""
-        case, settings = case_of(self.taken, self.board, plan, self.given), self.settings
+        case = case_of(self.taken, self.board, plan, self.given)
+        settings = self.settings
         bound = ErrorBound(present_error=1, max_error=settings.max_error, min_pcc=settings.min_pcc)
         error = predicted_error(case) / (1 if bound.is_users else present_error)
         changed = changes_numerics(self.taken, self.given)

@@ -36,7 +36,8 @@ def saving(node: Node, decision: Decision, pick: Pick | None) -> Saving:
         own_ns = node.measured_ns or (shown.total_ns if (shown := pick or decision.shown) else 0)
         return Saving(own_ns, own_ns)
     measured_ns = node.measured_ns or baseline.cells["timed_ns"]
-    before_ns, doubt = measured_ns or baseline.predicted_ns, _doubt(node, baseline)
+    before_ns = measured_ns or baseline.predicted_ns
+    doubt = _doubt(node, baseline)
     if not (pick and is_change(node, decision, pick)):
         return Saving(before_ns, before_ns, 0, 0, 0, doubt)
     speedup = pick.speedups[decision.baselines.index(baseline)]

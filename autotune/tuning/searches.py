@@ -34,7 +34,8 @@ class Searches:
     def run(self, jobs: Sequence[Job], progress: Progress | None = None) -> None:
         """Each is saved as it finishes."""
         pending = [job for job in dict.fromkeys(jobs) if not self._is_settled(job)]
-        saved, report = len(jobs) - len(pending), progress or (lambda done, total: None)
+        saved = len(jobs) - len(pending)
+        report = progress or (lambda done, total: None)
         report(saved, len(jobs))
         if not pending:
             return

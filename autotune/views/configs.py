@@ -56,7 +56,8 @@ def with_measurements(candidates: pl.DataFrame, layers: pl.DataFrame) -> pl.Data
 
     A config that no layer is known to have run has the role `guessed`.
     """
-    is_default, keys = pl.col("baseline") == "default", ["workload_id", "is_default", "predicted_ns"]
+    is_default = pl.col("baseline") == "default"
+    keys = ["workload_id", "is_default", "predicted_ns"]
     used = layers.group_by("workload_id", is_default=is_default, predicted_ns="baseline_ns").agg(
         measured_ns=per_call("measured_ns"),
         users=pl.coalesce("name", "place").drop_nulls().unique(maintain_order=True),

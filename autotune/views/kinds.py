@@ -55,7 +55,8 @@ def _offer_matmul(config: Record) -> Offer:
 
 def _command(name: str, case: Case) -> str:
     """A command line that states the whole config, with its formats and its board."""
-    cells, usual = case_cells(case), {each.name: stored(each.default) for each in (*columns.DEVICE, *columns.WORKLOAD)}
+    cells = case_cells(case)
+    usual = {each.name: stored(each.default) for each in (*columns.DEVICE, *columns.WORKLOAD)}
     flags = as_flags({column: cells[column] for column in usual if cells[column] != usual[column]})
     return shlex.join(["autotune", name, plan_line(case.plan), *flags])
 

@@ -69,7 +69,8 @@ def _print_items(console: Console, items: Sequence[tuple[str, ...]], style: str 
     lengths = [cell_len(printable(subject)) for subject, *_ in items]
     indent = max((length for length in lengths if length <= console.width * TEXT_SHARE), default=0) + GAP
     for (subject, *said), length in zip(items, lengths, strict=True):
-        margin, lines = RichText(printable(subject), style), [RichText(printable(line)) for line in said]
+        margin = RichText(printable(subject), style)
+        lines = [RichText(printable(line)) for line in said]
         if console.is_terminal:
             lines = [part for line in lines for part in line.wrap(console, console.width - indent)]
         if length > indent - GAP or not lines:

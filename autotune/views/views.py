@@ -95,7 +95,9 @@ def compared_blocks(sources: Sources, top: int) -> list[Block]:
 
 
 def _whole_view(sources: Sources, top: int) -> View:
-    layers, matched, found = sources.layers, sources.matched, notes(sources)
+    layers = sources.layers
+    matched = sources.matched
+    found = notes(sources)
     blocks: list[Block] = [Text("heading", f"{heading(sources)}: {counted(layers.height, 'tuned layer')}")]
     blocks += headlines(sources, top=top)
     if sources.is_one_run and layers.height:
@@ -131,7 +133,8 @@ def _winners_view(sources: Sources, layer: Record) -> View:
 
 
 def _winners(sources: Sources, layers: pl.DataFrame) -> list[dict[str, Any]]:
-    folders, winners = {folder.label: folder for folder in sources.folders}, []
+    folders = {folder.label: folder for folder in sources.folders}
+    winners = []
     for run, name, workload_id in layers.select("run", "name", "workload_id").iter_rows():
         candidates = sources.candidates(folders[run], pl.col("workload_id") == workload_id)
         winners.append(

@@ -83,7 +83,8 @@ class Tensor:
         """The cores (or banks) that shards are dealt to, one rectangle after the other: whole lines, then the rest."""
         layout, origin = self.layout, Core(0, 0)
         if layout.memory is Memory.L1_BLOCK_SHARDED:
-            turned, rectangles = self.is_column_major, [(origin, Core(self.shards_across - 1, self.shards_down - 1))]
+            turned = self.is_column_major
+            rectangles = [(origin, Core(self.shards_across - 1, self.shards_down - 1))]
         else:
             turned = bool(layout.by_columns)
             line = layout.grid.y if turned else layout.grid.x

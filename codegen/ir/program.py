@@ -208,7 +208,9 @@ class Program:
 
     def holds(self, site: Site, name: str) -> bool:
         """Whether all that the site takes of a tensor, or gives to it, lies in the site's own shard."""
-        tensor, workload, tiling = self.tensor(name), self.workload, self.tiling
+        tensor = self.tensor(name)
+        workload = self.workload
+        tiling = self.tiling
         if not tensor.shard_cores or {"a": workload.transpose_a, "b": workload.transpose_b}.get(name):
             return False
         last_block = site.first_core_block + (site.core_blocks - 1) * tiling.core_block_stride

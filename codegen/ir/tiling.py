@@ -47,7 +47,8 @@ class Tiling:
 
     def tiles_of(self, tensor: str) -> int:
         """Tiles in one block of an input."""
-        depth, columns = self.block_depth, min(self.block_columns, self.core_columns)
+        depth = self.block_depth
+        columns = min(self.block_columns, self.core_columns)
         return {"a": self.block_rows * depth, "b": depth * columns, "bias": self.block_columns}[tensor]
 
     @property

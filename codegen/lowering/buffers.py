@@ -15,7 +15,8 @@ def buffers_of(program: Program, flow: Dataflow, *, in_turn: bool) -> tuple[Circ
     """All that its stages might use, given its sites and their links."""
     workload, tiling = program.workload, program.tiling
     counted = {_MODEL_NAMES.get(buffer.name, buffer.name): buffer for buffer in program.case.buffers if buffer.tiles}
-    a_tiles, formats = tiling.tiles_of("a"), {tensor.name: tensor.format for tensor in program.tensors}
+    a_tiles = tiling.tiles_of("a")
+    formats = {tensor.name: tensor.format for tensor in program.tensors}
     tiles = {
         "a": (tiling.k_blocks if tiling.a_uses > 1 else int(flow.a.depth)) * a_tiles,
         "b": int(flow.b.depth) * tiling.tiles_of("b"),
@@ -51,7 +52,8 @@ def _is_in_place(program: Program, flow: Dataflow, name: str, *, is_counted: boo
         return not is_counted and all(program.fills_shard(site) for site in program.sites if site.finishes)
     if name == "bias":
         return not is_counted and all(program.holds(site, name) for site in program.sites)
-    feed, owners = flow.a if name == "a" else flow.b, set(program.tensor(name).shard_cores)
+    feed = flow.a if name == "a" else flow.b
+    owners = set(program.tensor(name).shard_cores)
     if not feed.in_place or (feed.is_passed_on and is_counted):
         return False
     return all(

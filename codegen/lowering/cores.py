@@ -22,7 +22,8 @@ def working_cores(plan: Plan, flow: Dataflow) -> list[Core]:
 
 def placed_sites(plan: Plan, flow: Dataflow, tiling: Tiling, tensors: Mapping[str, Tensor]) -> tuple[Site, ...]:
     """Each working core's share of the output and of K."""
-    cores, k_slices = _cores(plan, flow, tiling, tensors), _runs(tiling.k_tiles, flow.k_splits)
+    cores = _cores(plan, flow, tiling, tensors)
+    k_slices = _runs(tiling.k_tiles, flow.k_splits)
     if flow.arrangement is Arrangement.SPREAD:
         shares = [(run.start, len(run)) for run in _runs(tiling.core_blocks, len(cores))]
     else:

@@ -32,7 +32,8 @@ def lower(case: Case, *, name: str) -> Program:
 
 def _linked(case: Case, flow: Dataflow, name: str) -> Program:
     """With its sites and who passes what to whom, and as yet no buffers or stages."""
-    tiling, tensors = _tiling(case.workload, case.plan, flow), {tensor.name: tensor for tensor in _tensors(case)}
+    tiling = _tiling(case.workload, case.plan, flow)
+    tensors = {tensor.name: tensor for tensor in _tensors(case)}
     sites = placed_sites(case.plan, flow, tiling, tensors)
     cores = [site.core for site in sites]
     shared = (*(group for operand in OPERANDS for group in groups(operand, flow, cores)), *reductions(flow, cores))
@@ -62,7 +63,10 @@ def _owners_can_send(program: Program, flow: Dataflow) -> bool:
 
 def _with_owners(program: Program) -> Program:
     """Every core of a panel, and every owner of one of its shards, can multicast to all of them."""
-    sites, owners, a, grid = {site.core: site for site in program.sites}, [], program.tensor("a"), program.area
+    sites = {site.core: site for site in program.sites}
+    owners = []
+    a = program.tensor("a")
+    grid = program.area
     for group in (group for group in program.groups if group.operand == "a"):
         first = sites[group.members[0]]
         row = program.tiling.span_of(first.first_core_block)[0].start

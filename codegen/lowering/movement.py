@@ -71,11 +71,16 @@ class Mover:
         start: Steps
         each_k: Steps
         if self.in_turn:
-            name, start, each_k = "in_turn", (), self._receive_in_turn()
+            name = "in_turn"
+            start = ()
+            each_k = self._receive_in_turn()
         elif shard:
-            name, start, each_k = name.replace("reader", "holder"), self._bring(role, Adopt(operand), shard.tiles), ()
+            name = name.replace("reader", "holder")
+            start = self._bring(role, Adopt(operand), shard.tiles)
+            each_k = ()
         else:
-            start, each_k = (), self._bring(role, Read(operand), self.program.tiling.tiles_of(operand))
+            start = ()
+            each_k = self._bring(role, Read(operand), self.program.tiling.tiles_of(operand))
         if not self.feed.writes_output:
             return self._stage(name, start, each_k)
         name += _SUM_ROLES[sums.receives, sums.sends]
@@ -116,7 +121,8 @@ class Mover:
 
     def _receive_in_turn(self) -> Steps:
         """An owner that works is one of its own receivers."""
-        tiles, (ask, *wait) = self.program.tiling.tiles_of("a"), _receive("a")
+        tiles = self.program.tiling.tiles_of("a")
+        ask, *wait = _receive("a")
         clear = (ClearPadding(),) if self.program.workload.k % TILE_SIDE else ()
         return Reserve("a", tiles), ask, self._send_in_turn(), *wait, *clear, Push("a", tiles)
 

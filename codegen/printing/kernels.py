@@ -94,7 +94,9 @@ def _movement_values(program: Program, stage: Stage, layout: RuntimeArgLayout) -
     def named(kind: type[Read | Adopt | Send | SignalReady]) -> set[str]:
         return {astuple(step)[0] for step in stage.steps if isinstance(step, kind)}
 
-    operand, gathers, writes = str(stage.operand), Gather() in stage.steps, Write() in stage.steps
+    operand = str(stage.operand)
+    gathers = Gather() in stage.steps
+    writes = Write() in stage.steps
     prefetches = Request() in stage.steps
     reads = named(Read) | ({"a"} if gathers else set()) | ({"b"} if prefetches else set())
     adopts, sends, receives = named(Adopt), named(Send), named(SignalReady)
@@ -102,7 +104,8 @@ def _movement_values(program: Program, stage: Stage, layout: RuntimeArgLayout) -
     used = addressed | adopts | sends | (receives & program.shards.keys()) | ({"a"} if stage.takes_turns else set())
     tensors = [tensor for tensor in program.tensors if tensor.name in used]
     site = next(site for site in program.all_sites if stage in site.stages)
-    downstream, multicasts = site.links[operand].downstream, stage.sharing is Sharing.BROADCAST
+    downstream = site.links[operand].downstream
+    multicasts = stage.sharing is Sharing.BROADCAST
     blocks = f"the blocks of {operand.upper()}"
     duties = (
         operand in receives and f"receives {blocks}",

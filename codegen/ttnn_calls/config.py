@@ -44,8 +44,11 @@ def ttnn_module(case: Case, *, name: str) -> str:
     if variant := case.workload.variant:
         title = f'"""The config of a {case.workload.shape} {variant} (MxKxN)."""'
         return f"{title}\n\nimport ttnn\n\nNAME = {name!a}\n\n{ttnn_snippet(case)}"
-    workload, board, described = case.workload, case.board, ttnn_call(case)
-    steps, inputs = _steps(case, described), [name for name in workload.tensors if name != "out"]
+    workload = case.workload
+    board = case.board
+    described = ttnn_call(case)
+    steps = _steps(case, described)
+    inputs = [name for name in workload.tensors if name != "out"]
     device = f"a {board.chip.name} with {board.grid} cores"
     lines = [
         f'"""A {workload.shape} matmul (MxKxN) by {case.plan.family}, for {device}."""',
@@ -77,7 +80,8 @@ def _constant(tensor: str) -> str:
 
 
 def _steps(case: Case, described: TtnnCall) -> _Steps:
-    steps, operands = _Steps({}, [], []), {name: name for name in case.workload.tensors}
+    steps = _Steps({}, [], [])
+    operands = {name: name for name in case.workload.tensors}
     moves = {move.tensor.name: move for move in (*_placings(case), *case.moves)}
     for name, move in moves.items():
         steps.configs[_constant(name)] = memory_config(move.target)
@@ -160,7 +164,8 @@ def _reshards_to_spare_cores(move: Move) -> bool:
 
 
 def _product(case: Case, described: TtnnCall, operands: dict[str, str]) -> list[str]:
-    keywords, factors = dict(described.keywords), [operands["a"], operands["b"]]
+    keywords = dict(described.keywords)
+    factors = [operands["a"], operands["b"]]
     remarks = []
     if case.plan.family is Family.MULTICORE:
         remarks = ["# ttnn has no Python config for its multicore fallback, so this leaves the choice to ttnn"]

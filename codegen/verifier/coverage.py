@@ -52,7 +52,8 @@ def _check_core_blocks(tiling: Tiling, sites: tuple[Site, ...]) -> None:
     total, stride = tiling.core_blocks, tiling.core_block_stride
     following = {residue: residue for residue in range(stride)}
     for site in sorted(sites, key=lambda site: site.first_core_block):
-        first, expected = site.first_core_block, following[site.first_core_block % stride]
+        first = site.first_core_block
+        expected = following[site.first_core_block % stride]
         require(first >= expected, f"core block {first} is written twice")
         require(first == expected, f"core block {expected} is never written")
         following[first % stride] += site.core_blocks * stride
@@ -85,7 +86,9 @@ def _check_reductions(program: Program) -> None:
 
 def _check_turns(program: Program) -> None:
     """Each shard's owner has a kernel, and its multicast reaches just the cores that need its rows, and itself."""
-    tiling, a, sites = program.tiling, program.tensor("a"), {site.core: site for site in program.all_sites}
+    tiling = program.tiling
+    a = program.tensor("a")
+    sites = {site.core: site for site in program.all_sites}
     require(a.layout.height == tiling.core_rows and tiling.batches == 1, "a panel of A is not one row of shards")
     whole = a.layout.width % tiling.block_depth == 0 or any(buffer.name == "a_gathered" for buffer in program.buffers)
     require(whole, "a K block spans two shards of A, and is not gathered")

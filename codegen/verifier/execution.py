@@ -61,7 +61,8 @@ def _middle_k_blocks(program: Program) -> list[int]:
     middle, first = range(1, program.tiling.k_blocks - 1), program.sites[0]
     if not first.stages[0].takes_turns:
         return list(middle[:1])
-    a, kernels = program.tensor("a"), {site.core: site.stages[0] for site in program.all_sites}
+    a = program.tensor("a")
+    kernels = {site.core: site.stages[0] for site in program.all_sites}
     starts = [-(-column // program.tiling.block_depth) for column in range(0, a.columns, int(a.layout.width))]
     turns = [k_block for k_block in (1, *starts) if k_block in middle]
     return sorted({*turns[:2], *{kernels[program.owner(first, k_block)]: k_block for k_block in turns}.values()})

@@ -52,7 +52,8 @@ class Machine:
         self.threads = [Thread(self, core, stage) for core in self.cores.values() for stage in core.site.stages]
         self.events = (1 << bit for bit in count())
         self.overlaid = {buffer.name: buffer.shares for buffer in program.buffers if buffer.shares}
-        tiling, a = program.tiling, "a_transposed" if program.workload.transpose_a else "a"
+        tiling = program.tiling
+        a = "a_transposed" if program.workload.transpose_a else "a"
         # Tiles that must be awaited, as (buffer, for the whole loop, for each turn of it).
         sums = ("partials", 0, tiling.subblock_tiles)
         self.inputs = {
@@ -167,7 +168,8 @@ class Thread:
 
     def send(self, step: steps.Send, times: int) -> None:
         if step.operand == SUMS:
-            target, tiles = "incoming", self.machine.program.tiling.subblock_tiles * times
+            target = "incoming"
+            tiles = self.machine.program.tiling.subblock_tiles * times
             is_there = self.fifos["partials"].awaited >= tiles
             self.core.subblocks_written += times
         else:

@@ -35,7 +35,8 @@ def _check_l1(program: Program) -> None:
 
 def _check_kept_tiles(program: Program) -> None:
     """Tiles that stay in a buffer must be found again where the kernels look for them."""
-    tiling, tiles = program.tiling, {buffer.name: buffer.tiles for buffer in program.buffers}
+    tiling = program.tiling
+    tiles = {buffer.name: buffer.tiles for buffer in program.buffers}
     goes_round = tiling.a_uses == 1 or tiles["a"] == tiling.k_blocks * tiling.tiles_of("a")
     require(goes_round, "A is held for later out blocks, but its buffer is not exactly one block for each K block")
     require(tiles.get("incoming", tiling.block_tiles) == tiling.block_tiles, "incoming is not one out block")

@@ -154,7 +154,8 @@ class AttentionCase:
 
     @property
     def _mask_bytes(self) -> Ints:
-        call, whole_tiles = self.workload, 2 * self.plans.q_tiles * self.plans.k_tiles
+        call = self.workload
+        whole_tiles = 2 * self.plans.q_tiles * self.plans.k_tiles
         if call.mask_dtype:
             return whole_tiles * call.mask_dtype.tile_bytes
         edges = 4 if call.window else int(call.causal)

@@ -31,7 +31,9 @@ def host_timed_ns(kernel_ns: Floats, timer: Timer, constants: AttentionConstants
 
 def estimate_attention(case: AttentionCase, calibration: Calibration = SHIPPED, timer: Timer = ON_DEVICE) -> Estimate:
     """The time of one plan. `calibration` supplies the host's overheads, and nothing else."""
-    call, board, work = case.workload, case.board, work_of(case)
+    call = case.workload
+    board = case.board
+    work = work_of(case)
     constants = FITTED.constants[board.chip.name]
     steps = work.early_steps + work.late_steps
     step = StepCycles.of(work.step, constants)

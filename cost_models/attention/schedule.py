@@ -45,11 +45,9 @@ def deal_heads_first(call: Attention, plans: AttentionPlans) -> CoreShares:
     for_batch = least(call.batch, plans.cores)
     for_heads = least(plans.cores // for_batch, call.heads)
     for_chunks = least(plans.cores // (for_batch * for_heads), q_chunks)
-    entries, heads, chunks = (
-        ceil_div(call.batch, for_batch),
-        ceil_div(call.heads, for_heads),
-        ceil_div(q_chunks, for_chunks),
-    )
+    entries = ceil_div(call.batch, for_batch)
+    heads = ceil_div(call.heads, for_heads)
+    chunks = ceil_div(q_chunks, for_chunks)
     most_units = entries * heads * chunks
     cores_per_head = ceil_div(q_chunks, chunks)
     cores = ceil_div(call.batch, entries) * ceil_div(call.heads, heads) * cores_per_head

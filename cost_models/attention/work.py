@@ -104,10 +104,8 @@ def _steps(case: AttentionCase) -> tuple[Floats, Floats]:
 def _step(case: AttentionCase, steps_per_unit: Floats) -> ChunkStep:
     call, plans = case.workload, case.plans
     q, k, d = plans.q_tiles, plans.k_tiles, call.head_tiles
-    q_filled, k_filled = (
-        call.q_tiles / (ceil_div(call.q_tiles, q) * q),
-        call.kv_tiles / (ceil_div(call.kv_tiles, k) * k),
-    )
+    q_filled = call.q_tiles / (ceil_div(call.q_tiles, q) * q)
+    k_filled = call.kv_tiles / (ceil_div(call.kv_tiles, k) * k)
     # The reader waits after every few tiles, so that the cores together keep about 576 KB in flight
     in_flight = (512 // plans.cores) * 1152 // call.q_dtype.tile_bytes
     in_flight = select(in_flight > 0, in_flight, 2**20)

@@ -71,7 +71,9 @@ def usual_links(board: Board) -> int:
 
 def exchange_of(collective: Collective, board: Board) -> Exchange:
     """A ring sends half of the data each way. An all-reduce is a reduce-scatter and then a gather."""
-    chips, kind, links = collective.devices, collective.kind, collective.links or usual_links(board)
+    chips = collective.devices
+    kind = collective.kind
+    links = collective.links or usual_links(board)
     is_ring = collective.topology is Topology.RING and chips > 2
     share = (chips - 1) / chips / (2 if is_ring else 1)
     if kind is CollectiveKind.ALL_TO_ALL:  # each chip holds that much, and sends every other a part of its own

@@ -88,7 +88,8 @@ def estimate(
     workload, board = case.workload, case.board
     constants = calibration.constants[board.chip.name]
     flow, work, stages = _priced(case, constants)
-    whole, ns_per_cycle = schedule(work, stages, constants), 1000 / board.clock_mhz
+    whole = schedule(work, stages, constants)
+    ns_per_cycle = 1000 / board.clock_mhz
     on_device_ns = _above_roofline(whole.total * (constants.clock_stretch * ns_per_cycle), case, constants)
     cycles = on_device_ns / ns_per_cycle
     terms = _terms(flow, work, stages, constants, whole, stretch=cycles / whole.total)
@@ -181,7 +182,8 @@ def _terms(
 
 
 def _compute_terms(work: Work, stages: Stages, constants: Constants) -> dict[str, Floats]:
-    compute, out_tiles = stages.compute, work.out_blocks * work.compute.tiles
+    compute = stages.compute
+    out_tiles = work.out_blocks * work.compute.tiles
     products = work.tile_products
     busy = work.out_blocks * ((work.k_blocks - 1) * compute.k_block + compute.before_output + compute.beside_output)
     beyond_products = busy - products * compute.product
@@ -204,7 +206,8 @@ def _slowest_feed(flow: Dataflow, work: Work, stages: Stages) -> tuple[Figure, F
 def _bottleneck(flow: Dataflow, work: Work, stages: Stages, terms: Mapping[str, Floats]) -> Figure:
     """The busiest engine, named after what it mostly does."""
     computing = {name: terms.get(name, 0.0) for name in ("math", "unpack", "pack and reload", "activation")}
-    task, (source, feed_cycles) = name_of_largest(computing.items()), _slowest_feed(flow, work, stages)
+    task = name_of_largest(computing.items())
+    source, feed_cycles = _slowest_feed(flow, work, stages)
     delivery = work.out_blocks * work.k_blocks * feed_cycles
     busy = {
         **{name: select(task == name, sum(computing.values()), 0.0) for name in computing},

@@ -191,7 +191,8 @@ def ratio_width(first: Trust, second: Trust, ratio: Floats) -> Figure:
 def _doubts(case: Case, calibration: Calibration) -> Iterator[Doubt]:
     chip, family = case.board.chip.name, case.plans.family
     evidence, backing = calibration.evidence.get((chip, family)), calibration.backing.get((chip, family))
-    on_chip, plans = calibration.chip_traits[chip], f"{family} on {chip.title()}"
+    on_chip = calibration.chip_traits[chip]
+    plans = f"{family} on {chip.title()}"
     shapes = evidence.shapes if evidence else 0
     if shapes < ENOUGH_SHAPES:
         yield Doubt(plans, UNTIMED_FAMILY * (1 - shapes / (2 * ENOUGH_SHAPES)), _timed(shapes, plans))

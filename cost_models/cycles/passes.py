@@ -259,14 +259,17 @@ class PassCycles(NamedTuple):
 
 def pass_cycles(work: Pass, constants: Constants) -> PassCycles:
     """Reading, computing and writing overlap, except in the first stage, which goes through all three in turn."""
-    reading, writing = _reading_cycles(work, constants), _writing_cycles(work, constants)
+    reading = _reading_cycles(work, constants)
+    writing = _writing_cycles(work, constants)
     dram_bytes = sum(
         stream.dram_pages * larger(stream.page_bytes, constants.pass_dram_request_bytes)
         for stream in (*work.reads, work.write)
     )
     dram = dram_bytes / (work.machine.dram_bytes_per_cycle * constants.pass_dram_share)
-    movement, compute = larger(taking_turns(reading, writing), dram), _compute_cycles(work, constants)
-    overlapped, in_turn = taking_turns(movement, compute), larger(reading + writing, dram) + compute
+    movement = larger(taking_turns(reading, writing), dram)
+    compute = _compute_cycles(work, constants)
+    overlapped = taking_turns(movement, compute)
+    in_turn = larger(reading + writing, dram) + compute
     launch: Sum = work.runs * (constants.pass_launch_cycles + work.computes * constants.pass_compute_launch_cycles)
     return PassCycles(launch, movement, compute, launch + overlapped + (in_turn - overlapped) / work.stages)
 

@@ -135,7 +135,8 @@ def readers_on_a_link(chip: ChipName, banks: int, per_bank: int, shard_grid: Gri
     the first. That is usually the core above, whose data then goes round the whole column.
     """
     floor = FLOORPLANS[chip]
-    (across, down), endpoints = floor.sides, floor.banks(banks, 0)
+    across, down = floor.sides
+    endpoints = floor.banks(banks, 0)
     firsts = [(x + 1, y) for x, y in endpoints]
     used = {*firsts, *floor.cores(*shard_grid)[:shard_cores]}
     loads = np.zeros((2, across, down))

@@ -125,7 +125,8 @@ def operand_traffic(case: Case, out_blocks: Floats, *, is_a: bool) -> OperandTra
 def output_traffic(case: Case, out_blocks: Floats) -> OutputTraffic:
     workload, board, plans, flow = case.workload, case.board, case.plans, case.flow
     is_written = not workload.out_memory.is_sharded
-    in_dram, tile_bytes = workload.out_memory is Memory.DRAM_INTERLEAVED, workload.out_dtype.tile_bytes
+    in_dram = workload.out_memory is Memory.DRAM_INTERLEAVED
+    tile_bytes = workload.out_dtype.tile_bytes
     on_noc0 = any(feed.writes_output and feed.noc == 0 for feed in (flow.a, flow.b))
     on_both_nocs = flow.a.sharing is flow.b.sharing is Sharing.BROADCAST and not flow.a.in_place
     core_tiles = flow.core_m_tiles * flow.core_n_tiles / flow.out_blocks_down / flow.out_blocks_across

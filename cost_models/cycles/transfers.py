@@ -86,7 +86,8 @@ def feed_cycles(work: Work, operand: OperandTraffic, constants: Constants) -> Fe
         zeroing = operand.zeroed_columns * constants.zeroing_cycles + (operand.zeroed_columns > 0) * latency
         serial = serial + operand.core_tiles * (zeroing / work.k_blocks)
     dram, memory = _memory_cycles(work, operand, constants)
-    in_lockstep, out_of_step = serial + contending(own, memory), contending(serial + own, memory)
+    in_lockstep = serial + contending(own, memory)
+    out_of_step = contending(serial + own, memory)
     total = out_of_step + constants.sender_lockstep_share * (in_lockstep - out_of_step)
     if occurs(share_a_bank := waits * operand.bank_readers >= 2):  # while one waits, the others keep the bank busy
         total = select(share_a_bank, taking_turns(serial + memory / larger(operand.bank_readers, 1), memory), total)

@@ -152,7 +152,8 @@ def _computed_side(core_tiles: Ints, blocks: Ints, block: Ints, subblock: Ints) 
 def _unpack_bytes(workload: Workload, board: Board, subblock_h: Ints, subblock_w: Ints) -> Floats:
     """Tiles of a subblock's short side are held while the long side streams past. Wormhole holds two at a time."""
     holds_a = subblock_w >= subblock_h
-    short, long = smaller(subblock_h, subblock_w), larger(subblock_h, subblock_w)
+    short = smaller(subblock_h, subblock_w)
+    long = larger(subblock_h, subblock_w)
     a_bytes, b_bytes = workload.a_dtype.tile_bytes, workload.b_dtype.tile_bytes
     held_bytes = b_bytes + holds_a * (a_bytes - b_bytes)
     passes = ceil_div(short, 2) if board.chip.name is ChipName.WORMHOLE else short

@@ -6,7 +6,8 @@ from cost_models.vocabulary import ChipName, DataFormat, Fidelity
 
 def default_numerics(workload: Workload, chip: ChipName, *, is_prompted: bool) -> dict[str, object]:
     """Those columns, from the workload's formats. A call `is_prompted` if it has a program config or a core_grid."""
-    inputs, sums_in_fp32 = (workload.a_dtype, workload.b_dtype), workload.out_dtype is DataFormat.FP32
+    inputs = (workload.a_dtype, workload.b_dtype)
+    sums_in_fp32 = workload.out_dtype is DataFormat.FP32
     if all(each is DataFormat.FP32 for each in inputs):
         fidelity = Fidelity.HIFI3 if chip is ChipName.WORMHOLE else Fidelity.HIFI4
     elif is_prompted or all(each.is_block_float for each in inputs):

@@ -169,7 +169,9 @@ class _Chooser:
 
     def for_core_grid(self) -> Columns:
         workload, grid = self.workload, self.grid
-        rows, k_tiles, n_tiles = workload.a_batches * workload.m_tiles, workload.k_tiles, workload.n_tiles
+        rows = workload.a_batches * workload.m_tiles
+        k_tiles = workload.k_tiles
+        n_tiles = workload.n_tiles
         if shards := self.shards:
             if workload.b_batched:
                 whole = shards.height, n_tiles
@@ -204,13 +206,16 @@ class _Chooser:
 
     def for_shards(self, shards: Layout) -> Columns:
         workload = self.workload
-        rows, k_tiles, n_tiles = workload.a_batches * workload.m_tiles, workload.k_tiles, workload.n_tiles
+        rows = workload.a_batches * workload.m_tiles
+        k_tiles = workload.k_tiles
+        n_tiles = workload.n_tiles
         k_block, transposed = common_divisor(shards.width, k_tiles), False
         if workload.b_batched:
             whole = shards.height, n_tiles
             return _columns(Family.REUSE, shards.grid, shards.width, whole, whole, self.subblock(*whole), fused=False)
         if workload.a_memory is Memory.L1_WIDTH_SHARDED:
-            family, per_core = Family.MCAST_1D_IN0, (rows, ceil_div(n_tiles, shards.cores))
+            family = Family.MCAST_1D_IN0
+            per_core = (rows, ceil_div(n_tiles, shards.cores))
         elif workload.a_memory is Memory.L1_HEIGHT_SHARDED:
             family, per_core = Family.MCAST_1D_IN1, (shards.height, n_tiles)
         elif uniform(least(*shards.grid) == 1):
@@ -218,7 +223,8 @@ class _Chooser:
         else:
             transposed = a_is_column_major(workload)
             across, down = reversed(shards.grid) if transposed else shards.grid
-            family, per_core = Family.MCAST_2D, (ceil_div(rows, down), ceil_div(n_tiles, across))
+            family = Family.MCAST_2D
+            per_core = (ceil_div(rows, down), ceil_div(n_tiles, across))
             k_block = select(across == k_tiles // shards.width, k_block, 1)
         (height, width), k_block = self.shrink(per_core, k_block)
         if family is not Family.MCAST_2D and workload.out_memory.is_sharded:

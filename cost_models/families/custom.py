@@ -32,7 +32,9 @@ _KNOBS = [
 
 
 def dataflow(case: Case) -> Dataflow:
-    workload, plans, arrangement = case.workload, case.plans, _arrangement(case)
+    workload = case.workload
+    plans = case.plans
+    arrangement = _arrangement(case)
     b_in_place = b_is_in_place(workload) and plans.k_splits == 1 and plans.b_sharing is Sharing.PARTITIONED
     b_in_place &= not (plans.transpose_mcast and arrangement is Arrangement.GRID)  # its shards lie along a row
     flow = tiled.dataflow(
@@ -106,7 +108,8 @@ def _a_is_in_place(case: Case, arrangement: Arrangement) -> bool:
 
 def buffers(case: Case) -> tuple[Buffer, ...]:
     plans, flow = case.plans, case.flow
-    block, is_split = plans.out_block_h * plans.out_block_w, plans.k_splits > 1
+    block = plans.out_block_h * plans.out_block_w
+    is_split = plans.k_splits > 1
     a_blocks = a_held = plans.buffer_depth * plans.in0_block_w * plans.out_block_h
     if flow.a.is_held:
         panel = flow.k_blocks * plans.in0_block_w * plans.out_block_h
@@ -215,7 +218,8 @@ def complete(workload: Workload, board: Board, given: Columns) -> Columns:
         down, across = _blocks(
             workload, given_grid(board, given, given_shards(workload, board, given)), {**given, **knobs}
         )
-        filled, usual = complete_tiled(workload, board, given, cores_down=down, cores_across=across), {}
+        filled = complete_tiled(workload, board, given, cores_down=down, cores_across=across)
+        usual = {}
     shared = [name for name in ("a_sharing", "b_sharing") if filled[name] is not Sharing.PARTITIONED]
     return {**filled, **knobs, **{name: given.get(name, usual.get(name, filled[name])) for name in shared}}
 

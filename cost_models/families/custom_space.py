@@ -59,7 +59,8 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
 
 
 def _on_grid(workload: Workload, board: Board, fuse_batch: bool) -> Iterator[Split]:
-    m_tiles, shards = tiled.rows(workload, fuse_batch), given_shards(workload, board, {})
+    m_tiles = tiled.rows(workload, fuse_batch)
+    shards = given_shards(workload, board, {})
     most_down = 1 if workload.out_memory is Memory.L1_WIDTH_SHARDED else board.grid.cores
     most_across = 1 if workload.out_memory is Memory.L1_HEIGHT_SHARDED else board.grid.cores
     all_heights = multicast.height_splits(m_tiles, most_down, shards if fuse_batch else None)

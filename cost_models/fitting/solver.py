@@ -73,7 +73,8 @@ class _LeastSquares(Generic[AnyConstants]):
         durations_ns = np.array([sample.duration_ns for sample in samples])
         self.measured = np.log(durations_ns)
 
-        shapes, contests = _labels(each.shape for each in samples), _labels(each.contest for each in samples)
+        shapes = _labels(each.shape for each in samples)
+        contests = _labels(each.contest for each in samples)
         best_ns = np.full(contests.max() + 1, np.inf)
         np.minimum.at(best_ns, contests, durations_ns)
         nearness = best_ns[contests] / durations_ns
@@ -88,7 +89,8 @@ class _LeastSquares(Generic[AnyConstants]):
         self.hosts = _hosts(samples)
         self.host_names = [name for name in HOST_CONSTANTS if name in self.names]
         departures = len(self.host_names) * self.hosts.shape[1]
-        chips, pulls = np.eye(len(self.stacks)), [anchor.own_pulls.get(name, anchor.pull) for name in self.names]
+        chips = np.eye(len(self.stacks))
+        pulls = [anchor.own_pulls.get(name, anchor.pull) for name in self.names]
         ties = np.kron(anchor.tie * np.diff(chips, axis=0), np.eye(len(self.names)))
         self.holds = block_diag(np.vstack((np.kron(chips, np.diag(pulls)), ties)), HOST_PULL * np.eye(departures))
 
@@ -122,7 +124,8 @@ class _LeastSquares(Generic[AnyConstants]):
         Turning both changes no step of the fit. It leaves scipy a row for each unknown to factorise, where there
         were two for each sample.
         """
-        slopes, departures = np.zeros((len(self.measured), *self.start.shape)), self._departures(moves)
+        slopes = np.zeros((len(self.measured), *self.start.shape))
+        departures = self._departures(moves)
         for place, (chip, values) in enumerate(zip(self.stacks, self.values(moves), strict=True)):
             slopes[self.stacks[chip].places, place] = self._slopes(chip, values, departures).T
         by_host = [self.hosts * slopes[..., self.names.index(name)].sum(1)[:, None] for name in self.host_names]
@@ -145,7 +148,8 @@ class _LeastSquares(Generic[AnyConstants]):
         return np.log(stack.predicted_ns(replace(constants, **departed)))
 
     def _misses(self, moves: Array) -> Array:
-        predicted, departures = np.empty_like(self.measured), self._departures(moves)
+        predicted = np.empty_like(self.measured)
+        departures = self._departures(moves)
         for (chip, stack), values in zip(self.stacks.items(), self.values(moves), strict=True):
             predicted[stack.places] = self._log_ns(chip, values, departures)
         return self._with_rivals(predicted - self.measured)

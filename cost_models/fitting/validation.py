@@ -51,7 +51,8 @@ def fit_calibration(
         if progress:
             progress(done, FOLDS + 1)
     constants = fit_constants(samples, anchor)
-    refitted_ns, card_widths = predicted_ns(samples, constants), dict(start.card_widths)
+    refitted_ns = predicted_ns(samples, constants)
+    card_widths = dict(start.card_widths)
     for chip, own in places_by(sample.board.chip.name for sample in samples).items():
         card_widths[chip] = width_after_refit(card_widths[chip], [samples[place] for place in own], refitted_ns[own])
     refit = calibration_of(samples, constants, held_out_ns, card_widths)

@@ -83,7 +83,9 @@ def arithmetic_of(case: Case) -> Arithmetic:
 
 def unblocked_arithmetic(case: Case) -> Arithmetic:
     """What all of a batch's plans have in common."""
-    flow, release, plain = case.flow, case.board.ttnn_version, plain_arithmetic(case.workload, case.given)
+    flow = case.flow
+    release = case.board.ttnn_version
+    plain = plain_arithmetic(case.workload, case.given)
     passes_through_dst = flow.fuses_bias or flow.copies_out
     return plain._replace(
         k_splits=case.plans.k_splits,

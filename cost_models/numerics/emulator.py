@@ -78,7 +78,10 @@ def _added_in_l1(parts: list[Values], data_format: DataFormat) -> Values:
 def _in_dst(arithmetic: Arithmetic, dst: Values, a: Values, b: Values) -> Values:
     """K comes first in these arrays, so that a tile's products are [32, ..., m, n]."""
     a, b = np.moveaxis(a, -1, 0)[..., None], np.moveaxis(b, -2, 0)[..., None, :]
-    a_slices, b_slices, a_powers, b_powers = sliced(a, A_SLICES), sliced(b, B_SLICES), power(a), power(b)
+    a_slices = sliced(a, A_SLICES)
+    b_slices = sliced(b, B_SLICES)
+    a_powers = power(a)
+    b_powers = power(b)
     grouped = (TILE_SIDE // GROUP, GROUP, *dst.shape)
     for at in range(0, len(a), TILE_SIDE):
         tile = slice(at, at + TILE_SIDE)

@@ -81,10 +81,8 @@ def phase_products(
     With `as_stored`, "exact" is the product of the operands after their formats have rounded them.
     """
     of_a, of_b = ([0, *(1 + each for each in column)] for column in zip(*phases(fidelity), strict=True))
-    a_table, b_table = (
-        _slice_products(a, A_SLICES, fp32_acc, as_stored),
-        _slice_products(b, B_SLICES, fp32_acc, as_stored),
-    )
+    a_table = _slice_products(a, A_SLICES, fp32_acc, as_stored)
+    b_table = _slice_products(b, B_SLICES, fp32_acc, as_stored)
     return a_table[np.ix_(of_a, of_a)] * b_table[np.ix_(of_b, of_b)]
 
 

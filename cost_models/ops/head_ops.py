@@ -89,8 +89,10 @@ def update_cache(op: DeviceOp, board: Board) -> Pass:
 
 
 def _fill_cache(op: DeviceOp, board: Board) -> Pass:
-    cache, update = op.source, op.inputs[1] if len(op.inputs) > 1 else op.source
-    deal, tiles = WorkSplit.evenly(board, update.tile_rows), update.tile_columns
+    cache = op.source
+    update = op.inputs[1] if len(op.inputs) > 1 else op.source
+    deal = WorkSplit.evenly(board, update.tile_rows)
+    tiles = update.tile_columns
     return deal.work(
         NO_STREAM if update.is_on_cores else tile_stream(deal, update, tiles, waits=1),
         write=tile_stream(deal, cache, tiles, waits=2, writes=True),

@@ -71,7 +71,9 @@ def permute(op: DeviceOp, board: Board) -> Pass:
 
 def _reorder(op: DeviceOp, axes: tuple[int, ...], board: Board) -> Pass:
     """Whole tiles or rows move as in a copy. Otherwise each line of a face is a transfer of its own."""
-    source, target, last = op.source, op.target, len(axes) - 1
+    source = op.source
+    target = op.target
+    last = len(axes) - 1
     keeps_columns = axes[-1] == last
     if not source.is_tiled:
         return copy(op, board) if keeps_columns else _transpose_rows(op, board)
@@ -91,7 +93,8 @@ def _transpose_rows(op: DeviceOp, board: Board) -> Pass:
     """A unit is a block of 32 by 32 values, which is tilized, transposed and untilized."""
     source, target = op.source, op.target
     blocks = ceil_div(source.rows, target.side(-1)) * source.tile_columns * target.tile_columns
-    deal, piece_bytes = WorkSplit.evenly(board, blocks), source.tile_bytes / TILE_SIDE
+    deal = WorkSplit.evenly(board, blocks)
+    piece_bytes = source.tile_bytes / TILE_SIDE
     return deal.work(
         deal.stream(source.memory, min(target.side(-1), TILE_SIDE), piece_bytes, waits=1),
         write=deal.stream(target.memory, min(source.side(-1), TILE_SIDE), piece_bytes, waits=1, writes=True),
@@ -103,12 +106,14 @@ def reshape(op: DeviceOp, board: Board) -> Pass:
     """Rows are read one by one. A tile is put together in L1, line by line, from every tile that has a part of it."""
     source, target = op.source, op.target
     if not source.is_tiled:
-        deal, rows = WorkSplit.evenly(board, source.rows), target.rows / source.rows
+        deal = WorkSplit.evenly(board, source.rows)
+        rows = target.rows / source.rows
         return deal.work(
             deal.stream(source.memory, 1, source.row_bytes, waits=1),
             write=deal.stream(target.memory, rows, target.row_bytes, waits=rows, writes=True),
         )
-    deal, tile_height = WorkSplit.evenly(board, target.tiles), target.side(-2) / tiles_of(target.side(-2))
+    deal = WorkSplit.evenly(board, target.tiles)
+    tile_height = target.side(-2) / tiles_of(target.side(-2))
     parts = 2.0 if source.side(-1) == target.side(-1) else min(tile_height, source.tiles)
     lines = tile_height * ceil_div(min(target.side(-1), TILE_SIDE), TILE_SIDE // 2)
     fetched = tile_stream(deal, source, parts, waits=parts + 1)  # and the table that says which they are

@@ -51,7 +51,8 @@ class OpPrice(NamedTuple):
 @lru_cache(maxsize=8192)
 def price_op(op: DeviceOp, board: Board, calibration: Calibration, context_len: int = DEFAULT_CONTEXT_LEN) -> OpPrice:
     """The price of an op, from its name, its tensors and its attributes alone."""
-    kernel, constants = kernel_named(op.short_name), calibration.constants[board.chip.name]
+    kernel = kernel_named(op.short_name)
+    constants = calibration.constants[board.chip.name]
     if runs_beside_others(op):
         return OpPrice(kernel.op_class, 0.0, 0.0, 0.0)
     if not (op.inputs or op.outputs):

@@ -22,7 +22,8 @@ def norm(op: DeviceOp, board: Board) -> Pass:
     source, name = op.source, op.name.lower()
     centres = "rms" not in name + op.member("LayerNormType", "LayerNormDistributedType")
     stage = name + op.member("DistributedLayerNormStage").replace("_", "")
-    sums, scales = "postallgather" not in stage, "preallgather" not in stage
+    sums = "postallgather" not in stage
+    scales = "preallgather" not in stage
     residuals = sum(tensor.shape == source.shape and source.rows > 1 for tensor in op.inputs[1:2])
     weights = [tensor for tensor in op.inputs[1 + residuals + (not sums) :] if scales][:2]
     reductions = 1 + centres if sums else 0
@@ -32,7 +33,8 @@ def norm(op: DeviceOp, board: Board) -> Pass:
 
 
 def softmax(op: DeviceOp, board: Board) -> Pass:
-    is_masked, is_stable = len(op.inputs) > 1, op.word("numeric_stable") not in ("false", "0")
+    is_masked = len(op.inputs) > 1
+    is_stable = op.word("numeric_stable") not in ("false", "0")
     operations = 3 + 2 * is_masked + 2 * is_stable
     exponential = "exp_approx" if op.is_set("math_approx_mode") and not op.is_set("fp32_dest_acc_en") else "exp"
     return _row_work(op, board, operations, 1 + is_stable, "recip", weights=op.inputs[1:2], tile_function=exponential)
@@ -57,13 +59,16 @@ def _row_work(
     source, dst_bytes = op.source, _dst_tile_bytes(op)
     if source.is_on_cores:
         shards = source.layout(board)
-        deal, across = WorkSplit.evenly(board, shards.cores), ceil_div(source.tile_columns, shards.width)
-        gathers, rows = reductions if across > 1 else 0, ceil_div(shards.height, across)
+        deal = WorkSplit.evenly(board, shards.cores)
+        across = ceil_div(source.tile_columns, shards.width)
+        gathers = reductions if across > 1 else 0
+        rows = ceil_div(shards.height, across)
         sums = deal.stream(source.memory, gathers * rows * min(across, board.grid.x), dst_bytes, waits=3 * gathers)
         steps = shards.tiles * sfpu_steps(tile_function) + rows * sfpu_steps(row_function)
         computing = Computing(shards.tiles * operations, DataFormat.BF16.tile_bytes, steps, operations)
         return deal.work(sums.nearby, computing=computing)
-    deal, tiles = WorkSplit.evenly(board, source.tile_rows), source.tile_columns
+    deal = WorkSplit.evenly(board, source.tile_rows)
+    tiles = source.tile_columns
     blocks = ceil_div(tiles * dst_bytes, DST_BYTES)
     steps = tiles * sfpu_steps(tile_function) + sfpu_steps(row_function)
     return deal.work(
@@ -87,7 +92,8 @@ def _weight_stream(deal: WorkSplit, weights: Sequence[OpTensor], tiles: int) -> 
 
 def group_norm(op: DeviceOp, board: Board) -> Pass:
     """A unit is one group on one core. For its mean and its variance, one core asks each of the others in turn."""
-    source, groups = op.source, op.number("num_groups") or 32
+    source = op.source
+    groups = op.number("num_groups") or 32
     spread = source if source.is_on_cores else replace(source, memory=Memory.L1_BLOCK_SHARDED)
     shards = spread.layout(board)
     across = ceil_div(source.tile_columns, shards.width)
@@ -106,7 +112,8 @@ def group_norm(op: DeviceOp, board: Board) -> Pass:
 def reduce(op: DeviceOp, board: Board) -> Pass:
     """A unit is one tile of the output, with all the tiles that go into it."""
     source, target = op.source, op.target
-    deal, tiles = WorkSplit.evenly(board, target.tiles), max(source.tiles / target.tiles, 1)
+    deal = WorkSplit.evenly(board, target.tiles)
+    tiles = max(source.tiles / target.tiles, 1)
     return deal.work(
         tile_stream(deal, source, tiles, waits=tiles),
         write=tile_stream(deal, target, 1, writes=True),
@@ -118,7 +125,8 @@ def reduce(op: DeviceOp, board: Board) -> Pass:
 def top_k(op: DeviceOp, board: Board) -> Pass:
     source = op.source
     pieces = source.tile_columns // TOP_K_TILES_PER_CORE if source.side(-1) >= SPLIT_TOP_K_WIDTH else 1
-    deal, tiles = WorkSplit.evenly(board, source.tile_rows * pieces), source.tile_columns / pieces
+    deal = WorkSplit.evenly(board, source.tile_rows * pieces)
+    tiles = source.tile_columns / pieces
     return deal.work(
         tile_stream(deal, source, tiles, waits=tiles),
         write=tile_stream(deal, op.target, 2, waits=2, writes=True),

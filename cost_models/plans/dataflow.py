@@ -96,7 +96,8 @@ class Dataflow:
         k_slice, within = divmod(index, int(self.slice_cores))
         line, along = divmod(within, int(self.line))
         x, y = (line, along) if self.transposed else (along, line)
-        (down, across), (width, height) = divmod(k_slice, int(self.slices_across)), self.slice_grid
+        down, across = divmod(k_slice, int(self.slices_across))
+        width, height = self.slice_grid
         return across * int(width) + x, down * int(height) + y
 
     @property

@@ -110,7 +110,8 @@ class Move:
 
         If both format and layout change, the copy in between is counted too, in whichever order is the larger.
         """
-        casts, moved = self.dtype is not self.tensor.dtype, self.source.differs_from(self.target)
+        casts = self.dtype is not self.tensor.dtype
+        moved = self.source.differs_from(self.target)
         converted = replace(self.tensor, dtype=self.dtype) if casts else self.tensor
         is_output = self.tensor.name == "out"
         held = self.target.l1_bytes(converted, board) if is_output else self.source.l1_bytes(self.tensor, board)

@@ -54,7 +54,8 @@ def _sharded_layout(
     cores = tensor.shard_cores or (tensor.shard_grid or _shaped_grid(tensor) or Grid(0, 0)).cores
     if tensor.memory is Memory.L1_HEIGHT_SHARDED:
         cores = cores or _filled(tensor.rows, min(grid.cores, ceil_div(tensor.rows, per_core_m or 1)))
-        height, width = _shard_side(tensor, tensor.rows, cores, per_core_m), tensor.columns
+        height = _shard_side(tensor, tensor.rows, cores, per_core_m)
+        width = tensor.columns
     else:
         cores = cores or _even_cores(tensor.columns, grid.cores, in0_block_w)
         height, width = tensor.rows, _shard_side(tensor, tensor.columns, cores)
@@ -90,7 +91,8 @@ def _fills_columns(tensor: TensorSpec, cores: int) -> bool:
     """A declared grid is filled in the order of the shards, unless only the other order reaches all its lines."""
     if not (grid := tensor.shard_grid):
         return False
-    by_rows, by_columns = cores > grid.cores - grid.x, cores > grid.cores - grid.y
+    by_rows = cores > grid.cores - grid.x
+    by_columns = cores > grid.cores - grid.y
     return tensor.is_column_major if by_rows == by_columns else by_columns
 
 

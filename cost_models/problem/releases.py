@@ -77,7 +77,8 @@ class Releases:
         return (self.since is None or self.since <= release) and (self.before is None or release < self.before)
 
     def __str__(self) -> str:
-        first, last = self.since or OLDEST, self.last
+        first = self.since or OLDEST
+        last = self.last
         if first == last:
             return str(first)
         if first == OLDEST:

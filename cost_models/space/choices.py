@@ -122,7 +122,8 @@ class Region:
 
     def choice(self, number: int) -> Choice:
         part = int(np.searchsorted(self.shelf.starts, number, side="right")) - 1
-        split, limits = self.shelf.parts[part][1].splits[number - self.shelf.starts[part]], self.limits
+        split = self.shelf.parts[part][1].splits[number - self.shelf.starts[part]]
+        limits = self.limits
         if part not in self._workloads:
             self._workloads[part] = _with_numerics(self.shelf.parts[part][0], self.numerics)
         return Choice(

@@ -67,7 +67,8 @@ class Demands:
     @cached_property
     def width(self) -> Figures:
         """The `width` of a `dram_sharded` choice is that of the output's shards, which other cores hold."""
-        n_tiles, is_banked = self.workload.n_tiles, self.is_any("family", Family.DRAM_SHARDED)
+        n_tiles = self.workload.n_tiles
+        is_banked = self.is_any("family", Family.DRAM_SHARDED)
         return np.where(is_banked, np.ceil(n_tiles / self.column("cores")), np.minimum(self.column("width"), n_tiles))
 
     @cached_property
@@ -101,7 +102,8 @@ class Demands:
         return self._operand("b", batches * self.width, np.ceil((m_tiles if is_batched else self._rows) / self.height))
 
     def _operand(self, name: str, tiles_across_k: Figures, consumers: Figures) -> OperandDemand:
-        sharing, consumers = f"{name}_sharing", np.minimum(consumers, self.column("cores"))
+        sharing = f"{name}_sharing"
+        consumers = np.minimum(consumers, self.column("cores"))
         is_multicast, is_chained = self.is_any(sharing, Sharing.BROADCAST), self.is_any(sharing, Sharing.CHAIN)
         lies_there = self.in_shards(name) & ~is_multicast & ~is_chained
         read_tiles = (

@@ -102,7 +102,8 @@ def _link_cycles(demands: Demands, operand: OperandDemand, board: Board) -> Figu
 
 def _write_cycles(demands: Demands, numerics: Workload, board: Board) -> Figures:
     out, link = numerics.tensors["out"], board.chip.noc_bytes_per_cycle
-    is_written, is_split = ~demands.in_shards("out"), demands.columns["k_splits"] > 1
+    is_written = ~demands.in_shards("out")
+    is_split = demands.columns["k_splits"] > 1
     own = demands.out_tiles * (is_written * np.float32(WRITING) + is_split * np.float32(REDUCING))
     into_dram = np.float32(out.bytes / board.dram_bytes_per_cycle / DRAM_WRITE_SHARE)
     into_l1 = is_written * np.float32(L1_CROWDING * out.bytes / link / board.grid.cores**0.5)

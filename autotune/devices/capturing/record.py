@@ -32,7 +32,8 @@ def record(
     echo: Callable[[str], None] | None,
 ) -> tuple[Recording, ScriptRun]:
     """Without `chips`, the mock has the board's usual number, or as many as the script's mesh needs."""
-    mocked, job = chips or machine_of(board)[1], {"max_ops": MAX_OPS}
+    mocked = chips or machine_of(board)[1]
+    job = {"max_ops": MAX_OPS}
     while True:
         run = launch(script, ttnn, board, chips=mocked, job=job, variables=UNTUNED, timeout_s=timeout_s, echo=echo)
         if wanted := run.last("wants_chips"):
@@ -87,7 +88,9 @@ def _multiplications(events: list[Event]) -> int:
 
 def _gathered(events: list[Event]) -> dict[str, Any]:
     listed: dict[str, list[Any]] = {kind: [] for kind in ("frame", "spec", "tensor", "device_op", "form", "op")}
-    ops, traces, executions = listed["op"], {}, Counter[int]()
+    ops = listed["op"]
+    traces = {}
+    executions = Counter[int]()
     for kind, value in events:
         if kind in listed:
             listed[kind].append(value)

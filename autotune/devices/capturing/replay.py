@@ -123,7 +123,8 @@ def replay(
     own, recording = own_capture(capture), load_recording(capture)
     if own is None:
         return Replay(status=ReplayStatus.NOT_CHECKED, note=NOT_OWN)
-    script, last_call = own.script, sum(may_be_tuned(op.name) for op in recording.ops)
+    script = own.script
+    last_call = sum(may_be_tuned(op.name) for op in recording.ops)
     try:
         ttnn = _ttnn_of(script)
         notify(f"Replaying {script.name} on the mock, in {script.folder}")
@@ -148,7 +149,8 @@ def replay(
 
 
 def _ttnn_of(script: Script) -> Installation:
-    folder, python_path = Path(script.folder), script.variables.get("PYTHONPATH", "")
+    folder = Path(script.folder)
+    python_path = script.variables.get("PYTHONPATH", "")
     if not (folder if script.command[0] == "-m" else folder / script.command[0]).exists() or not folder.is_dir():
         raise InputError("it is no longer there; capture it again where it is now")
     if not Path(script.python).exists():

@@ -114,7 +114,8 @@ def settle_starts(rows: Iterable[dict[str, Any]]) -> None:
     for group in alike.values():
         cases = [read_attention_case(row) for row in group]
         calls = [with_start_step(case.workload, None if case.is_default else case.plan) for case in cases]
-        step, widest = math.gcd(*(call.start_step or 0 for call in calls)), max(calls, key=lambda call: call.cache_len)
+        step = math.gcd(*(call.start_step or 0 for call in calls))
+        widest = max(calls, key=lambda call: call.cache_len)
         starts = [(call.cache_len - call.q_len) / 2 if call.start_is_tensor else call.start for call in calls]
         start = round(sum(starts) / len(starts) / step) * step
         for row in group:

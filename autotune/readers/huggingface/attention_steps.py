@@ -32,7 +32,8 @@ def attention_ops(phase: ModelPhase, heads: Attending, joined: OpTensor) -> Iter
 
 
 def _prefilling(phase: ModelPhase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
-    batch, tokens = joined.batches, heads.tokens or joined.side(-2)
+    batch = joined.batches
+    tokens = heads.tokens or joined.side(-2)
     is_causal = phase.stack == "decoder" and not heads.is_cross
     q = OpTensor(shape=(batch, heads.query.number, tokens, heads.query.size), dtype=joined.dtype)
     kv_len = (phase.run.context or DEFAULT_SOURCE_LEN) if heads.is_cross else tokens
@@ -55,7 +56,8 @@ def _prefilling(phase: ModelPhase, heads: Attending, joined: OpTensor) -> Iterat
 
 
 def _decoding(phase: ModelPhase, heads: Attending, joined: OpTensor) -> Iterator[OpCall]:
-    users, size = joined.rows, heads.cached_size or heads.query.size
+    users = joined.rows
+    size = heads.cached_size or heads.query.size
     kv_heads = 1 if heads.cached_size else heads.key.number
     q = OpTensor(shape=(1, users, heads.query.number, size), memory=Memory.L1_HEIGHT_SHARDED, shard_cores=users)
     k = replace(q, shape=(1, users, kv_heads, size))

@@ -51,7 +51,8 @@ def attention_heads(facts: Facts) -> tuple[HeadColumns, HeadColumns]:
 
 def attention(facts: Facts, block: LayerBlock, *, with_products: bool = False) -> Iterator[ModelMatmul]:
     """Q, K and V are one matmul, as in Tenstorrent's models. ttnn's attention op runs the two products after it."""
-    (query, key), stream = attention_heads(facts), hidden(facts.hidden)
+    query, key = attention_heads(facts)
+    stream = hidden(facts.hidden)
     gate = (query,) if facts.query_gate else ()
     yield block.layer("qkv", stream, inner(query, *gate, key, key), bias=facts.qkv_bias)
     if with_products:
@@ -77,7 +78,8 @@ def cross_keys(facts: Facts, block: LayerBlock) -> ModelMatmul:
 def latent_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     stream, a = hidden(facts.hidden), block.named("in")
     heads = HeadColumns(facts.heads, facts.key_size + facts.rotary_size)
-    query, attends = inner(heads), Attending(heads, heads, cached_size=facts.kv_rank + facts.rotary_size)
+    query = inner(heads)
+    attends = Attending(heads, heads, cached_size=facts.kv_rank + facts.rotary_size)
     if facts.query_rank:
         yield block.layer("q_down", stream, whole(facts.query_rank), bias=facts.qkv_bias, a=a)
         yield block.layer("q_up", whole(facts.query_rank), query, before=(LayerStep.NORM,))
@@ -94,10 +96,8 @@ def latent_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
 def linear_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     """A gated delta network: `z` gates the result, and `b` and `a` give each head's step and decay."""
     key = HeadColumns(facts.linear_key_heads, facts.linear_key_size, may_repeat=True)
-    value, rates = (
-        HeadColumns(facts.linear_value_heads, facts.linear_value_size),
-        HeadColumns(facts.linear_value_heads, 1),
-    )
+    value = HeadColumns(facts.linear_value_heads, facts.linear_value_size)
+    rates = HeadColumns(facts.linear_value_heads, 1)
     separate = {"qkv": inner(key, key, value), "z": inner(value), "b": inner(rates), "a": inner(rates)}
     fused = {"qkvz": inner(key, key, value, value), "ba": inner(rates, rates)}
     for name, width in (fused if facts.fused_linear_attention else separate).items():
@@ -113,7 +113,8 @@ def linear_attention_layers(facts: Facts) -> int:
 
 
 def mlp(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
-    width, stream = facts.intermediate or int(facts.mlp_ratio * facts.hidden), hidden(facts.hidden)
+    width = facts.intermediate or int(facts.mlp_ratio * facts.hidden)
+    stream = hidden(facts.hidden)
     up = block.layer("up", stream, inner(width), bias=facts.up_bias, a=block.named("in"))
     down = block.layer("down", inner(width), stream, bias=facts.down_bias)
     activation = activation_of(facts)
@@ -132,7 +133,8 @@ def mlp(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
 
 def mixture(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     """Tokens are taken to spread evenly over the experts, and the active ones run as one batched matmul."""
-    stream, width = hidden(facts.hidden), facts.expert_intermediate or facts.intermediate
+    stream = hidden(facts.hidden)
+    width = facts.expert_intermediate or facts.intermediate
     yield block.layer("router", stream, whole(facts.experts), bias=facts.router_bias, after=(LayerStep.ROUTING,))
     routed = block.batch * block.m * min(facts.experts_per_token, facts.experts)
     active = min(facts.experts, routed)

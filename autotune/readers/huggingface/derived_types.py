@@ -28,7 +28,8 @@ class DerivedType(NamedTuple):
 
 def _row(sizes: Mapping[str, tuple[str, Any]], **constants: Any) -> ModelType:
     """`sizes` has each fact's key and its default."""
-    keys, defaults = {fact: key for fact, (key, _) in sizes.items()}, dict(sizes.values())
+    keys = {fact: key for fact, (key, _) in sizes.items()}
+    defaults = dict(sizes.values())
     aliases = {"num_local_experts": "n_routed_experts"} if "n_routed_experts" in defaults else {}
     return ModelType(
         pattern="decoder", keys=keys, defaults=defaults, aliases=aliases, constants={"gated": True, **constants}
@@ -90,7 +91,8 @@ def _with_shared_indexers(facts: Facts, config: Config) -> Facts:
     keys = checked(config, _IndexerKeys)
     if kinds := keys.indexer_types or keys.index_topk_pattern:
         return replace(facts, indexed_layers=sum(kind in ("full", "F") for kind in kinds[: facts.layers]))
-    period, offset = max(keys.index_topk_freq, 1), keys.index_skip_topk_offset
+    period = max(keys.index_topk_freq, 1)
+    offset = keys.index_skip_topk_offset
     return replace(facts, indexed_layers=sum(max(at - offset + 1, 0) % period == 0 for at in range(facts.layers)))
 
 

@@ -175,7 +175,8 @@ def read_facts(model_type: ModelType, config: Mapping[str, Any]) -> tuple[Facts,
     aliases, defaults = model_type.get("aliases", {}), model_type.get("defaults", {})
     config = {**config, **{key: config[alias] for alias, key in aliases.items() if config.get(alias) is not None}}
     _require_known_layers(model_type, config)
-    values, assumed = {fact: _parsed(fact, fact, value) for fact, value in model_type["constants"].items()}, {}
+    values = {fact: _parsed(fact, fact, value) for fact, value in model_type["constants"].items()}
+    assumed = {}
     for fact, key in model_type["keys"].items():
         if config.get(key) is not None:
             values[fact] = _parsed(fact, key, config[key])

@@ -96,7 +96,8 @@ def call_of(layer: ModelMatmul, mesh: Mesh, stack: str) -> ChipMatmul:
         else:
             dispatched = "out" if LayerStep.COMBINATION in layer.after else ""
         batch, mesh = -(-batch // mesh.expert_groups), mesh.of_one_expert()
-    is_whole_sum, b_batched = mesh.chips(layer.k) == 1, bool(layer.heads or layer.experts)
+    is_whole_sum = mesh.chips(layer.k) == 1
+    b_batched = bool(layer.heads or layer.experts)
     is_fused = {
         LayerStep.BIAS: not layer.bias or (is_whole_sum and not b_batched),
         LayerStep.ACTIVATION: layer.activation is Activation.NONE or is_whole_sum,

@@ -52,13 +52,16 @@ def indexer(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
 
 def compressed_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     """One head serves as key and value. The output goes down in groups of heads, and then up again."""
-    stream, query, size = hidden(facts.hidden), HeadColumns(facts.heads, facts.head_size), facts.head_size
+    stream = hidden(facts.hidden)
+    query = HeadColumns(facts.heads, facts.head_size)
+    size = facts.head_size
     yield block.layer("q_down", stream, whole(facts.query_rank), a=block.named("in"))
     yield block.layer("q_up", whole(facts.query_rank), inner(query), before=(LayerStep.NORM,))
     yield block.layer("kv", stream, whole(size), a=block.named("in"))
     yield from _compressor(facts, block.part("compressor", facts.indexed_layers), 2 * size)
     yield from _compressor(facts, block.part("heavy_compressor", facts.compressed_layers), size)
-    groups, width = block._replace(calls=block.calls * facts.out_groups), facts.heads * size // facts.out_groups
+    groups = block._replace(calls=block.calls * facts.out_groups)
+    width = facts.heads * size // facts.out_groups
     yield groups.layer("out_down", inner(width), whole(facts.out_rank))
     yield block.layer("out", inner(facts.out_groups * facts.out_rank), stream, before=(LayerStep.COMPRESSED_ATTENTION,))
 

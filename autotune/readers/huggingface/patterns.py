@@ -32,7 +32,8 @@ Stack = Callable[[Facts, StackInput], Iterator[ModelMatmul]]
 
 def decoder(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     crossing = len(set(range(facts.layers)).intersection(facts.cross_layers))
-    linear, block = blocks.linear_attention_layers(facts), run.block(facts.layers)
+    linear = blocks.linear_attention_layers(facts)
+    block = run.block(facts.layers)
     yield from _self_attention(facts, block._replace(calls=facts.layers - crossing - linear))
     yield from residual_branch(blocks.linear_attention(facts, block.part("linear_attention", linear)))
     if run.context:
@@ -100,7 +101,8 @@ def joint_diffusion(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
         qkv, out = residual_branch(blocks.attention(facts, block.part("attention")))
         yield from (qkv, out._replace(attends=joint if name == "image" else None))
         yield from residual_branch(blocks.mlp(facts, block.part("mlp")))
-    single, width = run.block(facts.single_layers, run.tokens + run.context).part("single"), 4 * facts.hidden
+    single = run.block(facts.single_layers, run.tokens + run.context).part("single")
+    width = 4 * facts.hidden
     yield _modulation(facts, run.once_a_sequence(facts.single_layers).part("single"), 3)
     yield single.layer(
         "qkv", stream, inner(heads, heads, heads), bias=True, a=single.named("in"), before=(LayerStep.NORM,)
@@ -114,7 +116,8 @@ def joint_diffusion(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
 def cross_diffusion(facts: Facts, run: StackInput) -> Iterator[ModelMatmul]:
     """Wan: the video attends to itself, and then to the text."""
     facts = _of_a_diffusion_transformer(facts)
-    block, time = run.block(facts.layers), run.once_a_sequence(1).part("time")
+    block = run.block(facts.layers)
+    time = run.once_a_sequence(1).part("time")
     values = whole(math.prod(facts.patch_size) * facts.channels)
     yield run.block(1).layer("patch_embedding", values, hidden(facts.hidden), bias=True)
     yield from _embedding(facts, time, facts.time_size, Activation.SILU)
@@ -162,7 +165,8 @@ def _feed_forward(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
 
 
 def _lm_head(facts: Facts, run: StackInput) -> ModelMatmul:
-    block, width = LayerBlock("", 1, run.batch * run.logits), hidden(facts.head_width or facts.hidden)
+    block = LayerBlock("", 1, run.batch * run.logits)
+    width = hidden(facts.head_width or facts.hidden)
     return block.layer(
         "lm_head", width, inner(facts.vocabulary), bias=facts.head_bias, is_gathered=True, before=(LayerStep.NORM,)
     )

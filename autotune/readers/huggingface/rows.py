@@ -60,7 +60,8 @@ def _with_steps(row: ModelRow, node: Node, *, is_first: bool) -> Iterator[Node]:
                 label = ".".join(filter(None, (phase.name, block, name)))
                 yield Node(op=op, board=node.chip, name=label, count=count, scenario=phase.name, place=label)
 
-    calls, block = node.count // row.pieces, call.name.rpartition(".")[0] or call.name
+    calls = node.count // row.pieces
+    block = call.name.rpartition(".")[0] or call.name
     if is_first and phase.reads_tokens:
         yield from op_nodes([embedding(phase, call)], 1, "")
     yield from op_nodes(ops_before(phase, call, workload), calls, block)

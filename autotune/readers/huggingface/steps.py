@@ -88,7 +88,8 @@ def _binary(name: str, function: str, first: OpTensor, second: OpTensor) -> OpCa
 
 def _norm(phase: ModelPhase, tensor: OpTensor, chips: int) -> Iterator[OpCall]:
     """One row of tiles is sharded for its norm, which would otherwise run on one core."""
-    is_rms, row = phase.tower.traits.has_rms_norm, OpTensor(shape=(1, tensor.side(-1)))
+    is_rms = phase.tower.traits.has_rms_norm
+    row = OpTensor(shape=(1, tensor.side(-1)))
     weights = (row,) if is_rms else (row, row)
     is_moved = tensor.tile_rows == 1 and not tensor.is_on_cores
     shards = replace(tensor, memory=Memory.L1_WIDTH_SHARDED, shard_cores=NORM_CORES) if is_moved else tensor

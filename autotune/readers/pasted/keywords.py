@@ -59,7 +59,8 @@ class Reading:
         families = {family: each for family, each in SPELLINGS.items() if each.config_class == config.name}
         if not families:
             raise InputError(f"{config.name} is not modelled")
-        spelling, keywords = next(iter(families.values())), dict(config.keywords)
+        spelling = next(iter(families.values()))
+        keywords = dict(config.keywords)
         known = [*spelling.columns, *spelling.marks, *CHECKED]
         for strange in (*map(short, config.positional), *(key for key in keywords if not key.startswith("**"))):
             if strange not in known:

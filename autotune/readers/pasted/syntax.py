@@ -63,7 +63,8 @@ def _split(text: str, wanted: re.Pattern[str]) -> list[Parts]:
     opened = [_Group("(", "")]
     tokens = list(filter(None, _TOKEN.split(text)))
     for token, following in pairwise([*tokens, ""]):
-        group, is_top = opened[-1], len(opened) == 1
+        group = opened[-1]
+        is_top = len(opened) == 1
         if token in _CLOSERS:
             inner = _Group(token, _callee(group.items[-1], wanted))
             group.items[-1].append(inner)

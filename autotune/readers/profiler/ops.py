@@ -119,7 +119,9 @@ def merged_ops(sheet: Sheet, window: Window) -> tuple[list[ProfiledOp], tuple[st
         _follow(last_matmuls, op, cells)
         if duration_ns := number(cells[DURATION]):
             if not op.calls:
-                op.line, op.cells, op.a_grid = line, cells, grids.get(looks(cells, "input_0"))
+                op.line = line
+                op.cells = cells
+                op.a_grid = grids.get(looks(cells, "input_0"))
                 op.shards = _shards_of(cells, shards)
             op.calls[run := _run_of(cells)] += 1
             if not _has_stale_start(cells, duration_ns):
@@ -163,7 +165,9 @@ def _shards_of(cells: dict[str, str], earlier: Mapping[tuple[str, ...], Shard]) 
 def _surveyed(sheet: Sheet, names: list[str], window: Window) -> tuple[Span, str]:
     """The lines that count, and the marks that may be the file's decimal mark."""
     numbers = [name for name in names if name in _NUMBER_COLUMNS or re.fullmatch(r"(in|out)put_\d_[wzyx]", name)]
-    signposts, matmul_lines, spelled = {}, [], set[str]()
+    signposts = {}
+    matmul_lines = []
+    spelled = set[str]()
     for line, row in sheet.rows():
         cells = dict(zip(names, row, strict=True))
         if _is_signpost(cells):

@@ -55,14 +55,19 @@ def read_profile(sheet: Sheet, device_cells: Mapping[str, object], window: Windo
     """
     is_whole = not is_summary(sheet)
     ops, notes = merged_ops(sheet if is_whole else as_profile(sheet), window)
-    timed, matmuls = [op for op in ops if op.count], [op for op in ops if op.is_matmul]
+    timed = [op for op in ops if op.count]
+    matmuls = [op for op in ops if op.is_matmul]
     if not timed:
         raise InputError(f"{sheet.source} holds no device times; profile again with the device profiler on")
     board, board_notes = profiled_board(timed, device_cells, sheet.source)
-    rows, tunable, unusable, reading = [], [], [], Reading()
+    rows = []
+    tunable = []
+    unusable = []
+    reading = Reading()
     most_cores = 0 if device_cells.get("device_grid") else max(op.available_cores for op in matmuls)
     for op in matmuls:
-        place, name = f"line {op.line}", f"matmul_{op.cells['global_call_count'] or op.line}"
+        place = f"line {op.line}"
+        name = f"matmul_{op.cells['global_call_count'] or op.line}"
         try:
             if 0 < op.available_cores < most_cores:
                 raise InputError(

@@ -99,7 +99,8 @@ def read_run(log: str, asked: Mapping[str, object]) -> Run:
         raise InputError("the run was on ttnn's mock device, which executes nothing; use a card or the simulator")
     if missing := [name for name in ("chip", "device", "m", "k", "n") if name not in facts]:
         raise InputError(f"the log does not give the run's {', '.join(missing)}; add --{' --'.join(missing)}")
-    workload, cfg = read_workload(facts), read_cfg_line(lines["LOGOS_MM_CFG"])
+    workload = read_workload(facts)
+    cfg = read_cfg_line(lines["LOGOS_MM_CFG"])
     on_card = facts["device"] is DeviceKind.CARD
     time = parse_cells(columns.MEASUREMENT, fields.get("AUTOTUNE_TIME", {}) if on_card else {})
     if time.get("duration_ns", 1) <= 0:

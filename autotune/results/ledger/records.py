@@ -46,7 +46,8 @@ def record_run(
     """
     if len(log) > MAX_LOG_BYTES:
         raise InputError(f"the log is longer than the limit of {MAX_LOG_BYTES:,} characters; keep the lines of one run")
-    ledger, folder = Path(ledger), None if bundle is None else find_bundle(Path(bundle))
+    ledger = Path(ledger)
+    folder = None if bundle is None else find_bundle(Path(bundle))
     run = read_run(log, asked or {})
     if folder and run.program_hash is None:
         run = read_run(f"{program_line(bundle_hash(folder))}\n{log}", asked or {})

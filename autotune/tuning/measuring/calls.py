@@ -42,7 +42,8 @@ def tolerance(case: Case) -> Tolerance:
     predicted = summing_exact_products(arithmetic).times(storing(arithmetic))
     if predicted.error > MAX_DENSE_ERROR:
         store = packing(arithmetic.out, fp32_acc=arithmetic.fp32_acc)
-        predicted, products = store.repeated(1 + len(case.second_ops))[0], exact_products(arithmetic.partials)
+        predicted = store.repeated(1 + len(case.second_ops))[0]
+        products = exact_products(arithmetic.partials)
     least, most = TILE_ERRORS
     return Tolerance(pcc_floor(predicted), min(max(ERROR_MARGIN * predicted.error, least), most), products)
 

@@ -79,7 +79,8 @@ class CandidateSpace(Space):
         return [self._numbers.get(key_of(trial)) for trial in trials]
 
     def features(self, choices: Numbers) -> Features:
-        errors, candidates = self._errors, [self.candidates[choice] for choice in choices]
+        errors = self._errors
+        candidates = [self.candidates[choice] for choice in choices]
         rows = [{**each.cells, "cores": each.cores} for each in candidates]
 
         def labels(*names: str) -> Labels:

@@ -47,7 +47,8 @@ class WorkloadResult:
     @property
     def plan(self) -> Plan | None:
         """The winner's, unless no config can say it: ttnn's default runs an activation as a second op."""
-        winner, has_activation = self.winner, self.task.workload.activation is not Activation.NONE
+        winner = self.winner
+        has_activation = self.task.workload.activation is not Activation.NONE
         return None if winner is None or (winner.key == DEFAULT_KEY and has_activation) else Plan(**winner.cells)
 
     @property

@@ -52,7 +52,8 @@ def write_winners(
         files[TTNN_FILE] = ttnn_module(task.evaluation(plan).case, name=task.name or task.workload.shape).encode()
     publish(out, files)
     if request.is_sweep and any(each.winner or each.failed for each in findings):
-        decisions, emitted = revised(request.decisions, findings), out / LOOKUP_FILE
+        decisions = revised(request.decisions, findings)
+        emitted = out / LOOKUP_FILE
         module = module_text(decisions, stamp).encode()
         if emitted.is_file() and emitted.read_bytes() != module:
             keep_earlier(out, [LOOKUP_FILE])
@@ -73,10 +74,14 @@ def record_winners(ledger: Path, findings: Sequence[WorkloadResult], settings: D
 def _ledger_run(finding: WorkloadResult, trial: DeviceTrial) -> Run:
     """A winner as a row of the ledger. Its excerpt says the same in the lines that a bundle's launcher prints."""
     assert trial.outcome and trial.outcome.pcc is not None
-    case, device = finding.task.case(trial.key, trial.cells), DeviceKind(finding.study.cells["device"])
-    workload, board, plan = case.workload, case.board, Plan(**trial.cells)
+    case = finding.task.case(trial.key, trial.cells)
+    device = DeviceKind(finding.study.cells["device"])
+    workload = case.workload
+    board = case.board
+    plan = Plan(**trial.cells)
     cfg = cfg_line(case_of(workload, board, plan), strategy="vendor")
-    pcc, floor = float(f"{trial.outcome.pcc:.6g}"), tolerance(case).pcc_floor
+    pcc = float(f"{trial.outcome.pcc:.6g}")
+    floor = tolerance(case).pcc_floor
     duration_ns = float(round(trial.duration_ns)) if trial.duration_ns and device is DeviceKind.CARD else None
     calls_per_sync = trial.notes["calls_per_sync"] if duration_ns else None
     origin = {

@@ -60,7 +60,8 @@ class MeasureRequest:
         if board or name:
             raise InputError(f"{source} already says what to measure, and on which board; drop --board and --name")
         folder = Path(source)
-        settings, decisions = _inherited(settings, _stored_settings(folder)), tuple(read_decisions(folder))
+        settings = _inherited(settings, _stored_settings(folder))
+        decisions = tuple(read_decisions(folder))
         if not (open_plans := _open_plans(decisions)):
             raise InputError(f"{folder} holds no matmul plan that ttnn can run and that may change: nothing to measure")
         return cls(

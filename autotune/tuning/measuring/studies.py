@@ -36,7 +36,9 @@ class DeviceStudy:
     """
 
     def __init__(self, storage: BaseStorage, title: str, cells: Mapping[str, Any], release: str | None = None) -> None:
-        self.cells, self.identity, self.release = cells, identity(cells, _DEFAULTS), release
+        self.cells = cells
+        self.identity = identity(cells, _DEFAULTS)
+        self.release = release
         self.name = f"{title} {self.identity[:10]}"
         self._storage, self._title = storage, title
         self._study_id: int | None = None
@@ -65,7 +67,8 @@ class DeviceStudy:
         """Whether a trial costs budget. One with no recorded release counts on any."""
         if "tuner" not in frozen.user_attrs:
             return False
-        outcome, release = _outcome(frozen), frozen.user_attrs["notes"].get("ttnn_version")
+        outcome = _outcome(frozen)
+        release = frozen.user_attrs["notes"].get("ttnn_version")
         is_of_release = self.release is None or release in (None, self.release)
         return is_of_release and not (outcome and outcome.status is Status.ABANDONED)
 
@@ -105,10 +108,8 @@ class DeviceStudy:
 
     def _close(self, frozen: FrozenTrial) -> None:
         """For a tuner that died, with the outcome that it had stored by then."""
-        result, trial_id = (
-            result_of(_outcome(frozen) or TrialOutcome(status=Status.ABANDONED)),
-            self.order(frozen.number),
-        )
+        result = result_of(_outcome(frozen) or TrialOutcome(status=Status.ABANDONED))
+        trial_id = self.order(frozen.number)
         with suppress(UpdateFinishedTrialError):  # another tuner closed it
             self._storage.set_trial_state_values(trial_id, result.state, [result.time_ns] if result.time_ns else None)
 

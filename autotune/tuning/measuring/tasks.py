@@ -129,7 +129,8 @@ class Task:
 
         After a plan failed in the sweep's replay, it may also need no more L1 than the one that passed.
         """
-        case, baselines = evaluation.case, [each.case for each in self.running if each]
+        case = evaluation.case
+        baselines = [each.case for each in self.running if each]
         return (
             evaluation.usable
             and self.settings.limits().allows(evaluation.plan, evaluation.cores)

@@ -110,7 +110,8 @@ def _kernel_ns(row: Row, calibration: Calibration) -> float | None:
         return None
     if row.duration_ns <= 0:
         raise InputError(f"duration_ns is {row.duration_ns:g}; give a positive time, or empty the cell")
-    timer, constants = Timer.of(row.timing, row.calls_per_sync), calibration.constants[row.board.chip.name]
+    timer = Timer.of(row.timing, row.calls_per_sync)
+    constants = calibration.constants[row.board.chip.name]
     if row.duration_ns < HOST_BOUND * timed_ns(0.0, timer, constants):
         return None
     return row.duration_ns - float(timed_ns(_LONG_KERNEL_NS, timer, constants) - _LONG_KERNEL_NS)

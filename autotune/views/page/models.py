@@ -95,7 +95,8 @@ def _layer(layer: Record) -> dict[str, Any]:
 
 def _flow(layer: Record) -> dict[str, Any]:
     chip = BOARD_OF_CHIP[ChipName.parse(layer["chip"], "chip")].chip
-    used_bytes, capacity_bytes = layer["l1_used_bytes"], chip.l1_bytes - chip.l1_system_bytes
+    used_bytes = layer["l1_used_bytes"]
+    capacity_bytes = chip.l1_bytes - chip.l1_system_bytes
     layouts = {"A": layer["a_layout"], "B": layer["b_layout"], "Out": layer["out_layout"]}
     moves = ""
     if each_ns := layer["move_ns"]:

@@ -26,7 +26,8 @@ def measure_screen(measurement: Measurement, ledger: Path) -> Iterator[Block]:
     if measurement.device is None:
         yield from _recorded_blocks(measurement)
         return
-    findings, timed = measurement.findings, measurement.device.kind is DeviceKind.CARD
+    findings = measurement.findings
+    timed = measurement.device.kind is DeviceKind.CARD
     is_single = len(findings) == 1 and not measurement.untried
     if is_single:
         task = findings[0].task

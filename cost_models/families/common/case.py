@@ -141,7 +141,9 @@ class Case:
         return follows_plan or given.dtype is not used.dtype or given.placement != used.placement
 
     def _move(self, name: str) -> Move:
-        given, used, layout = self.given.tensors[name], self.workload.tensors[name], getattr(self.layouts, name)
+        given = self.given.tensors[name]
+        used = self.workload.tensors[name]
+        layout = getattr(self.layouts, name)
         is_open = not given.is_pinned and (given.memory, given.is_column_major) == (layout.memory, used.is_column_major)
         is_followed = name == "a" and given.placement == used.placement
         declared = layout if is_open or is_followed else declared_layout(given, self.board)

@@ -24,7 +24,8 @@ RELU_CLIPS_A = before("0.81.1")
 def dataflow(case: Case, arrangement: Arrangement) -> Dataflow:
     """An input is double-buffered unless it has one K block and is not fetched for batch after batch."""
     workload, plans = case.workload, case.plans
-    looped, fuses_bias = workload.has_batches and not plans.fuse_batch, _fuses_bias(case)
+    looped = workload.has_batches and not plans.fuse_batch
+    fuses_bias = _fuses_bias(case)
     sends_only_a = plans.family is Family.MCAST_1D_IN0
     keeps_b = arrangement is Arrangement.LINE and not (
         sends_only_a and changes.LOOPED_B_IS_DOUBLED.holds_on(case.board)

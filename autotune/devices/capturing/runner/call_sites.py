@@ -98,7 +98,8 @@ class CallSites:
         return self._by_instruction[instruction][0]
 
     def _describe(self, frame: FrameType) -> int:
-        file, expression = str(Path(frame.f_code.co_filename).absolute()), expression_at(frame)
+        file = str(Path(frame.f_code.co_filename).absolute())
+        expression = expression_at(frame)
         key = file, expression.node if expression else (frame.f_lineno, frame.f_lasti)
         if key not in self._by_source:
             self._by_source[key] = len(self._sites)

@@ -218,7 +218,9 @@ class FileFunctions:
 def divert(overlay: Overlay) -> None:
     """From here on, this process changes the overlay in place of the user's files."""
     functions = FileFunctions(overlay)
-    opener, real_open, real_file = partial(functions.open, mode=0o666), io.open, io.FileIO
+    opener = partial(functions.open, mode=0o666)
+    real_open = io.open
+    real_file = io.FileIO
 
     def open_file(file: Any, *arguments: Any, **keywords: Any) -> Any:
         if len(arguments) < 7 and not keywords.get("opener"):  # the script's own opener calls `os.open`

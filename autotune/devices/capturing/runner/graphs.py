@@ -18,7 +18,8 @@ GraphNode = dict[str, Any]
 
 def run_in_graph(call: ScriptCall) -> tuple[Any, list[dict[str, Any]]]:
     """The call's result, and each device op with the specs of its tensors."""
-    graph, is_active = ttnn._ttnn.graph, getattr(ttnn.graph, "is_graph_capture_active", None)
+    graph = ttnn._ttnn.graph
+    is_active = getattr(ttnn.graph, "is_graph_capture_active", None)
     ttnn.graph.is_graph_capture_active = lambda: False  # or older releases import torch, and renumber tensors
     graph.begin_graph_capture(graph.RunMode.NORMAL)
     try:

@@ -43,7 +43,9 @@ def watch_programs(events: Events, site: str) -> None:
         if event == "os.system":
             tell("sh")
         elif event in ("subprocess.Popen", "os.exec", "os.posix_spawn"):
-            program, words, environment = Path(os.fsdecode(details[0])).name, details[1], details[-1]
+            program = Path(os.fsdecode(details[0])).name
+            words = details[1]
+            environment = details[-1]
             finds_site = site in (os.environ if environment is None else environment).get("PYTHONPATH", "")
             if not (program.startswith("python") and finds_site and {"-I", "-E", "-S"}.isdisjoint(words[:3])):
                 tell(program)

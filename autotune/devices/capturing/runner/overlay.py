@@ -65,7 +65,9 @@ class Overlay:
 
     def _follow(self, relative: str, folder: str = "/", follows: bool = True) -> str:
         """Walk from a folder that has no link in its path, as the kernel would if the overlay were mounted."""
-        path, pending, links = folder, relative.split("/")[::-1], 0
+        path = folder
+        pending = relative.split("/")[::-1]
+        links = 0
         while pending:
             name = pending.pop()
             if name in ("", ".", ".."):

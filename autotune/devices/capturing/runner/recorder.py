@@ -23,7 +23,8 @@ class Recorder:
         self._events, self._watch, self._max_ops = events, watch, max_ops
         self._specs, self._device_ops = Numbering(events, "spec"), Numbering(events, "device_op")
         self._forms = Numbering(events, "form")
-        self._tensors, self._sites = TensorNumbers(events, self._specs), CallSites(events)
+        self._tensors = TensorNumbers(events, self._specs)
+        self._sites = CallSites(events)
         self._known_forms: dict[str, int] = {}
         self._ops = self._matmuls = 0
 

@@ -55,7 +55,8 @@ def rectify_and_accumulate() -> None:
 
 def _through_stages(memory: Any, setting: Callable[[str], int]) -> Any:
     """wolfpine's packer writes one datum at a time, so each stage can be a wrapper of its memory."""
-    accumulates, relu = setting("THCON_SEC0_REG1_Pack_L1_Acc"), setting("STACC_RELU_ApplyRelu") & 3
+    accumulates = setting("THCON_SEC0_REG1_Pack_L1_Acc")
+    relu = setting("STACC_RELU_ApplyRelu") & 3
     if (accumulates or relu) and setting("THCON_SEC0_REG1_Out_data_format") not in (FLOAT32, BFLOAT16):
         raise NotImplementedError("packer ReLU or L1 accumulation in a format other than fp32 or bf16")
     if relu not in (NO_RELU, ZERO_RELU) and (relu, setting("STACC_RELU_ReluThreshold")) != (MIN_THRESHOLD_RELU, 0):

@@ -15,6 +15,7 @@ def divide_by_zero() -> None:
         try:
             return original(registers, memory, snoop, instruction)
         except ZeroDivisionError:
-            is_remainder, dividend = instruction >> 13 & 1, registers[instruction >> 15 & 31].read_uint()
+            is_remainder = instruction >> 13 & 1
+            dividend = registers[instruction >> 15 & 31].read_uint()
             registers[instruction >> 7 & 31].write((dividend if is_remainder else ALL_ONES).to_bytes(4, "little"))
             return True
