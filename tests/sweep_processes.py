@@ -35,7 +35,8 @@ def started(*arguments, **options):
 
 def started_sweep(table, folder, *flags, **options):
     program = "from autotune.cli.main import main; main()"
-    return started("-c", program, "sweep", table, "--out", folder, *SEARCH, *flags, **options)
+    # Under a limit on the size of files, Python would leave cut-off bytecode that breaks every later import.
+    return started("-B", "-c", program, "sweep", table, "--out", folder, *SEARCH, *flags, **options)
 
 
 def wait_until(condition):

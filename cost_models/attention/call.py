@@ -6,7 +6,6 @@ from typing import Annotated, ClassVar, Generic
 
 from cost_models.columns import Cell, Role, settle
 from cost_models.errors import InputError
-from cost_models.plans.arrays import Ints, ceil_div
 from cost_models.plans.plan import Size
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import MAX_BATCH, MAX_TILE_PRODUCTS
@@ -95,7 +94,7 @@ class Attention(AttentionHeads):
             )
         if self.start % (self.start_step or 1):
             raise InputError(f"chunk_start {self.start} is no multiple of start_step {self.start_step}; correct either")
-        object.__setattr__(self, "pages", self.pages or ceil_div(self.kv_len, self.page))
+        object.__setattr__(self, "pages", self.pages or math.ceil(self.kv_len / self.page))
 
     @property
     def shape(self) -> str:
@@ -185,33 +184,3 @@ class AttentionPlan(Chunking[int]):
     def default(cls, board: Board) -> "AttentionPlan":
         """What ttnn runs for a call with no config."""
         return cls(grid_x=board.grid.x, grid_y=board.grid.y, q_chunk=DEFAULT_CHUNK, k_chunk=DEFAULT_CHUNK)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AttentionPlans(Chunking[Ints]):
-    """A batch of configs, as columns that broadcast together."""
-
-    family: ClassVar = Attention.OP  # all configs run the same kernels, so their predictions err together
-
-    @classmethod
-    def of(cls, plan: AttentionPlan) -> "AttentionPlans":
-        return cls(**vars(plan))
-
-    def equals(self, other: "AttentionPlans") -> bool:
-        """Whether two batches of one hold the same plan."""
-        return self == other
-
-    @property
-    def cores(self) -> Ints:
-        return self.grid_x * self.grid_y
-
-    @property
-    def q_tiles(self) -> Ints:
-        """Tile rows of a Q chunk."""
-        tiles: Ints = ceil_div(self.q_chunk, TILE_SIDE)
-        return tiles
-
-    @property
-    def k_tiles(self) -> Ints:
-        tiles: Ints = ceil_div(self.k_chunk, TILE_SIDE)
-        return tiles

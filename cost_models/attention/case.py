@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Self
 
 from cost_models.attention import changes
-from cost_models.attention.call import Attention, AttentionPlan, AttentionPlans
+from cost_models.attention.call import Attention, AttentionPlan
+from cost_models.attention.plans import AttentionPlans
 from cost_models.attention.schedule import CoreShares, deal_heads_first, deal_in_runs, pairs_are_equal
 from cost_models.plans.arrays import Bools, Ints, ceil_div, negated, occurs, select
 from cost_models.problem.hardware import Board

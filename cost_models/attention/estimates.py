@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from cost_models.attention.call import Attention, AttentionPlans
+from cost_models.attention.call import Attention
 from cost_models.attention.case import AttentionCase
 from cost_models.attention.constants import AttentionConstants
 from cost_models.attention.cycles import StepCycles, device_cycles, mask_scaling_ns
 from cost_models.attention.decode import DecodeAttention, decode_terms, decode_work
 from cost_models.attention.evidence import doubts_of, traits_of, unlike_timings
 from cost_models.attention.fitted import FITTED
+from cost_models.attention.plans import AttentionPlans
 from cost_models.attention.work import work_of
 from cost_models.cycles import Estimate
 from cost_models.cycles.calibration import SHIPPED, Calibration

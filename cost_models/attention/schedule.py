@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cost_models.attention.call import Attention, AttentionPlans
+from cost_models.attention.call import Attention
+from cost_models.attention.plans import AttentionPlans
 from cost_models.plans.arrays import Bools, Floats, Ints, ceil_div, least, negated, select
 
 

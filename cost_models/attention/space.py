@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cost_models.attention.call import Attention, AttentionPlan, AttentionPlans
+from cost_models.attention.call import Attention, AttentionPlan
 from cost_models.attention.case import AttentionCase
+from cost_models.attention.plans import AttentionPlans
 from cost_models.plans.arrays import ceil_div
 from cost_models.vocabulary import TILE_SIDE, Grid
 

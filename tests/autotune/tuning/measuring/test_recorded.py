@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autotune.api.measure import measure
-from autotune.readers.inputs import load_table
+from autotune.readers.inputs import load_listing
 from cost_models.errors import InputError
 
 HEADER = "group_id,m,k,n,family,grid_x,grid_y,in0_block_w,duration_ns,provenance,note\n"
@@ -17,7 +17,7 @@ SMALL = HEADER + "".join(f"=g,512,512,512,mcast_2d,8,8,{k},{9000 + abs(k - 4) * 
 
 @pytest.fixture(scope="module")
 def timings(shared):
-    table = load_table(shared / "silicon/timings.csv").with_row_index("row")
+    table = load_listing(shared / "silicon/timings.csv").table.with_row_index("row")
     return table.with_columns(pl.col("duration_ns").cast(float)).filter(pl.len().over("group_id").is_between(4, 40))
 
 
@@ -47,7 +47,7 @@ def test_a_time_is_seen_only_by_spending_a_trial_on_it(timings):
 def test_the_command_writes_a_table_and_stays_within_its_budget(cli):
     Path("t.csv").write_text(SMALL)
     assert cli("measure", "--replay", "t.csv", "--budget", 99, "--out", "best.csv").exit_code == 0
-    assert load_table("best.csv")[["group_id", "note", "trials"]].rows() == [("=g", "k4", "5")]
+    assert load_listing("best.csv").table[["group_id", "note", "trials"]].rows() == [("=g", "k4", "5")]
     assert not Path("best.csv").read_text().splitlines()[1].startswith("=")
     printed = json.loads(cli("measure", "--replay", "t.csv", "--budget", 2, "--json").stdout)
     assert (printed["device"], len(printed["trials"]), len(printed["best"])) == ("replay", 2, 1)
