@@ -36,7 +36,9 @@ class SoftwareStack:
 def ttnn_stack(
     request: DeviceRequest, board: Board, scratch: Path, *, chips: int | None = None, ttnn: Installation | None = None
 ) -> SoftwareStack:
-    """Without a Python, the request gets the toolchain's. `scratch` is a folder of that one run's own.
+    """The ttnn and the device that a request asks for.
+
+    Without a Python, the request gets the toolchain's. `scratch` is a folder of that one run's own.
 
     `ttnn` takes the place of the request's Python, for a caller that has found its ttnn already.
     """

@@ -26,7 +26,7 @@ class Execution:
     trouble: tuple[RunEnding, str] | None = None  # None when the program exited with 0
 
     def renaming(self, copy: Path, original: Path | str) -> "Execution":
-        """With messages that name the user's own files, in place of the copy that was built."""
+        """This execution, with messages that name the user's own files in place of the copy that was built."""
         log = self.log.replace(str(copy), str(original))
         trouble = self.trouble and (self.trouble[0], self.trouble[1].replace(str(copy), str(original)))
         return Execution(log=log, trouble=trouble)

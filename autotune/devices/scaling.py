@@ -177,5 +177,5 @@ def _turns(length: int, old_step: int, *, step: int, most: int) -> int:
 
 
 def _elements(tiles: int, *, like: int) -> int:
-    """With as much padding as `like` has."""
+    """The elements in so many tiles, with as much padding as `like` has."""
     return tiles * TILE_SIDE - -like % TILE_SIDE

@@ -61,7 +61,7 @@ def load_listing(
     deployment: Deployment = AS_IT_COMES,
     window: Window = AFTER_LAST_SIGNPOST,
 ) -> Listing:
-    """Only the rows of such a source, for the commands that take each row by itself.
+    """The rows of a source alone, for the commands that take each row by itself.
 
     Of `cells`, the user's flags, a profile takes the device and a model the batch. Empty cells are left empty.
     """

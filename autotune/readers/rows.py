@@ -109,7 +109,10 @@ def _as_called(row: Row, cells: Mapping[str, Any]) -> Row:
 
 
 def _baseline(row: Row, cells: Mapping[str, Any], *, is_measured: bool) -> Baseline | None:
-    """None for a call that is known to leave everything to ttnn, which every search prices anyway."""
+    """The config that a row runs with now.
+
+    None for a call that is known to leave everything to ttnn, which every search prices anyway.
+    """
     given = row.plan_cells
     family = given.get("family", Family.AUTO)
     if not is_measured and all(cell in (Family.AUTO, 0) for cell in given.values()):

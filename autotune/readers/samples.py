@@ -31,8 +31,11 @@ _SAFETENSORS_TYPES: dict[str, np.dtype[Any]] = {
 
 
 def read_samples(workload: Workload, a: SampleSource | None = None, b: SampleSource | None = None) -> Samples | None:
-    """Each is an array, `FILE.npy`, `FILE.safetensors` or `FILE.safetensors:TENSOR`, with all of K and any number of
-    rows of A or columns of B. One that is left out is standard normal."""
+    """The user's samples of A and B.
+
+    Each is an array, `FILE.npy`, `FILE.safetensors` or `FILE.safetensors:TENSOR`, with all of K and any number of rows
+    of A or columns of B. One that is left out is standard normal.
+    """
     if a is None and b is None:
         return None
     random, patches = np.random.default_rng(0), patch_count(workload)

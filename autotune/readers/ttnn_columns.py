@@ -35,7 +35,7 @@ _SPELLINGS = {name: name for name in (*(column.name for column in columns.INPUT)
 
 
 def with_ttnn_columns(listing: Listing) -> Listing:
-    """With the vocabulary's columns filled from ttnn's, and notes on that and on all that is not read."""
+    """The listing with the vocabulary's columns filled from ttnn's, and notes on that and on all that is not read."""
     table, notes, unused = listing.table, [], []
     read = {*KNOWN_NAMES, *_OF_TIMINGS, *(own_columns() if "op" in table.columns else ())}
     for name in listing.table.columns:
@@ -66,7 +66,7 @@ def ttnn_column_cells(name: str, cell: object) -> dict[str, object]:
 
 
 def nearest_column(name: str) -> str | None:
-    """By its spelling, or else the longest that it holds as words, as `batch_size` holds `batch`."""
+    """The column nearest in spelling, or else the longest that the name holds, as `batch_size` holds `batch`."""
     folded = fold(name)[:100]
     held = [known for known in _SPELLINGS if len(known) > 1 and f"_{known}_" in f"_{folded}_"]
     close = difflib.get_close_matches(folded, _SPELLINGS, n=1, cutoff=0.85 if held else 0.7)

@@ -53,7 +53,7 @@ def _stored(decision: Decision) -> _StoredDecision:
 
 
 def read_decisions(folder: Path) -> list[Decision]:
-    """Those of a sweep. A run, and a sweep of an earlier format, have theirs only in their tables."""
+    """The decisions of a sweep. A run, and a sweep of an earlier format, have theirs only in their tables."""
     path = folder / DECISIONS_FILE
     if not path.exists():
         return decisions_of_tables(folder)

@@ -49,7 +49,7 @@ def part_of(tuning: Tuning) -> Part:
 
 
 def packed(value: object) -> bytes:
-    """As compressed JSON."""
+    """The value as compressed JSON."""
     text = msgspec.json.encode(value, enc_hook=lambda number: number.item())
     return gzip.compress(text, compresslevel=3, mtime=0)
 
@@ -69,7 +69,7 @@ def save_part(folder: Path, job: Job, content: bytes) -> None:
 
 
 def saved_part(folder: Path, key: str) -> Part | None:
-    """None if the part is missing or damaged."""
+    """The part with that key, or None if it is missing or damaged."""
     try:
         stored = unpacked(_path(folder, key))
         return msgspec.convert(migrated_part(stored), Part) if stored else None

@@ -30,7 +30,7 @@ class Correction:
         random = np.random.default_rng(seed)
 
         def normal(rows: int) -> Draws:
-            """In mirrored pairs, so that their mean is exact."""
+            """Normal draws, in mirrored pairs so that their mean is exact."""
             half = random.standard_normal((rows, draws // 2), dtype=np.float32)
             return np.hstack([half, -half])
 
@@ -54,7 +54,7 @@ class Correction:
         self._slopes = self._first_slopes + trends.T @ pulls
 
     def outlook(self) -> tuple[Vector, Vector]:
-        """For every choice, without its draws: their mean, and about how far they spread."""
+        """The mean correction of every choice, and about how far its draws would spread."""
         weights = self._weights[:-1]  # the last is the level, which moves all choices together
         mean = self._weights.mean(axis=1).take(self._labels).sum(axis=0) + self._trends @ self._slopes.mean(axis=1)
         return self._level + mean, np.sqrt(weights.var(axis=1).take(self._labels[:-1]).sum(axis=0))

@@ -88,7 +88,7 @@ class GuidedSampler(BaseSampler):
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        """For a study that is driven trial by trial. Once no choice is open, it repeats the best."""
+        """The next choice of a study that is driven trial by trial. Once no choice is open, it repeats the best."""
         history = History.of(study, self._space)
         return self._space.parameters(next(iter(self.propose(history, 1)), history.best or 0))
 

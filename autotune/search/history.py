@@ -41,7 +41,7 @@ class History:
         self.dropped.append(choice)
 
     def columns(self) -> tuple[Numbers, Vector, Mask]:
-        """Of each trial: its choice, its time (infinite if it gave none), and whether it kept the bound on error."""
+        """Each trial's choice, its time (infinite if it gave none), and whether it kept the bound on error."""
         return np.array(self.trials, np.intp), np.array(self._times_ns, float), np.array(self._is_within, np.bool_)
 
     @property

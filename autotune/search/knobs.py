@@ -36,12 +36,14 @@ class KnobEffect(NamedTuple):
 
     @property
     def worst_ratio(self) -> float:
-        """The same, for the best plan with the worst value."""
+        """The time of the best plan with the worst value, over that of the best plan."""
         return self.values[-1].best_ns / self.values[0].best_ns
 
 
 def knob_effects(trials: pl.DataFrame) -> list[KnobEffect]:
-    """From one workload's rows of trials.parquet; the knob whose best value is missed most comes first.
+    """Each knob's effect in one workload's rows of trials.parquet.
+
+    The knob whose best value is missed most comes first.
 
     A time is the predicted one with its moves, of a trial within the bound on error. Fixed knobs are left out.
     """

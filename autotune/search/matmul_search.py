@@ -59,7 +59,10 @@ def search_matmul(
 
 
 def _study_name(region: Region, objective: Objective, settings: SearchSettings) -> str:
-    """It ends in a digest of all that decides a trial's time, so that the same search resumes and no other does."""
+    """The name of a search's study.
+
+    It ends in a digest of all that decides a trial's time, so that the same search resumes and no other does.
+    """
     given, board = region.given, region.board
     objective_cells = vars(objective) | {
         "calibration": objective.calibration.identity,

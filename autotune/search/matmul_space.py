@@ -57,7 +57,10 @@ _WORDS = {"family": Family, "a_sharing": Sharing, "b_sharing": Sharing}
 
 
 class MatmulSpace(Space):
-    """Its groups are the regions: one family, one memory for each tensor, and one set of numerics."""
+    """The choices of one matmul.
+
+    Its groups are the regions: one family, one memory for each tensor, and one set of numerics.
+    """
 
     tie_ratio = NEAR_RANK
 
@@ -140,7 +143,7 @@ class MatmulSpace(Space):
         return [goal for goal in goals if goal in distinct.values()]
 
     def _least_error(self, numerics: Workload) -> tuple[float, bool]:
-        """With the best K block, and whether that keeps the bound."""
+        """The error of those numerics with the best K block, and whether that keeps the bound."""
         given = self.regions[0].given
         least = min(over_k_blocks(numerics, given), key=lambda moments: moments.error)
         changed = changes_numerics(numerics, given)
@@ -156,7 +159,7 @@ class MatmulSpace(Space):
 
 
 def _knob(name: str, column: Labels) -> Knob:
-    """From a column of the table of choices, in which words and switches are numbers."""
+    """The knob for a column of the table of choices, in which words and switches are numbers."""
     codes = np.flatnonzero(np.bincount(column)).tolist()
     places = np.zeros(codes[-1] + 1, dtype=np.int16)
     places[codes] = range(len(codes))

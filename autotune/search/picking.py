@@ -67,7 +67,7 @@ class Picker:
         return next((each for each in options if not each.origin and each.evaluation.plan == plan), None)
 
     def add_family_bests(self) -> None:
-        """As options, since the best at one number of rows need not suit the next."""
+        """Make each family's best an option, since the best at one number of rows need not suit the next."""
         self.add(PickRole.OPTION, first_of_each(self._allowed, lambda each: each.family))
 
     def add_alternatives(self, best: Contender) -> None:

@@ -154,7 +154,7 @@ def admitted_ns(case: Case, objective: Objective) -> Floats:
 
 
 def _cells(column: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> list[Any]:
-    """Of a figure that broadcasts to a batch's two axes."""
+    """The cells at those places, of a figure that broadcasts to a batch's two axes."""
     if not isinstance(column, np.ndarray) or column.size == 1:
         return [np.asarray(column).item()] * len(rows)
     height, width = (1, *column.shape)[-2:]

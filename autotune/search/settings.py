@@ -71,7 +71,7 @@ class SearchSettings:
         return str(self.sampler) if isinstance(self.sampler, SamplerName) else type(self.sampler).__name__
 
     def with_sampler(self, sampler: Any) -> Self:
-        """With a word of --sampler, or an Optuna sampler."""
+        """These settings with another sampler: a word of --sampler, or an Optuna sampler."""
         return replace(self, sampler=sampler)
 
     def to_json(self) -> dict[str, Any]:
@@ -89,7 +89,7 @@ class SearchSettings:
 
 
 def _risk_names(texts: str | Iterable[str]) -> tuple[str, ...]:
-    """From one text or several, each of which may be a comma-separated list."""
+    """The risks named in one text or several, each of which may be a comma-separated list."""
     listed = texts if isinstance(texts, str) else ",".join(texts)
     named = {name.strip().lower().replace("-", "_").replace("/", "_") for name in listed.split(",")} - {""}
     if unknown := named.difference(RISK_NAMES):

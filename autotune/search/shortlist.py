@@ -65,7 +65,10 @@ class Shortlist:
         return {int(self._choices[row]): found.get(row, 0.0) for row in taken}
 
     def _learn(self, rows: Numbers, times: Vector) -> None:
-        """Of too many trials, those that come nearest to leading a goal teach the most."""
+        """Fit the correction to the trials.
+
+        Of too many trials, those that come nearest to leading a goal teach the most.
+        """
         if len(rows) > LEARNED_TRIALS:
             members = self._members[:, rows]
             leaders = np.where(members, times, math.inf).min(axis=1, keepdims=True)
@@ -103,7 +106,10 @@ class Shortlist:
         return found
 
     def _in_batches(self, leaders: list[int], hopes: Vector) -> list[int]:
-        """As many rows: the first of the leaders, each with some open rows of its batch, which cost next to nothing."""
+        """As many rows as there are leaders: the first of those, each with some open rows of its batch.
+
+        Such rows cost next to nothing.
+        """
         rows = np.flatnonzero(self._is_open)
         rows = rows[np.lexsort((hopes[rows], self._batches[rows]))]
         batches, own = self._batches[rows], self._batches[leaders]
@@ -125,7 +131,8 @@ class Shortlist:
 
 
 def _leading(space: Space, choices: Numbers, count: int) -> Numbers:
-    """Those whose priors are least far behind the best of their own group, and of the goal that suits them best."""
+    """The choices whose priors are least far behind the best of their own group, and of the goal that suits them best.
+    """
     if len(choices) <= count:
         return choices
     priors, groups = np.log(space.prior_ns[choices]), space.groups[choices]

@@ -80,7 +80,7 @@ class Space(ABC):
     @property
     @abstractmethod
     def knobs(self) -> Mapping[str, Knob]:
-        """By the names of the columns that they set. No two choices may agree in all."""
+        """The knobs, by the names of the columns that they set. No two choices may agree in all."""
 
     def __len__(self) -> int:
         return len(self.prior_ns)

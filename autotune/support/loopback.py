@@ -8,7 +8,10 @@ from cost_models.errors import InputError
 
 
 def require_own_simulator_on_loopback(environment: Mapping[str, str]) -> None:
-    """For a driver of unknown release: only newer ones heed TT_SIMULATOR_LOCALHOST."""
+    """Refuse a simulator whose port may not be on loopback.
+
+    Only newer drivers heed TT_SIMULATOR_LOCALHOST, and this one's release is unknown.
+    """
     simulator = environment.get("TT_METAL_SIMULATOR")
     if simulator and not simulator.endswith(".so"):  # ttsim is a library, and opens no port
         require_loopback(socket.gethostname())

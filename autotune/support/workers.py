@@ -23,7 +23,7 @@ def local_workers() -> AbstractContextManager[object]:
 
 
 def _follow_owner(owner: int) -> None:
-    """In a worker: leave Ctrl-C to the owner, and end with it, since after `kill -9` it cannot end us."""
+    """Make a worker leave Ctrl-C to its owner, and end with it, since after `kill -9` the owner cannot end it."""
 
     def watch() -> None:
         while os.getppid() == owner:

@@ -72,7 +72,7 @@ def parse_cells(columns: Iterable[Column], cells: Mapping[str, object]) -> dict[
 
 
 def parse_bounded_cells(columns: Sequence[Column], cells: Mapping[str, object]) -> dict[str, Any]:
-    """As `parse_cells`, and held to the columns' bounds, for values that no dataclass checks later."""
+    """The values of `parse_cells`, held to their columns' bounds, for values that no dataclass checks later."""
     values = parse_cells(columns, cells)
     bounded = [column for column in columns if column.bounds and column.name in values]
     return values | {column.name: checked(column, values[column.name]) for column in bounded}

@@ -159,7 +159,7 @@ def _inert(column: pl.Series) -> pl.Series:
 
 
 def _guarded(text: pl.Series) -> pl.Series:
-    """With an apostrophe before whatever a spreadsheet would run; reading takes it off again."""
+    """The text with an apostrophe before whatever a spreadsheet would run. Reading takes it off again."""
     if not text.str.contains(_FORMULA).any():
         return text
     return text.zip_with(text.str.contains(_NUMBER).fill_null(True), text.str.replace(_FORMULA, "${1}'${2}"))

@@ -32,7 +32,7 @@ def frame_of(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
 
 
 def frame_of_columns(cells: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
-    """The same for columns of stored cells."""
+    """A table of columns of stored cells."""
     known = schema_of(column for name, column in (COLUMNS | ATTENTION_ONLY).items() if name in cells)
     known |= {name: kind for name, kind in _OTHER_TYPES.items() if name in cells}
     return pl.DataFrame(cells, schema_overrides=known, strict=False)

@@ -69,7 +69,7 @@ class RowGroups:
             yield places.to_numpy().astype(np.intp)
 
     def rows(self, first: Row, places: Places) -> Row:
-        """Those rows of the group whose `first` row is given, as one row whose sizes are columns."""
+        """The rows at `places` of the group whose `first` row is given, as one row whose sizes are columns."""
         sizes = {
             name: _scalar_if_equal(self._sizes[name][places])
             for name in (*WORKLOAD_SIZES, *first.plan_cells)

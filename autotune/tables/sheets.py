@@ -114,6 +114,6 @@ def _as_wide_as(width: int, cells: list[str], place: str) -> list[str]:
 
 
 def _unguarded(cell: str) -> str:
-    """Without outer spaces, and without the apostrophe that keeps a spreadsheet from running the cell."""
+    """The cell without outer spaces, and without the apostrophe that keeps a spreadsheet from running it."""
     cell = cell.strip()
     return cell[1:] if _GUARDED_FORMULA.match(cell) else cell

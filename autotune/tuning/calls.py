@@ -14,7 +14,7 @@ from cost_models.errors import InputError
 
 
 def calls_of(model: Model, *, keep: Sequence[str] = (), only: Sequence[str] = ()) -> list[Calls]:
-    """In order of first appearance. `keep` and `only` are globs on the layers' names."""
+    """A model's distinct calls, in order of first appearance. `keep` and `only` are globs on the layers' names."""
     rows = [node for node in model.nodes if node.row is not None]
     if not rows:
         raise InputError("the input has a header but no rows; add a row for each matmul")

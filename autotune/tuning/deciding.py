@@ -35,12 +35,15 @@ class Decider:
         self._yielding: set[int] = set()  # calls that would be faster with a shared weight stored otherwise
 
     def decide(self) -> list[Decision]:
-        """In the order of the calls. If padded layouts would take the model past its DRAM, no weight may grow."""
+        """The decisions, in the order of the calls.
+
+        If padded layouts would take the model past its DRAM, no weight may grow.
+        """
         decisions = self._decided(may_grow=True)
         return self._decided(may_grow=False) if overflows(self._model, decisions) else decisions
 
     def fall_back(self, failed: Mapping[int, FailedPick], *, at_once: bool = False) -> None:
-        """Those calls take their next best plan, then one that needs much less L1, and then what they had."""
+        """Give the failed calls their next best plan, then one that needs much less L1, and then what they had."""
         for at, failure in failed.items():
             self._failures[at] += [failure] * (MAX_FAILURES if at_once else 1)
 

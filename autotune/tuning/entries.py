@@ -30,7 +30,7 @@ def module_text(decisions: Sequence[Decision], stamp: Mapping[str, object]) -> s
 
 
 def served_by(decisions: Sequence[Decision]) -> Iterator[Served]:
-    """In the module's order. Of equal calls, those that leave the most L1 to other tensors come first."""
+    """The module's entries, in its order. Of equal calls, those that leave the most L1 to other tensors come first."""
     for at, decision in sorted(enumerate(decisions), key=lambda each: -each[1].calls.job.board.l1_reserved_bytes):
         if isinstance(decision.calls.job.workload, Attention):
             yield from (Served(entry, at, decision.pick) for entry in attention_entries(decision))

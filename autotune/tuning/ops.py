@@ -35,7 +35,7 @@ class Pricing(NamedTuple):
 
 
 def ops_table(tuned: Tuned, layers: pl.DataFrame, pricing: Pricing) -> pl.DataFrame:
-    """In the order in which they first run. `layers` has what the tuned ones take before and after."""
+    """A model's ops, in the order in which they first run. `layers` has what the tuned ones take before and after."""
     model = tuned.model
     decisions = {place: decision for decision in tuned.decisions for place in decision.calls.nodes}
     layer_cells = layers.select("status", "before_ns", "after_ns").to_dicts()

@@ -42,7 +42,7 @@ def _matches(node: Node, pattern: str) -> bool:
 
 
 def _labels(node: Node) -> Iterator[str]:
-    """Its name, and the function or class, the file and the line of each call that led to it."""
+    """A node's name, and the function or class, the file and the line of each call that led to it."""
     yield node.name or ""
     for scope in node.scopes:  # such as Attention.decode, which is in a class and a function too
         yield from (scope, *scope.split("."))

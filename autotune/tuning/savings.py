@@ -10,7 +10,7 @@ DOUBTFUL_RATIO = 1.5  # between the measured and the predicted time of the confi
 
 
 class Saving(NamedTuple):
-    """Its fields are columns of the table of layers. The savings are over all the node's calls."""
+    """What a pick saves a node, over all its calls. The fields are columns of the table of layers."""
 
     before_ns: float
     after_ns: float
@@ -30,7 +30,7 @@ def is_change(node: Node, decision: Decision, pick: Pick | None) -> bool:
 
 
 def saving(node: Node, decision: Decision, pick: Pick | None) -> Saving:
-    """With no pick, the node stays as it is."""
+    """What the pick saves the node. With no pick, the node stays as it is."""
     baseline = baseline_of(node, decision)
     if baseline is None:
         own_ns = node.measured_ns or (shown.total_ns if (shown := pick or decision.shown) else 0)

@@ -32,7 +32,7 @@ class Searches:
         self.part = lru_cache(PARTS_IN_MEMORY)(partial(finished_part, folder))
 
     def run(self, jobs: Sequence[Job], progress: Progress | None = None) -> None:
-        """Each is saved as it finishes."""
+        """Run the searches that are not saved yet, and save each as it finishes."""
         pending = [job for job in dict.fromkeys(jobs) if not self._is_settled(job)]
         saved = len(jobs) - len(pending)
         report = progress or (lambda done, total: None)

@@ -113,7 +113,7 @@ def _layers_table(matched: pl.DataFrame, pairs: pl.DataFrame, top: int) -> Table
 
 
 def unmatched_blocks(matched: pl.DataFrame, *, top: int) -> list[Block]:
-    """Those of the first side that any other lacks, and those of the others that the first lacks."""
+    """The layers of the first side that any other lacks, and those of the others that the first lacks."""
     first, *others = matched["side"].unique(maintain_order=True).to_list()
     present = set(matched.select("side", "match").iter_rows())
     items = []

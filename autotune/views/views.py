@@ -153,7 +153,7 @@ def _winner_blocks(winners: Sequence[Record]) -> list[Block]:
 
 
 def _config_table(configs: Sequence[Record]) -> pl.DataFrame:
-    """With a column of cycles for each term."""
+    """The table of configs, with a column of cycles for each term."""
     cycles = [{f"{term['name']} cycles": term["cycles"] for term in config["terms"]} for config in configs]
     zeros = {name: 0.0 for terms in cycles for name in terms}
     rows = [

@@ -26,7 +26,7 @@ class Core(NamedTuple):
 
 
 class Rectangle(NamedTuple):
-    """Both corners are inside."""
+    """A rectangle of cores. Both corners are inside."""
 
     first: Core
     last: Core
@@ -43,7 +43,7 @@ class Rectangle(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Tensor:
-    """Its tiles are counted as they are stored, with the batches one below the other."""
+    """A tensor in tiles, counted as they are stored, with the batches one below the other."""
 
     name: str
     format: DataFormat

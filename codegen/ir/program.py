@@ -238,7 +238,7 @@ class Program:
 
     @property
     def edges(self) -> list[Edge]:
-        """Those to and from memory, between cores, and through each buffer from one stage to another."""
+        """The edges to and from memory, between cores, and through each buffer from one stage to another."""
         edges = [Edge(buffer.name, site.core, site.core) for site in self.sites for buffer in self.buffers]
         for site in self.sites:
             edges += [Edge(name, link.upstream, site.core) for name, link in site.links.items() if link.upstream]

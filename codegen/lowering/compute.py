@@ -79,7 +79,10 @@ class _Compute:
         )
 
     def stage_holding_dst(self) -> Stage:
-        """For an out block of one subblock: DST is taken for the first K block, and handed on after the last."""
+        """The stage for an out block of one subblock.
+
+        DST is taken for the first K block, and handed on after the last.
+        """
         packer = PreparePacker("partials") if self.workload.bias else self._final_packer()
         work = (Math.MULTIPLY, *(() if self.workload.bias else self._activate()))
         acquire, *rest = _turn(work, Pack(packer.buffer, self.tiling.subblock_tiles))

@@ -31,7 +31,7 @@ def lower(case: Case, *, name: str) -> Program:
 
 
 def _linked(case: Case, flow: Dataflow, name: str) -> Program:
-    """With its sites and who passes what to whom, and as yet no buffers or stages."""
+    """The program with its sites and who passes what to whom, and as yet no buffers or stages."""
     tiling = _tiling(case.workload, case.plan, flow)
     tensors = {tensor.name: tensor for tensor in _tensors(case)}
     sites = placed_sites(case.plan, flow, tiling, tensors)

@@ -91,7 +91,7 @@ class Mover:
         return self._stage(f"{name}_writer", (*start, *adopt_bias), each_k, self._empty_out_block(sums))
 
     def owner_stage(self) -> Stage:
-        """For a core that has a shard of A, and no work."""
+        """The stage of a core that has a shard of A, and no work."""
         return self._stage("owner", (), (self._send_in_turn(),))
 
     def _stage(self, name: str, start: Steps, each_k: Steps, after_k: Steps = ()) -> Stage:

@@ -89,7 +89,7 @@ def variant_keywords(case: Case) -> dict[str, str]:
 
 
 def stored_shapes(workload: Workload) -> dict[str, tuple[int, ...]]:
-    """Those of the inputs, in elements."""
+    """The shapes of the inputs as they are stored, in elements."""
     m, k, n = workload.m, workload.k, workload.n
     shapes: dict[str, tuple[int, ...]] = {
         "a": (1, workload.stored_batches["a"], *((k, m) if workload.transpose_a else (m, k))),

@@ -9,7 +9,10 @@ from codegen.verifier.errors import require
 
 
 def check_coverage(program: Program) -> None:
-    """That every subblock is then written once is part of `check_execution`."""
+    """Check that the sites share out all the work.
+
+    That every subblock is then written once is part of `check_execution`.
+    """
     _check_levels(program)
     _check_core_blocks(program.tiling, tuple(site for site in program.sites if site.finishes))
     _check_reductions(program)

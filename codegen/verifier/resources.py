@@ -61,7 +61,7 @@ def _check_names_and_sizes(program: Program, stage: Stage) -> None:
 
 
 def _check_one_owner(stages: tuple[Stage, ...]) -> None:
-    """With one producer and one consumer for each buffer, no stage can take what another is waiting for."""
+    """Check that each buffer has one producer and one consumer, so that no stage takes what another waits for."""
     for kinds, owner in (((Reserve, Push), "producer"), ((Wait, Pop), "consumer")):
         owned = [name for stage in stages for name in {step.buffer for step in stage.steps if isinstance(step, kinds)}]
         require(len(owned) == len(set(owned)), f"a buffer has more than one {owner} among {sorted(owned)}")

@@ -143,7 +143,7 @@ class Attention(AttentionHeads):
 
     @property
     def tile_products(self) -> int:
-        """Those of both products, with every score counted."""
+        """The tile products of both matmuls, with every score counted."""
         return 2 * self.batch * self.heads * self.q_tiles * self.kv_tiles * self.head_tiles
 
     @property

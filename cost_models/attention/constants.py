@@ -8,7 +8,7 @@ from cost_models.plans.arrays import Floats
 
 
 def _cycles(meaning: str, prior: float, source: str = KERNELS) -> About:
-    """Both chips run the same kernels on much the same engines, so they start from one prior."""
+    """A constant in cycles. Both chips run the same kernels on much the same engines, so they start from one prior."""
     return About(meaning, "cycles", (prior, prior), (prior / 8, prior * 8), source)
 
 

@@ -59,7 +59,7 @@ def cases_under(own: AttentionCase, chosen: Sequence[Grid]) -> AttentionCase:
 
 
 def _chunks(usual: Sequence[int], length_tiles: int, own: int) -> list[int]:
-    """In tokens. None but the call's own is longer than the sequence."""
+    """The chunk lengths to try, in tokens. None but the call's own is longer than the sequence."""
     equal_parts = (ceil_div(length_tiles, parts) for parts in range(1, MOST_EQUAL_PARTS + 1))
     tiles = {each for each in (*usual, *equal_parts) if each <= min(length_tiles, LONGEST_CHUNK)}
     return sorted({each * TILE_SIDE for each in tiles} | {own})

@@ -51,7 +51,7 @@ class Backing:
     sizes: Mapping[str, tuple[Count, Count]]  # the least and the most of each
 
     def __or__(self, other: "Backing") -> "Backing":
-        """The same shapes may be in both, so the counts do not add up."""
+        """What either covers. The same shapes may be in both, so the counts do not add up."""
         ends = {name: (*self.sizes.get(name, ()), *other.sizes.get(name, ())) for name in {**self.sizes, **other.sizes}}
         return Backing(
             traits=dict(sorted((Counter(self.traits) | Counter(other.traits)).items())),

@@ -126,7 +126,10 @@ def roofline_ns(workload: Workload, board: Board) -> Figure:
 
 
 def sharing_effects(case: Case, calibration: Calibration) -> dict[str, tuple[float, float]]:
-    """For A and B: (DRAM cycles saved, fabric cycles added) by its sharing, against every consumer reading a copy."""
+    """The DRAM cycles saved and the fabric cycles added by sharing A, and by sharing B.
+
+    Both are against every consumer reading a copy.
+    """
     flow, work, stages = _priced(case, calibration.constants[case.board.chip.name])
     steps = work.out_blocks * work.k_blocks
 

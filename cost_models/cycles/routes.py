@@ -53,7 +53,7 @@ class Floorplan(NamedTuple):
         return sorted(places) if by_columns else places
 
     def links(self, bank: Place, core: Place, *, in_banks_row: bool) -> NDArray[np.bool_]:
-        """By leg (the bank's, the core's), x and y: the links between the two.
+        """The links between a bank and a core, by leg (the bank's, the core's), x and y.
 
         Reads on NoC 0 and writes on NoC 1 run along the bank's row. The other two run along its column.
         """
@@ -116,7 +116,7 @@ def _loads(chip: ChipName, banks: int, noc: int, writes: bool, by_columns: bool)
 
 
 def _shares(floor: Floorplan, banks: int, noc: int, writes: bool) -> Table:
-    """By a core's column, its row and a link beside the banks: the share of that core's traffic on the link."""
+    """The share of each core's traffic on each link beside the banks, by the core's column, its row and the link."""
     in_banks_row = (noc == 0) != writes
     cores = [(x, 0) for x in floor.core_xs] if in_banks_row else [(0, y) for y in floor.core_ys]
     legs = [

@@ -24,7 +24,10 @@ def default_plan(workload: Workload, board: Board, core_grid: Grid | None = None
 
 
 def default_case(workload: Workload, board: Board, core_grid: Grid | None = None) -> Case:
-    """That plan as a call with no config runs it, which often leaves the bias and the activation to second ops."""
+    """ttnn's default plan as a call with no config runs it.
+
+    That often leaves the bias and the activation to second ops.
+    """
     plans = _completed(workload, board, ttnn_choice(workload, board, core_grid))
     return replace(case_of(workload, board, plans), is_default=True, core_grid=core_grid)
 

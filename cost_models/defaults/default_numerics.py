@@ -5,7 +5,10 @@ from cost_models.vocabulary import ChipName, DataFormat, Fidelity
 
 
 def default_numerics(workload: Workload, chip: ChipName, *, is_prompted: bool) -> dict[str, object]:
-    """Those columns, from the workload's formats. A call `is_prompted` if it has a program config or a core_grid."""
+    """The numerics that ttnn chooses for the workload's formats.
+
+    A call `is_prompted` if it has a program config or a core_grid.
+    """
     inputs = (workload.a_dtype, workload.b_dtype)
     sums_in_fp32 = workload.out_dtype is DataFormat.FP32
     if all(each is DataFormat.FP32 for each in inputs):

@@ -74,7 +74,7 @@ def _shrunk(room: _Room, per_core_m: int, per_core_n: int, k_block: int, *, is_f
 
 @lru_cache(maxsize=4096)
 def _out_blocks(per_core_m: int, per_core_n: int) -> list[tuple[int, int]]:
-    """From the largest area down, the squarest block of each: the last of equals."""
+    """The out blocks that ttnn tries: from the largest area down, the squarest of each, and the last of equals."""
     squarest: dict[int, tuple[int, int]] = {}
     for height, width in product(_tried(per_core_m), _tried(per_core_n)):
         rival = squarest.get(height * width)

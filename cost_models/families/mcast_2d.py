@@ -36,7 +36,10 @@ def _a_is_block_sharded(workload: Workload) -> bool:
 
 
 def _default_takes_shards(case: Case) -> Bools:
-    """On one row or column of cores, or told to follow core_grid, ttnn's default does not count A's shards."""
+    """Whether ttnn's default takes A's shards.
+
+    On one row or column of cores, or told to follow core_grid, it does not count them.
+    """
     a, tensor = case.a_layout, case.workload.tensors["a"]
     if not case.is_default or (case.core_grid and changes.DEFAULT_PREFERS_CORE_GRID.holds_on(case.board)):
         return True

@@ -128,7 +128,10 @@ def _splits_batches_evenly(case: Case) -> Bools:
 
 
 def _has_lone_bias(workload: Workload) -> bool:
-    """With a batched B, ttnn adds the bias afterwards whatever the config."""
+    """Whether there is a bias beside an unbatched B.
+
+    With a batched B, ttnn adds the bias afterwards whatever the config.
+    """
     return workload.bias and not workload.b_batched
 
 
@@ -139,7 +142,7 @@ def _out_is_beside_a(case: Case) -> Bools:
 
 
 def _own_call_multiplies_padding(case: Case) -> bool:
-    """With an unbatched B, a 1D config would clear it."""
+    """Whether the user's own call already multiplies A's padding. With an unbatched B, a 1D config would clear it."""
     return a_is_sharded(case.given) and case.workload.b_batched
 
 

@@ -34,7 +34,7 @@ def dataflow(case: Case) -> Dataflow:
 
 
 def buffers(case: Case) -> tuple[Buffer, ...]:
-    """Both readers keep one row of the sparsity mask."""
+    """The circular buffers. Both readers keep one row of the sparsity mask."""
     workload, plans, flow = case.workload, case.plans, case.flow
     block = plans.out_block_h * plans.out_block_w
     found = buffers_of(
@@ -112,7 +112,7 @@ def _rectangle(cores: int, board: Board) -> Grid | None:
 
 
 def complete(workload: Workload, board: Board, given: Columns) -> Columns:
-    """Without a grid, the blocks get the rectangle that they fill."""
+    """A whole plan from the given columns. Without a grid, the blocks get the rectangle that they fill."""
     given = {"fuse_batch": False, **given}
     columns = complete_tiled(workload, board, given, cores_down=1, cores_across=given_grid(board, given).cores)
     if given.keys() & {"grid_x", "grid_y"}:

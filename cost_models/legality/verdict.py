@@ -21,7 +21,10 @@ from cost_models.vocabulary import Family, Variant
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """That of the board's release. With none named, `broken` is the newest's, and `hazards` speak for all the rest."""
+    """What the rules say of a plan on the board's release.
+
+    With none named, `broken` is the newest's, and `hazards` speak for all the rest.
+    """
 
     broken: tuple[Finding, ...]  # why the plan is refused
     hazards: tuple[Finding, ...]  # why it hangs or miscomputes though it is accepted, or an older release refuses it
@@ -37,7 +40,7 @@ class Checks(NamedTuple):
 
 @cache
 def checks_of(family: Family, variant: Variant | None = None) -> Checks:
-    """All of a family's, on any release. A rule that older releases leave unchecked is a hazard on those."""
+    """All of a family's checks, on any release. A rule that older releases leave unchecked is a hazard on those."""
     if variant and family is not variant.family:
         return Checks((Rule("variant_family", f"{variant} takes only a config of {variant.family}"),), ())
     definition = definition_of(family, variant)
@@ -51,7 +54,7 @@ def checks_of(family: Family, variant: Variant | None = None) -> Checks:
 
 @lru_cache(maxsize=1024)
 def _binding(family: Family, workload: Workload, named: Release | None) -> Checks:
-    """Those that apply to this workload, on the named release or on all."""
+    """The checks that apply to this workload, on the named release or on all."""
     rules, hazards = ([rule for rule in each if rule.when(workload)] for each in checks_of(family, workload.variant))
     release = nearest_supported(named or NEWEST)
     refusing = tuple(rule for rule in rules if release in rule.releases)

@@ -59,7 +59,10 @@ def _sums_in_fp32(case: Case) -> bool:
 
 
 def _sums_tiles_in_dst(case: Case) -> Bools:
-    """With a K block of 1, DST takes one tile of K at a time, which is how models guard against the erratum."""
+    """Whether DST sums several tiles of K in fp32.
+
+    With a K block of 1, DST takes one tile of K at a time, which is how models guard against the erratum.
+    """
     return _sums_in_fp32(case) and (case.flow.sums_stay_in_dst or case.plans.in0_block_w > 1)
 
 
@@ -69,7 +72,10 @@ def _shards_are_assumed(case: Case) -> bool:
 
 
 def _has_unfused_ops(case: Case) -> bool:
-    """With a sharded input, ttnn refuses an unfused activation, and a rule says so."""
+    """Whether second ops follow the matmul.
+
+    With a sharded input, ttnn refuses an unfused activation, and a rule says so.
+    """
     return bool(case.second_ops) and not ("activation" in case.second_ops and input_is_sharded(case.workload))
 
 

@@ -54,7 +54,7 @@ def percent(error: Any) -> str:
 
 
 def _remedies(case: Case) -> Iterator[tuple[str, float]]:
-    """Each is made on top of those before it, until the error is no longer large."""
+    """Changes that lessen the error, each on top of those before it, until the error is no longer large."""
     error = float(predicted_error(case))
     for _ in range(MAX_REMEDIES):
         tried = ((words, changed, float(predicted_error(changed))) for words, changed in _changes(case))
@@ -67,7 +67,10 @@ def _remedies(case: Case) -> Iterator[tuple[str, float]]:
 
 
 def _changes(case: Case) -> Iterator[tuple[str, Case]]:
-    """From the cheapest: these cost next to nothing, then some overlap, then cycles, then bytes of every transfer."""
+    """Changes of the numerics, the cheapest first.
+
+    They cost next to nothing, then some overlap, then cycles, then bytes of every transfer.
+    """
     workload, board, plans = case.workload, case.board, case.plans
 
     def setting(**cells: Any) -> Case:

@@ -64,7 +64,7 @@ class Arithmetic(NamedTuple):
         return (self.out, self.out) if self.has_bias else (self.out,)
 
     def blocked(self, k_block: int, packer_adds: int, partial_tile_bytes: int) -> "Arithmetic":
-        """With one plan's cells of `blocking_columns`."""
+        """This arithmetic with one plan's cells of `blocking_columns`."""
         partials = DataFormat.with_tile_bytes(partial_tile_bytes)
         return self._replace(k_block=int(k_block), packer_adds=bool(packer_adds), partials=partials)
 
@@ -77,7 +77,7 @@ def blocking_columns(case: Case) -> tuple[Figure, Figure, Figure]:
 
 
 def arithmetic_of(case: Case) -> Arithmetic:
-    """That of a single plan."""
+    """The arithmetic of a single plan."""
     return unblocked_arithmetic(case).blocked(*blocking_columns(case))
 
 
@@ -96,7 +96,10 @@ def unblocked_arithmetic(case: Case) -> Arithmetic:
 
 
 def plain_arithmetic(workload: Workload, given: Workload) -> Arithmetic:
-    """That of summing all of K in DST. A weight is converted from its `given` format on the host, and once."""
+    """The arithmetic of summing all of K in DST.
+
+    A weight is converted from its `given` format on the host, and once.
+    """
     a = _operand(given.a_dtype, workload.a_dtype, is_weight=False)
     b = _operand(given.b_dtype, workload.b_dtype, is_weight=not workload.b_batched)
     return Arithmetic(

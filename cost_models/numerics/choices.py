@@ -24,7 +24,10 @@ def numerics_to_explore(workload: Workload, *, activations: bool = False) -> tup
 
 
 def _formats(workload: Workload, activations: bool) -> tuple[list[DataFormat], ...]:
-    """For A, B and the output. The device converts an activation, and it cuts to bfp4 where the host would round."""
+    """The formats to try for A, B and the output.
+
+    The device converts an activation, and it cuts to bfp4 where the host would round.
+    """
     narrowest = DataFormat.BFP8 if activations else DataFormat.FP32
     limits = narrowest, narrowest if workload.b_batched else DataFormat.BFP4, narrowest
     return tuple(

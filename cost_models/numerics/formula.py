@@ -46,7 +46,7 @@ def error_sources(case: Case) -> dict[str, float]:
 
 
 def error_and_pcc(case: Case) -> tuple[Floats, Floats]:
-    """Both predictions, for the price of one."""
+    """The predicted error and PCC, for the price of one."""
     common = unblocked_arithmetic(case)
     of_blocking = partial(_figures_of_blocking, common._replace(k_tiles=0, k_block=0))
     figures: tuple[Floats, Floats] = per_distinct(of_blocking, common.k_tiles, *blocking_columns(case))

@@ -15,7 +15,10 @@ MAX_GROWTH = 20  # of a sum that is rounded outwards again and again: by then it
 
 
 class Moments(NamedTuple):
-    """Of a computed value, in units of the exact value's mean square. Those of a rounding are factors on them."""
+    """The moments of a computed value, in units of the exact value's mean square.
+
+    Those of a rounding are factors on them.
+    """
 
     gain: float  # the mean product with the exact value
     power: float  # the mean square
@@ -40,7 +43,7 @@ class Moments(NamedTuple):
         return Moments(self.gain + independent.gain, self.power + independent.power)
 
     def repeated(self, turns: float) -> tuple["Moments", "Moments"]:
-        """In a loop that rounds and then adds: the factors on the sum that it starts from, and on the addend."""
+        """The factors on the first sum and on the addend, in a loop that rounds and then adds."""
         most = MAX_GROWTH ** (1 / max(turns, 1))
         factors = min(self.gain, most), min(self.power, most**2)
         series = (turns if factor == 1 else (factor**turns - 1) / (factor - 1) for factor in factors)
@@ -57,7 +60,10 @@ def _normal() -> Values:
 
 @cache
 def packing(data_format: DataFormat, *, fp32_acc: bool, spread: float | None = None) -> Moments:
-    """Of sums with that standard deviation. A growing sum passes through all sizes, so with none it is an octave's."""
+    """The moments of packing sums with that standard deviation.
+
+    A growing sum passes through all sizes, so with none it is an octave's.
+    """
     scale = spread or 2 ** np.linspace(0, 1, DRAWN_SQUARES, endpoint=False)[:, None, None]
     sums = converted(_normal() * scale, DataFormat.FP32 if fp32_acc else DataFormat.BF16)
     return Moments.between(sums, packed(sums, data_format))

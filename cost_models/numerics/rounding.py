@@ -52,12 +52,12 @@ def _to_lines(values: Values, bits: int, rounder: Rounder) -> Values:
 
 
 def converted(values: Values, data_format: DataFormat) -> Values:
-    """As ttnn converts a tensor on the host: to the nearest, and ties to even."""
+    """The values as ttnn converts a tensor on the host: to the nearest, and ties to even."""
     return (_to_lines if data_format.is_block_float else to_bits)(values, BITS[data_format], np.rint)
 
 
 def packed(values: Values, data_format: DataFormat) -> Values:
-    """As the packer writes DST to L1. A block float is rounded twice, and bfp4 is then cut from bfp8."""
+    """The values as the packer writes DST to L1. A block float is rounded twice, and bfp4 is then cut from bfp8."""
     if not data_format.is_block_float:
         return to_bits(values, BITS[data_format], ties_away)
     bits = BITS[DataFormat.BFP8]
@@ -65,7 +65,7 @@ def packed(values: Values, data_format: DataFormat) -> Values:
 
 
 def unpacked(values: Values, *, fp32_acc: bool) -> Values:
-    """As the unpacker fills a source register. Only fp32 loses bits."""
+    """The values as the unpacker fills a source register. Only fp32 loses bits."""
     return to_bits(values, TF32_BITS if fp32_acc else BITS[DataFormat.BF16], np.trunc)
 
 

@@ -55,12 +55,12 @@ def strips(vectors: int, patches: int, random: np.random.Generator) -> NDArray[n
 
 
 def padded(vectors: NDArray[Any]) -> Values:
-    """With zeros to the end of K's last tile. K is the last axis."""
+    """The vectors with zeros to the end of K's last tile. K is the last axis."""
     return np.pad(vectors.astype(np.float64), ((0, 0), (0, 0), (0, -vectors.shape[-1] % TILE_SIDE)))
 
 
 def emulated_accuracy(case: Case, samples: Samples) -> Accuracy:
-    """Of a single plan, before any activation. A bias is taken to be as large as one product."""
+    """The emulated accuracy of a single plan, before any activation. A bias is taken to be as large as one product."""
     arithmetic = arithmetic_of(case)
     if arithmetic not in samples._known:
         a, b = samples.a, samples.b

@@ -122,7 +122,7 @@ def reshape(op: DeviceOp, board: Board) -> Pass:
 
 
 def fill_padding(op: DeviceOp, board: Board) -> Pass:
-    """Only the tiles along the lower and the right edge are written."""
+    """The work of filling a tensor's padding. Only the tiles along the lower and the right edge are written."""
     tensor = op.source
     lower = tensor.batches * tensor.tile_columns if tensor.side(-2) % TILE_SIDE else 0
     right = tensor.tile_rows if tensor.side(-1) % TILE_SIDE else 0

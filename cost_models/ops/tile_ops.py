@@ -16,7 +16,7 @@ _UNARY_FUNCTION = re.compile(r"UnaryOpType::(\w+)(?:[;,] ?params?=[{\[(]*(1)\b)?
 
 
 def tile_stream(deal: WorkSplit, tensor: OpTensor, tiles: float, *, waits: float = 0.0, writes: bool = False) -> Stream:
-    """So many of a tensor's tiles for each unit."""
+    """The stream of so many of a tensor's tiles for each unit."""
     return deal.stream(tensor.memory, tiles, tensor.tile_bytes, waits=waits, writes=writes)
 
 

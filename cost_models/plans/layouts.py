@@ -65,7 +65,7 @@ class Layout:
 
     @property
     def tiles(self) -> Figure:
-        """Of one shard."""
+        """The tiles of one shard."""
         return self.height * self.width
 
     def has_core(self, x: int, y: int) -> Bools:

@@ -128,7 +128,10 @@ def _block_shards(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int 
 
 
 def _block_grid(tensor: TensorSpec, board: Board, grid: Grid, per_core_m: int | None) -> Grid:
-    """Of the rectangles that could hold the shards: one within the plan's grid, of the plan's height, tall, wide."""
+    """The rectangle that holds block shards.
+
+    Preferred is one within the plan's grid, then of the plan's height, then tall, then wide.
+    """
     rows, columns = tensor.rows, tensor.columns
     (most_across, most_down), within = _oriented(tensor, board.grid), _oriented(tensor, grid)
     cores, downs = tensor.shard_cores, range(1, most_down + 1)

@@ -212,7 +212,7 @@ class Workload:
         return {name: replace(each, rows=self.stored_batches[name] * rows[name]) for name, each in self.tensors.items()}
 
     def placed(self, memories: Mapping[str, Memory]) -> Self:
-        """With the named tensors in those memories, and their shards left open."""
+        """This workload with the named tensors in those memories, and their shards left open."""
         own = (each for each in columns_of(Workload, PLACEMENT) if each.name.partition("_")[0] in memories)
         cells: dict[str, Any] = {each.name: each.default for each in own}
         cells |= {f"{name}_memory": memory for name, memory in memories.items()}

@@ -168,7 +168,7 @@ def candidates(workload: Workload, board: Board, limits: Limits) -> Iterator[Cho
 
 
 def choices(workload: Workload, board: Board, limits: Limits) -> list[Choice]:
-    """Those that hold one."""
+    """The choices that hold a plan."""
     return [choice for choice in candidates(workload, board, limits) if choice.holds_a_plan()]
 
 
@@ -198,7 +198,7 @@ def _longest_k_block(placed: Workload, board: Board) -> int:
 
 
 def _plain(workload: Workload) -> Workload:
-    """Without what no split depends on: where tiles are interleaved, and how sums are kept."""
+    """The workload without what no split depends on: where tiles are interleaved, and how sums are kept."""
     in_l1 = [f"{name}_memory" for name, each in workload.tensors.items() if each.memory is Memory.L1_INTERLEAVED]
     changes: dict[str, Any] = dict.fromkeys(in_l1, Memory.DRAM_INTERLEAVED)
     return replace(workload, **changes, fp32_acc=False) if changes or workload.fp32_acc else workload

@@ -18,7 +18,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 @dataclass(frozen=True, kw_only=True)
 class OperandDemand:
-    """In tiles, if nothing is fetched twice."""
+    """What an operand asks of the chip, in tiles, if nothing is fetched twice."""
 
     core_tiles: Figures  # that reach the busiest core over the fabric
     dram_tiles: Figures  # that all cores read from DRAM
@@ -30,7 +30,7 @@ class OperandDemand:
 
 @dataclass(frozen=True)
 class Demands:
-    """Of the choices whose COORDINATES and kinds are `columns`. No format or fidelity enters here."""
+    """The demands of the choices whose COORDINATES and kinds are `columns`. No format or fidelity enters here."""
 
     workload: Workload
     columns: Mapping[str, NDArray[np.int16] | NDArray[np.int32]]
@@ -61,7 +61,7 @@ class Demands:
 
     @cached_property
     def height(self) -> Figures:
-        """Of one core's part of the output."""
+        """The height of one core's part of the output."""
         return np.minimum(self.column("height"), self._rows)
 
     @cached_property
@@ -79,7 +79,7 @@ class Demands:
 
     @cached_property
     def k_tiles(self) -> Figures:
-        """Of one slice of K."""
+        """The tiles of one slice of K."""
         return np.ceil(self.workload.k_tiles / self.column("k_splits"))
 
     @cached_property

@@ -44,7 +44,10 @@ def least_risk(case: Case, calibration: Calibration) -> float:
 
 
 def least_moves_ns(case: Case, calibration: Calibration) -> float:
-    """Of any plan on those tensors. Shards follow the plan, so a move with a sharded end counts only its DRAM bytes."""
+    """The least time of the moves of any plan on those tensors.
+
+    Shards follow the plan, so a move with a sharded end counts only its DRAM bytes.
+    """
     total_ns = 0.0
     for move in (each for each in case.moves if not each.once):
         ends = move.source.memory, move.target.memory

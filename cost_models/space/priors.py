@@ -64,7 +64,10 @@ def prior_terms(demands: Demands, numerics: Workload, board: Board, calibration:
 
 
 def _fetched_bytes(demands: Demands, numerics: Workload, board: Board) -> tuple[Figures, Figures]:
-    """For a tile of A and of B. A part too large for L1 is cut into out blocks, and each fetches its operands again."""
+    """The bytes fetched for a tile of A and of B.
+
+    A part too large for L1 is cut into out blocks, and each fetches its operands again.
+    """
     sums_bytes = DataFormat.FP32.tile_bytes if numerics.fp32_acc else 0
     tiles = OUT_BLOCK_SHARE * board.l1_free_bytes / (numerics.out_dtype.tile_bytes + sums_bytes)
     height, width = _squarest(demands, max(tiles, 1))

@@ -22,7 +22,7 @@ INTERRUPTED = 130
 
 
 def _sizes(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> tuple[int, ...]:
-    """From a repeated flag, or from `128,2048`."""
+    """The sizes of a repeated flag, or of a list such as `128,2048`."""
     parts = [part.strip() for value in values for part in value.split(",")]
     if not all(part.isascii() and part.isdigit() and part[0] != "0" and len(part) < 12 for part in parts):
         raise click.BadParameter("use whole numbers above 0, without thousands marks, such as 128,2048")

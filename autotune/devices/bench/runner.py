@@ -55,7 +55,10 @@ class Device:
         return replace(board, ttnn_version=self.ttnn_version or board.ttnn_version)
 
     def serves(self, board: Board) -> bool:
-        """On a card with spare cores, ttnn's default would not be the one that the rows say."""
+        """Whether this device can stand for the board.
+
+        On a card with spare cores, ttnn's default would not be the one that the rows say.
+        """
         holds = self.grid.x >= board.grid.x and self.grid.y >= board.grid.y
         fits = self.grid == board.grid if self.kind is DeviceKind.CARD else holds
         return fits and (self.chip, self.dram_banks) == (board.chip.name, board.dram_banks)

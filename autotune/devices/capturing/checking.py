@@ -90,7 +90,7 @@ def run_for_check(
     notify: Callable[[str], None],
     echo: Callable[[str], None] | None,
 ) -> TunedRun:
-    """On the mock, a script that opens a larger mesh starts again on a machine that has it."""
+    """Run the script through the module. On the mock, one that opens a larger mesh starts again with more chips."""
     is_mock = request.kind is DeviceKind.MOCK
     chips = (facts.chips or machine_of(board)[1]) if is_mock else 1
     while True:

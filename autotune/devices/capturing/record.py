@@ -31,7 +31,10 @@ def record(
     notify: Callable[[str], None],
     echo: Callable[[str], None] | None,
 ) -> tuple[Recording, ScriptRun]:
-    """Without `chips`, the mock has the board's usual number, or as many as the script's mesh needs."""
+    """Run the script and record its ops.
+
+    Without `chips`, the mock has the board's usual number, or as many as the script's mesh needs.
+    """
     mocked = chips or machine_of(board)[1]
     job = {"max_ops": MAX_OPS}
     while True:

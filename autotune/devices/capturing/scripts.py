@@ -92,7 +92,10 @@ def remember(capture: Path, own: OwnCapture) -> None:
 
 
 def own_capture(capture: Path) -> OwnCapture | None:
-    """None unless this user made exactly that capture, and nobody else could have written the entry."""
+    """What this user noted of a capture when making it.
+
+    None unless this user made exactly that capture, and nobody else could have written the entry.
+    """
     entry = _entry(capture)
     try:
         status = entry.stat()
@@ -103,7 +106,10 @@ def own_capture(capture: Path) -> OwnCapture | None:
 
 
 def captured_source(capture: Path) -> CapturedSource | None:
-    """None for a capture that is not this user's own, whose paths are then no reason to read a file."""
+    """The source of a capture's script.
+
+    None for a capture that is not this user's own, whose paths are then no reason to read a file.
+    """
     if (own := own_capture(capture)) is None:
         return None
     now = file_digests(own.digests)

@@ -40,7 +40,7 @@ class Toolchain:
 
     @property
     def script_python(self) -> Path:
-        """The same ttnn, with torch and pytest beside it. An earlier autotune did not install those."""
+        """The toolchain's Python for scripts: the one with torch and pytest beside ttnn, if that is installed."""
         return self.prefix(TORCH if self.has(TORCH) else TTNN) / "bin/python"
 
     @property
@@ -69,19 +69,19 @@ class Toolchain:
                 (self.repairs / STAMP).touch()
 
     def build_environment(self) -> dict[str, str]:
-        """For CMake, which then finds TT-Metalium."""
+        """The environment in which CMake finds TT-Metalium."""
         return environments.host_build(self.repairs, self.metalium_prefix)
 
     def mock_environment(self, board: Board, scratch: Path) -> dict[str, str]:
-        """For `ttnn_python`, whose device then has the board's grid and DRAM banks, and executes nothing."""
+        """The environment in which `ttnn_python` opens a mock with the board's grid and DRAM banks."""
         return mock_environment(find_ttnn(self.ttnn_python), board, scratch)
 
     def ttnn_simulator_environment(self, chip: ChipName, scratch: Path) -> dict[str, str]:
-        """For `ttnn_python`. Refused unless the port that its driver opens would be on loopback."""
+        """The environment in which `ttnn_python` opens the simulator. Refused unless its port would be on loopback."""
         return environments.ttnn_simulator(self.repairs, chip, scratch)
 
     def metalium_simulator_environment(self, chip: ChipName, scratch: Path) -> dict[str, str]:
-        """For a host program that was built in `build_environment`."""
+        """The environment in which a host program, built in `build_environment`, opens the simulator."""
         return environments.metalium_simulator(self.repairs, chip, scratch)
 
 

@@ -79,7 +79,10 @@ def grid_cells(grid: Argument) -> dict[str, Any]:
 
 
 def _activation(given: Argument) -> Activation:
-    """From "relu", from ttnn's constant, or from that with parameters. GELU's asks for the approximation."""
+    """The activation named by "relu", by ttnn's constant, or by that with parameters.
+
+    GELU's parameter asks for the approximation.
+    """
     if isinstance(given, dict):
         function, parameters = given.get("op_type"), given.get("params")
     else:

@@ -5,7 +5,10 @@ from cost_models.ops.device_op import UNPACKS_BROADCASTS, DeviceOp, OpTensor, ne
 
 
 def device_ops_of(call: CapturedCall, recording: Recording) -> tuple[DeviceOp, ...]:
-    """In the order in which they ran. A recording that has none at all knows only that a call made a tensor."""
+    """A call's device ops, in the order in which they ran.
+
+    A recording that has none at all knows only that a call made a tensor.
+    """
     if not recording.device_ops:
         return (DeviceOp(name=call.name),) if call.reads and call.makes else ()
     facts = {"num_devices": recording.chips, "paged_attention": "paged" in call.name, UNPACKS_BROADCASTS: "TILE"}

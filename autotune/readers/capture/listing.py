@@ -48,7 +48,10 @@ def tensor_name(number: int) -> str:
 
 
 def captured_rows(recording: Recording, flags: Mapping[str, object]) -> CapturedRows:
-    """Of the user's `flags`, `l1_reserved_bytes` comes on top of what the script held."""
+    """The table's rows for a recording.
+
+    Of the user's `flags`, `l1_reserved_bytes` comes on top of what the script held.
+    """
     board, warm_ups = captured_board(recording), warm_ups_of(recording)
     tuned_for = _with_flags(board, recording, flags)
     device = board_cells(tuned_for)

@@ -21,7 +21,10 @@ def why_out_of_reach(frame: Frame) -> str | None:
 
 
 def reasons_not_to_edit(recording: Recording) -> dict[int | None, str | None]:
-    """By the innermost frame of each call that may be tuned. None is the key of calls that have no frame."""
+    """Why each call that may be tuned cannot be edited, by its innermost frame.
+
+    None is the key of calls that have no frame.
+    """
     ops_at = defaultdict(list)
     for op in recording.ops:
         if op.stack:

@@ -22,7 +22,7 @@ class OpCall(NamedTuple):
 
 
 def op_call(name: str, op: str, *inputs: OpTensor, out: OpTensor | None = None, attributes: str = "") -> OpCall:
-    """With no `out`, the result is like the first input."""
+    """A call of that device op. With no `out`, the result is like the first input."""
     return OpCall(name, DeviceOp(name=op, inputs=inputs, outputs=(out or inputs[0],), attributes=attributes))
 
 

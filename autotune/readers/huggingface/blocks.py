@@ -43,7 +43,7 @@ def residual_branch(layers: Iterable[ModelMatmul]) -> list[ModelMatmul]:
 
 
 def attention_heads(facts: Facts) -> tuple[HeadColumns, HeadColumns]:
-    """Those of Q, and those of each of K and V."""
+    """The heads of Q, and those of each of K and V."""
     size = facts.head_size or facts.hidden // facts.heads
     kv_heads = 1 if facts.multi_query and not facts.grouped_query else facts.kv_heads or facts.heads
     return HeadColumns(facts.heads, size), HeadColumns(kv_heads, size, may_repeat=True)

@@ -57,7 +57,7 @@ class Deployment:
 
     @property
     def flags(self) -> list[str]:
-        """Those that were given."""
+        """The flags that were given."""
         return [deployment_flag(field.name) for field in fields(self) if getattr(self, field.name) != field.default]
 
 

@@ -39,7 +39,7 @@ def names_layer(pattern: str, layer: str) -> bool:
 
 
 def read_rules(path: Path) -> list[LayerRule]:
-    """In order: the columns at the top, which hold for every layer, and then each `[[layers]]`."""
+    """A file's rules in order: the columns at the top, which hold for every layer, and then each `[[layers]]`."""
     text = read_text(path, max_bytes=MAX_RULES_BYTES)
     try:
         document = {fold(key): value for key, value in tomllib.loads(text).items()}

@@ -40,7 +40,7 @@ def layer_inputs(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
 
 
 def indexer(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
-    """It scores the earlier tokens, so that attention reads only the best of them."""
+    """The matmuls of an indexer, which scores the earlier tokens so that attention reads only the best of them."""
     stream, size = hidden(facts.hidden), facts.index_size
     yield block.layer("q", whole(facts.query_rank), whole(facts.index_heads * size))
     if facts.out_groups:

@@ -54,7 +54,7 @@ class ModelPhase(NamedTuple):
 
 
 def phases_of(towers: tuple[Tower, ...], deployment: Deployment, batch: int) -> list[ModelPhase]:
-    """In the order in which they run. Every phase but decode takes `batch` sequences or images."""
+    """The phases to tune, in the order in which they run. Every phase but decode takes `batch` sequences or images."""
     main, *others = towers
     images = [_image_phase(tower, PhaseKind.VISION, deployment, batch) for tower in others]
     every = [*images, *_main_phases(main, deployment, batch, images)]

@@ -23,7 +23,7 @@ def pieces_needed(uses: Collection[tuple[Workload, Board]]) -> int:
 
 
 def piece_width(n: int, pieces: int) -> int:
-    """In whole tiles, so the last piece may be padded."""
+    """The width of one piece of N. It is in whole tiles, so the last piece may be padded."""
     return -(-n // (pieces * TILE_SIDE)) * TILE_SIDE if pieces > 1 else n
 
 

@@ -18,7 +18,7 @@ _COLLECTIVES = {"all_reduce": "AllReduce", "all_gather": "AllGather", "all_to_al
 
 
 def ops_before(phase: ModelPhase, call: ChipMatmul, workload: Workload) -> Iterator[OpCall]:
-    """Those that make the matmul's input."""
+    """The ops that make the matmul's input."""
     a = OpTensor(shape=(call.batch, call.m, call.k), dtype=workload.a_dtype, memory=workload.a_memory)
     for step in call.before:
         if step is LayerStep.NORM:
@@ -44,7 +44,7 @@ def ops_before(phase: ModelPhase, call: ChipMatmul, workload: Workload) -> Itera
 
 
 def ops_after(phase: ModelPhase, call: ChipMatmul, workload: Workload, pieces: int) -> Iterator[OpCall]:
-    """Those that take its output, which may come in so many pieces."""
+    """The ops that take the matmul's output, which may come in so many pieces."""
     out = OpTensor(shape=(call.batch, call.m, call.n), dtype=workload.out_dtype, memory=workload.out_memory)
     if pieces > 1:
         out = replace(out, memory=Memory.DRAM_INTERLEAVED)

@@ -58,7 +58,7 @@ _COMMENT_OR_STRING = re.compile(r"""#.*|("{3}|'{3})[\s\S]*?\1|("[^"\n]*"|'[^'\n]
 
 
 def as_python(text: str) -> str:
-    """Without comments and docstrings, whose text could pass for a call."""
+    """The text as Python, without comments and docstrings, whose text could pass for a call."""
     text = _rewritten(unicodedata.normalize("NFKC", text), _SURROUNDINGS + _LOG)
     if is_attributes(text):
         text = "\n".join(f"{name} = {value or None}" for name, value in _ATTRIBUTE.findall(text))

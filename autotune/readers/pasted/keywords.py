@@ -104,7 +104,7 @@ class Reading:
             self.cells[column] = cell
 
     def _cell(self, column: str, value: Any, keyword: str) -> Any:
-        """None where the text does not say."""
+        """The cell that a keyword's value gives that column, or None where the text does not say."""
         kind, word = COLUMNS[column].kind, _word(value)
         if column == "bias":  # a tensor
             return None if isinstance(value, Symbol) and value.may_be_none else value is not False
@@ -122,7 +122,10 @@ class Reading:
         return switch(value, keyword) if kind is bool else _number(value, keyword)
 
     def _activation(self, value: Any) -> Activation | None:
-        """From `"relu"`, `ttnn.UnaryOpType.RELU`, or that with a parameter; GELU's asks for the approximation."""
+        """The activation named by `"relu"`, `ttnn.UnaryOpType.RELU`, or that with a parameter.
+
+        GELU's parameter asks for the approximation.
+        """
         function, *parameters = _flattened(value) or ["none"]
         name = (_word(function) or "").lower()
         if not name or (name == "gelu" and any(isinstance(each, Symbol | Call) for each in parameters)):
@@ -171,7 +174,7 @@ def _is_used(keyword: str, value: Any) -> bool:
 
 
 def memory_of(text: str, what: str) -> Memory:
-    """From `L1_MEMORY_CONFIG`, `BLOCK_SHARDED_L1` or the profiler's `DEV_0_L1_WIDTH_SHARDED`."""
+    """The memory named as in `L1_MEMORY_CONFIG`, `BLOCK_SHARDED_L1` or the profiler's `DEV_0_L1_WIDTH_SHARDED`."""
     words = re.findall(r"[A-Z0-9]+", text.upper())
     layout = next((word for word in words if word in ("HEIGHT", "WIDTH", "BLOCK", "ND", "BANK")), None)
     buffer = next((word for word in words if word in ("DRAM", "L1")), "L1" if layout else None)

@@ -20,7 +20,10 @@ _OVERFLOW = re.compile(
 
 
 class L1Error(NamedTuple):
-    """What such a message says. Tensors fill L1 from its top down, and a program's buffers from the bottom up."""
+    """What ttnn's error about L1 says.
+
+    Tensors fill L1 from its top down, and a program's buffers from the bottom up.
+    """
 
     buffers_end: int | None
     tensors_start: int | None = None  # only a clash gives it

@@ -66,7 +66,7 @@ def read_types(reading: Reading, types: list[TensorType]) -> None:
 
 
 def _tensor_type(match: re.Match[str]) -> TensorType:
-    """From what follows `tensor<`. A layout's tile has the format in which the tensor is really stored."""
+    """The type that follows `tensor<`. A layout's tile has the format in which the tensor is really stored."""
     text = match.string
     *batches, rows, columns = 1, *map(int, match[1].split("x")[:-1])
     tile, element = (_TILE.findall(text) or [("32x32", match[2])])[-1]

@@ -135,7 +135,7 @@ def is_unreadable(node: ast.AST) -> bool:
 
 
 def _keywords_beside(parts: Parts, wanted: re.Pattern[str]) -> Iterator[str]:
-    """Those of a line of prose, outside the calls that are picked out of it."""
+    """The keywords in a line of prose, outside the calls that are picked out of it."""
     for part in parts:
         if isinstance(part, str):
             yield from (name for name, value in re.findall(r"(\w+) *= *([\w.]*)", part) if not wanted.search(value))

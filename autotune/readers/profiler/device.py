@@ -65,7 +65,7 @@ def _grid_of(cores: int, board: Board, source: str) -> Grid:
 
 
 def _clock_mhz(ops: Sequence[ProfiledOp]) -> int | None:
-    """From the longest op, whose firmware time the profiler gives in both cycles and nanoseconds."""
+    """The clock, from the longest op, whose firmware time the profiler gives in both cycles and nanoseconds."""
     cells = max((op.cells for op in ops), key=lambda cells: number(cells["device_fw_duration_ns"]))
     cycles = number(cells["device_fw_end_cycle"]) - number(cells["device_fw_start_cycle"])
     clock_mhz = round(1000 * cycles / max(number(cells["device_fw_duration_ns"]), 1))

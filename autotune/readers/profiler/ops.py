@@ -95,7 +95,10 @@ def is_profile(header: tuple[str, ...] | list[str]) -> bool:
 
 
 def merged_ops(sheet: Sheet, window: Window) -> tuple[list[ProfiledOp], tuple[str, ...]]:
-    """Those in the window, in order of first appearance, and a note on it. Host ops have no time, and get no calls."""
+    """The distinct ops in the window, in order of first appearance, and a note on the window.
+
+    Host ops have no time, and get no calls.
+    """
     names = [fold(name).removesuffix("_pad_logical") for name in sheet.header]
     if missing := [name for name in ("attributes", DURATION, "input_0_x") if name not in names]:
         raise InputError(

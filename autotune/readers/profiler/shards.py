@@ -54,7 +54,10 @@ def _from_config(workload: Workload, plan: Mapping[str, Any], cores: int, device
 
 
 def _from_core_count(workload: Workload, plan: Mapping[str, Any], cores: int, device: Grid) -> Grid | int:
-    """With no config, ttnn follows A's shard grid, so the cores that ran are those that held A."""
+    """The cores of A's shards, from the count of cores that ran.
+
+    With no config, ttnn follows A's shard grid, so the cores that ran are those that held A.
+    """
     given = Grid(plan.get("grid_x", device.x), plan.get("grid_y", device.y))
     if workload.a_memory is not Memory.L1_BLOCK_SHARDED:
         return _laid_on(given, cores, device)

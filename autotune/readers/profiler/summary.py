@@ -125,6 +125,6 @@ def _columns_by_traffic(given: Mapping[str, str], batch: int, m: int, k: int, ti
 
 
 def _value_bytes(dtype: str) -> float:
-    """As tt-perf-report counts them: by the bits in the format's name."""
+    """The bytes of one value as tt-perf-report counts them: by the bits in the format's name."""
     bits = re.search(r"[0-9]{1,2}", dtype)
     return int(bits[0]) / 8 if bits else 0

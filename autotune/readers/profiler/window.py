@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Window:
-    """As in tt-perf-report, what follows the last signpost counts unless one of these is given."""
+    """The part of a profile that counts. As in tt-perf-report, it is what follows the last signpost by default."""
 
     start_signpost: str | None = None
     end_signpost: str | None = None

@@ -149,7 +149,7 @@ def logged_cells(excerpt: Sequence[str], stated: Mapping[str, object]) -> dict[s
 
 
 def _marked_lines(log: str) -> dict[str, str]:
-    """By marker, single-spaced, and without the colours or prefix that a terminal or a logger added."""
+    """A log's lines by their marker, single-spaced, and without any colours or prefix that were added."""
     lines: dict[str, str] = {}
     for line in _COLOUR.sub("", log).splitlines():
         if failure := _FAILURE.search(line):

@@ -29,7 +29,7 @@ def row_hash(row: Row) -> str:
 
 
 def is_ledger(path: Path) -> bool:
-    """By its name, or else by its first bytes."""
+    """Whether a file is a ledger, by its name or else by its first bytes."""
     if not path.is_file():
         return False
     with path.open("rb") as file:

@@ -32,7 +32,7 @@ class Tolerance(NamedTuple):
 
 
 def calls_per_replay(workload: Workload) -> int:
-    """The same for every config of a workload, so that all carry the same overhead."""
+    """The calls in one trace. It is the same for every config of a workload, so that all carry the same overhead."""
     return max(1, min(MAX_CALLS_PER_REPLAY, MACS_PER_REPLAY // workload.macs))
 
 

@@ -29,7 +29,7 @@ _BOUND = ("max_error", "min_pcc")
 
 @dataclass(frozen=True, kw_only=True)
 class MeasureRequest:
-    """Its tasks wait for the device, which says what release of ttnn they are for."""
+    """What `measure` was asked to tune. Its tasks wait for the device, which says what release of ttnn they are for."""
 
     workload: Workload | None = None
     decisions: tuple[Decision, ...] = ()  # of a folder
@@ -73,7 +73,7 @@ class MeasureRequest:
         )
 
     def tasks_on(self, device: Device) -> list[Task]:
-        """Those that take most of the model's time come first."""
+        """The tasks for that device. Those that take most of the model's time come first."""
         decisions = (self._tuned(self.workload, device),) if self.workload else self.decisions
         return [
             Task(
@@ -126,7 +126,7 @@ def _inherited(settings: SearchSettings, stored: Mapping[str, Any]) -> SearchSet
 
 
 def _open_plans(decisions: tuple[Decision, ...]) -> dict[int, Pick]:
-    """By the decision's place, each plan that a measured one may replace; the most time in a model's run first."""
+    """Each plan that a measured one may replace, by its decision's place; the most time in a model's run first."""
     plans = {at: plan for at, each in enumerate(decisions) if (plan := _open_plan(each))}
     return dict(sorted(plans.items(), key=lambda each: -decisions[each[0]].calls.count * each[1].predicted_ns))
 

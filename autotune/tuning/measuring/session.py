@@ -44,7 +44,7 @@ class Session:
         self.runner.reset()  # if the last trial hung
 
     def findings(self, tasks: Sequence[Task]) -> list[WorkloadResult]:
-        """Of the workloads that have a finished trial."""
+        """The results of the workloads that have a finished trial."""
         studies = [self._study(task) for task in tasks]
         return [
             WorkloadResult(task=task, study=study, trials=finished)

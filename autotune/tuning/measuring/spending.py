@@ -39,7 +39,7 @@ class DeviceSearch:
 
     @cached_property
     def guide(self) -> GuidedSampler:
-        """It shares out the budget, whichever sampler then picks the configs."""
+        """The sampler that shares out the budget, whichever sampler then picks the configs."""
         return GuidedSampler(self.space, seed=self.settings.seed, draws=DRAWS)
 
     @cached_property

@@ -55,7 +55,7 @@ class DeviceStudy:
         return found
 
     def trials(self) -> list[DeviceTrial]:
-        """Those that cost budget, running ones too. Any that a dead tuner left running is closed first."""
+        """The trials that cost budget, running ones too. Any that a dead tuner left running is closed first."""
         if self._id() is None:
             return []
         for frozen in self._frozen():
@@ -107,7 +107,7 @@ class DeviceStudy:
         return proposal.trial.number
 
     def _close(self, frozen: FrozenTrial) -> None:
-        """For a tuner that died, with the outcome that it had stored by then."""
+        """Finish the trial of a tuner that died, with the outcome that it had stored by then."""
         result = result_of(_outcome(frozen) or TrialOutcome(status=Status.ABANDONED))
         trial_id = self.order(frozen.number)
         with suppress(UpdateFinishedTrialError):  # another tuner closed it
@@ -119,20 +119,23 @@ class DeviceStudy:
         return self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
 
     def _id(self) -> int | None:
-        """None until the first claim, so that a sweep leaves no empty studies."""
+        """The study's number in the storage. None until the first claim, so that a sweep leaves no empty studies."""
         if self._study_id is None:
             with suppress(KeyError):
                 self._study_id = self._storage.get_study_id_from_name(self.name)
         return self._study_id
 
     def _frozen(self) -> list[FrozenTrial]:
-        """Without any trial that someone has added by other means."""
+        """Optuna's trials, without any that someone has added by other means."""
         frozen = self._storage.get_all_trials(self._storage.get_study_id_from_name(self.name), deepcopy=False)
         return [trial for trial in frozen if "tuner" in trial.user_attrs]
 
 
 def result_of(outcome: TrialOutcome) -> TrialResult:
-    """Only a time becomes the trial's value. A pass without one is `PRUNED` to Optuna, and all else `FAIL`."""
+    """An outcome as Optuna is told it.
+
+    Only a time becomes the trial's value. A pass without one is `PRUNED` to Optuna, and all else `FAIL`.
+    """
     untimed = TrialState.PRUNED if outcome.status in (Status.PASSED, Status.ACCEPTED) else TrialState.FAIL
     return TrialResult(
         time_ns=outcome.duration_ns,

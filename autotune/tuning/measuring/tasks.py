@@ -73,7 +73,10 @@ class Task:
 
     @cached_property
     def objective(self) -> Objective:
-        """That of the decision's own search. Numerics that it chose keep the risks that they were chosen with."""
+        """The objective of the decision's own search.
+
+        Numerics that it chose keep the risks that they were chosen with.
+        """
         objective = objective_of(self.job, self.settings, self.calibration, [each for each in self.running if each])
         if not changes_numerics(self.workload, self.present_case.given):
             return objective
@@ -110,7 +113,7 @@ class Task:
         return default_case(workload, board) if key == DEFAULT_KEY else case_of(workload, board, Plan(**cells))
 
     def evaluation(self, plan: Plan) -> Evaluation:
-        """Of the whole call with that plan, moves included."""
+        """The evaluation of the whole call with that plan, moves included."""
         return evaluate(case_of(self.workload, self.board, plan, self.present_case.given), self.calibration)
 
     def may_run(self, evaluation: Evaluation) -> bool:

@@ -29,7 +29,10 @@ Cells = Mapping[str, object]
 def read_timed_plans(
     sources: Iterable[Source], calibration: Calibration, notify: Callable[[str], None] | None = None
 ) -> tuple[TimedPlan, ...]:
-    """Only passes on a card count. A plan that was timed several times gets the median."""
+    """The timed plans in those sources.
+
+    Only passes on a card count. A plan that was timed several times gets the median.
+    """
     found: dict[tuple[Workload, Board, Plan | None], list[tuple[float, str]]] = {}
     for source in sources:
         name = str(source) if isinstance(source, Path | str) else "the table"

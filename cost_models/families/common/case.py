@@ -159,7 +159,7 @@ class Case:
 
     @property
     def second_ops(self) -> tuple[str, ...]:
-        """Those of "bias" and "activation" that ttnn leaves to ops of their own."""
+        """Which of "bias" and "activation" ttnn leaves to ops of their own."""
         workload, flow = self.workload, self.flow
         adds = workload.bias and not flow.fuses_bias
         activates = workload.activation is not Activation.NONE and not flow.fuses_activation

@@ -61,7 +61,10 @@ def _fuses_bias(case: Case) -> bool:
 
 
 def _fuses_activation(case: Case) -> bool:
-    """It must follow the bias. A ReLU that might clip a transposed A is left to a second op, where ttnn has one."""
+    """Whether the activation is fused.
+
+    It must follow the bias. A ReLU that might clip a transposed A is left to a second op, where ttnn has one.
+    """
     workload = case.workload
     if (workload.bias and workload.b_batched) or not workload.a_batched:
         return False
@@ -71,7 +74,10 @@ def _fuses_activation(case: Case) -> bool:
 
 
 def relu_meets_transposed_a(workload: Workload) -> bool:
-    """With a bias, the packer's ReLU is switched on only after A's last block."""
+    """Whether the packer's ReLU is on while A is transposed.
+
+    With a bias, it is switched on only after A's last block.
+    """
     return workload.activation is Activation.RELU and workload.transpose_a and not workload.bias
 
 

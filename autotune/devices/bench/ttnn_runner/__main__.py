@@ -26,7 +26,7 @@ def reply(answer: dict[str, Any]) -> None:
 
 
 def device_kind() -> str:
-    """As TT-Metalium decides it, so that no flag can pass a simulator off as a card."""
+    """The kind of device, decided as TT-Metalium does, so that no flag can pass a simulator off as a card."""
     if "TT_METAL_SIMULATOR" in os.environ:
         return "simulator"
     return "mock" if "TT_METAL_MOCK_CLUSTER_DESC_PATH" in os.environ else "card"

@@ -216,7 +216,7 @@ class FileFunctions:
 
 
 def divert(overlay: Overlay) -> None:
-    """From here on, this process changes the overlay in place of the user's files."""
+    """Make this process change the overlay in place of the user's files, from here on."""
     functions = FileFunctions(overlay)
     opener = partial(functions.open, mode=0o666)
     real_open = io.open
@@ -244,7 +244,7 @@ def divert(overlay: Overlay) -> None:
 
 
 def _replace_everywhere(replacements: dict[int, Diverted]) -> None:
-    """In every module that holds one of the originals under any name, as the import system and `tokenize` do."""
+    """Replace the originals in every module that holds one under any name, as the import system and `tokenize` do."""
     holders = [*sys.modules.values(), getattr(sys.modules.get("pathlib"), "_NormalAccessor", os)]  # of Python 3.10
     for holder in holders:
         for name, value in list(getattr(holder, "__dict__", {}).items()):

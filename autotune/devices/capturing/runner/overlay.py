@@ -122,7 +122,7 @@ class Overlay:
         return self.copied(path, keeps_content=keeps_content)
 
     def copied(self, path: str, *, keeps_content: bool = True) -> str:
-        """Its place in the overlay, with what the user has there."""
+        """The path's place in the overlay, which starts out with what the user has there."""
         if not self.covers(path):
             return path
         self._make_folders(parent_of(path))

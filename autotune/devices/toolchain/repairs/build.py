@@ -107,7 +107,10 @@ def _rebuild_support_objects(objects: Path, chip: ChipName, sources: Path, *, co
 
 
 def _soc_descriptors(chip: ChipName, metalium: Path, site_packages: Path) -> dict[str, str]:
-    """By stack. wolfpine backs one port of each Blackhole DRAM channel, so the vendor's gives wrong numbers there."""
+    """The chip's descriptor for each stack.
+
+    wolfpine backs one port of each Blackhole DRAM channel, so the vendor's gives wrong numbers there.
+    """
     wolfpine = (site_packages / "framework/sim" / chip / "soc_descriptor.yaml").read_text()
     if chip is ChipName.WORMHOLE:
         older = (metalium / METALIUM_DATA / "tt_metal/soc_descriptors/wormhole_b0_80_arch.yaml").read_text()

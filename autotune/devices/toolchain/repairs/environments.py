@@ -73,7 +73,7 @@ def metalium_simulator(repairs: Path, chip: ChipName, scratch: Path) -> dict[str
 
 
 def ttnn_settings(root: Path, scratch: Path) -> dict[str, str]:
-    """They make ttnn read its kernels from `root`, write only to `scratch`, and open no port."""
+    """The variables that make ttnn read its kernels from `root`, write only to `scratch`, and open no port."""
     return {
         "TT_METAL_RUNTIME_ROOT": str(root),
         "TT_METAL_CACHE": f"{scratch / 'jit'}/",

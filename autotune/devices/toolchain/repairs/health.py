@@ -18,7 +18,10 @@ class Fault:
 
 
 def simulator_fault(scratch: Path) -> Fault | None:
-    """None before the simulator starts, while it runs, and after its host has dismissed it."""
+    """Why the simulator stopped.
+
+    None before the simulator starts, while it runs, and after its host has dismissed it.
+    """
     path = scratch / SIMULATOR_LOG
     started = path.exists() and re.match(r"pid ([0-9]+)\n", path.read_text(errors="replace"))
     if not started or is_alive(int(started[1])):
