@@ -1,4 +1,4 @@
-"""The model: boards, workloads and plans; legality, residency and cycles. Its public names are in __init__.pyi."""
+"""The cost models of matmuls, attention and other ops: legality, L1, time and error. See __init__.pyi for names."""
 
 import lazy_loader
 

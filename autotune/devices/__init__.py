@@ -1,1 +1,1 @@
-"""Running vendor programs, on a card or the simulator, so that none can hang the tuner or outlive it."""
+"""Running ttnn and TT-Metalium on a card, a simulator or the mock, so that none can hang or outlive the tuner."""

@@ -1,1 +1,1 @@
-"""What users bring: tables, profiles, model configs, grids and pasted ttnn text."""
+"""What users bring: tables, profiles, captures, model configs and grids, which become a `Model`, and pasted text."""

@@ -30,7 +30,7 @@ def joined_model(listing: Listing, nodes: Sequence[Node], notes: Sequence[str] =
     for at, node in enumerate(nodes):
         runs[node.scenario, node.chip].append(at)
     joined = list(nodes)
-    weights = dict[str, Weight]()
+    weights: dict[str, Weight] = {}
     said = list(notes)
     for places in runs.values():
         run = _with_weights([nodes[at] for at in places], weights)

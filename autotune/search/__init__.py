@@ -1,1 +1,1 @@
-"""The two-level search: Optuna picks outer choices, and numpy scores every blocking under each."""
+"""Finding the best plan for one call: Optuna picks outer choices, and numpy scores every blocking under each."""

@@ -72,8 +72,9 @@ class GuidedSampler(BaseSampler):
         for goal, bar_ns in zip(space.goals, bars_ns, strict=True):
             if goal.settles_within:
                 own: Numbers = open_choices[goal.groups[space.groups[open_choices]]]
-                if 0 < len(own := own[space.floor_ns[own] < bar_ns]) <= goal.settles_within * left:
-                    return own
+                promising: Numbers = own[space.floor_ns[own] < bar_ns]
+                if 0 < len(promising) <= goal.settles_within * left:
+                    return promising
         return open_choices if len(open_choices) <= left else open_choices[:0]
 
     def _most_promising(self, history: History, open_choices: Numbers, bests_ns: Vector, size: int) -> dict[int, float]:

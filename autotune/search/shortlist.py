@@ -131,8 +131,7 @@ class Shortlist:
 
 
 def _leading(space: Space, choices: Numbers, count: int) -> Numbers:
-    """The choices whose priors are least far behind the best of their own group, and of the goal that suits them best.
-    """
+    """The choices whose priors are nearest the best of their own group, and of the goal that suits them best."""
     if len(choices) <= count:
         return choices
     priors, groups = np.log(space.prior_ns[choices]), space.groups[choices]

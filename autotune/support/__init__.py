@@ -1,1 +1,1 @@
-"""Files, processes and units: plumbing that knows nothing of matmuls."""
+"""Files, processes, units and wording: plumbing that every layer above shares."""

@@ -1,1 +1,1 @@
-"""The table vocabulary, and its files."""
+"""The columns of our tables, their rows as values, and their files."""

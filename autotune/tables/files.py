@@ -58,7 +58,7 @@ def sheet_frame(sheet: Sheet) -> tuple[pl.DataFrame, list[int]]:
     """The sheet's cells with numbers in plain digits, and the line that each row starts on."""
     names = canonical_names(sheet.header, source=sheet.source, known=_known(sheet.header))
     rows = sheet.rows()
-    lines = list[int]()
+    lines: list[int] = []
     schema = dict.fromkeys(names, pl.String)
     chunks = [pl.DataFrame(schema=schema)]
     while some := list(islice(rows, _ROWS_AT_ONCE)):

@@ -1,1 +1,1 @@
-"""Reports on stored results: configs side by side, a model's total, and runs against each other."""
+"""What users see. Every view makes blocks, which the terminal, Markdown and the page render."""

@@ -44,7 +44,8 @@ def _runs(total: int, count: int) -> list[range]:
 
 def _cores(plan: Plan, flow: Dataflow, tiling: Tiling, tensors: Mapping[str, Tensor]) -> list[Core]:
     if flow.arrangement is Arrangement.BANKS:
-        cores, taken = [], Counter[int]()
+        cores = []
+        taken: Counter[int] = Counter()
         for index in range(flow.cores):
             bank = index % tiling.core_blocks_across * tiling.core_columns // int(tensors["b"].layout.width)
             cores.append(Core.beside(bank, taken[bank]))

@@ -1,4 +1,4 @@
-"""The cycle model: how long a plan or a move takes, why, and how far to trust that."""
+"""The cycle model: how long a plan, a move or a collective takes, why, and how far to trust that."""
 
 from cost_models.cycles.estimates import Estimate, estimate, kernel_ns, roofline_ns, sharing_effects, speedup_range
 from cost_models.cycles.evidence import Strength, risk

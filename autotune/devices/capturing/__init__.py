@@ -1,1 +1,1 @@
-"""Running a user's script on the mock device: to record its matmuls, or to try it with the tuned ones."""
+"""Running a user's script on a device: to record its ops, or to try it with the tuned calls."""

@@ -147,7 +147,8 @@ class CheckedRun:
         return Counter((place, reason) for key, place, reason in untuned if key not in self.facts.untunable)
 
     def comparisons(self) -> list[ValueComparison]:
-        entries, largest = self.entries, dict[int, float]()
+        entries = self.entries
+        largest: dict[int, float] = {}
         for place, value, _ in self.tuned.run.all("difference"):
             largest[place] = max(value, largest.get(place, 0))
         return [ValueComparison(entries[at].name, value, entries[at].tolerance) for at, value in largest.items()]

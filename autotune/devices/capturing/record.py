@@ -93,7 +93,7 @@ def _gathered(events: list[Event]) -> dict[str, Any]:
     listed: dict[str, list[Any]] = {kind: [] for kind in ("frame", "spec", "tensor", "device_op", "form", "op")}
     ops = listed["op"]
     traces = {}
-    executions = Counter[int]()
+    executions: Counter[int] = Counter()
     for kind, value in events:
         if kind in listed:
             listed[kind].append(value)

@@ -96,7 +96,8 @@ def run_tuned(
     )
     if run.finished is None:
         raise KeyboardInterrupt
-    hits, misses = Counter[int](), Counter[tuple[str, str]]()
+    hits: Counter[int] = Counter()
+    misses: Counter[tuple[str, str]] = Counter()
     for entry, calls in run.all("hit"):
         hits[int(entry)] += calls
     for place, reason, calls in run.all("miss"):

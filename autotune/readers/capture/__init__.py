@@ -1,1 +1,1 @@
-"""The file that `autotune capture` writes, and the listing of matmuls that it holds."""
+"""The file that `autotune capture` writes, and the `Model` that it holds."""

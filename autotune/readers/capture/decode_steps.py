@@ -23,7 +23,8 @@ def untraced_passes(recording: Recording, left_out: Collection[int]) -> list[Unt
     if "decode" not in kinds.values():
         return []
     starts: dict[int, str] = {}
-    last, caches = -1, set[int]()
+    last = -1
+    caches: set[int] = set()
     for place, kind in kinds.items():
         cache = ops[place].reads[1]
         if kind != kinds.get(last) or (kind == "decode" and cache in caches):

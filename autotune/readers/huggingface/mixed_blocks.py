@@ -20,7 +20,8 @@ from autotune.readers.huggingface.layers import (
 
 def varied_attention(facts: Facts, block: LayerBlock) -> Iterator[ModelMatmul]:
     """Each variant is a block of its own, named for what sets it apart."""
-    stream, names = hidden(facts.hidden), list[str]()
+    stream = hidden(facts.hidden)
+    names: list[str] = []
     for variant, layers in facts.attention_variants:
         name = f"{'' if variant.projections else 'shared_'}{'sliding' if variant.slides else 'full'}_attention"
         own = block.part(f"{name}_{names.count(name) + 1}" if name in names else name, layers)

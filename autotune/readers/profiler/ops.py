@@ -170,7 +170,7 @@ def _surveyed(sheet: Sheet, names: list[str], window: Window) -> tuple[Span, str
     numbers = [name for name in names if name in _NUMBER_COLUMNS or re.fullmatch(r"(in|out)put_\d_[wzyx]", name)]
     signposts = {}
     matmul_lines = []
-    spelled = set[str]()
+    spelled: set[str] = set()
     for line, row in sheet.rows():
         cells = dict(zip(names, row, strict=True))
         if _is_signpost(cells):

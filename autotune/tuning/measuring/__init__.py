@@ -1,1 +1,1 @@
-"""Tuning with a device in the loop. The space, the strategy and the measurement are kept apart."""
+"""Tuning by measured times, which a device or a table of recorded timings gives."""

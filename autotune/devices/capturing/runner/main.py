@@ -64,7 +64,8 @@ def _observe_replay(events: Events, job: dict[str, Any], module: Any) -> None:
 
 def main(job_file: str) -> None:
     events, job = prepare(job_file)
-    process, ending = os.getpid(), dict[str, Any]()
+    process = os.getpid()
+    ending: dict[str, Any] = {}
 
     def end() -> None:
         """Runs once the script's threads and its own exit functions have."""
