@@ -40,7 +40,7 @@ from cost_models.vocabulary import whole_number
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
-    """`best` has a row for each winner, and `trials` one for each trial. The later fields are not a replay's."""
+    """`best` has a row for each winner, and `trials` one for each trial. The later fields need a device."""
 
     best: pl.DataFrame
     trials: pl.DataFrame
@@ -91,11 +91,11 @@ def measure(
     ledger: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Measurement:
-    """Tune `source`, a workload or the folder of a run or sweep, on `device`; or tune each group of `replay`.
+    """Tune `source`, a workload or the folder of a run or sweep, on `device`; or each group of the timings `replay`.
 
-    `budget` counts trials, with those already in `storage`: in all on a device, and for each group in a replay.
+    `budget` counts trials, with those already in `storage`: in all on a device, and for each group of a table.
     `search` gives the limits, the bound on error, the seed and, unless `sampler` does, the sampler. `out` is a folder,
-    or for a replay a table's file. With neither `out` nor `storage`, nothing is written, and nothing can be resumed.
+    or with `replay` a table's file. With neither `out` nor `storage`, nothing is written, and nothing can be resumed.
     """
     if budget is not None:
         whole_number(budget, "budget", 1, MAX_BUDGET)

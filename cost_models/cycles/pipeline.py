@@ -49,7 +49,7 @@ class Timer(NamedTuple):
     """A way to time a kernel. With no count of calls for each wait, the loop is taken to be long and well fed."""
 
     on_host: Bools
-    dispatches: Bools  # every call goes through Python, rather than being replayed from a trace
+    dispatches: Bools  # every call goes through Python, rather than running inside a trace
     syncs_per_call: Floats
 
     @classmethod

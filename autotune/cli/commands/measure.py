@@ -31,7 +31,7 @@ DEFAULT_FOLDER = Path("autotune-measured")
 @click.option(
     "--timeout", "timeout_s", type=float, metavar="SECONDS", help=f"For a trial ({DeviceSettings.timeout_s})."
 )
-@click.option("--repeats", type=int, metavar="N", help=f"Timed trace replays of a config ({DeviceSettings.repeats}).")
+@click.option("--repeats", type=int, metavar="N", help=f"Timed runs of a config's trace ({DeviceSettings.repeats}).")
 @click.option("--reset-command", metavar="TEXT", help="Run after a hang or a crash. Without it, no card is reset.")
 @click.option("--storage", metavar="FILE|URL", help="Optuna's journal or database (study.journal in --out).")
 @click.option("--out", type=click.Path(path_type=Path), help=f"A folder ({DEFAULT_FOLDER}); with --replay, a table.")
@@ -65,7 +65,7 @@ def command(
 
     treat_sigterm_as_interrupt()
     given = {name: value for name, value in flags.items() if value is not None}
-    with progress_bar("Replaying" if replay else "Measuring") as progress:
+    with progress_bar("Searching" if replay else "Measuring") as progress:
         measurement = measure(
             **_source(result, replay, cells),
             device=DeviceSettings(**given) if given else None,

@@ -51,7 +51,7 @@ class ProfiledOp:
     has_rounded_cycles: bool = False
     shards: dict[str, Shard] = field(default_factory=dict)  # by tensor, where they are known
     durations_ns: dict[tuple[str, bool], list[float]] = field(default_factory=dict)  # by device, and whether traced
-    calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by device, trace and replay
+    calls: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # by device, trace and run of that trace
 
     @property
     def is_matmul(self) -> bool:
@@ -79,13 +79,13 @@ class ProfiledOp:
 
     @property
     def count(self) -> int:
-        """Calls on the busiest chip in one replay of each trace. Where there are traces, untraced calls are warm-up."""
-        per_replay: dict[tuple[str, str], int] = {}
+        """Calls on the busiest chip in one run of each trace. Where there are traces, untraced calls are warm-up."""
+        per_run: dict[tuple[str, str], int] = {}
         for (device, trace, _), calls in self.calls.items():
-            per_replay[device, trace] = max(calls, per_replay.get((device, trace), 0))
-        is_traced = any(trace for _, trace in per_replay)
+            per_run[device, trace] = max(calls, per_run.get((device, trace), 0))
+        is_traced = any(trace for _, trace in per_run)
         per_device: Counter[str] = Counter()
-        for (device, trace), calls in per_replay.items():
+        for (device, trace), calls in per_run.items():
             per_device[device] += calls if trace or not is_traced else 0
         return max(per_device.values(), default=0)
 

@@ -16,8 +16,8 @@ from cost_models.numerics.moments import packing
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Activation
 
-MAX_CALLS_PER_REPLAY = 100  # one synchronisation then adds about 0.2 µs to each
-MACS_PER_REPLAY = 2**40  # some tens of milliseconds
+MAX_CALLS_PER_TRACE = 100  # one synchronisation then adds about 0.2 µs to each
+MACS_PER_TRACE = 2**40  # some tens of milliseconds
 MAX_DENSE_ERROR = 0.05  # a plan that rounds more than this is checked on sums too short to be rounded
 ERROR_MARGIN = 2.5  # whole numbers meet more ties than normal ones, and so drift up to twice as far
 TILE_ERRORS = (0.1, 0.75)  # the least allows for the SFPU's approximations; the most still finds a tile of zeros
@@ -31,9 +31,9 @@ class Tolerance(NamedTuple):
     products_per_sum: int | None  # that are not zero, on average; None for inputs with three bits and few zeros
 
 
-def calls_per_replay(workload: Workload) -> int:
+def calls_per_trace(workload: Workload) -> int:
     """The calls in one trace. It is the same for every config of a workload, so that all carry the same overhead."""
-    return max(1, min(MAX_CALLS_PER_REPLAY, MACS_PER_REPLAY // workload.macs))
+    return max(1, min(MAX_CALLS_PER_TRACE, MACS_PER_TRACE // workload.macs))
 
 
 def tolerance(case: Case) -> Tolerance:
@@ -75,7 +75,7 @@ def request_for(case: Case, *, seed: int, trial: int, repeats: int) -> dict[str,
         "activation": workload.activation,
         "pcc_floor": allowed.pcc_floor,
         "tile_error": allowed.tile_error,
-        "calls": calls_per_replay(workload),
+        "calls": calls_per_trace(workload),
         "repeats": repeats,
     }
 

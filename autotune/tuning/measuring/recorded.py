@@ -57,7 +57,7 @@ def read_groups(listing: Listing, calibration: Calibration, defaults: Mapping[st
         grouped.setdefault(key, {})[place] = row, duration_ns
     groups = [_group(key, members, calibration) for key, members in grouped.items()]
     if not any(any(group.durations_ns) for group in groups):
-        raise InputError("no row has a duration_ns from a card, so there is nothing to replay; give a table of timings")
+        raise InputError("no row has a duration_ns from a card, so there is nothing to search; give a table of timings")
     return groups
 
 

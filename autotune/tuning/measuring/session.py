@@ -12,7 +12,7 @@ from autotune.devices.scaling import SIMULATED_TILE_PRODUCTS_PER_S, block_float_
 from autotune.search.loop import Progress
 from autotune.search.settings import SearchSettings
 from autotune.tables.rows import board_cells
-from autotune.tuning.measuring.calls import calls_per_replay, outcome_of, request_for
+from autotune.tuning.measuring.calls import calls_per_trace, outcome_of, request_for
 from autotune.tuning.measuring.candidates import candidates
 from autotune.tuning.measuring.findings import WorkloadResult
 from autotune.tuning.measuring.spending import DeviceSearch, spend
@@ -69,7 +69,7 @@ class Session:
         study = self._study(task)
         notes = {
             "name": task.name,
-            "calls_per_sync": calls_per_replay(task.workload),
+            "calls_per_sync": calls_per_trace(task.workload),
             "calibration": self.calibration.identity,
             "seed": self.search_settings.seed,
             "ttnn_version": study.release,

@@ -16,7 +16,7 @@ from cost_models.vocabulary import DeviceKind
 
 RECORDED_ROWS_SHOWN = 20
 _CAVEATS = {
-    DeviceKind.CARD: "Median and interquartile range of the trace replays; speed-up over the default.",
+    DeviceKind.CARD: "Median and interquartile range of the trace's runs; speed-up over the default.",
     DeviceKind.SIMULATOR: "The simulator gives no times. Of the configs that passed, the one predicted fastest wins.",
     DeviceKind.MOCK: "The mock device computes nothing: it only accepts or rejects a config, so there is no winner.",
 }

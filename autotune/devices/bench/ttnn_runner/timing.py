@@ -1,4 +1,4 @@
-"""Timing a call by trace replay, which leaves out the host's work for each launch."""
+"""Timing a call inside a trace, which leaves out the host's work for each launch."""
 
 import time
 from collections.abc import Callable
@@ -7,11 +7,11 @@ from typing import Any
 import ttnn
 
 QUEUE = 0
-WARM_UP_REPLAYS = 2
+WARM_UP_EXECUTIONS = 2
 
 
 def time_calls(device: Any, call: Callable[[], Any], *, calls: int, repeats: int) -> tuple[list[float], Any]:
-    """Nanoseconds per call in each of `repeats` replays of `calls` calls, and the last call's output on the host.
+    """Nanoseconds per call in `repeats` executions of a trace of `calls` calls, and the last output on the host.
 
     The call must have run once before: a program cannot be compiled and loaded while a trace is captured.
     """
@@ -21,14 +21,14 @@ def time_calls(device: Any, call: Callable[[], Any], *, calls: int, repeats: int
     output = call()
     ttnn.end_trace_capture(device, trace, cq_id=QUEUE)
     ttnn.synchronize_device(device)
-    samples_ns = [_replay_ns(device, trace) / calls for _ in range(WARM_UP_REPLAYS + repeats)]
+    samples_ns = [_execution_ns(device, trace) / calls for _ in range(WARM_UP_EXECUTIONS + repeats)]
     on_host = output.cpu()
     output.deallocate()
     ttnn.release_trace(device, trace)
-    return samples_ns[WARM_UP_REPLAYS:], on_host
+    return samples_ns[WARM_UP_EXECUTIONS:], on_host
 
 
-def _replay_ns(device: Any, trace: Any) -> int:
+def _execution_ns(device: Any, trace: Any) -> int:
     start_ns = time.perf_counter_ns()
     ttnn.execute_trace(device, trace, cq_id=QUEUE, blocking=False)
     ttnn.synchronize_device(device)
