@@ -1,12 +1,12 @@
 """Samples of A and B, from .npy and safetensors files. They are mapped, and only the rows that are used are read."""
 
-import json
 import math
 import reprlib
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -104,6 +104,14 @@ def _array(source: SampleSource, k: int) -> NDArray[Any]:
         ) from None
 
 
+class _StoredTensor(msgspec.Struct):
+    """An entry of a safetensors file's header."""
+
+    dtype: str
+    shape: list[int]
+    data_offsets: tuple[int, int]
+
+
 def _safetensor(path: Path, name: str, k: int) -> NDArray[Any]:
     """The format is the length of a JSON header, that header, and then the tensors' bytes."""
     damaged = InputError(f"{path} is not a whole safetensors file; download it again (Git LFS may have left a pointer)")
@@ -112,17 +120,20 @@ def _safetensor(path: Path, name: str, k: int) -> NDArray[Any]:
         if header_bytes > MAX_HEADER_BYTES:
             raise damaged
         try:
-            header = {key: entry for key, entry in json.loads(file.read(header_bytes)).items() if key != "__metadata__"}
-            entry = header[_chosen({key: entry["shape"] for key, entry in header.items()}, name, k, path)]
-            if entry["dtype"] not in _SAFETENSORS_TYPES:
-                kind = reprlib.repr(entry["dtype"])
-                raise InputError(f"the tensor in {path} is {kind}; use one of {', '.join(_SAFETENSORS_TYPES)}")
-            start = 8 + header_bytes + entry["data_offsets"][0]
-            return np.memmap(path, _SAFETENSORS_TYPES[entry["dtype"]], "r", start, tuple(entry["shape"]))
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            listed = msgspec.json.decode(file.read(header_bytes), type=dict[str, object])
+            listed.pop("__metadata__", None)
+            header = msgspec.convert(listed, dict[str, _StoredTensor])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise damaged from None
+    entry = header[_chosen({key: each.shape for key, each in header.items()}, name, k, path)]
+    if entry.dtype not in _SAFETENSORS_TYPES:
+        kind = reprlib.repr(entry.dtype)
+        raise InputError(f"the tensor in {path} is {kind}; use one of {', '.join(_SAFETENSORS_TYPES)}")
+    start = 8 + header_bytes + entry.data_offsets[0]
+    try:
+        return np.memmap(path, _SAFETENSORS_TYPES[entry.dtype], "r", start, tuple(entry.shape))
+    except (ValueError, OverflowError):
+        raise damaged from None
 
 
 def _chosen(shapes: dict[str, list[int]], name: str, k: int, path: Path) -> str:
