@@ -181,25 +181,38 @@ def _family_and_grid(line: CfgLine) -> dict[str, object]:
         if kind == "vendor":
             return {"family": Family.AUTO}
         raise InputError("the cfg line gives a strategy but no sizes; use one that runs from grid= to subblock=")
-    blocks = line.grid
-    mesh = line.mesh or line.grid
-    k_splits, spare = divmod(line.sites or blocks.cores, max(blocks.cores, 1))
-    has_batches = kind == "streamed" or (kind == "blocked" and blocks.x == 1)  # whose blocks have sites of their own
-    if line.origin == "autotune" and k_splits > 1 and not (spare or has_batches):
+    blocks, mesh = line.grid, line.mesh or line.grid
+    if (k_splits := _k_splits(line, blocks, kind)) > 1:
         sharing = {"multicast": Sharing.BROADCAST, "blocked": Sharing.REPLICATED}.get(kind, Sharing.CHAIN)
         return _on(Family.CUSTOM, mesh) | {"k_splits": k_splits, "a_sharing": sharing, "b_sharing": sharing}
     if kind == "dram-sharded":
         return {"family": Family.DRAM_SHARDED}
-    fits_upright = blocks.x <= mesh.x and blocks.y <= mesh.y
     if kind == "chained" and 1 not in blocks:
         is_tall = blocks.y * line.per_core[0] > blocks.x * line.per_core[1]  # minimal then turns its grid
-        fits_turned = blocks.y <= mesh.x and blocks.x <= mesh.y
-        return _on(Family.MINIMAL, blocks, turned=(is_tall and fits_turned) or not fits_upright)
+        fits_turned = _fits(Grid(blocks.y, blocks.x), mesh)
+        return _on(Family.MINIMAL, blocks, turned=(is_tall and fits_turned) or not _fits(blocks, mesh))
     if blocks.x == 1 and _deals_whole_rows(line, kind):
         sizes = (Grid(x, y) for x in range(1, mesh.x + 1) for y in range(1, mesh.y + 1))
         return _on(Family.REUSE, next((grid for grid in sizes if grid.cores == line.sites), mesh))
-    is_line = 1 in blocks and blocks.cores > 1 and (line.origin == "autotune" or not fits_upright)
-    grid, turned = (wrapped(blocks.cores, mesh.x), False) if is_line else (blocks, not fits_upright)
+    return _with_a_core_for_each_block(line, blocks, mesh, kind)
+
+
+def _k_splits(line: CfgLine, blocks: Grid, kind: str) -> int:
+    """The slices of K, which a line of ours shows as several sites for each block."""
+    sites_per_block, spare = divmod(line.sites or blocks.cores, max(blocks.cores, 1))
+    has_batches = kind == "streamed" or (kind == "blocked" and blocks.x == 1)  # whose blocks have sites of their own
+    return sites_per_block if line.origin == "autotune" and not (spare or has_batches) else 1
+
+
+def _fits(blocks: Grid, mesh: Grid) -> bool:
+    return blocks.x <= mesh.x and blocks.y <= mesh.y
+
+
+def _with_a_core_for_each_block(line: CfgLine, blocks: Grid, mesh: Grid, kind: str) -> dict[str, object]:
+    """The family and grid of blocks that lie as a rectangle, or as one line that wraps around the mesh."""
+    is_line = 1 in blocks and blocks.cores > 1 and (line.origin == "autotune" or not _fits(blocks, mesh))
+    grid = wrapped(blocks.cores, mesh.x) if is_line else blocks
+    turned = not (is_line or _fits(blocks, mesh))
     if kind in ("multicast", "vendor") or blocks.cores == 1:
         one_d = Family.MCAST_1D_IN0 if blocks.y == 1 else Family.MCAST_1D_IN1
         return _on(one_d if is_line else Family.MCAST_2D, grid, turned=turned)

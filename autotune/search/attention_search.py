@@ -19,6 +19,7 @@ from autotune.search.space import ListedSpace
 from autotune.search.storage import open_storage
 from autotune.search.studies import new_study
 from autotune.tables.attention import attention_case_cells, attention_pick_cells
+from autotune.tables.results import finding_cells
 from cost_models.attention.call import AttentionPlan
 from cost_models.attention.case import AttentionCase
 from cost_models.attention.evaluation import AttentionEvaluation, floor_ns, penalty, predicted_ns
@@ -197,7 +198,7 @@ def _pick(
     findings = evaluation.verdict.warnings
     own_names = {each.name for each in own.verdict.warnings}
     cells = attention_pick_cells(evaluation, default if default.legal else None)
-    cells["findings"] = [{**each._asdict(), "is_own": each.name in own_names} for each in findings]
+    cells["findings"] = finding_cells(findings, own_names)
     return Pick(
         cells=cells,
         cost=Cost(evaluation.predicted_ns, penalty=float(penalty(evaluation.case, own.plan, settings.risk))),

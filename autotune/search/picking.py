@@ -10,7 +10,7 @@ from autotune.search.objective import Objective
 from autotune.search.ranking import Contender, first_of_each, freedoms_of, shortlist
 from autotune.search.scoring import l1_front, undominated
 from autotune.search.settings import RUNNERS_UP
-from autotune.tables.results import detail_cells, layout_cells, result_row
+from autotune.tables.results import detail_cells, finding_cells, layout_cells, result_row
 from codegen.bundle import why_no_bundle
 from cost_models.evaluation import Evaluation, Speedup
 from cost_models.families.common.case import Case
@@ -130,7 +130,7 @@ class Picker:
         findings = evaluation.verdict.warnings
         own = {finding.name for each in baselines if each for finding in each.verdict.warnings}
         cells = result_row(evaluation, self._default.evaluation if self._default else None)
-        cells["findings"] = [{**each._asdict(), "is_own": each.name in own} for each in findings]
+        cells["findings"] = finding_cells(findings, own)
         freedoms = self._freedoms(contender.workload, contender.family)
         if contender.origin and self._needs_its_release(evaluation.case):
             freedoms |= {RELEASE}

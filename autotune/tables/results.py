@@ -1,6 +1,6 @@
 """The result columns of one evaluated plan."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -120,3 +120,8 @@ def _in_words(move: Move) -> str:
     if not move.source.differs_from(move.target):
         return f"output back to {move.dtype}" if name == "out" else f"{name.upper()} to {move.dtype}"
     return f"output back from {move.source}" if name == "out" else f"{name.upper()} to {move.target}"
+
+
+def finding_cells(findings: Iterable[Finding], own_names: Collection[str]) -> list[dict[str, Any]]:
+    """The cell `findings`. `own_names` are those of the warnings that the call has already."""
+    return [{**each._asdict(), "is_own": each.name in own_names} for each in findings]

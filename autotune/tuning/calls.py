@@ -29,10 +29,11 @@ def calls_of(model: Model, *, keep: Sequence[str] = (), only: Sequence[str] = ()
             return f"--keep names {node.name}"
         return f"--only leaves out {node.name or node.place}" if only and node.name not in chosen else None
 
-    return [
-        _calls(model, places, reserved_bytes, next(filter(None, (why_kept(model.nodes[at]) for at in places)), None))
-        for (_, reserved_bytes), places in _groups(model).items()
-    ]
+    all_calls = []
+    for (_, reserved_bytes), places in _groups(model).items():
+        reasons = filter(None, (why_kept(model.nodes[at]) for at in places))
+        all_calls.append(_calls(model, places, reserved_bytes, next(reasons, None)))
+    return all_calls
 
 
 def _matching(patterns: Iterable[str], names: Sequence[str], flag: str) -> set[str]:

@@ -66,13 +66,8 @@ class Decider:
             storages = {pick.storage if pick else () for pick in alone.values()}
             storage = storages.pop() if len(storages) == 1 else self._shared_storage(parts, options)
             for at, lone in alone.items():
-                decisions[at] = decision = self._decision(at, parts[at], options[at], storage)
-                if (
-                    lone
-                    and lone.storage
-                    and (shown := decision.shown)
-                    and lone.total_ns * NOTABLE_GAIN < shown.total_ns
-                ):
+                decisions[at] = self._decision(at, parts[at], options[at], storage)
+                if _loses_by_sharing(lone, decisions[at]):
                     self._yielding.add(at)
         return [decisions[at] for at in range(len(self._calls))]
 
@@ -80,13 +75,7 @@ class Decider:
         calls, failures = self._calls[at], self._failures.get(at, [])
         if self._why_untouched(at, part):
             return []
-        model = self._model
-        nodes = [self._model.nodes[place] for place in calls.nodes]
-        convertible = set()
-        if calls.job.converts_weights and has_room_to_convert(model, calls):
-            convertible.add("b")
-            if not model.is_captured or all(node.bias and not model.weights[node.bias].why_fixed for node in nodes):
-                convertible.add("bias")
+        convertible = self._convertible(calls)
         return [
             pick
             for pick in part.picks
@@ -96,6 +85,16 @@ class Decider:
             if all(pick.cells != each.pick.cells for each in failures)
             if len(failures) < 2 or pick.l1_bytes <= LEANER * failures[-1].pick.l1_bytes
         ]
+
+    def _convertible(self, calls: Calls) -> set[str]:
+        """Which of "b" and "bias" a pick for those calls may want stored otherwise."""
+        model = self._model
+        if not (calls.job.converts_weights and has_room_to_convert(model, calls)):
+            return set()
+        nodes = [model.nodes[place] for place in calls.nodes]
+        if model.is_captured and not all(node.bias and not model.weights[node.bias].why_fixed for node in nodes):
+            return {"b"}
+        return {"b", "bias"}
 
     def _why_untouched(self, at: int, part: Part) -> str | None:
         """Why the calls stay as they are, whatever a pick would gain."""
@@ -143,6 +142,13 @@ class Decider:
         failed = FAILED.format(failures[0].reason) if failures else None
         kept = self._why_untouched(at, part) or failed or _why_no_gain(worth_measuring, options, baselines)
         return replace(decision, worth_measuring=worth_measuring, kept=kept)
+
+
+def _loses_by_sharing(alone: Pick | None, decision: Decision) -> bool:
+    """Whether the calls would be notably faster if their weight were stored for them alone."""
+    if not (alone and alone.storage and decision.shown):
+        return False
+    return alone.total_ns * NOTABLE_GAIN < decision.shown.total_ns
 
 
 def _pick_under(storage: Storage, options: Sequence[Pick], part: Part) -> Pick | None:

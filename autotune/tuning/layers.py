@@ -59,9 +59,8 @@ def _layer_cells(node: Node, decision: Decision | None, weight_copies: int) -> C
     baseline = baseline_of(node, decision)
     pick = decision.pick if is_change(node, decision, decision.pick) and not node.why_not_editable else None
     runs = pick or baseline or decision.shown
-    cells |= dict(
-        zip(columns.TENSOR_COLUMNS, (name or None for name in (*node.reads[:2], *node.makes[:1])), strict=False)
-    )
+    tensors = (*node.reads[:2], *node.makes[:1])
+    cells |= {column: name or None for column, name in zip(columns.TENSOR_COLUMNS, tensors, strict=False)}
     cells |= {name: runs.cells.get(name) for name in ("predicted_ns", *_LAYOUTS)}
     cells |= {name: pick.cells[name] for name in ("move_ns", "moves", "move_times")} if pick else {"move_ns": 0}
     cells |= saving(node, decision, pick)._asdict() | _baseline_cells(node, baseline)

@@ -37,11 +37,12 @@ def replayed(
         decisions = decider.decide()
         if not any(each.pick for each in decisions):
             return decisions, NOTHING_TO_TRY._replace(rounds=rounds)
-        rounds = rounds + 1
+        rounds += 1
         served = list(served_by(decisions))
         outcomes = []
         with scratch_folder(folder) as scratch:
-            (module := scratch / LOOKUP_FILE).write_text(module_text(decisions, stamp), encoding="utf-8")
+            module = scratch / LOOKUP_FILE
+            module.write_text(module_text(decisions, stamp), encoding="utf-8")
             for sources, expected in _ways(decisions, served, patcher):
                 outcomes.append(
                     replay(capture, module, sources=sources, installs=not sources, expected=expected, notify=notify)

@@ -73,7 +73,7 @@ class Attention(AttentionHeads):
         super().__post_init__()
         object.__setattr__(self, "kv_len", self.kv_len or self.start + self.q_len)
         if self.page:
-            self._settle_chunked()
+            self._settle_chunked(self.page)
         elif self.chunk_start is not None or self.pages or self.start_step or self.start_is_tensor:
             raise InputError("chunked attention reads a paged cache; give the tokens in one of its pages as `page`")
         if self.tile_products > MAX_TILE_PRODUCTS:
@@ -82,7 +82,7 @@ class Attention(AttentionHeads):
                 "give the sizes of one chip's share, in elements"
             )
 
-    def _settle_chunked(self) -> None:
+    def _settle_chunked(self, page: int) -> None:
         if not self.causal or self.mask_dtype:
             raise InputError("chunked attention is causal and takes no mask; leave out `page`, or set causal to 1")
         if self.chunk_start is None:
@@ -94,7 +94,7 @@ class Attention(AttentionHeads):
             )
         if self.start % (self.start_step or 1):
             raise InputError(f"chunk_start {self.start} is no multiple of start_step {self.start_step}; correct either")
-        object.__setattr__(self, "pages", self.pages or math.ceil(self.kv_len / self.page))
+        object.__setattr__(self, "pages", self.pages or math.ceil(self.kv_len / page))
 
     @property
     def shape(self) -> str:

@@ -1,6 +1,5 @@
 """All that the model says of one config of attention, and the quick scores of a batch of them."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -15,7 +14,7 @@ from cost_models.attention.rules import judge
 from cost_models.attention.work import work_of
 from cost_models.cycles import Estimate, speedup_range
 from cost_models.cycles.calibration import SHIPPED, Calibration
-from cost_models.cycles.evidence import RISK_MARGIN
+from cost_models.cycles.evidence import margin_for
 from cost_models.cycles.pipeline import Timer
 from cost_models.evaluation import FULL_L1_CHARGE, Speedup
 from cost_models.legality.verdict import Verdict
@@ -105,9 +104,7 @@ def floor_ns(call: Attention, board: Board, cores: int) -> float:
 
 def penalty(case: AttentionCase, own: AttentionPlan, risk_weight: float) -> Floats:
     """The factor that each plan's time is ranked with: for thin evidence, and a little for its L1 and a new grid."""
-    risk = math.prod(
-        (1 + RISK_MARGIN * each.width for each in doubts_of(case, FITTED.backing[Attention.OP])), start=1.0
-    )
+    risk = margin_for(doubts_of(case, FITTED.backing[Attention.OP]))
     factor: Floats = risk**risk_weight * (1 + case.buffer_bytes * (FULL_L1_CHARGE / case.board.l1_bytes))
     keeps_grid = (case.plans.grid_x == own.grid_x) & (case.plans.grid_y == own.grid_y)
     return factor * select(keeps_grid, 1.0, 1 + NEW_GRID_CHARGE)

@@ -5,7 +5,7 @@ One part of a time's width is its plan's own. The other is its card's, which eve
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -166,7 +166,12 @@ def trust(case: Case, calibration: Calibration, shares: TimeShares) -> Trust:
 
 def risk(case: Case, calibration: Calibration) -> Floats:
     """For each plan, a factor of at least 1 on its time: the margin by which it must beat a well-backed plan."""
-    factors = (1 + RISK_MARGIN * each.width for each in _doubts(case, calibration))
+    return margin_for(_doubts(case, calibration))
+
+
+def margin_for(doubts: Iterable[Doubt]) -> Floats:
+    """The factor on a time that has those doubts. The smallest arrays are multiplied first, which is quicker."""
+    factors = (1 + RISK_MARGIN * each.width for each in doubts)
     return math.prod(sorted(factors, key=np.size), start=1.0)
 
 

@@ -21,7 +21,6 @@ class Chip:
     name: ChipName
     l1_bytes: int  # ttnn 0.81.1, dev_mem_map.h
     noc_bytes_per_cycle: int  # ttnn 0.81.1, noc_parameters.h
-    noc_packet_bytes: int  # ttnn 0.81.1, noc_parameters.h
     dram_alignment_bytes: int  # ttnn 0.81.1, noc_parameters.h
 
     @property
@@ -35,12 +34,8 @@ class Chip:
         return min(each[self.name] for each in L1_SYSTEM_BYTES.values())
 
 
-WORMHOLE = Chip(
-    name=ChipName.WORMHOLE, l1_bytes=1_499_136, noc_bytes_per_cycle=32, noc_packet_bytes=8192, dram_alignment_bytes=32
-)
-BLACKHOLE = Chip(
-    name=ChipName.BLACKHOLE, l1_bytes=1_572_864, noc_bytes_per_cycle=64, noc_packet_bytes=16384, dram_alignment_bytes=64
-)
+WORMHOLE = Chip(name=ChipName.WORMHOLE, l1_bytes=1_499_136, noc_bytes_per_cycle=32, dram_alignment_bytes=32)
+BLACKHOLE = Chip(name=ChipName.BLACKHOLE, l1_bytes=1_572_864, noc_bytes_per_cycle=64, dram_alignment_bytes=64)
 
 
 @dataclass(frozen=True, kw_only=True)
