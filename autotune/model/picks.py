@@ -68,6 +68,7 @@ class PickRole(Word):
     PAST_BOUND = auto()
     UNMOVED = auto()  # the best if its moves were free
     ON_NEWEST = auto()
+    WITH_DI_DT = auto()  # faster, but it adds that risk
     RAN = auto()  # a call's own config
     GUESSED = auto()  # what we take a call's own config to be
     HAND_WRITTEN = auto()  # a call's own config, which ttnn would not have chosen

@@ -22,7 +22,7 @@ from cost_models.vocabulary import Provenance
 BEST_FILE = "best.parquet"  # the plan that each workload runs
 CANDIDATES_FILE = "candidates.parquet"  # the plans to compare it with, each under a `role`
 TRIALS_FILE = "trials.parquet"  # the search, trial by trial
-SIDE_ROLES = (PickRole.WORTH_MEASURING, PickRole.PAST_BOUND, PickRole.UNMOVED, PickRole.ON_NEWEST)
+SIDE_ROLES = (PickRole.WORTH_MEASURING, PickRole.PAST_BOUND, PickRole.UNMOVED, PickRole.ON_NEWEST, PickRole.WITH_DI_DT)
 _UNLISTED_ROLES = (PickRole.BEST, PickRole.HAND_WRITTEN, PickRole.MAY_STAY, PickRole.OPTION)
 _SHARDS_OF_A = ("a_shard_cores", "a_shard_grid", "a_shard_orientation")
 _IN_A_RESULT = {*columns.COLUMNS, *columns.ATTENTION_ONLY, "findings"}

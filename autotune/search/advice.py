@@ -59,7 +59,12 @@ def alternatives(tuning: Tuning) -> Iterator[str]:
             f"--max-error {other.error * 1.01:.3g} allows it."
         )
     if other := tuning.first(PickRole.ON_NEWEST):
-        yield f"On ttnn {NEWEST} alone, a {other.plan.family} plan is {gain(other)}: add --ttnn-version {NEWEST}."
+        yield f"On ttnn {NEWEST} alone, a {other.plan.family} plan is {gain(other)}: give --ttnn-version {NEWEST}."
+    if other := tuning.first(PickRole.WITH_DI_DT):
+        yield (
+            f"On {other.cells['cores']} cores, a plan is {gain(other)}, but some Wormhole cards hang with such plans: "
+            "if yours does not, add --allow di_dt."
+        )
     if other := tuning.first(PickRole.UNMOVED):
         plan = "the winner" if other is tuning.best else f"a {other.plan.family} plan"
         yield (

@@ -9,16 +9,17 @@ from autotune.model.picks import Guards, Job, Pick, PickRole
 from autotune.search.loop import Progress
 from autotune.search.matmul_search import Searched, search_matmul
 from autotune.search.objective import ErrorBound, Objective
-from autotune.search.picking import NOTABLE_GAIN, Picker
+from autotune.search.picking import Picker
 from autotune.search.ranking import Contender, ranked
-from autotune.search.settings import SamplerName, SearchSettings
+from autotune.search.ruled_out import on_newest, with_di_dt
+from autotune.search.settings import SearchSettings
 from autotune.tables.timed import TimedPlan
 from cost_models.cycles.calibration import Calibration
 from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
 from cost_models.evaluation import Evaluation, evaluate, evaluate_default
 from cost_models.families import case_of
-from cost_models.legality.verdict import depends_on_release, usable
+from cost_models.legality.verdict import usable
 from cost_models.legality.warnings import added_risks, risk_name, risks
 from cost_models.numerics.formula import predicted_error
 from cost_models.problem.releases import NEWEST
@@ -29,7 +30,6 @@ from cost_models.vocabulary import Family, Memory, Target, whole_number
 
 MAX_JOBS = 256
 HOST_CALL_NS = 15_000  # what a warm call of a ttnn op takes on the host; experiments/host_time.py measures it
-NEWEST_BUDGET = 40  # trials that look for a faster plan on the newest release
 # What Wormhole's fp32 sums risk below HiFi4. They are turned on only where the user's own bound needs them.
 FP32_SUMS = frozenset(("fp32_erratum", "fp32_erratum.k_block", "fp32_erratum.hifi3"))
 
@@ -132,7 +132,8 @@ def tune(
         picker.add_family_bests()
     else:
         picker.add_alternatives(best)
-        picker.add(PickRole.ON_NEWEST, [_on_newest(job, best, limits, objective, settings)])
+        picker.add(PickRole.ON_NEWEST, [on_newest(job, best, limits, objective, settings)])
+        picker.add(PickRole.WITH_DI_DT, [with_di_dt(job, best, limits, objective, settings)])
     picks = picker.picks()
     return Tuning(
         job=job,
@@ -242,27 +243,6 @@ def _may_stay(own: Contender, baseline: Baseline | None, limits: Limits, bound: 
     is_misjudged = baseline is not None and baseline.has_run and not evaluation.legal
     keeps_bound = own.score.within_bound or not bound.is_users
     return bool((is_safe or is_misjudged) and keeps_bound and limits.allows(evaluation.plan, evaluation.cores))
-
-
-def _on_newest(
-    job: Job, best: Contender, limits: Limits, objective: Objective, settings: SearchSettings
-) -> Contender | None:
-    """With no release named: a notably faster plan that only the newest runs safely.
-
-    Only the regions in which that release allows more are searched again.
-    """
-    if job.board.ttnn_version or not best.score.within_bound:
-        return None
-    newest = job.board.with_overrides(ttnn_version=NEWEST)
-    bar_ns = best.score.ranked_ns / NOTABLE_GAIN
-    space = regions(job.matmul, newest, limits, only=depends_on_release)
-    brief = replace(settings, exhaustive=False, sampler=SamplerName.GUIDED, budget=NEWEST_BUDGET)
-    trials = search_matmul(space, objective, brief, faster_than_ns=bar_ns).trials
-    leader = next((each for each in ranked(trials, (), objective) if each.score.within_bound), None)
-    if leader is None or leader.score.ranked_ns >= bar_ns or leader.score.total_ns >= best.score.total_ns:
-        return None
-    anywhere = replace(leader.evaluation.case, board=job.board)
-    return None if usable(anywhere) and objective.admits(anywhere) else leader
 
 
 def _causes(job: Job, limits: Limits, objective: Objective) -> list[str]:

@@ -37,7 +37,8 @@ from cost_models.problem.releases import NEWEST
 
 WORKLOADS_AT_ONCE = 50
 _ADVICE = {  # by the role of a plan that is notably faster than the winner
-    PickRole.ON_NEWEST: f"on ttnn {NEWEST} alone: if that is yours, add --ttnn-version {NEWEST}",
+    PickRole.ON_NEWEST: f"on ttnn {NEWEST} alone: if you can use that, give --ttnn-version {NEWEST}",
+    PickRole.WITH_DI_DT: "on more cores, on which some Wormhole cards hang: if yours does not, add --allow di_dt",
     PickRole.PAST_BOUND: "with a larger numerical error: --max-error loosens the bound",
     PickRole.WORTH_MEASURING: "with a plan that few timings back: `autotune measure` can settle that",
 }

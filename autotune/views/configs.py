@@ -41,6 +41,7 @@ _LABELS = {
     "worth_measuring": "worth measuring",
     "past_bound": "with a looser error bound",
     "on_newest": "on the newest ttnn",
+    "with_di_dt": "with di_dt allowed",
     "unmoved": "with free layouts",
 }
 FRONT_LABELS = {"error_front": "error front", "front": "L1 front"}

@@ -82,9 +82,11 @@ def test_the_first_command_has_no_warning_of_its_own_making(cli):
 
 @pytest.mark.parametrize("release", [None, "0.75.0"])
 def test_minimal_is_no_pick_where_its_output_may_race(release):
-    board = BOARDS["p150"].with_overrides(ttnn_version=release)
+    board = BOARDS["n150"].with_overrides(ttnn_version=release)
     layer = Workload(m=2048, k=4096, n=14336, b_dtype="bfp8")
-    assert "minimal" not in autotune.run(layer, board=board).candidates.filter(pl.col("role") != "on_newest")["family"]
+    result = autotune.run(layer, board=board)
+    assert "minimal" not in result.candidates.filter(pl.col("role") != "on_newest")["family"]
+    assert any("On ttnn 0.81.1 alone, a minimal plan" in note for note in result.notes)
     with pytest.raises(InputError, match="--allow output_race"):
         autotune.run(layer, board=board, search=SearchSettings(families="minimal"))
 
@@ -207,3 +209,12 @@ def test_rows_that_no_one_plan_suits_are_told_what_each_could_gain_alone(tmp_pat
     together, alone = swept([slow, square], tmp_path / "together"), swept([slow], tmp_path / "alone")
     assert not together.layers["changed"].sum() and alone.totals["speedup"].item() > 5
     assert "swept alone" in together.layers["kept"][0]
+
+
+def test_a_note_says_what_allowing_di_dt_would_gain_and_allowing_it_gains_that():
+    layer, board = Workload(m=197, k=768, n=2304, batch=8), BOARDS["n150"].with_overrides(ttnn_version="0.81.1")
+    guarded, free = (autotune.run(layer, board=board, search=SearchSettings(allow=allow)) for allow in ("", "di_dt"))
+    riskier = guarded.to_json()["with_di_dt"]
+    assert guarded.best["cores"].item() <= 48 < riskier["cores"]
+    assert free.best["predicted_ns"].item() == pytest.approx(riskier["predicted_ns"], rel=0.02)
+    assert [any("--allow di_dt" in note for note in each.notes) for each in (guarded, free)] == [True, False]
