@@ -99,10 +99,8 @@ def measure(
     """
     if budget is not None:
         whole_number(budget, "budget", 1, MAX_BUDGET)
-    settings = search or SearchSettings()
+    settings = (search or SearchSettings()).with_sampler(sampler)
     constants = load_calibration(calibration)
-    if sampler is not None:
-        settings = settings.with_sampler(sampler)
     stamp = origin_of(constants, settings.seed)
     out = None if out is None else Path(out)
     if replay is not None:

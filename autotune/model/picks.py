@@ -110,7 +110,7 @@ class Pick:
 
     @property
     def case(self) -> Case:
-        """That of a matmul's pick."""
+        """The case of a matmul's pick."""
         row = read_row(self.cells)
         return case_of(row.workload, row.board, Plan(**row.plan_cells), row.given)
 

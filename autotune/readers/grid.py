@@ -48,14 +48,14 @@ def _product(axes: list[Axis]) -> list[dict[str, object]]:
         raise InputError(f"it has {len(names):,} keys, past the limit of {MAX_GRID_KEYS}")
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{twice[0]} is set in two places; keep one")
-    varied = [
-        name for axis in axes if len(axis) > 1 and not _is_layers(axis) for name in axis[0] if name not in _DEVICE
-    ]
-    points_cells = ({name: cell for choice in point for name, cell in choice.items()} for point in product(*axes))
-    return [
-        {"scenario": ", ".join(f"{name}={stored(cells.get(name))}" for name in varied) or None} | cells
-        for cells in points_cells
-    ]
+    alternatives = [axis for axis in axes if len(axis) > 1 and not _is_layers(axis)]
+    varied = [name for axis in alternatives for name in axis[0] if name not in _DEVICE]
+    rows: list[dict[str, object]] = []
+    for point in product(*axes):
+        cells = {name: cell for choice in point for name, cell in choice.items()}
+        scenario = ", ".join(f"{name}={stored(cells.get(name))}" for name in varied)
+        rows.append({"scenario": scenario or None, **cells})
+    return rows
 
 
 def _is_layers(axis: Axis) -> bool:

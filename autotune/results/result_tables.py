@@ -36,7 +36,7 @@ def origin_of(calibration: Calibration, seed: int) -> dict[str, Any]:
 
 
 def stamp_of(calibration: Calibration, seed: int) -> dict[str, Any]:
-    """The same, for what was predicted."""
+    """The origin of something that was predicted."""
     return {"provenance": str(Provenance.MODELED)} | origin_of(calibration, seed)
 
 

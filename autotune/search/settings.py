@@ -70,9 +70,11 @@ class SearchSettings:
         """The word of --sampler, or the name of an Optuna sampler's class."""
         return str(self.sampler) if isinstance(self.sampler, SamplerName) else type(self.sampler).__name__
 
-    def with_sampler(self, sampler: Any) -> Self:
-        """These settings with another sampler: a word of --sampler, or an Optuna sampler."""
-        return replace(self, sampler=sampler)
+    def with_sampler(self, sampler: "BaseSampler | str | None") -> Self:
+        """These settings with another sampler, if one is given: a word of --sampler, or an Optuna sampler."""
+        if sampler is None:
+            return self
+        return replace(self, sampler=SamplerName.parse(sampler, "sampler") if isinstance(sampler, str) else sampler)
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"sampler": self.sampler_name}

@@ -150,7 +150,10 @@ def tune(
 
 
 def _guarded(settings: SearchSettings, guards: Guards) -> SearchSettings:
-    """At an unseen number of rows, a plan moves no tensor, and is one of ttnn's, which serve more than one count."""
+    """The settings for an unseen number of rows.
+
+    A plan then moves no tensor, and is one of ttnn's, which serve more than one count.
+    """
     families = tuple(family for family in settings.families if family is not Family.CUSTOM)
     throttle_level = max(settings.throttle_level, guards.throttle_level)
     return replace(settings, explore=(), target=Target.TTNN, families=families, throttle_level=throttle_level)

@@ -18,15 +18,10 @@ from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Family, Grid, Sharing, whole_number
 
 
-def default_plan(workload: Workload, board: Board, core_grid: Grid | None = None) -> Plan:
-    """What ttnn runs when it is given no program config, whether or not it then accepts its own choice."""
-    return complete_plan(workload, board, ttnn_choice(workload, board, core_grid))
-
-
 def default_case(workload: Workload, board: Board, core_grid: Grid | None = None) -> Case:
-    """ttnn's default plan as a call with no config runs it.
+    """What ttnn runs when it is given no program config, whether or not it then accepts its own choice.
 
-    That often leaves the bias and the activation to second ops.
+    Such a call often leaves the bias and the activation to second ops.
     """
     plans = _completed(workload, board, ttnn_choice(workload, board, core_grid))
     return replace(case_of(workload, board, plans), is_default=True, core_grid=core_grid)

@@ -62,7 +62,7 @@ class Plan(Settings, Sizes[int]):
     def __post_init__(self) -> None:
         settle(self)
         if self.family is Family.AUTO:
-            raise InputError("family auto is not a plan; ask for ttnn's default with default_plan()")
+            raise InputError("family auto is not a plan; ask for ttnn's default with default_case()")
 
 
 SIZE_COLUMNS = names_of(Plan, Role.GRID, Role.PER_CORE, Role.BLOCKING)

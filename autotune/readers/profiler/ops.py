@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import fmean, median
 
-from autotune.readers.profiler.stale import Row, with_true_shapes
+from autotune.readers.profiler.stale import ProfileRow, with_true_shapes
 from autotune.readers.profiler.tensors import Shard, looks, output_shard, tensors_in
 from autotune.readers.profiler.window import Span, Window
 from autotune.tables.numbers import decimal_marks, plain_number
@@ -135,7 +135,7 @@ def merged_ops(sheet: Sheet, window: Window) -> tuple[list[ProfiledOp], tuple[st
     return sorted(ops.values(), key=lambda op: op.line), span.notes
 
 
-def _op_rows(sheet: Sheet, names: list[str], span: Span) -> Iterator[Row]:
+def _op_rows(sheet: Sheet, names: list[str], span: Span) -> Iterator[ProfileRow]:
     for line, row in sheet.rows():
         cells = dict(zip(names, row, strict=True))
         is_total = not cells["op_code"] or fold(cells["op_code"]) in TOTALS_LABELS  # its label may be in any column

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from autotune.readers.profiler.tensors import looks, tensors_in
 
-Row = tuple[int, dict[str, str]]  # a line's number and its cells
+ProfileRow = tuple[int, dict[str, str]]  # a line's number and its cells
 Sides = tuple[str, ...]
 
 _SHARES_PROGRAMS = re.compile(r"(Binary|Unary|Ternary|Softmax)")
@@ -22,10 +22,10 @@ class _Chip:
 
     made: Sides = ()  # the last op's output
     seen: set[tuple[Sides, ...]] = field(default_factory=set)
-    suspects: list[Row] = field(default_factory=list)  # repeats in a run, none of which takes that output
+    suspects: list[ProfileRow] = field(default_factory=list)  # repeats in a run, none of which takes that output
 
 
-def with_true_shapes(rows: Iterable[Row]) -> Iterator[Row]:
+def with_true_shapes(rows: Iterable[ProfileRow]) -> Iterator[ProfileRow]:
     """Each chip's rows stay in order. Suspects are mended if the next op takes the shape from before them."""
     chips: dict[str, _Chip] = {}
     for line, cells in rows:

@@ -13,7 +13,7 @@ import polars as pl
 from autotune.results.bundles import bundle_hash, find_bundle
 from autotune.results.ledger import DEFAULT_LEDGER
 from autotune.results.ledger.logs import MAX_LOG_BYTES, Run, program_line, read_run
-from autotune.results.ledger.store import Row, append_row, read_contents, row_hash
+from autotune.results.ledger.store import LedgerRow, append_row, read_contents, row_hash
 from cost_models.errors import InputError
 
 # Two times are compared only when all of these are equal.
@@ -38,7 +38,7 @@ def record_run(
     asked: Mapping[str, object] | None = None,
     bundle: Path | str | None = None,
     command: str | None = None,
-) -> Row:
+) -> LedgerRow:
     """Add the run whose log is the text `log`, and return its row. A run that did not pass raises InputError.
 
     `asked` holds cells (workload columns, `chip`, `device`) that the log must agree with, or leaves open. `bundle` is
@@ -56,7 +56,7 @@ def record_run(
     return append_run(run, ledger=ledger, bundle=folder, command=command)
 
 
-def append_run(run: Run, *, ledger: Path, bundle: Path | None, command: str | None) -> Row:
+def append_run(run: Run, *, ledger: Path, bundle: Path | None, command: str | None) -> LedgerRow:
     """The row names `bundle` from the ledger's folder, so that the two can move together."""
     place = os.path.relpath(bundle.resolve(), ledger.resolve().parent) if bundle else None
     date = datetime.now(UTC).isoformat(timespec="seconds")
@@ -79,7 +79,7 @@ def read_ledger(ledger: Path | str = DEFAULT_LEDGER) -> pl.DataFrame:
     return frame.with_columns(versus_fastest=compared)
 
 
-def row_problem(row: Row) -> str | None:
+def row_problem(row: LedgerRow) -> str | None:
     """How a stored row differs from what its excerpt gives, or from its own hash."""
     excerpt, stated = row.get("excerpt"), row.get("stated")
     if not isinstance(excerpt, list) or not isinstance(stated, dict):

@@ -13,17 +13,17 @@ from cost_models.versions import FORMAT_VERSION, check_format_version, digest
 MAX_LEDGER_BYTES = 256 * 2**20
 _ROW_START = '{"format_version"'
 
-Row = dict[str, Any]
+LedgerRow = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Contents:
-    rows: dict[int, Row]  # by line number
+    rows: dict[int, LedgerRow]  # by line number
     unreadable: tuple[int, ...]  # lines that are not rows
     torn_tail: str  # the start of a row whose writer was killed: it never counted
 
 
-def row_hash(row: Row) -> str:
+def row_hash(row: LedgerRow) -> str:
     """SHA-256 over all the other fields."""
     return digest({name: value for name, value in row.items() if name != "row_hash"})
 
@@ -53,7 +53,7 @@ def read_contents(ledger: Path) -> Contents:
     return Contents(rows=rows, unreadable=unreadable, torn_tail=lines[-1] if torn else "")
 
 
-def _row(line: str) -> Row | None:
+def _row(line: str) -> LedgerRow | None:
     try:
         row = json.loads(line)
     except (ValueError, RecursionError):
@@ -70,9 +70,9 @@ def check_ledger_place(ledger: Path) -> None:
         raise InputError(f"cannot write {ledger}; name another file with --ledger")
 
 
-def append_row(ledger: Path, fields: Row) -> Row:
+def append_row(ledger: Path, fields: LedgerRow) -> LedgerRow:
     """Add one row, whole or not at all, and return it as it will be read."""
-    row: Row = json.loads(json.dumps({"format_version": FORMAT_VERSION, **fields}))
+    row: LedgerRow = json.loads(json.dumps({"format_version": FORMAT_VERSION, **fields}))
     row["row_hash"] = row_hash(row)
     check_ledger_place(ledger)
     ledger = ledger.resolve()

@@ -14,6 +14,7 @@ from autotune.search.settings import SamplerName
 from autotune.tuning.measuring.tasks import Task
 from autotune.tuning.measuring.trials import DEFAULT_KEY, LAYOUT_COLUMNS, Candidate, config_key
 from cost_models.columns import Role, cells_of, names_of
+from cost_models.evaluation import Evaluation
 from cost_models.plans.plan import Plan
 from cost_models.space.choice import Choice
 from cost_models.space.choices import regions
@@ -30,30 +31,36 @@ def candidates(task: Task, *, also: Iterable[Plan] = ()) -> list[Candidate]:
 
     `also` are plans that were tried before, from which the sampler learns.
     """
-    space = regions(task.workload, task.board, task.settings.limits())
-    space = [replace(region, given=task.present_case.given) for region in space]
-    trials = search_matmul(space, task.objective, task.settings.with_sampler(SamplerName.GUIDED)).trials
-    trials = tuple(
-        sorted(trials, key=lambda each: (not each.pick.within_bound, each.pick.ranked_ns) if each.pick else ())
-    )
-    leaders = _leading_trials(trials)
-    slowest_ns = MAX_SLOWDOWN * min((each.predicted_ns for each in leaders[:1]), default=0)
-    picked = [task.present_case.plan] if task.decision.pick else []
-    varied = (plan for each in leaders for plan in _varied(each.choice, task, slowest_ns))
-    family_bests = reversed({each.choice.family: each.plan for each in reversed(leaders)}.values())
-    plans = dict.fromkeys((*picked, *(each.plan for each in leaders[:1]), *family_bests, *varied, *also))
-    allowed = [each for each in map(task.evaluation, plans) if task.may_pick(each)]
-
+    allowed = [each for each in map(task.evaluation, _promising_plans(task, also)) if task.may_pick(each)]
     default = task.default
     if default and task.workload.activation is Activation.NONE:  # its own trial then runs the same program
         allowed = allowed[:1] + [each for each in allowed[1:] if each.plan != default.plan]
-    own = (task.evaluation(plan) for key, plan in task.own_plans.items() if key != DEFAULT_KEY)
-    opening = {config_key(cells_of(each.plan)): each for each in allowed[:1]} | (
-        {DEFAULT_KEY: default} if default else {}
-    )
-    opening |= {config_key(cells_of(each.plan)): each for each in own if task.may_run(each)}
-    every = opening | {config_key(cells_of(each.plan)): each for each in allowed}
+    own = [task.evaluation(plan) for key, plan in task.own_plans.items() if key != DEFAULT_KEY]
+    opening = _by_key(allowed[:1])
+    if default:
+        opening[DEFAULT_KEY] = default
+    opening |= _by_key(filter(task.may_run, own))
+    every = opening | _by_key(allowed)
     return [replace(Candidate.of(key, each), is_opening=key in opening) for key, each in every.items()]
+
+
+def _by_key(evaluations: Iterable[Evaluation]) -> dict[str, Evaluation]:
+    return {config_key(cells_of(each.plan)): each for each in evaluations}
+
+
+def _promising_plans(task: Task, also: Iterable[Plan]) -> list[Plan]:
+    """The present pick, the model's best, each family's best, variations of the leaders, and `also`."""
+    space = regions(task.workload, task.board, task.settings.limits())
+    space = [replace(region, given=task.present_case.given) for region in space]
+    trials = search_matmul(space, task.objective, task.settings.with_sampler(SamplerName.GUIDED)).trials
+    ranked = sorted(trials, key=lambda each: (not each.pick.within_bound, each.pick.ranked_ns) if each.pick else ())
+    leaders = _leading_trials(ranked)
+    slowest_ns = MAX_SLOWDOWN * leaders[0].predicted_ns if leaders else 0
+    picked = [task.present_case.plan] if task.decision.pick else []
+    best = [each.plan for each in leaders[:1]]
+    family_bests = reversed({each.choice.family: each.plan for each in reversed(leaders)}.values())
+    varied = (plan for each in leaders for plan in _varied(each.choice, task, slowest_ns))
+    return list(dict.fromkeys((*picked, *best, *family_bests, *varied, *also)))
 
 
 def _leading_trials(ranked: Sequence[Trial]) -> list[Trial]:

@@ -15,7 +15,7 @@ from codegen.lowering.cores import rectangles
 from codegen.lowering.lower import lower
 from codegen.verifier import verified
 from cost_models.cycles.calibration import SHIPPED
-from cost_models.defaults.completion import complete_plan, default_plan
+from cost_models.defaults.completion import complete_plan, default_case
 from cost_models.evaluation import evaluate
 from cost_models.families import case_of
 from cost_models.plans.dataflow import Arrangement
@@ -124,7 +124,7 @@ def test_the_census_of_a_2d_multicast():
 
 def test_a_2d_multicast_stores_its_output_on_both_nocs():
     workload, board = Workload(m=4096, k=4096, n=4096), BOARDS["n150"]
-    program = lower(case_of(workload, board, default_plan(workload, board)), name="test")
+    program = lower(case_of(workload, board, default_case(workload, board).plan), name="test")
     assert {site.core for site in program.sites if site.nocs[1] == 1} == set(product(range(5, 8), range(1, 8)))
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codegen.ttnn_calls.config import ttnn_snippet
-from cost_models.defaults.completion import complete_plan, default_plan
+from cost_models.defaults.completion import complete_plan, default_case
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.legality.verdict import judge
@@ -25,7 +25,7 @@ def sizes(plan):
 
 def test_an_auto_rows_grid_is_the_core_grid():
     plan = complete_plan(SQUARE, N150, {"family": "auto", "grid_x": 4, "grid_y": 2, "throttle_level": 2})
-    assert plan == replace(default_plan(SQUARE, N150, Grid(4, 2)), throttle_level=2)
+    assert plan == replace(default_case(SQUARE, N150, Grid(4, 2)).plan, throttle_level=2)
     assert (plan.grid_x, plan.grid_y, plan.per_core_m, plan.per_core_n) == (4, 2, 16, 8)
 
 
@@ -104,7 +104,7 @@ def test_any_config_gets_a_verdict_and_a_call_or_a_clear_error(workload, cells):
 
 def test_ttnn_has_no_default_for_two_sharded_inputs():
     with pytest.raises(InputError, match="no default"):
-        default_plan(replace(SQUARE, a_memory="l1_block_sharded", b_memory="dram_width_sharded"), N150)
+        default_case(replace(SQUARE, a_memory="l1_block_sharded", b_memory="dram_width_sharded"), N150)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_ttnn_has_no_default_for_two_sharded_inputs():
 )
 def test_shards_that_do_not_fit_are_refused(columns, cause):
     with pytest.raises(InputError, match=cause):
-        default_plan(replace(SQUARE, **columns), N150)
+        default_case(replace(SQUARE, **columns), N150)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from cost_models.defaults.completion import complete_plan, default_plan
+from cost_models.defaults.completion import complete_plan, default_case
 from cost_models.errors import InputError
 from cost_models.families import case_of
 from cost_models.legality.verdict import judge, usable
@@ -84,7 +84,7 @@ def test_ttnns_default_is_in_the_space(board):
     random, compared = Random(3), 0
     for _ in range(40):
         workload = random_workload(random, Family.MCAST_2D, (Memory.DRAM_INTERLEAVED,) * 3)
-        default = default_plan(workload, board)
+        default = default_case(workload, board).plan
         cores = case_of(workload, board, default).flow.cores
         found = choices(workload, board, Limits(families=(default.family,)))
         blockings = {sizes[2:] for choice in found if choice.split.cores == cores for sizes in usable_sizes(choice)}
