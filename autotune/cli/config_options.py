@@ -1,5 +1,6 @@
 """The ways to give `explain` and `emit` one config: a stored row, pasted text and flags, each overriding the last."""
 
+import re
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -8,11 +9,20 @@ from typing import Any
 
 import click
 
+from autotune.cli.help import GroupedCommand
 from autotune.cli.options import column_options
 from autotune.tables import columns
 from cost_models.errors import InputError
 
 mlir_option = click.option("--mlir", is_flag=True, help="Also print the config as tt-mlir's attributes.")
+_DIFF_OPENING = re.compile(r"-+\s|-[^-].*\n")
+
+
+class ConfigCommand(GroupedCommand):
+    """A command whose pasted text may open with a minus, as a diff does, and is then still no flag."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [f"\n{each}" if _DIFF_OPENING.match(each) else each for each in args])
 
 
 def config_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,12 +3,11 @@ from typing import Any
 
 import click
 
-from autotune.cli.config_options import config_options, mlir_option
-from autotune.cli.help import GroupedCommand
+from autotune.cli.config_options import ConfigCommand, config_options, mlir_option
 from autotune.cli.options import calibration_option, json_option
 
 
-@click.command(cls=GroupedCommand, short_help="Write the ttnn config and Tensix program of any plan.")
+@click.command(cls=ConfigCommand, short_help="Write the ttnn config and Tensix program of any plan.")
 @config_options
 @click.option("--out", type=click.Path(path_type=Path), default="generated", metavar="DIR", help="(generated)")
 @calibration_option

@@ -2,12 +2,11 @@ from typing import Any
 
 import click
 
-from autotune.cli.config_options import config_options, mlir_option
-from autotune.cli.help import GroupedCommand
+from autotune.cli.config_options import ConfigCommand, config_options, mlir_option
 from autotune.cli.options import calibration_option, json_option, sample_options
 
 
-@click.command(cls=GroupedCommand, short_help="Judge one config: broken rules, L1, cycles and the nearest legal one.")
+@click.command(cls=ConfigCommand, short_help="Judge one config: broken rules, L1, cycles and the nearest legal one.")
 @config_options
 @sample_options
 @calibration_option

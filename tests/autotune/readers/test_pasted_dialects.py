@@ -407,3 +407,9 @@ def test_the_types_of_a_tt_mlir_op_give_its_workload(cli, text, cells):
 def test_a_call_with_no_compute_config_keeps_the_numerics_that_ttnn_gives_it(explained, keywords, flags, numerics):
     config, _ = explained(f"ttnn.matmul(a, b, {keywords})", *flags)
     assert (config["fidelity"], config["fp32_acc"], config["packer_l1_acc"]) == numerics
+
+
+@pytest.mark.parametrize("opening", ["-    in0_block_w=1,", "-in0_block_w=1,", "--- a/m.py\n+++ b/m.py"])
+def test_a_diff_that_opens_with_a_minus_is_no_flag(cli, opening):
+    result = cli("explain", *SHAPE, f"{opening}\n+    in0_block_w=8,\n", "--family", "mcast_2d", "--json")
+    assert json.loads(result.stdout)["config"]["in0_block_w"] == 8
