@@ -71,7 +71,10 @@ def _route_child(name: str, path: str, hook_folder: str) -> None:
 
                 def run_and_route(module: "Any") -> None:
                     run(module)
-                    module.install() if wanted == name else importlib.import_module(name)
+                    if wanted == name:
+                        module.install()
+                    else:
+                        importlib.import_module(name)
 
                 spec.loader.exec_module = run_and_route
             return spec

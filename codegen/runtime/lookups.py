@@ -99,14 +99,17 @@ def _with_options(
 
 
 def _one_call(found: list[TunedEntry], bias: Any, activation: Any, checked_tensors: bool = False) -> ReadyCall | None:
+    """The call of the first entry that suits. Entries that would give different results are an error."""
     if activation is not None:
         found = [entry for entry in found if serves_activation(entry, activation_name(activation))]
     elif unsure := [entry for entry in found if entry.activation_follows]:
         _say_once(f"{unsure[0]} is a miss: an activation followed it in the profile; pass activation=, if only 'none'")
         return None
-    found = [entry for entry in found if entry.kernel] if found and found[0].kernel else found
+    if found and found[0].kernel:
+        found = [entry for entry in found if entry.kernel]
     results = [entry.tuned._replace(compute=entry.tuned.compute._replace(throttle_level=0)) for entry in found]
-    results = [result._replace(tensors={}) for result in results] if checked_tensors else results
+    if checked_tensors:
+        results = [result._replace(tensors={}) for result in results]
     if any(result != results[0] for result in results):
         layers = [entry.names for entry in found]
         raise LookupError(f"several tuned matmuls match, of the layers {layers}; give the tensors, a name or options")

@@ -15,28 +15,13 @@ _QKV_NAMES = {"a": "Q", "b": "K", "v": "V"}
 
 
 def difference(entry: TunedEntry, asked: CallSignature, *forms: CallSignature) -> str:
-    """In what the call is like none of these forms of the entry, in words. Empty if the entry can serve it."""
+    """The first thing in which the call differs from all these forms of the entry. Empty if the entry can serve it."""
     tuned = entry.tuned
-    if unequal := {name for name, _ in asked.options ^ tuned.options} | asked.tensors.keys() ^ tuned.tensors.keys():
+    unequal_options = {name for name, _ in asked.options ^ tuned.options}
+    if unequal := unequal_options | (asked.tensors.keys() ^ tuned.tensors.keys()):
         return min(unequal)
-    for role, tensor in asked.tensors.items():
-        name, accepted = (
-            (_QKV_NAMES if "v" in tuned.tensors else _ROLE_NAMES).get(role, role),
-            [form.tensors[role] for form in forms],
-        )
-        if not serves_shape(entry, role, tensor.shape):
-            return f"shape of {name}"
-        if all(tensor.dtype != each.dtype for each in accepted):
-            return f"format of {name}"
-        if all(placement(tensor.memory_config) != placement(each.memory_config) for each in accepted):
-            return f"placement of {name}"
-    a_batches, b_batches = (asked.tensors[role].shape[:-2] for role in "ab")
-    if (
-        tuned.kind == "matmul"
-        and min(max(a_batches, default=1), max(b_batches, default=1)) > 1
-        and a_batches != b_batches
-    ):
-        return "split of the batches"
+    if in_tensors := _tensor_difference(entry, asked, forms):
+        return in_tensors
     if all(asked.dtype != form.dtype for form in forms):
         return "output format"
     if all(placement(asked.memory_config)[:2] != placement(form.memory_config)[:2] for form in forms):
@@ -48,10 +33,27 @@ def difference(entry: TunedEntry, asked: CallSignature, *forms: CallSignature) -
     return "" if serves_activation(entry, asked.activation) else "activation"
 
 
+def _tensor_difference(entry: TunedEntry, asked: CallSignature, forms: tuple[CallSignature, ...]) -> str:
+    names = _QKV_NAMES if "v" in entry.tuned.tensors else _ROLE_NAMES
+    for role, tensor in asked.tensors.items():
+        name = names.get(role, role)
+        accepted = [form.tensors[role] for form in forms]
+        if not serves_shape(entry, role, tensor.shape):
+            return f"shape of {name}"
+        if all(tensor.dtype != each.dtype for each in accepted):
+            return f"format of {name}"
+        if all(placement(tensor.memory_config) != placement(each.memory_config) for each in accepted):
+            return f"placement of {name}"
+    a_batches, b_batches = (asked.tensors[role].shape[:-2] for role in "ab")
+    both_are_batched = max(a_batches, default=1) > 1 and max(b_batches, default=1) > 1
+    if entry.tuned.kind == "matmul" and both_are_batched and a_batches != b_batches:
+        return "split of the batches"
+    return ""
+
+
 def serves_shape(entry: TunedEntry, role: str, shape: tuple[int, ...]) -> bool:
-    (batches, rows, columns), (own_batches, own_rows, own_columns) = map(
-        matrices, (shape, entry.tuned.tensors[role].shape)
-    )
+    batches, rows, columns = matrices(shape)
+    own_batches, own_rows, own_columns = matrices(entry.tuned.tensors[role].shape)
     if role == "a" and ("transpose_a", True) in entry.tuned.options:
         rows, columns, own_rows, own_columns = columns, rows, own_columns, own_rows
     size = tiles if entry.is_padded else int
@@ -111,7 +113,7 @@ def needs_more_throttle(entry: TunedEntry) -> bool:
 
 @functools.cache
 def installed_version() -> str | None:
-    """None for a source tree on PYTHONPATH."""
+    """The release of ttnn, or None for a source tree on PYTHONPATH."""
     return next((each.version for each in importlib.metadata.distributions(name="ttnn")), None)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from codegen.runtime.counting import TALLY
 from codegen.runtime.matching import installed_version, release_numbers
-from codegen.runtime.signatures import BoardFacts, CallSignature, matrices
+from codegen.runtime.signatures import BoardFacts, CallSignature, TunedEntry, matrices
 from codegen.runtime.table import BOARDS, ENTRIES
 
 _FORMATS = {"FLOAT32": "fp32", "BFLOAT16": "bf16", "BFLOAT8_B": "bfp8", "BFLOAT4_B": "bfp4"}
@@ -81,7 +81,7 @@ def _memory_cell(memory_config: Any) -> str:
 
 
 def _attention_cells(asked: CallSignature, config: dict[str, Any]) -> dict[str, Any]:
-    """With the call's own config, since a pick serves only the config that it replaces."""
+    """An attention call's row, with its own config, since a pick serves only the config that it replaces."""
     q, k, options = asked.tensors["a"], asked.tensors["b"], dict(asked.options)
     is_chunked = asked.kind == "chunked attention"
     return {
@@ -190,11 +190,17 @@ def report_lines() -> Iterator[str]:
     for place, value in found["differences"].items():
         entry = ENTRIES[place]
         yield f"  {entry} differs from the model's own call by {value:.2%}, of {entry.tolerance:.2%} allowed"
+    yield from _warning_lines([ENTRIES[place] for place in found["hits"]])
+
+
+def _warning_lines(ran: list[TunedEntry]) -> Iterator[str]:
+    """Each warning of the entries that ran, once."""
     warned = collections.defaultdict(list)
-    for entry in (ENTRIES[place] for place in found["hits"]):
+    for entry in ran:
         for warning in entry.warnings:
             warned[warning].append(entry)
         if entry.ttnn_version and release_numbers(entry.ttnn_version) != release_numbers(installed_version()):
             warned[f"tuned for ttnn {entry.ttnn_version}, and this is {installed_version()}"].append(entry)
     for warning, (first, *others) in warned.items():
-        yield f"  warning for {first}{f' and {len(others)} more' if others else ''}: {warning}"
+        more = f" and {len(others)} more" if others else ""
+        yield f"  warning for {first}{more}: {warning}"
