@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,20 @@ from autotune.results.decisions import DECISIONS_FILE, read_decisions
 from autotune.results.layer_table import LAYERS_FILE
 from autotune.results.run_folder import SWEEP_FILE
 from autotune.results.sweep_folder import LOOKUP_FILE, PATCH_FILE, Manifest, read_manifest
+from autotune.search.settings import SearchSettings
+from autotune.tables.rows import as_flags
 from codegen.ttnn_calls.call import stored_shapes
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import DeviceKind
+
+_OLD_COMPILER = (
+    "The toolchain's kernel compiler is older than this ttnn, and cannot build all of its ops, such as ttnn.mul. "
+    "Check a script of the matmuls alone, or name with --python a ttnn that has its own compiler."
+)
+_LIMITS = ("target", "families", "max_cores", "max_subblock_tiles", "throttle_level", "max_error", "min_pcc", "allow")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +108,8 @@ def check(
     troubles, notes = tuple(run.troubles()), list(run.notes(module))
     if request.named_simulator and tuned.run.problem and not tuned.run.last("call"):
         notes.append(f"ttsim has a library for each chip, and this sweep needs the one for {chip.chip.name}.")
+    if kind is DeviceKind.SIMULATOR and "Failed to generate binaries" in tuned.run.problem_in_full:
+        notes.append(_OLD_COMPILER)
     return Check(
         device=kind,
         board=chip,
@@ -164,10 +175,20 @@ def _next_steps(
     words = script.command[:2] if script.command[0] == "-m" else script.command[:1]
     flags = ["--board", board.name, *(["--python", str(python)] if python else []), "--out", "model.json"]
     arguments = " -- ARG..." if len(script.command) > len(words) else ""
+    same = _sweep_flags(manifest) if manifest else []
     keep = " --keep LAYER" if "values" in kinds else ""
-    explored = manifest.settings.get("explore") if manifest else None
-    explore = ["--explore", ",".join(map(str, explored))] if explored else []
     return (
         shlex.join(["autotune", "capture", *words, *flags]) + arguments,
-        shlex.join(["autotune", "sweep", "model.json", *explore, "--out", f"{folder}-new"]) + keep,
+        shlex.join(["autotune", "sweep", "model.json", *same, "--out", f"{folder}-new"]) + keep,
     )
+
+
+def _sweep_flags(manifest: Manifest) -> list[str]:
+    """Those that decided what may change. Without its `--keep` or its limits, a new sweep would replace a guard."""
+    settings, usual = manifest.settings, SearchSettings().to_json()
+    given = {
+        name: settings[name] for name in ("explore", *_LIMITS) if settings.get(name) not in (None, [], usual[name])
+    }
+    cells = {name: ",".join(map(str, value)) if isinstance(value, list) else value for name, value in given.items()}
+    patterns = [*(("--keep", each) for each in manifest.keep), *(("--only", each) for each in manifest.only)]
+    return [*as_flags(cells | {"rows_up_to": manifest.rows_up_to}), *chain.from_iterable(patterns)]

@@ -96,6 +96,7 @@ def sweep(
     timed = timed_plans(measured, constants, notify)
     stamp = stamp_of(constants, settings.seed)
     manifest = _manifest(source, model, all_jobs, settings, constants, timed)
+    manifest.keep, manifest.only, manifest.rows_up_to = list(_patterns(keep)), list(_patterns(only)), rows_up_to
     manifest.notes += context_notes(model, context_len)
     work = partial(tuned_part, settings=settings, calibration=constants, timed=timed, storage=_shared_storage(storage))
     searches = Searches(folder, work, jobs=jobs, scheduler=scheduler, notify=say)

@@ -16,6 +16,8 @@ from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid
 
+UNTRACED = "untraced"  # the scenario of the calls that a script makes outside its traces
+
 Tunable: TypeAlias = Workload | Attention  # the ops that a search finds plans for
 
 

@@ -44,6 +44,7 @@ class Decision:
     fallback: str | None = None  # what went wrong with a better plan
     error: str | None = None  # why the search failed
     ranges: tuple[RowRange, ...] = ()
+    is_covered: bool = False  # its ranges, or those of a call that differs only in its rows, have a plan
 
     @property
     def shown(self) -> Pick | None:

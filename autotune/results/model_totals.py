@@ -23,6 +23,7 @@ MODEL_SCHEMA: dict[str, Any] = {
     "tokens_per_s_before": pl.Float64,  # for each user, in device time only
     "tokens_per_s_after": pl.Float64,
     "context_len": pl.Int64,
+    "decode_layers": pl.Int64,  # the calls of decode attention in one step
 }
 
 
@@ -38,13 +39,14 @@ def model_cells(ops: pl.DataFrame, tuned: Mapping[str, Any]) -> dict[str, Any]:
     }
     before_ns, after_ns = _sum(counted, "before_ns"), _sum(counted, "after_ns")
     bound_ns = math.inf if missing["predicted_high_ns"].has_nulls() else _sum(missing, "predicted_high_ns")
-    if bound_ns > LARGE_SHARE * before_ns:
+    if bound_ns > LARGE_SHARE * before_ns or not before_ns:
         return cells | {"no_total": _why_no_total(before_ns, after_ns)}
     tuned_ns = _sum(counted.filter("tuned"), "before_ns")
     cells |= {"model_before_ns": before_ns, "model_after_ns": after_ns, "model_speedup": before_ns / after_ns}
     cells |= _ranges(counted, tuned, bound_ns) | {"tuned_share": tuned_ns / before_ns}
     if ops["is_decode"].any():
         cells |= {"tokens_per_s_before": 1e9 / before_ns, "tokens_per_s_after": 1e9 / after_ns}
+        cells["decode_layers"] = ops.filter("is_decode")["count"].sum()
     return cells
 
 

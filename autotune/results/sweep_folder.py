@@ -46,6 +46,9 @@ class Manifest(msgspec.Struct, kw_only=True):
     profiled: dict[str, float] | None = None  # the fields of a `ProfiledTime`
     settings: dict[str, Any]
     workloads: list[str]  # the key of each job
+    keep: list[str] = []
+    only: list[str] = []
+    rows_up_to: int | None = None
     replay: dict[str, Any] | None = None  # the fields of a `Replayed`
     script: dict[str, Any] | None = None  # the fields of a capture's `ScriptFacts`
 

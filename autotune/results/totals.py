@@ -2,18 +2,26 @@
 
 import polars as pl
 
+from autotune.model.nodes import UNTRACED
 from autotune.results.model_totals import MODEL_SCHEMA, model_cells
 from autotune.tables.frames import total
 
 DEVICE = ("board", "device_grid", "clock_mhz")
 _PER_CALL = ("before_ns", "after_ns", "alone_ns", "move_ns")
 _SUMMED = (*_PER_CALL, "saved_ns", "saved_low_ns", "saved_high_ns", "weight_bytes_saved")
+_ZERO_IF_IDLE = (*_SUMMED, "baseline_ns", "predicted_ns", "layers_measured")
 
 
 def totals_of(layers: pl.DataFrame, best: pl.DataFrame, ops: pl.DataFrame) -> pl.DataFrame:
-    """A row for each scenario and device: the total of its tuned ops, and beside it that of the whole model."""
+    """A row for each scenario and device: the total of its tuned ops, and beside it that of the whole model.
+
+    A phase with no tuned call has a row too, unless it is only what a script does between its traces.
+    """
     tuned, keys = _tuned_totals(layers, best), ("scenario", *DEVICE)
     passes = ops.partition_by(keys, as_dict=True)
+    phases = ops.filter(pl.col("scenario") != UNTRACED, "whole_model").select(keys).unique(maintain_order=True)
+    if (idle := phases.join(tuned, on=keys, how="anti", maintain_order="left")).height:
+        tuned = pl.concat([tuned, idle.with_columns(**dict.fromkeys(_ZERO_IF_IDLE, 0))], how="diagonal_relaxed")
     rows = [model_cells(passes.get(tuple(row[key] for key in keys), ops.clear()), row) for row in tuned.to_dicts()]
     return tuned.hstack([pl.Series(name, [row.get(name) for row in rows], kind) for name, kind in MODEL_SCHEMA.items()])
 

@@ -22,6 +22,9 @@ from cost_models.families.common.case import Case
 
 MORE_CORES = 1.25  # a pick's cores over its baseline's, from which they count as the reason
 BY_HAND = "call tuned_matmuls' function of the same name there, or tuned_matmuls.install() when the program starts"
+AFTER_WRAPPING = (
+    "Any later update of it must go through the wrapped tensor, and any call that reads it through tuned_matmuls."
+)
 _STATUSES = ("changed", "by_hand", "worth_measuring")
 _TENSORS = {"a": "A", "b": "B", "bias": "bias", "out": "output"}
 _LESS_OF_A_TERM = {
@@ -159,4 +162,4 @@ def _weight_step(tuned: Tuned, node: Node, decision: Decision, pick: Pick) -> st
         steps.append(
             f"Wrap {_TENSORS[tensor]} {where} in tuned_matmuls.weight(..., {name!r}), to store it as {stored_as}."
         )
-    return " ".join([*steps, "Any later update of it must go through the wrapped tensor."])
+    return " ".join([*steps, AFTER_WRAPPING])

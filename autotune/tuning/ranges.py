@@ -59,9 +59,19 @@ def with_ranges(
     searches.run([job for each in coverings.values() for job in each.first_jobs()])
     found = list(decisions)
     for call, covering in coverings.items():
-        first = groups[call][0]
-        found[first] = replace(found[first], ranges=(*found[first].ranges, *covering.ranges(searches)))
+        first, ranges = groups[call][0], tuple(covering.ranges(searches))
+        found[first] = replace(found[first], ranges=found[first].ranges + ranges)
+        if any(each.pick for each in ranges):
+            for at in groups[call]:
+                found[at] = _covered(found[at])
     return found
+
+
+def _covered(decision: Decision) -> Decision:
+    """The patch routes such calls even if they stay as they are, so the change list must say why."""
+    if decision.kept and not decision.is_covered:
+        decision = replace(decision, kept=f"{decision.kept}; at other numbers of rows, it has plans")
+    return replace(decision, is_covered=True)
 
 
 def range_notes(decisions: Sequence[Decision]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from autotune.views.sources import Sources
 
 MODELS_ITEMISED = 6
 WASTE_SHOWN = 3
+FEW_LAYERS = 4  # a model that decodes with no more is most likely a slice of the real one
 _BASELINE_WORDS = {"ran": "the configs that ran", "guessed": "our guess at what ran", "default": "ttnn's defaults"}
 
 
@@ -27,6 +28,9 @@ def headlines(sources: Sources, *, top: int) -> Iterator[Block]:
     else:
         for total in totals.iter_rows(named=True):
             yield from headline(total, of_model(sources.layers, total), sources.name_of(total))
+        idle = sources.folders[0].totals.filter(pl.col("before_ns") == 0).drop_nulls(["scenario", "model_before_ns"])
+        for scenario, time_ns in idle.select("scenario", "model_before_ns").iter_rows():
+            yield Text("lead", f"Predicted model time of {scenario}: {duration(time_ns)}, with no call to tune")
     if totals.height:
         yield basis(sources.layers)
 
@@ -44,7 +48,7 @@ def headline(total: Record, layers: pl.DataFrame, name: str) -> Iterator[Block]:
         yield Text("lead", f"Predicted {subject}{of}: {change}")
         details = []
     yield from _numerics_blocks(layers)
-    yield from (Text("plain", f"  {sentence}") for sentence in (*details, *_details(total)))
+    yield from (Text("plain", f"  {sentence}") for sentence in (*details, *_details(total, layers)))
 
 
 def _model_ranges(total: Record) -> Iterator[str]:
@@ -53,7 +57,7 @@ def _model_ranges(total: Record) -> Iterator[str]:
         yield f"It should take {', and '.join(ranges)}."
 
 
-def _details(total: Record) -> Iterator[str]:
+def _details(total: Record, layers: pl.DataFrame) -> Iterator[str]:
     if total["saved_ns"]:
         moves = f", after paying {duration(total['move_ns'])} for moves" if total["move_ns"] else ""
         yield f"That saves {ranged(total, 'saved')}{moves}."
@@ -66,6 +70,8 @@ def _details(total: Record) -> Iterator[str]:
         if model_ns := total["model_before_ns"]:
             gain += f", or {ratio(model_ns / (model_ns - total['before_ns'] + alone_ns))} for the model"
         yield f"With no edit, and so with the weights as they are given: {gain}."
+        if alone_ns < total["after_ns"]:
+            yield _why_edits_lose(layers)
     if saved := total["weight_bytes_saved"]:
         yield f"Other formats make its weights {size(abs(saved))} {'smaller' if saved > 0 else 'larger'}."
     if total["tokens_per_s_before"]:
@@ -74,10 +80,19 @@ def _details(total: Record) -> Iterator[str]:
         )
         context = f" at a context of {total['context_len']:,}" if total["context_len"] else ""
         yield f"{rates}{context}, in device time only."
+        if total["decode_layers"] <= FEW_LAYERS:
+            depth = counted(total["decode_layers"], "layer")
+            yield f"That is for {depth} with attention. If the real model has more, scale it with --repeat PATTERN=N."
     if total["no_total"]:
         yield f"{total['no_total']} They are: {total['unpriced']}."
     elif total["unpriced"]:
         yield f"Not priced, and so in no total: {total['unpriced']}."
+
+
+def _why_edits_lose(layers: pl.DataFrame) -> str:
+    if layers.filter(pl.col("changed") == 1, pl.col("alone_ns") < pl.col("after_ns")).is_empty():
+        return "That is faster, since it also reaches the calls that must be changed by hand."
+    return "So converting the weights costs these calls some of their gain, for a greater one in the other phases."
 
 
 def _numerics_blocks(layers: pl.DataFrame) -> Iterator[Block]:

@@ -20,8 +20,10 @@ def risk_blocks(layers: pl.DataFrame) -> Iterator[Block]:
     """Each kind of warning, in the words that it has for the layer that saves most. Those that picks add come first."""
     kinds: dict[tuple[bool, str], list[tuple[str, Record]]] = defaultdict(list)
     ranked = layers.sort("saved_ns", descending=True, nulls_last=True, maintain_order=True)
-    for layer in ranked.select("title", "findings").iter_rows(named=True):
+    for layer in ranked.select("title", "findings", "baseline").iter_rows(named=True):
         for finding in layer["findings"]:
+            if finding["name"] == "large_error" and layer["baseline"] == "ran":
+                finding["message"] += "; such a change belongs in the model's source, as no flag alters a call that ran"
             kinds[finding["is_own"], finding["name"]].append((layer["title"], finding))
     for _, found in sorted(kinds.items()):
         yield risk_block(found[0][1], f", for {some([name for name, _ in found])}")

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from autotune.model.nodes import UNTRACED
 from autotune.readers.capture.decode_steps import UntracedPass, numbered, untraced_passes
 from autotune.readers.capture.names import Stack, shared_frames
 from autotune.readers.capture.recording import CapturedCall, Recording
-
-UNTRACED = "untraced"
 
 
 class WarmUps(NamedTuple):

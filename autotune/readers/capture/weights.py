@@ -1,5 +1,6 @@
 """Which of a script's tensors are weights, and where a patch could have each stored otherwise."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -8,6 +9,8 @@ from autotune.model.nodes import Weight
 from autotune.readers.capture.cells import MatmulTensors
 from autotune.readers.capture.recording import CapturedCall, Recording
 from autotune.readers.capture.sites import span_of, why_out_of_reach
+
+Matrix = tuple[int, int]  # all of a tensor's rows, and its columns
 
 
 class WeightFinder:
@@ -23,6 +26,7 @@ class WeightFinder:
                 self._read_at[number].append(place)
             for frame in op.stack[: op.handed_up]:
                 self._made_by[frame] += op.makes
+        self._inputs = {call.a for call in calls.values()}
         self._first_traced = next((place for place, op in enumerate(self._ops) if op.is_traced), len(self._ops))
 
     @cached_property
@@ -48,24 +52,47 @@ class WeightFinder:
         """By tensor. Those that one expression makes share its name. `layers` are the calls' names, by place."""
         reasons = {number: self._why_fixed(number) for number in self.numbers}
         free = {number for number, reason in reasons.items() if not reason}
-        wrappable = {frame for frame, made in self._made_by.items() if made and free.issuperset(made)}
-        names = self._names(wrappable, layers)
+        barred = {frame: self._barred_shapes(made, free) for frame, made in self._made_by.items()}
+        firsts = {frame: min(own) for frame, made in self._made_by.items() if (own := free.intersection(made))}
+        names = self._names({frame: first for frame, first in firsts.items() if barred[frame] is not None}, layers)
         found = {}
         for number in sorted(self.numbers):
             reason, frames = reasons[number], self._recording.frames
             maker = self._ops[self._made_at[number]] if number in free else None
-            own = [frame for frame in maker.stack[: maker.handed_up] if frame in wrappable] if maker else []
+            makers, shapes = (
+                (maker.stack[: maker.handed_up], self._shapes_under_its_name(number)) if maker else ((), ())
+            )
+            own = [frame for frame in makers if (others := barred[frame]) is not None and others.isdisjoint(shapes)]
             if reached := [frame for frame in own if not why_out_of_reach(frames[frame])]:
                 found[number] = Weight(name=names[reached[-1]], made_at=span_of(frames[reached[-1]]))
             else:
                 found[number] = Weight(why_fixed=self._why_not_wrapped(maker, own) if maker else reason)
         return found
 
-    def _names(self, numbers: Iterable[int], layers: Mapping[int, str]) -> dict[int, str]:
-        """A name for each of those frames, such as `MLP.w1`, or else that of the first layer to read what it makes."""
+    def _barred_shapes(self, made: Iterable[int], free: set[int]) -> set[Matrix] | None:
+        """The shapes of an expression's values that must stay as they are: `weight` leaves other shapes alone.
+
+        None if it also makes the model's inputs, which may have any shape in another run.
+        """
+        fixed, first_call = set(made) - free, next(iter(self._calls), 0)
+        if any(self._made_at[each] > first_call for each in fixed) or fixed & self._inputs:
+            return None
+        return set(map(self._matrix, fixed))
+
+    def _shapes_under_its_name(self, number: int) -> set[Matrix]:
+        """One name serves a call's B and its bias."""
+        calls = [self._calls[place] for place in self._read_at[number]]
+        return {self._matrix(each) for call in calls for each in (call.b, call.bias) if each is not None}
+
+    def _matrix(self, number: int) -> Matrix:
+        shape = self._recording.specs[self._recording.tensors[number].spec].shape
+        return math.prod(shape[:-1]), math.prod(shape[-1:])
+
+    def _names(self, firsts: Mapping[int, int], layers: Mapping[int, str]) -> dict[int, str]:
+        """A name for each frame, such as `MLP.w1`, or else that of the first layer to read its first weight."""
         names, uses = {}, Counter[str]()
-        for number in sorted(numbers):
-            frame, first_reader = self._recording.frames[number], self._read_at[self._made_by[number][0]][0]
+        for number, first in sorted(firsts.items()):
+            frame, first_reader = self._recording.frames[number], self._read_at[first][0]
             own = frame.subject and ".".join(filter(None, (frame.scope.partition(".")[0], frame.subject)))
             name = own or f"{layers[first_reader]}.weight"
             uses[name] += 1

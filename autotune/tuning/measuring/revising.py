@@ -59,6 +59,9 @@ def _left_alone(decision: Decision, reason: str) -> Decision:
 
 def _as_given(decision: Decision) -> Decision:
     """With the weights as the model has them."""
+    decision = replace(
+        decision, ranges=tuple(each for each in decision.ranges if not (each.pick and each.pick.storage))
+    )
     if not decision.unedited:
         return _left_alone(decision, "the plans for its converted weight failed on the device")
     return replace(decision, pick=decision.unedited, stand_in=None)

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -36,13 +37,20 @@ class Patcher:
     def sources(self, decisions: Sequence[Decision]) -> dict[Path, bytes]:
         """The new content of each file that changes."""
         edits: dict[str, list[Edit]] = defaultdict(list)
+        wrapped: dict[SourceSpan, str] = {}
         for decision in decisions:
             for node in routed_nodes(self.model, decision):
                 edits[node.site[0].file] += self._file(node.site[0].file).routing(node.site[0], node.function)
                 for tensor, _ in decision.pick.storage if decision.pick else ():
                     weight = self.model.weights[(node.weight if tensor == "b" else node.bias) or ""]
                     assert weight.made_at and weight.name
-                    edits[weight.made_at.file] += self._file(weight.made_at.file).wrapping(weight.made_at, weight.name)
+                    wrapped[weight.made_at] = weight.name
+        for made_at, name in wrapped.items():
+            source = self._file(made_at.file)
+            edits[made_at.file] += source.wrapping(made_at, name)
+            for span, function in source.readers(made_at):
+                with suppress(NotEditableError):
+                    edits[span.file] += source.routing(span, function)
         edited = {file: self._file(file).edited(each) for file, each in sorted(edits.items())}
         return {Path(file): content for file, content in edited.items() if content != self._file(file).content}
 
@@ -105,7 +113,6 @@ def without_patch(model: Model) -> Model:
 
 def routed_nodes(model: Model, decision: Decision) -> list[Node]:
     """Those of the decision's nodes that the patch sends to the module."""
-    has_ranges = any(each.pick for each in decision.ranges)
     nodes = (model.nodes[place] for place in decision.calls.nodes)
-    changing = (node for node in nodes if has_ranges or is_change(node, decision, decision.pick))
+    changing = (node for node in nodes if decision.is_covered or is_change(node, decision, decision.pick))
     return [node for node in changing if not node.why_not_editable]

@@ -92,10 +92,12 @@ def _next_steps(sweep: Sweep, sources: Sources) -> Iterator[tuple[str, str]]:
     folder, module = shlex.quote(str(sweep.folder)), path(sweep.lookup_module.name)
     if sources.changes.height:
         yield "Read the list, with its code", path("changes.md")
-    if (sources.changes["status"] != "worth_measuring").any():
+    has_patch = (sweep.folder / "changes.patch").exists()
+    if has_patch or (sources.changes["status"] != "worth_measuring").any():
         yield "Try it, with no edit", f"python {module} SCRIPT"
-        if (sweep.folder / "changes.patch").exists():
+        if has_patch:
             yield "Ship it", f"git apply {path('changes.patch')}  # in the folder where you captured the script"
+        if has_patch or sweep.replay:  # a script that is patched already needs the new module too
             yield "Put the module beside it", f"cp {module} .  # or wherever the model can import it"
         yield "Keep it true, in CI", f"autotune check {folder} SCRIPT"
     if "worth_measuring" in sources.changes["status"]:

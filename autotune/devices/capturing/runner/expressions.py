@@ -9,6 +9,8 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from .kinds import MODULE
+
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 CODE_NAMES = {  # of the expressions that Python 3.10 compiles as functions
     ast.Lambda: "<lambda>",
@@ -21,9 +23,9 @@ _INSTRUCTIONS: dict[int, tuple[CodeType, list[dis.Instruction]]] = {}  # by id, 
 
 
 class Expression(NamedTuple):
-    """A call or an `@` in the source."""
+    """A call, an `@` or an `@=` in the source."""
 
-    node: ast.expr
+    node: ast.expr | ast.AugAssign
     parents: tuple[Any, ...]  # from the module inwards
 
     @property
@@ -31,6 +33,12 @@ class Expression(NamedTuple):
         node = self.node
         ends = {"end_line": node.end_lineno, "end_column": node.end_col_offset}
         return {"line": node.lineno, "column": node.col_offset, **ends}
+
+    def with_wrapper(self) -> "Expression":
+        """The call of `tuned_matmuls.weight` that a patch has put around it, or else itself."""
+        parent = self.parents[-1]
+        is_wrapped = isinstance(parent, ast.Call) and ast.unparse(parent.func) == f"{MODULE}.weight"
+        return Expression(parent, self.parents[:-1]) if is_wrapped else self
 
     def innermost(self, *kinds: type) -> Any:
         return next((parent for parent in reversed(self.parents) if isinstance(parent, kinds)), None)
@@ -42,9 +50,9 @@ def expression_at(frame: FrameType) -> Expression | None:
     if sys.version_info < (3, 11):  # noqa: UP036 (the script's Python may be 3.10)
         return _by_order(frame, on_line)
     instruction = [each for each in _instructions(frame.f_code) if each.offset <= frame.f_lasti][-1]
-    if "CALL" not in instruction.opname and instruction.argrepr != "@":  # in `a + f(x)`, both end at one place
+    kind = ast.Call if "CALL" in instruction.opname else {"@": ast.BinOp, "@=": ast.AugAssign}.get(instruction.argrepr)
+    if kind is None:  # in `a + f(x)`, both end at one place
         return None
-    kind = ast.BinOp if instruction.argrepr == "@" else ast.Call
     end = instruction.positions and (instruction.positions.end_lineno, instruction.positions.end_col_offset)
     ending_there = (each for each in on_line if (each.node.end_lineno, each.node.end_col_offset) == end)
     return next((each for each in ending_there if isinstance(each.node, kind)), None)
@@ -63,7 +71,8 @@ def _by_order(frame: FrameType, on_line: list[Expression]) -> Expression | None:
     calls = [
         each.offset
         for each in _instructions(code)
-        if each.opname.startswith(("CALL_", "BINARY_MATRIX")) and any(each.offset in part for part in stretches)
+        if each.opname.startswith(("CALL_", "BINARY_MATRIX", "INPLACE_MATRIX"))
+        and any(each.offset in part for part in stretches)
     ]
     own = [each for each in on_line if _code_name(each) == code.co_name and _line_of(each.node) == frame.f_lineno]
     own.sort(key=lambda each: (each.node.end_lineno, each.node.end_col_offset, -each.node.col_offset))
@@ -106,7 +115,9 @@ def _expressions_by_line(file: str) -> dict[int, list[Expression]]:
     found = defaultdict(list)
     pending: list[tuple[ast.AST, tuple[ast.AST, ...]]] = [(module, ())]
     for node, parents in pending:  # outer ones come first
-        if isinstance(node, ast.Call) or (isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)):
+        if isinstance(node, ast.Call) or (
+            isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.MatMult)
+        ):
             for line in range(node.lineno, (node.end_lineno or node.lineno) + 1):
                 found[line].append(Expression(node, parents))
         inner = (*parents, node)

@@ -14,12 +14,14 @@ def naming(expression: Expression) -> dict[str, str]:
     names = [parent.name for parent in expression.parents if isinstance(parent, DEFINITIONS)]
     return {
         "scope": ".".join(names[:-1] if len(names) > 1 and names[-1] in ENTRY_METHODS else names),
-        "subject": _subject(expression.node, expression.innermost(ast.stmt)),
+        "subject": _subject(expression.with_wrapper().node, expression.innermost(ast.stmt)),
     }
 
 
 def _subject(call: Any, statement: ast.AST) -> str:
     """`q` for `q = linear(x, wq)`, `w2` for `x = linear(x, self.w2)`, and `fc1` for `x = self.fc1(x, mask)`."""
+    if isinstance(call, ast.AugAssign):
+        return _last_name(call.value) or _last_name(call.target)
     arguments = call.args if isinstance(call, ast.Call) else [call.left, call.right]
     target = _target(call, statement.targets[0], statement.value) if isinstance(statement, ast.Assign) else None
     assigned = _last_name(target)

@@ -31,7 +31,9 @@ def tuned(toolchain, tmp_path_factory):
         patch.setattr(scripts, "user_cache_path", lambda _: folder)
         Path("model.py").write_text(MODEL)
         autotune.capture("model.py", out="model.json", python=toolchain.ttnn_python, board="p150")
-        autotune.sweep("model.json", out="tuned", replay=False)
+        autotune.sweep(
+            "model.json", out="tuned", replay=False, only="[ud]*", search=autotune.SearchSettings(max_cores=100)
+        )
     return folder / "tuned"
 
 
@@ -62,7 +64,8 @@ def test_a_changed_call_and_new_matmuls_fail_it_and_it_says_what_to_run(check):
     assert result.exit_code == 1 and "1 hits, 3 misses" in shown
     assert "model.py:8: 'down' was tuned for another format of B" in shown
     assert "model.py:10: it was not tuned" in shown and "model.py:11: the module does not route ttnn.addmm" in shown
-    assert "Next: autotune capture model.py" in shown and "Next: autotune sweep" in shown and "secret" not in shown
+    assert "Next: autotune capture model.py" in shown and "secret" not in shown
+    assert "Next: autotune sweep model.json --max-cores 100 --only '[ud]*' --out" in shown
 
 
 def test_a_tuned_call_that_ttnn_now_refuses_fails_it(check):

@@ -66,6 +66,7 @@ def test_a_calls_site_is_its_whole_expression(model, name, text, why_not):
         ("operator", "load(1)"),
         ("Layer.w", "through_a_variable(5)"),
         ("from_cache", "load(columns)"),  # the helper keeps it, so a wrapper around the helper would leave a copy
+        ("of_a_dict", "load(columns)"),  # weight() leaves its other values alone, as they have other shapes
         ("from_map", "ttnn.empty((64, 32 * columns), ttnn.bfloat16, ttnn.TILE_LAYOUT, device)"),
     ],
 )
@@ -83,6 +84,7 @@ def test_a_weight_is_wrapped_at_the_outermost_expression_whose_value_it_is(model
         ("overwritten", "ttnn.copy at unusual.py"),
         ("squared", "uses it too"),
         ("beside_input", "also makes tensors that must stay"),
+        ("of_twins", "also makes tensors that must stay"),
         ("bound", "a patch cannot change that call"),
         ("late", "after a trace"),
     ],

@@ -46,6 +46,8 @@ def step():
 
 
 x, options, traced_weight = load(2), {"dtype": ttnn.bfloat16}, load(12)
+state = {name: load(columns) for name, columns in (("scale", 15), ("w", 16))}
+twins = [load(17) for _ in range(2)]
 parameter, swapped, square = load(9), load(10), load(2)
 view = ttnn.reshape(parameter, (1, 1, 64, 288))
 operator = x @ load(1)
@@ -66,6 +68,8 @@ viewed = x @ parameter
 of_a_view = x @ view
 overwritten = x @ swapped
 ttnn.copy(load(10), swapped)
+of_a_dict, of_twins = x @ state["w"], x @ twins[0]
+ttnn.relu(state["scale"]), ttnn.relu(twins[1])
 squared = square @ square
 a, b = (load(columns) for columns in (2, 11))
 beside_input = a @ b
