@@ -67,3 +67,11 @@ def test_calls_whose_rows_cannot_vary_are_named(tmp_path):
     assert any(
         "does not cover 1" in note for note in autotune.sweep(pl.DataFrame([row]), rows_up_to=64, out=tmp_path).notes
     )
+
+
+def test_a_call_that_stays_at_its_own_count_is_covered_too_and_says_so(tmp_path):
+    rows = [LAYER, LAYER | {"name": "short", "m": 32}]
+    autotune.sweep(pl.DataFrame(rows), rows_up_to=MOST_ROWS, out=tmp_path)
+    first, second = read_decisions(tmp_path)
+    assert first.ranges and not second.ranges and not second.pick
+    assert second.is_covered and "at other numbers of rows" in (tmp_path / "changes.md").read_text()

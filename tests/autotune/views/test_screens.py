@@ -80,3 +80,30 @@ def test_both_gains_are_shown_where_an_edit_adds_to_it(model, tmp_path):
     assert "With no edit" not in screen_of(model)
     shown = screen_of(edited(model, tmp_path / "out", needing_an_edit, tables="layers.parquet"))
     assert re.search(r"With no edit, .*, 1\.01x\.", shown)
+
+
+@pytest.mark.parametrize(("changed", "words"), [(1, "converting the weights costs"), (0, "must be changed by hand")])
+def test_a_phase_that_is_faster_with_no_edit_says_why(model, tmp_path, changed, words):
+    def losing(layers):
+        return layers.with_columns(alone_ns=pl.col("after_ns") / 1.1, changed=pl.col("changed") * changed)
+
+    assert words in screen_of(edited(model, tmp_path / "out", losing, tables="layers.parquet"))
+
+
+def test_a_rate_for_one_layer_points_to_repeat_and_a_phase_with_nothing_to_tune_has_a_total(model, tmp_path):
+    def as_captured(ops):
+        ops = ops.drop_nulls("before_ns")
+        step = ops.head(1).with_columns(tuned=False, is_decode=True, count=pl.lit(1, pl.Int64))
+        return pl.concat([ops, step, step.with_columns(scenario=pl.lit("trace 2"))]).with_columns(whole_model=True)
+
+    folder = edited(model, tmp_path / "out", as_captured, tables="ops.parquet")
+    assert re.search("for 1 layer with attention.*--repeat", screen_of(folder))
+    idle = read_sweep(folder).totals.filter(scenario="trace 2").row(0, named=True)
+    assert idle["model_speedup"] == 1 and f"trace 2: {duration(idle['model_before_ns'])}, with no" in screen_of(folder)
+
+
+def test_the_remedy_for_the_error_of_a_config_that_ran_is_not_left_to_a_flag(cli):
+    row = {"m": 32, "k": 512, "n": 512, "b_dtype": "bfp4", "family": "mcast_1d_in0", "grid_x": 8, "grid_y": 1}
+    pl.DataFrame([row | {"in0_block_w": 4, "per_core_m": 1, "per_core_n": 2}]).write_csv("t.csv")
+    shown = " ".join(cli("sweep", "t.csv", "--budget", 5, "--out", "out").stdout.split())
+    assert re.search("large_error.*belongs in the model's source", shown)

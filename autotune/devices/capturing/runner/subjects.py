@@ -44,10 +44,11 @@ def _is_own(node: Any) -> bool:
 
 
 def _target(call: ast.AST, target: ast.AST, value: ast.AST) -> ast.AST | None:
-    """The part of an assignment's target that takes the call's value."""
+    """The part of an assignment's target that takes the call's value, or those of its comprehension."""
     if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
         return next(filter(None, (_target(call, *pair) for pair in zip(target.elts, value.elts, strict=False))), None)
-    return target if value is call else None
+    element = value.value if isinstance(value, ast.DictComp) else getattr(value, "elt", value)
+    return target if element is call else None
 
 
 def _last_name(node: Any) -> str:

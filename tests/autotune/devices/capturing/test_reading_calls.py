@@ -73,7 +73,8 @@ def test_a_calls_site_is_its_whole_expression(model, name, text, why_not):
 def test_a_weight_is_wrapped_at_the_outermost_expression_whose_value_it_is(model, name, made_at):
     weight = model.weights[node_named(model, name).weight]
     assert not weight.why_fixed and written(weight.made_at) == made_at
-    assert weight.name == {"operator": "operator.weight", "Layer.w": "Layer.w"}.get(name, weight.name)
+    names = {"operator": "operator.weight", "Layer.w": "Layer.w", "of_a_dict": "state"}
+    assert weight.name == names.get(name, weight.name)
 
 
 @pytest.mark.parametrize(
