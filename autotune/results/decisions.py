@@ -29,7 +29,7 @@ class _StoredDecision(msgspec.Struct):
 
 
 _CHOSEN = ("pick", "unedited", "stand_in", "worth_measuring")
-_WORDS = ("kept", "fallback", "error")
+_WORDS = ("kept", "fallback", "error", "is_covered")
 
 
 def packed_decisions(decisions: Sequence[Decision]) -> bytes:

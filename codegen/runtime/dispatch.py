@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import ttnn
 
 from codegen.runtime.counting import event_text
-from codegen.runtime.matching import closeness, difference, serves_config, why_unusable
+from codegen.runtime.matching import closeness, difference, serves_config, serves_shape, why_unusable
 from codegen.runtime.ops import OPS, RoutedOp, UntunableError, entry_call, own_config, properties, read_call
 from codegen.runtime.reporting import miss_cells, miss_details
 from codegen.runtime.signatures import (
@@ -134,12 +134,16 @@ def _serving(
         needs_b_back = not stored_alike(b, asked.tensors["b"]) and not stored_alike(b, entry.b)
         return needs_b_back, bool(difference(entry, asked, entry.given or entry.tuned)), *closeness(entry, asked)
 
+    def distance(entry: TunedEntry) -> tuple[bool, ...]:
+        has_other_roles = entry.tuned.tensors.keys() != asked.tensors.keys()
+        return entry.board != board, not serves_shape(entry, "a", asked.tensors["a"].shape), has_other_roles
+
     b_tiles = [*map(tiles, b.shape[-2:])]
     alike = [each for each in ENTRIES if each.tuned.kind == asked.kind and [*map(tiles, each.b.shape[-2:])] == b_tiles]
     mismatches = {entry: mismatch(entry) for entry in alike}
     if not alike:
         return [], "it was not tuned"
-    nearest = min(alike, key=lambda entry: mismatches[entry].startswith(("another shape", "another board")))
+    nearest = min(alike, key=distance)
     serving = sorted((entry for entry in alike if not mismatches[entry]), key=rank)
     return serving, f"{nearest} was tuned for {mismatches[nearest]}"
 

@@ -39,7 +39,7 @@ def weight(tensor: Any, name: str) -> Any:
     The result is a new tensor, and `tensor` is untouched: keep only the result, and make any later update through it.
     Where the picks cannot run, or want no change, the result is `tensor` itself.
     """
-    if MODE == "off":
+    if MODE == "off" or not isinstance(tensor, ttnn.Tensor):  # a loader may give None, as for a layer with no bias
         return tensor
     try:
         wanted = _wanted_storage(tensor, name)

@@ -53,7 +53,7 @@ class WeightFinder:
         reasons = {number: self._why_fixed(number) for number in self.numbers}
         free = {number for number, reason in reasons.items() if not reason}
         barred = {frame: self._barred_shapes(made, free) for frame, made in self._made_by.items()}
-        firsts = {frame: min(own) for frame, made in self._made_by.items() if (own := free.intersection(made))}
+        firsts = {frame: min(its) for frame, made in self._made_by.items() if (its := free.intersection(made))}
         names = self._names({frame: first for frame, first in firsts.items() if barred[frame] is not None}, layers)
         found = {}
         for number in sorted(self.numbers):

@@ -70,7 +70,7 @@ def test_calls_whose_rows_cannot_vary_are_named(tmp_path):
 
 
 def test_a_call_that_stays_at_its_own_count_is_covered_too_and_says_so(tmp_path):
-    rows = [LAYER, LAYER | {"name": "short", "m": 32}]
+    rows = [LAYER | {"k": 64, "n": 2048}, LAYER | {"name": "short", "m": 32, "k": 64, "n": 2048}]
     autotune.sweep(pl.DataFrame(rows), rows_up_to=MOST_ROWS, out=tmp_path)
     first, second = read_decisions(tmp_path)
     assert first.ranges and not second.ranges and not second.pick

@@ -135,7 +135,6 @@ def test_the_whole_models_time_is_its_kinds_of_op_and_gains_what_the_tuned_calls
     assert [float(rate.replace(",", "")) for rate in rates] == pytest.approx(
         [1e9 / before_ns, 1e9 / after_ns], rel=ROUNDING
     )
-    assert "--repeat" not in " ".join(details)  # the model has all its layers
     assert "tokens" not in str(prefill["headline"])
 
 

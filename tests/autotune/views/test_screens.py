@@ -93,7 +93,7 @@ def test_a_phase_that_is_faster_with_no_edit_says_why(model, tmp_path, changed, 
 def test_a_rate_for_one_layer_points_to_repeat_and_a_phase_with_nothing_to_tune_has_a_total(model, tmp_path):
     def as_captured(ops):
         ops = ops.drop_nulls("before_ns")
-        step = ops.head(1).with_columns(tuned=False, is_decode=True, count=pl.lit(1, pl.Int64))
+        step = ops.head(1).with_columns(after_ns="before_ns", tuned=False, is_decode=True, count=pl.lit(1, pl.Int64))
         return pl.concat([ops, step, step.with_columns(scenario=pl.lit("trace 2"))]).with_columns(whole_model=True)
 
     folder = edited(model, tmp_path / "out", as_captured, tables="ops.parquet")

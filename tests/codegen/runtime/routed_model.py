@@ -156,6 +156,11 @@ def check_a_miss_runs_the_call_as_it_was_written():
     assert sum("compute kernel config" in reason for reason in reasons()) == 7, reasons()
 
 
+def check_a_miss_names_the_nearest_entry():
+    linear(tensor(512, 64), tensor(64, 128), bias=tensor(1, 128))
+    assert reasons() == ["'biased' was tuned for another shape of A"]
+
+
 def check_a_config_that_is_edited_between_calls_is_read_again():
     a, b, compute, config = tensor(64, 64), tensor(64, 128), numerics(), own_config()
     linear(a, b, compute_kernel_config=compute, program_config=config)
@@ -276,7 +281,7 @@ def check_a_weight_is_converted_only_by_name_and_the_model_owns_the_result():
     b = tensor(1024, 1024)
     linear(a, b)
     assert last_matmul()["inputs"][1][0] == BF16 and "wrap it in weight(..., 'w')" in reasons()[0]
-    assert tuned.weight(b, "another") is b and tuned.weight(a, "w") is a
+    assert tuned.weight(b, "another") is b and tuned.weight(a, "w") is a and tuned.weight(None, "w") is None
     small = tuned.weight(b, "w")
     assert (type(small), small.dtype, b.is_allocated()) == (ttnn.Tensor, BFP4, True)
     assert tuned.weight(small, "w") is small
