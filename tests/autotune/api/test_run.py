@@ -156,4 +156,4 @@ def imported_by(*arguments, cwd):
 def test_help_imports_no_heavy_library_and_run_no_scipy(tmp_path):
     heavy = {"numpy", "scipy", "polars", "optuna", "joblib", "plotly", "jinja2", "rich", "ttnn"}
     assert not imported_by("--help", cwd=tmp_path) & heavy
-    assert imported_by("run", *SMALL, cwd=tmp_path) & heavy == heavy - {"scipy", "plotly", "ttnn"}
+    assert imported_by("run", *SMALL, cwd=tmp_path) & heavy == heavy - {"joblib", "scipy", "plotly", "ttnn"}
