@@ -30,6 +30,7 @@ from autotune.search.tuning import MAX_JOBS
 from autotune.support.files import write_text
 from autotune.tables.timed import TimedPlan
 from autotune.tuning.assembly import assemble
+from autotune.tuning.attention import idle_flag_notes
 from autotune.tuning.calls import calls_of
 from autotune.tuning.deciding import Decider
 from autotune.tuning.ops import Pricing, context_notes
@@ -98,6 +99,7 @@ def sweep(
     manifest = _manifest(source, model, all_jobs, settings, constants, timed)
     manifest.keep, manifest.only, manifest.rows_up_to = list(_patterns(keep)), list(_patterns(only)), rows_up_to
     manifest.notes += context_notes(model, context_len)
+    manifest.notes += idle_flag_notes(model, settings, defaults)
     work = partial(tuned_part, settings=settings, calibration=constants, timed=timed, storage=_shared_storage(storage))
     searches = Searches(folder, work, jobs=jobs, scheduler=scheduler, notify=say)
 

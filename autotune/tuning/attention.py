@@ -1,16 +1,35 @@
 """What a sweep does differently for attention: its search, its line of the change list, and its entry in the module."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from autotune.model.nodes import Model
 from autotune.model.picks import Job, Pick
 from autotune.model.tuned import Decision
 from autotune.results.parts import Part
 from autotune.search.attention_search import tune_attention
 from autotune.search.settings import SearchSettings
+from autotune.support.listed import listed
+from autotune.tables import columns
 from autotune.tables.attention import read_attention_case
 from codegen.ttnn_calls.attention import AttentionEntry, attention_config, attention_snippet
+from cost_models.columns import flag_of
 from cost_models.cycles.calibration import Calibration
+from cost_models.problem.workload import Workload
+
+_FOR_MATMULS = ("target", "families", "explore", "max_error", "min_pcc", "max_subblock_tiles", "throttle_level")
+
+
+def idle_flag_notes(model: Model, settings: SearchSettings, defaults: Mapping[str, object]) -> Iterator[str]:
+    """Names the flags that only a matmul heeds, if the model has none."""
+    if any(isinstance(node.workload, Workload) for node in model.nodes):
+        return
+    own_names = {each.name for each in columns.ATTENTION}
+    usual = SearchSettings()
+    idle = [name for name in _FOR_MATMULS if getattr(settings, name) != getattr(usual, name)]
+    idle += [each.name for each in columns.WORKLOAD if each.name in defaults and each.name not in own_names]
+    if idle:
+        yield f"The input has attention and no matmul, so these changed nothing: {listed(map(flag_of, idle))}."
 
 
 def attention_part(job: Job, settings: SearchSettings, calibration: Calibration, storage: Path | str | None) -> Part:

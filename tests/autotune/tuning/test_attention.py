@@ -134,3 +134,10 @@ def test_a_row_of_decode_keeps_its_own_context_and_a_note_says_so(tmp_path):
 def test_a_collective_of_any_format_is_priced_by_its_bytes():
     rows = predict(table_of(GATHER | {"dtype": "uint32"}, GATHER | {"dtype": "bf16"}))
     assert rows["predicted_ns"].to_list() == 2 * predict(table_of(GATHER))["predicted_ns"].to_list()
+
+
+@pytest.mark.parametrize("rows", [[PREFILL], [PREFILL, EXPERTS]])
+def test_flags_that_only_a_matmul_heeds_are_named_where_there_is_none(swept, rows):
+    result = swept(*rows, defaults={"b_dtype": "bfp8", "fidelity": "HiFi4"}, budget=2, throttle_level=2)
+    is_named = any(note.endswith("changed nothing: --throttle-level, --b-dtype.") for note in result.notes)
+    assert is_named == (EXPERTS not in rows)
