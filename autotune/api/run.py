@@ -19,7 +19,7 @@ from autotune.results.calibration_files import load_calibration
 from autotune.results.run_folder import RESULT_FILE, check_folder, publish
 from autotune.search.advice import notes
 from autotune.search.loop import Progress
-from autotune.search.settings import SamplerName, SearchSettings
+from autotune.search.settings import SearchSettings
 from autotune.search.tuning import Tuning, tune
 from autotune.support.units import duration
 from autotune.tables.boards import load_board
@@ -146,7 +146,7 @@ def run(
     """
     if out is not None:
         check_folder(Path(out))
-    settings = with_sampler(search, sampler)
+    settings = (search or SearchSettings()).with_sampler(sampler)
     board = load_board(board)
     calibration = load_calibration(calibration)
     if workload is EXAMPLE and not board.ttnn_version:
@@ -178,13 +178,6 @@ def run(
     if out is None:
         return result
     return replace(result, emission=replace(result.emission, earlier=publish(Path(out), _files(result))))
-
-
-def with_sampler(search: SearchSettings | None, sampler: BaseSampler | str | None) -> SearchSettings:
-    settings = search or SearchSettings()
-    if sampler is None:
-        return settings
-    return replace(settings, sampler=SamplerName.parse(sampler, "sampler") if isinstance(sampler, str) else sampler)
 
 
 def timed_plans(

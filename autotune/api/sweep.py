@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 from optuna.samplers import BaseSampler
 
-from autotune.api.run import timed_plans, with_sampler
+from autotune.api.run import timed_plans
 from autotune.devices.capturing.checking import script_facts
 from autotune.devices.capturing.scripts import captured_source
 from autotune.model.nodes import Model
@@ -84,7 +84,7 @@ def sweep(
     _check_numbers(jobs=jobs, context_len=context_len, rows_up_to=rows_up_to)
     folder = Path(out)
     cells = {**(defaults or {}), **naming_cells(board)}
-    settings = with_sampler(search, sampler)
+    settings = (search or SearchSettings()).with_sampler(sampler)
     constants = load_calibration(calibration)
     say = notify or (lambda text: None)
 
