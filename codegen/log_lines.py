@@ -181,7 +181,8 @@ def _family_and_grid(line: CfgLine) -> dict[str, object]:
         if kind == "vendor":
             return {"family": Family.AUTO}
         raise InputError("the cfg line gives a strategy but no sizes; use one that runs from grid= to subblock=")
-    blocks, mesh = line.grid, line.mesh or line.grid
+    blocks = line.grid
+    mesh = line.mesh or line.grid
     if (k_splits := _k_splits(line, blocks, kind)) > 1:
         sharing = {"multicast": Sharing.BROADCAST, "blocked": Sharing.REPLICATED}.get(kind, Sharing.CHAIN)
         return _on(Family.CUSTOM, mesh) | {"k_splits": k_splits, "a_sharing": sharing, "b_sharing": sharing}

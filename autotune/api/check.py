@@ -11,7 +11,14 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from autotune.devices.capturing.checking import CheckedRun, ScriptFacts, Trouble, ValueComparison, run_for_check
+from autotune.devices.capturing.checking import (
+    CheckedRun,
+    ScriptFacts,
+    Trouble,
+    TroubleKind,
+    ValueComparison,
+    run_for_check,
+)
 from autotune.devices.capturing.launch import DEFAULT_TIMEOUT_S
 from autotune.devices.capturing.runner.kinds import shapes_key
 from autotune.devices.capturing.scripts import Script, script_here
@@ -97,7 +104,8 @@ def check(
     folder, module = Path(folder), Path(folder) / LOOKUP_FILE
     decisions = _decisions(folder)
     manifest = read_manifest(folder) if (folder / SWEEP_FILE).is_file() else None
-    chip, facts = _board(decisions, board), _facts(folder, manifest, decisions)
+    chip = _board(decisions, board)
+    facts = _facts(folder, manifest, decisions)
     program = script_here(script, arguments, python=python, is_module=is_module)
     ttnn = find_ttnn(Path(program.python), cwd=Path.cwd())
     notify(f"Running {program.name} through {module}, on {chip.name} ({kind}), with ttnn {ttnn.version}")
@@ -165,18 +173,23 @@ def _changed_layers(folder: Path) -> frozenset[str]:
 
 
 def _next_steps(
-    kinds: set[str], folder: Path, manifest: Manifest | None, script: Script, board: Board, python: Path | str | None
+    kinds: set[TroubleKind],
+    folder: Path,
+    manifest: Manifest | None,
+    script: Script,
+    board: Board,
+    python: Path | str | None,
 ) -> tuple[str, ...]:
     """The script's own arguments are left out, since they may hold secrets and a CI log keeps them."""
-    if kinds <= {"script"}:
+    if kinds <= {TroubleKind.SCRIPT}:
         return ()
-    if kinds <= {"script", "unpatched"}:
+    if kinds <= {TroubleKind.SCRIPT, TroubleKind.UNPATCHED}:
         return (f"edit those calls as {folder / PATCH_FILE} does",)
     words = script.command[:2] if script.command[0] == "-m" else script.command[:1]
     flags = ["--board", board.name, *(["--python", str(python)] if python else []), "--out", "model.json"]
     arguments = " -- ARG..." if len(script.command) > len(words) else ""
     same = _sweep_flags(manifest) if manifest else []
-    keep = " --keep LAYER" if "values" in kinds else ""
+    keep = " --keep LAYER" if TroubleKind.VALUES in kinds else ""
     return (
         shlex.join(["autotune", "capture", *words, *flags]) + arguments,
         shlex.join(["autotune", "sweep", "model.json", *same, "--out", f"{folder}-new"]) + keep,

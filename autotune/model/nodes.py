@@ -49,7 +49,7 @@ class Baseline:
         return self.plan.throttle_level if isinstance(self.plan, Plan) else 0
 
     def case(self, workload: Workload, board: Board) -> Case:
-        """That of a matmul's baseline."""
+        """The case of a matmul that runs with this baseline."""
         assert isinstance(self.plan, Plan)
         return replace(case_of(workload, board, self.plan), is_default=self.is_default, core_grid=self.core_grid)
 
@@ -84,12 +84,12 @@ class Node:
 
     @property
     def workload(self) -> Tunable | None:
-        """Its op, if a search can tune that."""
+        """The node's op, if a search can tune that."""
         return self.op if isinstance(self.op, Tunable) and not self.error else None
 
     @property
     def chip(self) -> Board:
-        """Its board, whatever is live in L1."""
+        """The node's board, without the L1 that other tensors hold."""
         return replace(self.board, l1_reserved_bytes=0) if self.board.l1_reserved_bytes else self.board
 
 

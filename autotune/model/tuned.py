@@ -58,4 +58,3 @@ class Tuned:
 
     model: Model
     decisions: tuple[Decision, ...]
-    notes: tuple[str, ...] = ()

@@ -31,7 +31,8 @@ def model_cells(ops: pl.DataFrame, tuned: Mapping[str, Any]) -> dict[str, Any]:
     """The columns of `MODEL_SCHEMA` for the ops of one pass. `tuned` is the total of those that were tuned."""
     if ops.is_empty() or not ops["whole_model"].all():
         return {}
-    counted, missing = ops.drop_nulls("before_ns"), ops.filter(pl.col("before_ns").is_null())
+    counted = ops.drop_nulls("before_ns")
+    missing = ops.filter(pl.col("before_ns").is_null())
     cells: dict[str, Any] = {
         "unpriced_ops": ops.filter(pl.col("predicted_ns").is_null())["count"].sum(),
         "unpriced": _named(missing) or None,
@@ -68,7 +69,8 @@ def _ranges(counted: pl.DataFrame, tuned: Mapping[str, Any], bound_ns: float) ->
         return (tuned_ns + others_ns) / (tuned_ns + others_ns - (saved_ns or 0))
 
     ends_ns = others_low_ns, others_high_ns + bound_ns
-    after_ns, (after_low_ns, after_high_ns) = _sum(counted, "after_ns"), _interval(counted, "after_ns")
+    after_ns = _sum(counted, "after_ns")
+    after_low_ns, after_high_ns = _interval(counted, "after_ns")
     if counted.filter("tuned")["measured_ns"].count() and tuned["saved_ns"] is not None:  # only the gain is in doubt
         after_low_ns = min(after_low_ns, after_ns + tuned["saved_ns"] - tuned["saved_high_ns"])
         after_high_ns = max(after_high_ns, after_ns + tuned["saved_ns"] - tuned["saved_low_ns"])

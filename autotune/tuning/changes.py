@@ -108,7 +108,7 @@ def _change(node: Node, pick: Pick) -> tuple[list[dict[str, str]], str]:
 
 
 def _settings(old: Case | None, new: Case) -> Iterator[dict[str, str]]:
-    """Those that differ, in ttnn's own keywords. `old` is None for a call that leaves all to ttnn."""
+    """The settings that differ, in ttnn's own keywords. `old` is None for a call that leaves all to ttnn."""
     before, after = _config(old), _config(new)
     if before["config"] != after["config"]:  # the fields of two kinds of config do not compare, and the code has them
         before, after = {"config": before["config"]}, {"config": after["config"]}

@@ -89,7 +89,10 @@ def _takes_any_rows(workload: Workload) -> bool:
 
 
 def _calls(model: Model, decision: Decision) -> Iterator[_Call]:
-    """With the weight as given, and as converted. Where shards fix the rows, a converted one is covered in DRAM."""
+    """The calls to cover: with the weight as given, and as converted.
+
+    Where shards fix the rows, a converted one is covered in DRAM.
+    """
     workload, pick = decision.calls.job.workload, decision.pick
     if decision.error or not isinstance(workload, Workload) or not model.nodes[decision.calls.nodes[0]].weight:
         return
@@ -105,7 +108,8 @@ def _calls(model: Model, decision: Decision) -> Iterator[_Call]:
 def _with_stored_weight(given: Workload, pick: Pick) -> Workload:
     """A narrower weight keeps the fidelity and the accumulation that were chosen with it."""
     case = pick.case
-    layout, cells = case.layouts.b, dict[str, Any]()
+    layout = case.layouts.b
+    cells: dict[str, Any] = {}
     if case.workload.b_dtype is not given.b_dtype:
         cells |= {name: getattr(case.workload, name) for name in ("b_dtype", "fidelity", "fp32_acc", "packer_l1_acc")}
     if layout.memory.is_sharded:
@@ -161,7 +165,7 @@ class _Covering:
         return Job(workload=workload, board=self._board, converts_weights=False, guards=self._guards)
 
     def ranges(self, searches: Searches) -> Iterator[RowRange]:
-        """Those with a plan, and then one that leaves every other count alone."""
+        """The ranges of rows that have a plan, and then one that leaves every other count alone."""
         if self._is_searched:
             picks, times_ns = self._candidates(searches)
             if self._replaces_default and not self._call.storage:
@@ -178,9 +182,8 @@ class _Covering:
         jobs = self.first_jobs()
         for _ in range(MORE_COUNTS + 1):
             for pick in (pick for job in jobs for pick in searches.part(job).picks if PickRole.OPTION in pick.roles):
-                if (plan := pick.plan) not in found and self._at_rows(
-                    pick, pick.cells["m"]
-                ).storage == self._call.storage:
+                plan = pick.plan
+                if plan not in found and self._at_rows(pick, pick.cells["m"]).storage == self._call.storage:
                     found[plan] = pick, self._counts.ranked_ns(plan)
             times_ns = np.array([times for _, times in found.values()]).reshape(len(found), self._most_tiles)
             uncovered = np.flatnonzero(np.isinf(times_ns).all(axis=0))

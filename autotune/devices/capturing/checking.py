@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import auto
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +22,10 @@ from autotune.support.listed import listed
 from autotune.support.wording import counted
 from cost_models.errors import InputError
 from cost_models.problem.hardware import Board
-from cost_models.vocabulary import DeviceKind
+from cost_models.vocabulary import DeviceKind, Word
 
 NAMES_SHOWN = 5
+_REASONS_OF_UNSEEN = ("it was not tuned", "the module does not route")  # as the module and the runner word them
 
 
 class ScriptFacts(msgspec.Struct, frozen=True, kw_only=True):
@@ -63,10 +65,21 @@ class ModuleEntry(NamedTuple):
         return self.names[0] if self.names else "a layer with no name"
 
 
+class TroubleKind(Word):
+    """What kind of thing makes a check fail."""
+
+    MISSED = auto()  # a call that was tuned, and that its entry did not serve
+    UNSEEN = auto()  # a call that the sweep never saw
+    REFUSED = auto()
+    UNPATCHED = auto()
+    VALUES = auto()
+    SCRIPT = auto()
+
+
 class Trouble(NamedTuple):
     """One reason why a check fails."""
 
-    kind: str  # missed, unseen, refused, unpatched, values or script
+    kind: TroubleKind
     message: str
 
 
@@ -156,17 +169,17 @@ class CheckedRun:
     def troubles(self) -> Iterator[Trouble]:
         entries, failures = self.entries, self.tuned.failures
         for place, message in failures.items():
-            yield Trouble("refused", f"ttnn refused the tuned call of {entries[place].name}: {message}")
+            yield Trouble(TroubleKind.REFUSED, f"ttnn refused the tuned call of {entries[place].name}: {message}")
         for (line, reason), calls in self.misses.most_common():
             if reason not in failures.values():
-                kind = "unseen" if reason.startswith(("it was not tuned", "the module does not route")) else "missed"
+                kind = TroubleKind.UNSEEN if reason.startswith(_REASONS_OF_UNSEEN) else TroubleKind.MISSED
                 yield Trouble(kind, f"{counted(calls, 'call')} at {line}: {reason}")
         yield from self._unpatched()
         for name, difference, tolerance in self.comparisons():
             if not difference <= tolerance:
                 message = f"{name} differs from the model's own call by {difference:.2%}, past {tolerance:.2%}"
-                yield Trouble("values", message)
-        yield from (Trouble("script", message) for message in self._script_troubles())
+                yield Trouble(TroubleKind.VALUES, message)
+        yield from (Trouble(TroubleKind.SCRIPT, message) for message in self._script_troubles())
 
     def _unpatched(self) -> Iterator[Trouble]:
         """We route every call. Where a patched script runs by itself, one that still names ttnn's op is not routed."""
@@ -175,9 +188,11 @@ class CheckedRun:
         entries = self.entries
         for place, entry, has_converted in sorted({tuple(each) for each in self.tuned.run.all("direct")}, key=str):
             if has_converted:
-                yield Trouble("unpatched", f"the call at {place} gives ttnn's own op a weight that weight() converted")
+                yield Trouble(
+                    TroubleKind.UNPATCHED, f"the call at {place} gives ttnn's own op a weight that weight() converted"
+                )
             elif entries[entry].is_expected and self.changed.issuperset(entries[entry].names):
-                yield Trouble("unpatched", f"the call at {place} is tuned, but still goes to ttnn's own op")
+                yield Trouble(TroubleKind.UNPATCHED, f"the call at {place} is tuned, but still goes to ttnn's own op")
 
     def _script_troubles(self) -> Iterator[str]:
         run = self.tuned.run

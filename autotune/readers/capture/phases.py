@@ -38,7 +38,10 @@ def warm_ups_of(recording: Recording) -> WarmUps:
 
 
 def _warm_ups_of_traces(recording: Recording) -> WarmUps:
-    """Of the earlier calls that are like a traced one, its warm-up shares the most frames with it, then tensors."""
+    """The calls that warm traces up.
+
+    Of the earlier calls that are like a traced one, its warm-up shares the most frames with it, then tensors.
+    """
     found = WarmUps(set(), {}, {})
     earlier: dict[object, dict[Stack, list[int]]] = defaultdict(lambda: defaultdict(list))
     chosen: dict[tuple[object, Stack], Stack] = {}

@@ -49,7 +49,10 @@ class WeightFinder:
         return loading
 
     def weights(self, layers: Mapping[int, str]) -> dict[int, Weight]:
-        """By tensor. Those that one expression makes share its name. `layers` are the calls' names, by place."""
+        """The weights, by tensor.
+
+        Those that one expression makes share its name. `layers` are the calls' names, by place.
+        """
         reasons = {number: self._why_fixed(number) for number in self.numbers}
         free = {number for number, reason in reasons.items() if not reason}
         barred = {frame: self._barred_shapes(made, free) for frame, made in self._made_by.items()}

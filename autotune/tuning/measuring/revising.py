@@ -58,7 +58,7 @@ def _left_alone(decision: Decision, reason: str) -> Decision:
 
 
 def _as_given(decision: Decision) -> Decision:
-    """With the weights as the model has them."""
+    """The decision with the weights as the model has them."""
     decision = replace(
         decision, ranges=tuple(each for each in decision.ranges if not (each.pick and each.pick.storage))
     )

@@ -105,14 +105,17 @@ class Patcher:
 
 
 def without_patch(model: Model) -> Model:
-    """With no source to read, the user makes every edit, as for a profile, so none counts as out of reach."""
+    """The model where there is no source to patch.
+
+    The user makes every edit, as for a profile, so none counts as out of reach.
+    """
     if not any(node.why_not_editable for node in model.nodes):
         return model
     return replace(model, nodes=tuple(replace(node, why_not_editable=None) for node in model.nodes))
 
 
 def routed_nodes(model: Model, decision: Decision) -> list[Node]:
-    """Those of the decision's nodes that the patch sends to the module."""
+    """The decision's nodes that the patch sends to the module."""
     nodes = (model.nodes[place] for place in decision.calls.nodes)
     changing = (node for node in nodes if decision.is_covered or is_change(node, decision, decision.pick))
     return [node for node in changing if not node.why_not_editable]

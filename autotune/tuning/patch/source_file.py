@@ -187,10 +187,8 @@ class SourceFile:
 
     def _import_after(self, statement: ast.stmt) -> Edit:
         start, end = self._extent(statement)
-        indent, line_end = (
-            self.content[self._starts[statement.lineno - 1] : start],
-            self._starts[statement.end_lineno or 0],
-        )
+        indent = self.content[self._starts[statement.lineno - 1] : start]
+        line_end = self._starts[statement.end_lineno or 0]
         if indent.strip() or self.content[end:line_end].lstrip().startswith(b";"):  # it shares its line
             return self._import_at(end, f"; import {MODULE}".encode())
         return self._import_at(line_end, indent + f"import {MODULE}".encode() + self._newline)
@@ -216,7 +214,7 @@ def _imports(statement: ast.stmt, package: str) -> bool:
 
 
 def unified_diff(path: str, old: bytes, new: bytes) -> bytes:
-    """Without git's own header, which would make `git apply` read the path from the repository's top."""
+    """A file's diff, without git's own header, which would make `git apply` read the path from the repository's top."""
     old_lines, new_lines = (re.findall(rb"[^\n]*\n|[^\n]+", content) for content in (old, new))
     name = path.encode() + (b"\t" if " " in path else b"")
     lines = difflib.diff_bytes(difflib.unified_diff, old_lines, new_lines, b"a/" + name, b"b/" + name)

@@ -89,7 +89,8 @@ def _next_steps(sweep: Sweep, sources: Sources) -> Iterator[tuple[str, str]]:
     def path(name: str) -> str:
         return shlex.quote(str(sweep.folder / name))
 
-    folder, module = shlex.quote(str(sweep.folder)), path(sweep.lookup_module.name)
+    folder = shlex.quote(str(sweep.folder))
+    module = path(sweep.lookup_module.name)
     if sources.changes.height:
         yield "Read the list, with its code", path("changes.md")
     has_patch = (sweep.folder / "changes.patch").exists()

@@ -45,7 +45,10 @@ class Expression(NamedTuple):
 
 
 def expression_at(frame: FrameType) -> Expression | None:
-    """None if the frame is in no such expression, as when it reads a property, or if that is not certain."""
+    """The expression that the frame is running.
+
+    None if the frame is in no such expression, as when it reads a property, or if that is not certain.
+    """
     on_line = _expressions_by_line(frame.f_code.co_filename).get(frame.f_lineno, [])
     if sys.version_info < (3, 11):  # noqa: UP036 (the script's Python may be 3.10)
         return _by_order(frame, on_line)
