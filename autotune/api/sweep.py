@@ -99,7 +99,7 @@ def sweep(
     manifest = _manifest(source, model, all_jobs, settings, constants, timed)
     manifest.keep, manifest.only, manifest.rows_up_to = list(_patterns(keep)), list(_patterns(only)), rows_up_to
     manifest.notes += context_notes(model, context_len)
-    manifest.notes += idle_flag_notes(model, settings, defaults)
+    manifest.notes += idle_flag_notes(model, settings, defaults or {})
     work = partial(tuned_part, settings=settings, calibration=constants, timed=timed, storage=_shared_storage(storage))
     searches = Searches(folder, work, jobs=jobs, scheduler=scheduler, notify=say)
 
