@@ -152,7 +152,10 @@ def publish(layers: Sequence[tuple[int, dict[str, list[SearchRun]]]]) -> None:
 
     runs = {OURS: [run for own in contested for run in own[f"{OURS} {BUDGET}"]]} | runs
     needed = {name: fmean(run.trials_to_come_near(budgets[name]) for run in each) for name, each in runs.items()}
-    kernel_tuners = sorted((name for name in runs if name.startswith(KERNEL_TUNER)), key=needed.__getitem__)
+    kernel_tuners = sorted(
+        (name for name in runs if name.startswith(KERNEL_TUNER)),
+        key=lambda name: (needed[name], fmean(min(run.loss(BUDGET), 1) for run in runs[name])),
+    )
     runs = {name: each for name, each in runs.items() if name not in kernel_tuners[1:]}
     rows = [
         (
