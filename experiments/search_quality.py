@@ -147,6 +147,8 @@ def publish(layers: Sequence[tuple[int, dict[str, list[SearchRun]]]]) -> None:
     ]
     sizes = [size for size, _ in layers]
     scope = f"That is over {len(sizes)} layers with {min(sizes):,} to {max(sizes):,} choices each, and three seeds."
+    near = fmean(run.trials_to_come_near(BUDGET) for run in ours[BUDGET])
+    scope += f" Coming within 1% takes {near:.0f} trials in the mean."
     titles = ("Loss against `--exhaustive`", "Winner, mean", "Winner, worst", "Front, mean")
     rewrite("performance.md", "search", f"{table(titles, rows)}\n\n{scope}")
 
