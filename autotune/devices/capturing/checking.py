@@ -220,8 +220,9 @@ class CheckedRun:
         compared = {each.name for each in self.comparisons()}
         if compared and (zeros := [entries[at].name for at in self.tuned.hits if entries[at].name not in compared]):
             yield f"These gave only zeros, so their values were not compared: {listed(zeros, most=NAMES_SHOWN)}."
-        for name, outcome in sorted({(name, outcome) for name, outcome, _ in self.tuned.run.all("weight")}):
-            if outcome != "converted":
+        outcomes = {(name, outcome) for name, outcome, _ in self.tuned.run.all("weight")}
+        for name, outcome in sorted(outcomes):
+            if (name, "converted") not in outcomes:  # one line may also make tensors of other shapes
                 yield f"The weight {name} was {outcome}."
         if copies := sum(calls for (calls,) in self.tuned.run.all("copy")):
             yield f"{counted(copies, 'call')} needed a converted weight copied back into its old layout, which is slow."

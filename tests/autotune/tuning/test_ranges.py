@@ -7,6 +7,8 @@ import pytest
 
 import autotune
 from autotune.results.decisions import read_decisions
+from autotune.tuning.entries import served_by
+from autotune.tuning.measuring.revising import _as_given
 from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import evaluate, evaluate_default
 from cost_models.families import case_of
@@ -60,6 +62,8 @@ def test_a_converted_weight_has_a_plan_for_every_count(tmp_path):
     for _, found, evaluation in served(decision, converted=True):
         assert evaluation.usable and found.pick.storage == decision.pick.storage and found.replaces_configs
         assert evaluation.move_ns == 0
+    after_failing_on_a_card = _as_given(decision)
+    assert not any(each.entry.weight_names for each in served_by([after_failing_on_a_card]))
 
 
 def test_calls_whose_rows_cannot_vary_are_named(tmp_path):
