@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,7 +58,7 @@ class Sweep:
     def lookup_module(self) -> Path:
         return self.folder / LOOKUP_FILE
 
-    @property
+    @cached_property
     def totals(self) -> pl.DataFrame:
         """One model run before and after, for each scenario and device."""
         return totals_of(self.layers, self.best, self.ops)
