@@ -68,8 +68,9 @@ def command_lines(command: click.Command, path: str) -> Iterator[str]:
 
 
 def page() -> str:
-    commands = (main.get_command(click.Context(main), name) for name in main.list_commands(click.Context(main)))
-    summaries = [row(f"`{each.name}`", each.get_short_help_str(limit=120)) for each in commands]
+    context = click.Context(main)
+    commands = {name: main.get_command(context, name) for name in main.list_commands(context)}
+    summaries = [row(f"`{name}`", command.get_short_help_str(limit=120)) for name, command in commands.items()]
     lines = [INTRODUCTION, "| Command | What it does |", "|---|---|", *summaries, "", COLUMNS_INTRODUCTION.strip()]
     for title, group in GROUPS.items():
         lines += ["", f"### {title}", "", "| Column | Meaning |", "|---|---|", *map(column_row, group)]

@@ -48,6 +48,7 @@ def test_our_lines_give_back_the_workload_and_the_plan(family):
         assert complete_plan(workload, board, row.plan_cells) == plan
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [family for family in SEARCHED if family is not Family.CUSTOM])
 def test_a_cfg_line_alone_gives_a_legal_plan_with_the_same_line(family):
     random, board = Random(family), BOARDS["p150"]

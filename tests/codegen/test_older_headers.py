@@ -34,6 +34,7 @@ def declared(name, arguments):
     return f'void {name}({", ".join(["uint32_t"] * arguments)}) {{ printf("{name} "); }}'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", LACKS)
 def test_each_call_reaches_the_function_that_the_release_has(release, tmp_path):
     workload = Workload(m=64, k=256, n=64, bias=True, activation="relu", transpose_a=True, packer_l1_acc=False)

@@ -125,6 +125,7 @@ def simulate(folder, launcher, **options):
     return verify(folder, launcher=launcher, device="simulator", ledger=None, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("board", "launcher", "workload", "given"), EXECUTED.values(), ids=EXECUTED)
 def test_every_element_is_right(board, launcher, workload, given, tmp_path):
     result = simulate(written(tmp_path, workload, given, board), launcher, seed=7)
@@ -134,12 +135,14 @@ def test_every_element_is_right(board, launcher, workload, given, tmp_path):
     assert "warning:" not in result.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("board", "launcher", "workload", "given"), COMPILED)
 def test_block_float_layers_compile_at_full_size(board, launcher, workload, given, tmp_path):
     result = simulate(written(tmp_path, workload, given, board), launcher, compile_only=True)
     assert result.outcome == "compiled", result.log
 
 
+@pytest.mark.slow
 def test_a_wrong_tile_that_the_reference_fill_hides_still_fails(tmp_path):
     folder = written(tmp_path, Workload(m=256, k=32, n=32), plan("mcast_1d_in1", (2, 1), 1))
     edit(folder / "kernels/a_reader.cpp", "get_noc_addr(row * 1 + column)", "get_noc_addr(row % 7)")
@@ -148,12 +151,14 @@ def test_a_wrong_tile_that_the_reference_fill_hides_still_fails(tmp_path):
     assert re.search(r"LOGOS_CHECKSUM (\S+) golden \1\nAUTOTUNE_WRONG batch=0 row=224 ", result.log)
 
 
+@pytest.mark.slow
 def test_padding_that_is_not_cleared_fails(tmp_path):
     folder = written(tmp_path, Workload(m=32, k=31, n=32), {})
     edit(folder / "kernels/a_reader.cpp", "k_left = 31", "k_left = 32")
     assert simulate(folder, TTNN).outcome == "failed"
 
 
+@pytest.mark.slow
 def test_the_standalone_launcher_follows_its_tensors_to_new_addresses(tmp_path):
     """The first launch's tensors are kept alive, so those of the second lie elsewhere."""
     workload = Workload(m=32, k=64, n=64, a_memory=WIDTH, a_shard_cores=2, out_memory=WIDTH, bias=True)
@@ -175,6 +180,7 @@ def matmul(out, **inputs):
     assert "BUILDS 1 ADDRESSES 2 2 2 2" in result.log
 
 
+@pytest.mark.slow
 def test_the_hosts_timing_loop_runs(tmp_path):
     """It is meant for a card, so this is the only way in which it has run."""
     folder = written(tmp_path, Workload(m=32, k=32, n=64), {})

@@ -109,6 +109,7 @@ def test_timings_of_a_thin_family_stop_it_being_extrapolated():
     assert done.calibration.evidence[WORMHOLE, Family.MCAST_2D] == SHIPPED.evidence[WORMHOLE, Family.MCAST_2D]
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_errors_and_writes_a_file_that_other_commands_take(cli):
     timed(layers(30), factor=1.3).drop("board").write_csv("times.csv")
     shown = cli("calibrate", "times.csv", "--board", "p150", "--out", "card.json")
@@ -261,6 +262,7 @@ PLACES = [
 ]
 
 
+@pytest.mark.slow
 @given(st.sampled_from(PLACES), JSON, st.none() | st.binary(max_size=30))
 def test_any_file_gives_a_working_calibration_or_a_message(tmp_path, keys, value, noise):
     path = damaged(tmp_path / "card.json", keys, value)

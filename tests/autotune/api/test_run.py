@@ -63,6 +63,7 @@ def test_a_sharded_workload_gets_a_config_and_a_bundle(cli):
     assert Path("out/ttnn_config.py").exists() and Path("out/bundle/host.cpp").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -153,6 +154,7 @@ def imported_by(*arguments, cwd):
     return set(done.stdout.decode().splitlines()[-1].split())
 
 
+@pytest.mark.slow
 def test_help_imports_no_heavy_library_and_run_no_scipy(tmp_path):
     heavy = {"numpy", "scipy", "polars", "optuna", "joblib", "plotly", "jinja2", "rich", "ttnn"}
     assert not imported_by("--help", cwd=tmp_path) & heavy

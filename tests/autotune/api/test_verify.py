@@ -168,7 +168,7 @@ def test_a_large_block_float_plan_is_offered_a_stand_in_or_a_build(toolchain, cl
     assert all(word in refused.stderr for word in ("b_dtype is bfp8", "--scaled-down", "--compile-only"))
 
     built = cli("verify", *flags, "--compile-only")
-    assert built.exit_code == 0 and "COMPILED  32x4096x4096" in built.stdout
+    assert built.exit_code == 0 and "COMPILED 32x4096x4096" in built.stdout
     assert not Path("ledger.jsonl").exists()
 
     scaled = cli("verify", *flags, "--scaled-down")
@@ -246,6 +246,7 @@ def test_only_a_whole_pass_exits_with_0(on_card, script, outcome, words):
     assert not Path("ledger.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_the_time_limit_is_a_hang(on_card):
     result = on_card("import time; time.sleep(300)", "--timeout", 0.5)
     assert result.exit_code == 1

@@ -38,6 +38,7 @@ def some_plans(workload, board, count, target):
                 yield choice.workload, plan
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("given", WORKLOADS, ids=lambda workload: workload.shape)
 def test_a_stand_in_is_small_legal_and_of_the_same_kind(given):
     board = BOARDS["p150"]

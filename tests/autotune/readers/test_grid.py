@@ -72,6 +72,7 @@ VALUES = st.recursive(
 KEYS = st.sampled_from(["m", "shape", "device_grid", "name", "b_dtype", "other", '""', "scenario"])
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(text=st.text() | st.dictionaries(KEYS, VALUES).map(lambda keys: "\n".join(map("=".join, keys.items()))))
 def test_any_text_gives_a_table_or_a_message(read, text):

@@ -54,6 +54,7 @@ def test_every_matmul_of_a_real_profile_is_recovered(shared, name):
             assert ran.cores == int(cells["cores_used"]), cells["name"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL_PROFILES)
 def test_the_same_file_serves_predict_and_calibrate(shared, cli, name):
     arguments = (shared / "profiles" / name, "--board", REAL_PROFILES[name])
@@ -206,6 +207,7 @@ ODD_CELLS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(changes=st.dictionaries(st.sampled_from(list(SHARDED)), ODD_CELLS | st.text(max_size=8), max_size=3))
 def test_any_cell_gives_readable_rows_or_a_message(listed, changes):

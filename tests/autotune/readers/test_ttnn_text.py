@@ -116,6 +116,7 @@ def test_nothing_is_evaluated(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(data=st.data(), case=st.sampled_from(PLANS), inserted=st.text("()[]{},;=#'\"\n 09x-.") | st.text(max_size=4))
 def test_any_edit_gives_cells_or_a_message(data, case, inserted):

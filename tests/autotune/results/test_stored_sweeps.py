@@ -54,6 +54,7 @@ def test_a_half_finished_sweep_says_how_to_go_on_and_still_reports(cli, samples)
     assert cli("report", "out", "--workload", 1, "--out", "page.html").exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_joint_sweep_of_format_2_keeps_every_cell_that_it_stored(tmp_path):
     folder = FORMAT_2 / "joint_sweep"
     opened = autotune.read_sweep(folder)

@@ -27,6 +27,7 @@ def tuned(workload, board="n150", *, replaces=(), timed=(), converts_weights=Tru
     return tune(job, SearchSettings(**settings), SHIPPED, timed=timed)
 
 
+@pytest.mark.slow
 def test_moves_are_paid_for_and_the_plan_without_them_is_shown():
     freed = tuned(DECODE, "p150", explore="placement")
     assert freed.default.case.workload == DECODE and any(each.cost.move_ns for each in freed.picks)
@@ -100,6 +101,7 @@ def test_a_bound_that_nothing_keeps_is_refused_with_the_least_error():
         tuned(LONG_K, max_error=1e-4)
 
 
+@pytest.mark.slow
 def test_free_numerics_trade_time_for_error_along_a_front():
     workload = Workload(m=2048, k=2048, n=2048, fidelity="HiFi4")
     unbounded, loose = (tuned(workload, explore="numerics", budget=150, **bound) for bound in ({}, {"min_pcc": 0.99}))

@@ -172,6 +172,7 @@ def test_a_stored_study_holds_the_trials_and_a_larger_budget_goes_on_from_them(c
     assert storage not in Path("autotune-results/result.json").read_text()
 
 
+@pytest.mark.slow
 def test_any_optuna_sampler_drives_the_search_and_is_named_in_the_result(cli):
     class Counting(optuna.samplers.RandomSampler):
         heard = 0

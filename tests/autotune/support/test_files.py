@@ -40,6 +40,7 @@ def test_a_pipe_is_written_through(predict):
     assert "predicted_ns" in received.result() and Path("pipe.csv").is_fifo()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("run", "--m", 32, "--k", 64, "--n", 64), ("sweep", "t.csv")])
 def test_a_folder_may_be_a_link_and_its_files_keep_their_modes(cli, predict, command):
     Path("real").mkdir()

@@ -28,6 +28,7 @@ def test_a_detached_descendant_ends_with_the_run():
         assert marked_processes(space.folder) == []
 
 
+@pytest.mark.slow
 def test_a_run_ends_at_its_limit_and_keeps_its_output():
     with workspace() as space:
         finished = space.run(["sh", "-c", "echo up; sleep 300"], timeout_s=1)

@@ -120,6 +120,7 @@ def test_an_unknown_suffix_is_refused_before_anything_is_written(tmp_path):
 PIECES = st.sampled_from(["m", "k", "name", "duration_ns", "total", *',;\t"\n\r.#= \0', "4", "096", "1e99", "\u00b2"])
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(content=st.one_of(st.binary(), st.lists(PIECES | st.text(max_size=2), max_size=40).map("".join)))
 def test_any_file_gives_a_table_or_a_message(tmp_path, content):

@@ -57,6 +57,7 @@ def cluster(request, tmp_path):
         yield DaskProcesses(stack, tmp_path / "cluster", allowed_deaths=getattr(request, "param", 3))
 
 
+@pytest.mark.slow
 def test_a_worker_killed_midway_is_waited_for_aloud_and_changes_nothing(
     cluster, table, tmp_path, monkeypatch, undisturbed
 ):
@@ -79,6 +80,7 @@ def test_a_worker_killed_midway_is_waited_for_aloud_and_changes_nothing(
     assert not (cluster.folder / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cluster", [0], indirect=True)
 def test_a_job_that_always_kills_its_worker_is_the_only_one_lost(cluster):
     def work(job):
@@ -93,6 +95,7 @@ def test_a_job_that_always_kills_its_worker_is_the_only_one_lost(cluster):
     assert b"worker died" in gzip.decompress(results[1])
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_is_a_message_and_the_sweep_resumes_without_it(cluster, cli, table, tmp_path, undisturbed):
     cluster.add_worker()
     with started_sweep(table, tmp_path / "out", "--scheduler", cluster.address) as process:
@@ -104,6 +107,7 @@ def test_a_lost_scheduler_is_a_message_and_the_sweep_resumes_without_it(cluster,
     assert_same_results(tmp_path / "out", undisturbed)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_cannot_serve_is_refused(cluster, cli, table, monkeypatch):
     arguments = ("sweep", table, "--out", "out", "--scheduler", cluster.address)
     monkeypatch.setattr(dask_back_end, "WORKER_TIMEOUT_S", 0.2)

@@ -112,12 +112,14 @@ def runs_every_layer(ask):
     return check
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("board", "explore"), [("n150", ()), ("p150", ("placement",))])
 def test_ttnn_runs_every_layer_of_llama(runs_every_layer, tmp_path, board, explore):
     search = SearchSettings(explore=explore, budget=60 if explore else 500)
     runs_every_layer(sweep(LLAMA, out=tmp_path, board=board, defaults={"b_dtype": "bfp8"}, search=search))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL_PROFILES)
 def test_ttnn_runs_every_layer_of_a_profile(runs_every_layer, shared, tmp_path, name):
     runs_every_layer(sweep(shared / "profiles" / name, out=tmp_path, board=REAL_PROFILES[name]))

@@ -46,6 +46,7 @@ def converted(tmp_path_factory):
     return autotune.sweep(DECODE, **ON_P150, out=tmp_path_factory.mktemp("converted"))
 
 
+@pytest.mark.slow
 def test_a_weight_has_one_layout_in_all_phases(phases):
     assert phases.layers.n_unique(["b_tensor", "b_layout"]) == 2
 
@@ -57,6 +58,7 @@ def test_each_call_gives_its_output_back_and_names_the_row_that_feeds_it(phases)
     assert phases.layers["fed_by"].to_list() == [[], [0], [], [2]]
 
 
+@pytest.mark.slow
 def test_the_totals_pay_for_every_move_and_give_the_gain_with_no_edit(converted):
     layers, [total] = converted.layers, converted.totals.to_dicts()
     assert layers["move_ns"].min() > 0 and set(layers["b_layout"].str.contains("dram_width_sharded")) == {True}
@@ -91,6 +93,7 @@ def test_a_shared_weight_is_stored_for_the_calls_that_take_most_time(decode_call
     assert chosen == (banks if is_converted else ())
 
 
+@pytest.mark.slow
 def test_a_kept_layer_keeps_its_weight_for_all_who_share_it(converted, tmp_path):
     rows = pl.concat([DECODE, table(("again", "other", 64, 14336, 4096, "h", "w2", "y"), b_dtype="bfp8", count=3)])
     result = autotune.sweep(rows, **ON_P150, keep="again", out=tmp_path)
@@ -98,12 +101,14 @@ def test_a_kept_layer_keeps_its_weight_for_all_who_share_it(converted, tmp_path)
     assert stored["down"] == stored["again"] == "dram_interleaved" != stored["up"]
 
 
+@pytest.mark.slow
 def test_without_explore_every_tensor_stays_where_it_is(tmp_path):
     layers = autotune.sweep(table(*mlp("decode", 32)), search=SearchSettings(budget=20), out=tmp_path).layers
     assert set(layers["a_layout", "b_layout", "out_layout"].rows()) == {("dram_interleaved",) * 3}
     assert layers["move_ns"].sum() == 0
 
 
+@pytest.mark.slow
 def test_a_call_is_tuned_within_what_live_tensors_leave_of_l1(tmp_path):
     rows = table(
         ("early", None, 2048, 256, 14336, "x", "w1", "kept"),
@@ -124,6 +129,7 @@ def test_a_call_is_tuned_within_what_live_tensors_leave_of_l1(tmp_path):
     assert result.layers["l1_used_bytes"].max() <= free_bytes
 
 
+@pytest.mark.slow
 def test_weights_are_not_padded_beyond_what_dram_holds(tmp_path):
     """Over 12 banks, 64 columns of tiles are padded to 72."""
     row, weight_bytes = table(("only", None, 32, 8192, 2048, "x", "w", "y"), count=100), 100 * 8192 * 2048 * 2
@@ -139,6 +145,7 @@ def test_weights_are_not_padded_beyond_what_dram_holds(tmp_path):
     assert any("do not fit" in note for note in swept(0.9).notes)
 
 
+@pytest.mark.slow
 def test_each_layer_keeps_the_bound_and_a_shared_weight_gets_one_format(cli):
     table(*mlp("prefill", 128, 512), *mlp("decode", 32, 512), count=200).write_csv("t.csv")
     shown = cli("sweep", "t.csv", "--explore", "numerics", "--max-error", 0.03, "--budget", 120, "--out", "out").stdout
@@ -151,6 +158,7 @@ def test_each_layer_keeps_the_bound_and_a_shared_weight_gets_one_format(cli):
     assert front.height > 2 and front["predicted_error"].is_sorted(descending=True)
 
 
+@pytest.mark.slow
 def test_rows_that_disagree_about_a_tensor_are_named(tmp_path):
     rows = table(("one", None, 32, 64, 64, "x", "w1", "h"), ("two", None, 32, 128, 64, "h", "w2", "y"))
     result = autotune.sweep(rows, search=replace(FREED, budget=20), out=tmp_path)

@@ -37,6 +37,7 @@ def resumes(cli, table, undisturbed):
     return check
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_ctrl_c(table, tmp_path, resumes, jobs):
     with started_sweep(table, tmp_path / "out", "--jobs", jobs) as process:
@@ -49,6 +50,7 @@ def test_ctrl_c(table, tmp_path, resumes, jobs):
     resumes(tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_a_folder_in_use_is_refused_and_kill_9_leaves_no_worker_or_lock(cli, table, tmp_path, resumes):
     folder = tmp_path / "out"
     with started_sweep(table, folder, "--jobs", 2) as process:
@@ -66,6 +68,7 @@ def test_a_folder_in_use_is_refused_and_kill_9_leaves_no_worker_or_lock(cli, tab
     resumes(folder)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_nothing_and_two_jobs_give_the_same_tables(table, tmp_path, undisturbed):
     with started_sweep(table, tmp_path / "out", "--jobs", 2) as process:
         wait_until(lambda: len(saved_parts(tmp_path / "out")) >= 3)
@@ -75,6 +78,7 @@ def test_a_killed_worker_costs_nothing_and_two_jobs_give_the_same_tables(table, 
     assert_same_results(tmp_path / "out", undisturbed)
 
 
+@pytest.mark.slow
 def test_a_job_that_always_kills_its_worker_is_the_only_one_lost():
     def work(job):
         if job == 2:
@@ -87,6 +91,7 @@ def test_a_job_that_always_kills_its_worker_is_the_only_one_lost():
     assert b"worker died" in gzip.decompress(dict(results)[2])
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_during_the_search(cli, table, tmp_path, monkeypatch, recwarn, resumes):
     def fsync(_descriptor):
         if len(saved_parts(tmp_path / "out")) >= 20:
@@ -100,6 +105,7 @@ def test_a_disk_that_fills_during_the_search(cli, table, tmp_path, monkeypatch, 
     resumes(tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_tables_that_cannot_be_written_leave_the_earlier_ones_whole(table, tmp_path, undisturbed, resumes):
     folder = shutil.copytree(undisturbed, tmp_path / "out")
     with started_sweep(
@@ -149,6 +155,7 @@ def test_a_folder_of_other_results_is_left_alone(cli, table, tmp_path, name, rea
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+@pytest.mark.slow
 def test_a_crash_is_recorded_and_tried_again_next_time(cli, tmp_path, monkeypatch):
     real_tune = parts.tune
     arguments = ("sweep", write_workloads(tmp_path / "three.csv", 3), "--out", "out", *SEARCH)

@@ -55,11 +55,13 @@ def replays(monkeypatch):
     return ending_with
 
 
+@pytest.mark.slow
 def test_a_result_says_that_it_was_not_replayed(captured):
     replay = captured[1].to_json()["replay"]
     assert (replay["status"], replay["passed"]) == ("not run", False)
 
 
+@pytest.mark.slow
 def test_a_plan_that_clashes_on_the_mock_gives_way_to_one_that_runs(captured, swept):
     path, unchecked = captured
     path.with_name("crowded").touch()

@@ -37,6 +37,7 @@ def swept(rows, folder, **options):
     return autotune.sweep(pl.from_dicts(rows, infer_schema_length=None), out=folder, **options)
 
 
+@pytest.mark.slow
 def test_a_guard_is_never_given_up_unless_its_risk_is_allowed(tmp_path):
     own = {row["name"]: risks_of(row) for row in GUARDED}
     safe = swept(GUARDED, tmp_path / "safe").best
@@ -47,6 +48,7 @@ def test_a_guard_is_never_given_up_unless_its_risk_is_allowed(tmp_path):
     assert bold["saved_ns"].sum() > safe["saved_ns"].sum()
 
 
+@pytest.mark.slow
 def test_calls_that_cannot_be_told_apart_are_all_kept_or_guarded_if_one_is(tmp_path):
     rows = [GUARDED[0], UP | {"name": "plain"}, {"name": "other", "board": "p150", "m": 32, "k": 14336, "n": 4096}]
     result = swept(rows, tmp_path)

@@ -14,6 +14,7 @@ from tests.profiles import REAL_PROFILES, op, write_profile
 QUICK = SearchSettings(budget=8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "board"), REAL_PROFILES.items())
 def test_no_layer_saves_more_than_it_took(shared, tmp_path, name, board):
     result = autotune.sweep(shared / "profiles" / name, board=board, search=QUICK, out=tmp_path)
@@ -30,6 +31,7 @@ def test_no_layer_saves_more_than_it_took(shared, tmp_path, name, board):
     assert result.totals["baseline_ns"].item() - attention_ns <= result.profiled.matmul_ns
 
 
+@pytest.mark.slow
 def test_a_guess_that_the_core_count_contradicts_is_marked_and_widened(cli):
     default = autotune.explain(Workload(m=2048, k=1024, n=2048)).config
 
@@ -84,6 +86,7 @@ def test_a_throttle_limits_every_plan_of_its_row(tmp_path):
     assert set(found["throttle_level"]) == {3}
 
 
+@pytest.mark.slow
 def test_an_edited_module_is_kept(cli):
     Path("t.csv").write_text("m,k,n\n32,64,64\n")
     arguments, module = ("sweep", "t.csv", "--budget", 4, "--out", "out"), Path("out/tuned_matmuls.py")

@@ -60,6 +60,7 @@ def test_repeats_are_merged_and_other_columns_pass_through(swept):
     assert result.totals["predicted_ns"].item() == pytest.approx(result.best["count"].dot(result.best["predicted_ns"]))
 
 
+@pytest.mark.slow
 def test_alternatives_get_totals_of_their_own(cli):
     Path("grid.toml").write_text('shape = ["32x64x64", "64x64x64"]\ndevice_grid = ["2x2", "4x4"]\nbias = [0, 1]')
     shown = cli("sweep", "grid.toml", "--out", "out", *SEARCH).stdout
@@ -83,6 +84,7 @@ def test_a_users_own_board_reaches_the_results(swept, tmp_path):
     assert "WORMHOLE_B0, 2, 2, 4)" in result.lookup_module.read_text()
 
 
+@pytest.mark.slow
 def test_failures_are_recorded_and_can_be_mended(cli):
     rows = "name,m,k,n,a_memory\nfine,32,64,64,\ntypo,3x2,64,64,\nhuge,65536,65536,64,l1_interleaved\n"
     Path("t.csv").write_text(rows)
@@ -171,6 +173,7 @@ def test_names_stay_text(cli):
     assert (row["name"], row["on"]) == (name, "2026-01-02")
 
 
+@pytest.mark.slow
 def test_the_tables_do_not_depend_on_how_many_parts_are_joined_at_once(cli, table, tmp_path, undisturbed, monkeypatch):
     monkeypatch.setattr(assembly, "WORKLOADS_AT_ONCE", 5)
     assert cli("sweep", table, "--out", shutil.copytree(undisturbed, tmp_path / "out"), *SEARCH).exit_code == 0

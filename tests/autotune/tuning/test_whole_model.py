@@ -72,6 +72,7 @@ def test_a_mesh_counts_each_op_once_on_its_slowest_chip(tmp_path):
     assert [(node.count, node.measured_ns) for node in nodes] == [(1, 1000), (1, 4000)]
 
 
+@pytest.mark.slow
 def test_profiled_decode_is_predicted_within_its_cache(tmp_path):
     def attention(cache_len):
         row = small_op("ScaledDotProductAttentionDecode", (32, 128), ns=50_000) | tensor("INPUT_0", (1, 32, 32, 128))

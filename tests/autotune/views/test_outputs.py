@@ -48,6 +48,7 @@ def on_screen(result, width):
     return console.file.getvalue()
 
 
+@pytest.mark.slow
 def test_json_is_one_object_with_the_functions_figures(cli, model):
     printed = json.loads(cli("report", model, "--json", "--out", "report.md").stdout)
     result = report(model)
@@ -66,6 +67,7 @@ def test_csv_and_parquet_hold_every_row_whatever_top_is(cli, model, flags):
     assert_frame_equal(pl.read_csv("rows.CSV", schema=table.schema), table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [60, 80, 120])
 def test_no_figure_is_cut_short_in_a_terminal(model, other_board, alternatives, width):
     views = (report(model), report(model, workload="up", top=7), report(model, other_board), report(alternatives))
@@ -94,12 +96,14 @@ def test_only_extrapolated_times_are_marked(model, tmp_path, flag):
         assert ("s*" in screen, "* Weak evidence" in screen) == (flag, flag)
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_terminal(cli, hostile):
     assert "\x1b" not in cli("report", hostile, color=True).stdout
     for name in HOSTILE_NAMES:
         assert printable(name) in cli("report", hostile, "--workload", name, color=True).stdout
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_csv(hostile, tmp_path):
     report(hostile, out=tmp_path / "rows.csv")
     with (tmp_path / "rows.csv").open(newline="", encoding="utf-8") as file:

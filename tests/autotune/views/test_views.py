@@ -162,6 +162,7 @@ def test_repeats_of_one_call_are_one_layer(model, tmp_path):
     assert twice.table["saved_ns"].to_list() == pytest.approx((2 * once["saved_ns"]).to_list())
 
 
+@pytest.mark.slow
 def test_every_cycle_term_is_explained():
     random, names = Random(0), set()
     for family in [*PLACEMENTS] * 6:
@@ -243,6 +244,7 @@ def test_the_layers_that_lose_are_named_however_short_the_list(model, tmp_path):
         assert f"Layers in which {name} is the slower: {losers}." in report(model, other, top=1).markdown
 
 
+@pytest.mark.slow
 def test_a_winner_that_only_fuses_the_activation_is_not_called_the_default(branching, tmp_path):
     candidates = stored(branching, "candidates").filter(activation="silu")
     default, best = (candidates.filter(role=role) for role in ("default", "best"))
@@ -274,6 +276,7 @@ def test_a_faster_runner_up_says_why_it_lost(single, cells, reason):
     assert len(lost) == 1 and reason in lost[0]
 
 
+@pytest.mark.slow
 def test_no_view_takes_attention_for_a_matmul(attending, tmp_path):
     copy = edited(attending, tmp_path / "copy", lambda table: table)
     views = (report(attending), report(attending, workload="sdpa"), report(attending, copy, workload="sdpa"))

@@ -57,6 +57,7 @@ def assert_agrees_with_the_model(case):
     assert program.census.mcast_groups == sum(feed.panels for feed in passed_on if feed.sharing == "broadcast")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", dict.fromkeys(KINDS), ids=lambda kind: kind.family)
 def test_any_legal_plan_without_a_hazard_has_a_bundle(kind):
     random = Random(KINDS.index(kind))
@@ -64,6 +65,7 @@ def test_any_legal_plan_without_a_hazard_has_a_bundle(kind):
         assert_agrees_with_the_model(random_case(random, kind, most_tiles=14, most_side=6, formats=(*DataFormat,)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [*PLACEMENTS, Family.CUSTOM])
 def test_any_plan_that_a_search_can_return(family):
     """A third of them leave no L1 to spare."""

@@ -75,6 +75,7 @@ def assert_tells_right_from_wrong(workload, results):
     assert results["tile"][:2] == results["none"][:2]  # the reference fill repeats every 7 tile rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.out_dtype)
 def test_both_launchers_tell_right_from_wrong_and_agree_with_the_oracle(workload, run_on_mock, tmp_path):
     bundle = bundle_of(workload)
@@ -88,6 +89,7 @@ def test_both_launchers_tell_right_from_wrong_and_agree_with_the_oracle(workload
     assert through_host["none"][0] == through_ttnn["none"][0]
 
 
+@pytest.mark.slow
 def test_the_hosts_golden_checksum_is_the_published_one(tmp_path):
     assert host_results(bundle_of(Workload(m=768, k=384, n=2304)), tmp_path, ["none"])["none"][0] == -75
 

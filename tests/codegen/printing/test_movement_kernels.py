@@ -72,6 +72,7 @@ template <bool> struct InterleavedAddrGen {
 )
 
 
+@pytest.mark.slow
 def test_the_kernels_of_random_plans_compile_without_a_warning(tmp_path):
     """The real compiler takes seconds for a bundle, so it sees few of the ways in which the templates combine."""
     random, sources = Random(0), [DECLARED_API]

@@ -165,6 +165,7 @@ def test_blocks_that_leave_cores_spare_are_reached_through_dram_on_the_oldest_re
     assert snippet.count("to_memory_config") == moves
 
 
+@pytest.mark.slow
 def test_a_snippet_is_short_and_narrow():
     random = Random(1)
     for family in 10 * list(PLACEMENTS):

@@ -76,6 +76,7 @@ def test_only_the_verifier_makes_a_program_verified():
     assert (placed().phase, verified(placed()).phase) == (Phase.PLACED, Phase.VERIFIED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "workload",
     [{"bias": True, "packer_l1_acc": False}, {"transpose_a": True, "out_dtype": "fp32"}],

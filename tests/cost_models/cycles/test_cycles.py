@@ -59,6 +59,7 @@ def split(workload, board, plan):
     return case.flow.core_m_tiles, case.flow.core_n_tiles, case.flow.transposed, case.flow.a.depth, fuses_relu
 
 
+@pytest.mark.slow
 @every_family
 def test_no_prediction_beats_the_roofline(family):
     for workload, board, plan in cases(family):

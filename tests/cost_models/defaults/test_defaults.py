@@ -76,6 +76,7 @@ def test_a_config_that_cannot_be_completed_is_refused(cells, cause):
 SIZES = st.sampled_from([1, 2, 3, 7, 8, 64, 1000, 2**31])
 
 
+@pytest.mark.slow
 @given(
     workload=st.builds(
         Workload,

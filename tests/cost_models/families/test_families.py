@@ -41,6 +41,7 @@ def test_every_word_but_auto_is_a_family():
     assert {*DEFINITIONS, Family.AUTO} == set(Family)
 
 
+@pytest.mark.slow
 @every_family
 def test_the_cores_between_them_cover_the_work(family):
     for workload, board, plan in examples(family):
@@ -88,6 +89,7 @@ def at(value, shape, place):
     return np.broadcast_to(value, shape).flat[place] if isinstance(value, np.ndarray) else value
 
 
+@pytest.mark.slow
 @searched_family
 def test_a_batch_says_what_each_of_its_plans_says_alone(family):
     random = Random(1)

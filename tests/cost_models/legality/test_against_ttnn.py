@@ -50,6 +50,7 @@ def agreed_outcomes(ttnn, cases):
     return outcomes
 
 
+@pytest.mark.slow
 @every_round
 def test_ttnn_accepts_what_the_search_can_return_and_refuses_the_neighbours_that_we_refuse(ttnn, board, seed):
     random = Random(f"searchable {board.name} {seed}")

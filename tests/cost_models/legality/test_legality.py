@@ -49,6 +49,7 @@ def test_defaults_equal_ttnns(shared):
         assert {name: getattr(plan, name) for name in theirs} == theirs, cells
 
 
+@pytest.mark.slow
 def test_what_ran_on_cards_is_legal_and_uses_the_cores_recorded(shared):
     rows = list(planned_rows(shared / "silicon" / "timings.csv"))
     assert len(rows) > 1000

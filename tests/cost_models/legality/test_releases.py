@@ -56,6 +56,7 @@ def test_with_no_release_named_nothing_is_usable_that_a_release_refused():
         assert {release for release in RECORDED if cells[str(release)] == "refused"} <= set(unsafe_releases(case))
 
 
+@pytest.mark.slow
 def test_what_suits_all_releases_fits_l1_on_each_even_when_l1_is_full():
     random = Random(0)
     for combination in COMBINATIONS:

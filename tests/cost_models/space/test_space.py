@@ -42,6 +42,7 @@ def test_a_large_workload_has_a_few_hundred_choices():
     assert {choice.family for choice in found} == {"mcast_2d", "mcast_1d_in0", "mcast_1d_in1", "minimal"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(14))
 def test_choices_are_distinct_and_each_holds_plans_of_its_own(seed):
     random = Random(seed)
@@ -111,6 +112,7 @@ def test_only_minimal_pads_a_prime_k():
     assert set.union(*k_blocks.values()) == {1, 127}
 
 
+@pytest.mark.slow
 def test_a_very_composite_size_comes_in_bounded_batches():
     side = 55_440 * 32
     found = choices(Workload(m=side, k=side, n=side), P150, Limits())

@@ -88,6 +88,7 @@ def test_a_script_with_no_matmul_saves_nothing(toolchain, script):
     assert not Path("model.json").exists()
 
 
+@pytest.mark.slow
 def test_a_branch_on_values_is_named(captured):
     capture = captured("""
         class Layer:
@@ -124,6 +125,7 @@ def test_a_mesh_gets_its_chips_and_gives_each_chips_shapes(toolchain, script):
         autotune.capture("model.py", out="model.json", board="p150", chips=2, python=toolchain.ttnn_python)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("board", "mesh", "seen"),
     [
@@ -150,6 +152,7 @@ def test_the_mock_is_the_boards_own_machine_whatever_the_script_sets(captured, b
     assert "sets TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE, but" in capture.notes[-1]
 
 
+@pytest.mark.slow
 def test_capture_stops_if_the_mock_is_another_machine(captured, monkeypatch):
     monkeypatch.setitem(cluster.GRID_OF_HARVEST_MASK[ChipName.WORMHOLE], 65, Grid(8, 8))  # so it gets a row too few
     with pytest.raises(InputError, match=r"opened a N150 with 8x7 cores .* not a n150 with 8x8"):
@@ -158,6 +161,7 @@ def test_capture_stops_if_the_mock_is_another_machine(captured, monkeypatch):
         captured("x @ w", board="p100a", chips=8)
 
 
+@pytest.mark.slow
 def test_calls_in_a_thread_of_a_child_process_are_captured_and_replayed(captured):
     body = """
         import multiprocessing, threading
@@ -176,6 +180,7 @@ def test_calls_in_a_thread_of_a_child_process_are_captured_and_replayed(captured
     assert (replay.status, replay.hits) == ("passed", 1)
 
 
+@pytest.mark.slow
 def test_a_part_never_replaces_the_whole(captured):
     earlier = captured("x @ w @ w").path.read_text()
 

@@ -32,6 +32,7 @@ EXPECTED = {
 }
 
 
+@pytest.mark.slow
 def test_each_call_is_recorded_as_ttnn_ran_it(styles):
     rows = {row["name"]: row for row in styles.calls.to_dicts()}
     for name, cells in EXPECTED.items():
@@ -95,6 +96,7 @@ def test_a_file_that_was_saved_again_reads_the_same(styles, tmp_path):
     assert load_listing(tmp_path / "saved.json").table.equals(load_listing(styles.path).table)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(data=st.data())
 def test_any_one_wrong_value_is_read_or_refused(styles, data):

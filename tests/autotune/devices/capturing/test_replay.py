@@ -42,6 +42,7 @@ def captured(captured):
     return partial(captured, opening=TUNABLE, board="p150")
 
 
+@pytest.mark.slow
 def test_nothing_of_how_the_script_is_started_leaves_the_users_cache(captured, cache, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", "/hush/path")
     monkeypatch.setenv("TOKEN", "hush-token")
@@ -80,6 +81,7 @@ def test_only_the_users_own_capture_is_replayed(captured, replayed, cache):
     assert captured_source(Path("copy.json")) is None
 
 
+@pytest.mark.slow
 def test_a_replay_passes_only_if_every_tuned_call_ran(captured, replayed, monkeypatch):
     monkeypatch.setenv("LAYERS", "2")
     body = """
@@ -103,6 +105,7 @@ def test_a_replay_passes_only_if_every_tuned_call_ran(captured, replayed, monkey
     assert outcome.status == "not checked" and "no longer there" in outcome.note
 
 
+@pytest.mark.slow
 def test_a_failure_is_blamed_on_what_caused_it(captured, replayed):
     body = """
         try:
@@ -125,6 +128,7 @@ def test_a_failure_is_blamed_on_what_caused_it(captured, replayed):
     assert Path("model.py").read_text() == source
 
 
+@pytest.mark.slow
 def test_a_script_that_never_ends_is_stopped_at_the_limit_of_ops(captured, replayed, monkeypatch):
     monkeypatch.setattr(record, "MAX_OPS", 12)
     assert "limit of 12 ops" in captured("while True: ttnn.linear(x, w)").notes[0]

@@ -79,6 +79,7 @@ def test_an_install_that_was_cut_short_says_why_and_is_done_again(machine, cli):
     assert cli("toolchain", "install").exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_toolchain_that_was_moved_is_not_used(machine, cli, monkeypatch):
     cli("toolchain", "install")
     monkeypatch.setenv("AUTOTUNE_TOOLCHAIN", str((machine / "toolchain").rename(machine / "moved")))

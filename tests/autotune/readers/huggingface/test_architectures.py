@@ -85,6 +85,7 @@ def test_the_weights_add_up_to_the_models_known_size(expand, config, embedding, 
     assert (sum(weights.values()) + embedding) / 1e9 == pytest.approx(published_billions, rel=0.004)
 
 
+@pytest.mark.slow
 def test_every_type_of_the_table_can_be_read(expand):
     types = model_types()
     assert sum("pattern" in entry for entry in types.values()) >= 60
@@ -250,6 +251,7 @@ def test_refusals(expand, config, options, message):
 VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3), st.lists)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(data=st.data(), model_type=st.sampled_from(sorted(model_types())))
 def test_any_config_gives_layers_or_a_message(expand, data, model_type):

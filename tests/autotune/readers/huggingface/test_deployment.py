@@ -186,6 +186,7 @@ def test_tenstorrents_llama_is_tuned_one_phase_at_a_time(cli, examples, tmp_path
     assert best.filter(pl.col("b_dtype") == "bfp4").select("n", "fidelity").rows() == [(14336, "LoFi")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "deployment"),
     [

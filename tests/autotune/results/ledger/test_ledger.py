@@ -194,6 +194,7 @@ def test_a_last_row_without_its_newline_is_kept(ledger):
     assert read_ledger(ledger)["intact"].to_list() == [True, True]
 
 
+@pytest.mark.slow
 def test_concurrent_writers_lose_no_row(ledger):
     script = (
         "import sys; from autotune.results.ledger.records import record_run\n"

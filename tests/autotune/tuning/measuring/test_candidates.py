@@ -50,6 +50,7 @@ def follow(space, duration_ns, trials):
     return chosen
 
 
+@pytest.mark.slow
 def test_the_space_is_varied_safe_and_led_by_the_models_pick(space):
     plans = [Plan(**each.cells) for each in space]
     assert plans[0] == tune(Job(workload=LAYER, board=N150), SearchSettings(), SHIPPED).best.plan
@@ -58,6 +59,7 @@ def test_the_space_is_varied_safe_and_led_by_the_models_pick(space):
     assert not any((verdict := judge(case_of(LAYER, N150, plan))).broken or verdict.hazards for plan in plans)
 
 
+@pytest.mark.slow
 def test_caps_hold_for_the_default_too_but_families_do_not():
     capped = candidates_under(max_cores=32, max_subblock_tiles=4)
     assert all(each.cores <= 32 and each.cells["subblock_h"] * each.cells["subblock_w"] <= 4 for each in capped)
@@ -65,6 +67,7 @@ def test_caps_hold_for_the_default_too_but_families_do_not():
     assert [each.key for each in one_family if each.cells["family"] != "minimal"] == [DEFAULT_KEY]
 
 
+@pytest.mark.slow
 def test_every_candidate_keeps_the_bound_on_error():
     workload = Workload(m=32, k=8192, n=2048)
 

@@ -1,6 +1,9 @@
+import pytest
+
 from harness.held_out_groups import cases, fixed_top, geometric_mean, ours, random_search
 
 
+@pytest.mark.slow
 def test_a_handful_of_trials_find_the_measured_best_of_shapes_that_the_model_never_saw(shared):
     held_out = list(cases(shared / "silicon"))
     curve = geometric_mean([run for case in held_out for run in ours(case, trials=8)])

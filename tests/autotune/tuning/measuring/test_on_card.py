@@ -57,6 +57,7 @@ def is_gone(pid):
         return True
 
 
+@pytest.mark.slow
 def test_the_measured_winner_reaches_the_table_the_config_and_the_ledger(cli, card):
     arguments = ("measure", *SHAPE, "--name", "[bold]=up", "--python", card.python, "--budget", 8)
     printed = json.loads(cli(*arguments, "--json").stdout)
@@ -92,6 +93,7 @@ def test_the_measured_winner_reaches_the_table_the_config_and_the_ledger(cli, ca
     assert cli("calibrate", OUT / "timings.csv").exit_code == 0
 
 
+@pytest.mark.slow
 def test_each_fault_costs_one_trial_and_cannot_win(cli, card):
     faults = ["reject", None, "writes nothing", "kill", "one wrong tile", "hang", "wrong under load", None]
     card.faults(dict(enumerate(faults)))
@@ -106,6 +108,7 @@ def test_each_fault_costs_one_trial_and_cannot_win(cli, card):
     assert [is_gone(each["started"]) for each in card.events("started")] == [True] * 3
 
 
+@pytest.mark.slow
 def test_a_card_is_reset_only_by_the_users_command(cli, card, monkeypatch):
     (card.folder / "tt-smi").write_text(
         '#!/bin/sh\necho "$@" >> "$(dirname "$0")/resets"; rm -f "$(dirname "$0")/wedge"\n'
@@ -127,6 +130,7 @@ def test_a_card_is_reset_only_by_the_users_command(cli, card, monkeypatch):
     assert list(timings_table()["status"]) == ["passed", "hung", "hung", "passed", "crashed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
 def test_a_killed_tuner_leaves_no_runner_and_resumes_without_redoing(cli, card, ending):
     card.faults({3: "hang"})
@@ -143,6 +147,7 @@ def test_a_killed_tuner_leaves_no_runner_and_resumes_without_redoing(cli, card, 
     assert list(timings_table()["status"]) == ["passed"] * 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("storage", ["study.log", "sqlite:///study.db"])
 def test_two_cards_share_a_study(cli, card, storage):
     card.faults({0: "hang"})  # so that the first is still at work when the second joins
@@ -152,6 +157,7 @@ def test_two_cards_share_a_study(cli, card, storage):
     assert len(ran) == len(set(ran)) == timings_table().height == 8
 
 
+@pytest.mark.slow
 def test_a_sweeps_budget_goes_where_the_time_is(cli, card, run_on_mock):
     Path("layers.csv").write_text(
         "name,m,k,n,count,board\nrare,512,256,256,1,\nhot,512,256,512,500,\nother chip,512,256,64,1,p150\n"
@@ -172,6 +178,7 @@ print(for_layer("rare", device) is not None, *for_layer("hot", device).keywords.
     assert found == "True" and winner["config"] in config
 
 
+@pytest.mark.slow
 def test_a_folders_bound_on_error_holds_and_a_flag_replaces_it(cli, card):
     def errors(table):
         return predict(table.filter(pl.col("family") != "auto").drop("duration_ns"))["predicted_error"]
@@ -187,6 +194,7 @@ def test_a_folders_bound_on_error_holds_and_a_flag_replaces_it(cli, card):
     assert not (errors(pl.read_parquet(OUT / "best.parquet")) >= loose).any()
 
 
+@pytest.mark.slow
 def test_a_sweeps_module_keeps_its_calls_and_weights_and_takes_the_measured_plans(cli, card):
     Path("layers.csv").write_text("name,m,k,n,count\nhot,32,1024,768,50\nwide,512,256,512,40\nspared,512,256,256,99\n")
     freed = ("--explore", "placement,numerics", "--max-error", 0.03, "--keep", "spared")
@@ -204,6 +212,7 @@ def test_a_sweeps_module_keeps_its_calls_and_weights_and_takes_the_measured_plan
     assert (OUT / "tuned_matmuls.py").read_text() == module_text(after, stamp)
 
 
+@pytest.mark.slow
 def test_every_kind_of_workload_passes_its_check(cli, card, monkeypatch):
     """The pretended card computes in fp64 from the tensors as ttnn stores them, and ttnn rounds its output."""
     Path("layers.csv").write_text(

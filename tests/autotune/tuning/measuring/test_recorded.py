@@ -21,6 +21,7 @@ def timings(shared):
     return table.with_columns(pl.col("duration_ns").cast(float)).filter(pl.len().over("group_id").is_between(4, 40))
 
 
+@pytest.mark.slow
 def test_it_writes_the_best_row_that_it_tried_in_each_group(timings):
     replayed = measure(replay=timings, budget=5)
     trials = replayed.trials.group_by("group_id", maintain_order=True)
@@ -31,6 +32,7 @@ def test_it_writes_the_best_row_that_it_tried_in_each_group(timings):
     assert replayed.best[timings.columns].equals(timings.filter(pl.col("row").is_in(replayed.best["row"].implode())))
 
 
+@pytest.mark.slow
 def test_a_time_is_seen_only_by_spending_a_trial_on_it(timings):
     spent = measure(replay=timings, budget=4).trials["row"]
     factors = pl.Series(np.random.default_rng(0).lognormal(0, 2, timings.height))
@@ -108,6 +110,7 @@ CELLS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.dictionaries(st.tuples(st.integers(1, 5), st.integers(0, 9)), CELLS, max_size=4))
 def test_any_table_gives_a_result_or_a_refusal(changes):

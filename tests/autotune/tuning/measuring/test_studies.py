@@ -60,6 +60,7 @@ def tune(location, budget, sampler="guided", **options):
     return ran
 
 
+@pytest.mark.slow
 def test_a_resumed_study_goes_on_as_if_it_had_never_stopped(location):
     assert tune(location, 3) + tune(location, 3) + tune(location, 6) == tune(None, 6)
 
@@ -69,6 +70,7 @@ def test_it_stops_when_every_config_has_been_tried(sampler):
     assert sorted(tune(None, 100, sampler)) == sorted(("layer", each.key) for each in SPACE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("budget", "rival_key", "left"), [(3, "1", 2), (1, "7", 0)], ids=["config", "last trial"])
 def test_a_tuner_gives_way_to_one_that_claimed_first(location, budget, rival_key, left):
     rival = [each for each in SPACE if each.key == rival_key]
@@ -101,6 +103,7 @@ def test_trials_are_shared_out_by_the_time_that_they_may_save():
     assert len(ran) == 10
 
 
+@pytest.mark.slow
 def test_a_journal_survives_a_torn_line_and_a_stale_lock(tmp_path, monkeypatch):
     monkeypatch.setattr("autotune.search.storage.STALE_LOCK_S", 3)
     journal = tmp_path / "study.log"
@@ -111,6 +114,7 @@ def test_a_journal_survives_a_torn_line_and_a_stale_lock(tmp_path, monkeypatch):
     assert tune(journal, 4) == []
 
 
+@pytest.mark.slow
 def test_optuna_dashboard_opens_it(location):
     tune(location, 3)
     application = optuna_dashboard.wsgi(str(location))
@@ -133,6 +137,7 @@ def test_a_bad_url_is_refused_without_its_password(url):
     assert "secret" not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_a_database_that_fails_midway_gives_its_cause(tmp_path):
     def spoil():
         with contextlib.closing(sqlite3.connect(tmp_path / "study.db")) as database:
