@@ -174,7 +174,8 @@ def test_a_large_block_float_plan_is_offered_a_stand_in_or_a_build(toolchain, cl
     scaled = cli("verify", *flags, "--scaled-down")
     assert scaled.exit_code == 0, scaled.output
     assert all(words in scaled.stdout for words in ("PASSED (SCALED DOWN)", "for 32x4096x4096", "bfp8 became bf16"))
-    assert "scaled down from 32x4096x4096" in cli("ledger", "show").stdout
+    titles, *_, row = cli("ledger", "show").stdout.splitlines()
+    assert row.index("32x4096x4096") == titles.index("scaled down from")
 
 
 def test_a_plan_too_large_to_simulate_is_refused_at_once(toolchain, cli, tmp_path):

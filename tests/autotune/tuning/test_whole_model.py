@@ -149,7 +149,7 @@ weight, caches = new(64, 64), [new(1, 1, 256, 64) for _ in range(4)]
 
 class Decoder:
     def attend(self, x, k, v):
-        q = ttnn.linear(ttnn.rms_norm(x), weight)
+        q = x + ttnn.linear(ttnn.rms_norm(x), weight)
         if x.shape[-2] > 32:
             return ttnn.transformer.scaled_dot_product_attention(q, k, v)
         return ttnn.transformer.scaled_dot_product_attention_decode(q, k, v, cur_pos=[0], sliding_window_size=64)
@@ -172,6 +172,7 @@ def test_an_untraced_generation_has_a_total_for_its_prefill_and_for_one_step(too
     step = result.ops.filter(scenario="decode")
     assert dict(step.group_by("op").agg(pl.sum("count")).rows()) == {
         "Unary": 2,
+        "BinaryNg": 16,
         "LayerNorm": 16,
         "Matmul": 17,
         "SdpaDecode": 16,

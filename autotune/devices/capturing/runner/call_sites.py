@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 from .branches import branch_line
 from .events import Events
 from .expressions import Expression, expression_at
-from .subjects import naming
+from .subjects import naming, scope_at
 from .values import gives_just, is_returned, names_op, takes_callees_value
 
 _RUNNER = f"{Path(__file__).parent}/"
@@ -104,6 +104,6 @@ class CallSites:
         if key not in self._by_source:
             self._by_source[key] = len(self._sites)
             self._sites.append((file, expression))
-            found = expression.span | naming(expression) if expression else {"scope": frame.f_code.co_name.strip("<>")}
+            found = expression.span | naming(expression) if expression else {"scope": scope_at(frame)}
             self._events.write("frame", {"file": file, "line": frame.f_lineno or 0, **found})
         return self._by_source[key]

@@ -109,14 +109,19 @@ def _line_of(node: Any) -> int:
 
 
 @cache
+def parsed(file: str) -> ast.Module:
+    """The file's syntax tree, which is empty if the file cannot be read."""
+    try:
+        return ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError):
+        return ast.parse("")
+
+
+@cache
 def _expressions_by_line(file: str) -> dict[int, list[Expression]]:
     """Each under every line that it touches."""
-    try:
-        module = ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError):
-        return {}
     found = defaultdict(list)
-    pending: list[tuple[ast.AST, tuple[ast.AST, ...]]] = [(module, ())]
+    pending: list[tuple[ast.AST, tuple[ast.AST, ...]]] = [(parsed(file), ())]
     for node, parents in pending:  # outer ones come first
         if isinstance(node, ast.Call) or (
             isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.MatMult)

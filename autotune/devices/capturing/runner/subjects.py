@@ -1,9 +1,12 @@
 """The words that the script's source has for a call, of which layers' names are made."""
 
 import ast
+from collections.abc import Iterable
+from functools import cache
+from types import FrameType
 from typing import Any
 
-from .expressions import Expression
+from .expressions import Expression, parsed
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 ENTRY_METHODS = ("forward", "__call__", "__init__")
@@ -11,11 +14,28 @@ ENTRY_METHODS = ("forward", "__call__", "__init__")
 
 def naming(expression: Expression) -> dict[str, str]:
     """The function or class that holds the call, and a word for the call itself."""
-    names = [parent.name for parent in expression.parents if isinstance(parent, DEFINITIONS)]
     return {
-        "scope": ".".join(names[:-1] if len(names) > 1 and names[-1] in ENTRY_METHODS else names),
+        "scope": _scope(expression.parents),
         "subject": _subject(expression.with_wrapper().node, expression.innermost(ast.stmt)),
     }
+
+
+def scope_at(frame: FrameType) -> str:
+    """The function or class around a line that makes no call of its own, such as `x + y` or `x[0]`."""
+    code, line = frame.f_code, frame.f_lineno or 0
+    around = (each for each in _definitions(code.co_filename) if each.lineno <= line <= each.end_lineno)
+    return _scope(around) or code.co_name.strip("<>")
+
+
+@cache
+def _definitions(file: str) -> list[Any]:
+    """The file's functions and classes, outer ones first."""
+    return [node for node in ast.walk(parsed(file)) if isinstance(node, DEFINITIONS)]
+
+
+def _scope(around: Iterable[Any]) -> str:
+    names = [node.name for node in around if isinstance(node, DEFINITIONS)]
+    return ".".join(names[:-1] if len(names) > 1 and names[-1] in ENTRY_METHODS else names)
 
 
 def _subject(call: Any, statement: ast.AST) -> str:
