@@ -54,6 +54,8 @@ class SearchSettings:
         settle("seed", whole_number(self.seed, "seed", 0, MAX_SEED))
         if not hasattr(self.sampler, "sample_relative") or isinstance(self.sampler, type):
             settle("sampler", SamplerName.parse(self.sampler, "sampler"))
+        else:
+            _refuse_grid_sampler(self.sampler)
         if self.exhaustive and self.sampler is not SamplerName.GUIDED:
             raise InputError("--exhaustive tries every choice, so no sampler has a say; drop one of the two")
         settle("target", Target.parse(self.target, "target"))
@@ -87,6 +89,16 @@ class SearchSettings:
             max_subblock_tiles=self.max_subblock_tiles,
             throttle_level=self.throttle_level,
             explore=self.explore,
+        )
+
+
+def _refuse_grid_sampler(sampler: object) -> None:
+    from optuna.samplers import GridSampler  # slow to import, unless the user has made a sampler
+
+    if isinstance(sampler, GridSampler):
+        raise InputError(
+            "GridSampler needs one fixed grid, but the parameters and their values differ with the workload and the "
+            "family; use exhaustive=True to try every choice, or another sampler"
         )
 
 

@@ -11,10 +11,11 @@ from optuna.trial import TrialState
 
 from autotune.search.guided import GuidedSampler
 from autotune.search.loop import TrialResult, search, timed_by
-from autotune.search.settings import SamplerName
+from autotune.search.settings import SamplerName, SearchSettings
 from autotune.search.space import ListedSpace
 from autotune.search.storage import open_storage
 from autotune.search.studies import new_study
+from cost_models.errors import InputError
 
 ROWS = [
     {"family": family, "grid_x": x, "grid_y": y}
@@ -52,6 +53,11 @@ def test_each_trial_of_the_study_is_another_choice_with_its_own_time(sampler):
         (ROWS[at], TIMES_NS[at]) for at in history.trials
     ]
     assert not history.is_proven
+
+
+def test_a_grid_sampler_is_refused_with_what_to_use_instead():
+    with pytest.raises(InputError, match=r"GridSampler.*exhaustive=True"):
+        SearchSettings().with_sampler(optuna.samplers.GridSampler({"family": ["mcast_2d"]}))
 
 
 def test_a_proposal_goes_to_the_nearest_choice_that_is_untried_and_legal(monkeypatch):
