@@ -28,11 +28,18 @@ def headlines(sources: Sources, *, top: int) -> Iterator[Block]:
     else:
         for total in totals.iter_rows(named=True):
             yield from headline(total, of_model(sources.layers, total), sources.name_of(total))
-        idle = sources.folders[0].totals.filter(pl.col("before_ns") == 0).drop_nulls(["scenario", "model_before_ns"])
-        for scenario, time_ns in idle.select("scenario", "model_before_ns").iter_rows():
-            yield Text("lead", f"Predicted model time of {scenario}: {duration(time_ns)}, with no call to tune")
+    yield from untuned_phases(sources)
     if totals.height:
         yield basis(sources.layers)
+
+
+def untuned_phases(sources: Sources) -> Iterator[Block]:
+    """The time of each phase that has no call to tune, and so no layers and no headline."""
+    for folder in sources.folders:
+        idle = folder.totals.filter(pl.col("before_ns") == 0).drop_nulls(["scenario", "model_before_ns"])
+        run = "" if sources.is_one_run else f" in {folder.label}"
+        for scenario, time_ns in idle.select("scenario", "model_before_ns").iter_rows():
+            yield Text("lead", f"Predicted model time of {scenario}{run}: {duration(time_ns)}, with no call to tune")
 
 
 def headline(total: Record, layers: pl.DataFrame, name: str) -> Iterator[Block]:

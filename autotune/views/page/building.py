@@ -12,7 +12,7 @@ from plotly.offline import get_plotlyjs
 from autotune.support.text import printable
 from autotune.views.blocks import Text, noted
 from autotune.views.figures import Record
-from autotune.views.headline import totals_blocks
+from autotune.views.headline import totals_blocks, untuned_phases
 from autotune.views.layers import BASELINE_ROLES, MODEL
 from autotune.views.model_view import LAYER_WORDS, left_out_blocks
 from autotune.views.page.details import details
@@ -66,7 +66,7 @@ def _summary(sources: Sources, top: int) -> dict[str, Any]:
     return {
         "stamps": [f"{run}: calibration {calibration}, seed {seed}" for run, calibration, seed in stamps],
         "notes": noted(notes(sources)),
-        "alternatives": alternatives + compared_blocks(sources, top),
+        "alternatives": [*alternatives, *untuned_phases(sources), *compared_blocks(sources, top)],
         "leftOut": left_out_blocks(sources.left_out, with_run=not sources.is_one_run, top=MAX_LAYERS),
         "columns": [{"title": title, "key": key, "isText": title in LAYER_WORDS} for title, key in SORT_KEYS.items()],
         "terms": TERMS,

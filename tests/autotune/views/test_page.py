@@ -16,7 +16,7 @@ from cost_models.plans.layouts import Layout
 from cost_models.problem.hardware import known_board
 from cost_models.vocabulary import Memory
 from harness.mock_ttnn import call_on, run_calls
-from tests.result_folders import HOSTILE_NAMES, multiplied
+from tests.result_folders import HOSTILE_NAMES, edited, multiplied
 
 CHARTS = ("savings", "roofline", "cycles", "front", "errors", "search")
 PATIENCE_MS = 60_000
@@ -132,6 +132,16 @@ def test_names_stay_text(opened, hostile):
     assert any("<b>h</b> www.example.com &lt;" in text for text in hovered)
     assert page.locator("img, main a, h1 *").count() == 0
     assert page.evaluate("window.ran") is None
+
+
+def test_a_phase_with_nothing_to_tune_has_its_time_on_the_page(opened, model, tmp_path):
+    def with_phase(ops):
+        ops = ops.drop_nulls("before_ns")
+        step = ops.head(1).with_columns(after_ns="before_ns", tuned=False, scenario=pl.lit("trace 2"))
+        return pl.concat([ops, step]).with_columns(whole_model=True)
+
+    page = opened(edited(model, tmp_path / "out", with_phase, tables="ops.parquet"))
+    expect(page.get_by_text(re.compile(r"time of trace 2: \d.*with no call to tune"))).to_be_visible()
 
 
 def test_each_run_board_and_scenario_can_be_chosen(opened, alternatives, single):
