@@ -161,7 +161,7 @@ def usable(case: AttentionCase) -> Bools:
 
 def judge(case: AttentionCase) -> Verdict:
     """Every rule that one plan breaks, in words. Only a legal plan has hazards."""
-    broken = tuple(rule.finding(case) for rule in _binding(RULES, case) if not rule.mask(case))
+    broken = tuple(_refusal(rule, case) for rule in _binding(RULES, case) if not rule.mask(case))
     hazards = {}
     for rule, checked in () if broken else _safety_checks(case):
         if not rule.mask(checked):
@@ -177,6 +177,16 @@ def unsafe_releases(case: AttentionCase) -> dict[Release, str]:
         for release, each in cases.items()
     }
     return {release: found[0].message for release, found in faults.items() if found}
+
+
+def _refusal(rule: AttentionRule, case: AttentionCase) -> Finding:
+    """With no release named, the newest is the judge. Its buffers may be larger than those of the user's own."""
+    name, message = rule.finding(case)
+    if rule is FITS_L1 and case.board.ttnn_version is None:
+        for release in reversed(changes.DISTINCT_RELEASES):
+            if rule.mask(case.on(release)):
+                return Finding(name, f"{message}; they fit on ttnn {release}, so name the release that you run")
+    return Finding(name, message)
 
 
 def _dated(rule: AttentionRule, case: AttentionCase) -> Finding:

@@ -73,3 +73,13 @@ def test_the_shipped_constants_fit_the_public_timings(shared):
     errors = dict(found.group_by("op").agg(error).iter_rows())
     assert found["predicted_ns"].null_count() == 0
     assert errors["attention"] < 0.06 and errors["attention_decode"] < 0.12
+
+
+@pytest.mark.slow
+def test_what_a_card_ran_is_legal_and_safe_on_the_release_that_ran_it(shared):
+    timings = pl.read_csv(shared / "silicon/attention.csv", infer_schema=False).filter(op="attention")
+    on_068 = pl.col("note").str.contains("ttnn 0.67-0.68", literal=True)
+    found = predict(timings.filter(on_068).with_columns(ttnn_version=pl.lit("0.68.0")))
+    assert found.height and (found["legal"] == 1).all() and not found["hazard"].count()
+    refused = predict(timings).filter(legal=0)  # by the newest release, whose buffers are larger
+    assert refused.height == refused.filter(on_068, pl.col("reason").str.contains("fit on ttnn 0.7")).height > 0
