@@ -39,8 +39,9 @@ from cost_models.versions import FORMAT_VERSION
 from cost_models.vocabulary import DeviceKind
 
 _OLD_COMPILER = (
-    "The toolchain's kernel compiler is older than this ttnn, and cannot build all of its ops, such as ttnn.mul. "
-    "Check a script of the matmuls alone, or name with --python a ttnn that has its own compiler."
+    "The toolchain's kernel compiler is older than this ttnn, and cannot build all of its ops, such as ttnn.mul "
+    "or silu. Check a script of the matmuls alone, or use --device mock, or give --simulator your ttsim and "
+    "--python a ttnn that has its own compiler."
 )
 _LIMITS = ("target", "families", "max_cores", "max_subblock_tiles", "throttle_level", "max_error", "min_pcc", "allow")
 
@@ -114,10 +115,10 @@ def check(
     )
     run = CheckedRun(tuned, facts, kind, _changed_layers(folder))
     troubles, notes = tuple(run.troubles()), list(run.notes(module))
-    if request.named_simulator and tuned.run.problem and not tuned.run.last("call"):
-        notes.append(f"ttsim has a library for each chip, and this sweep needs the one for {chip.chip.name}.")
-    if kind is DeviceKind.SIMULATOR and "Failed to generate binaries" in tuned.run.problem_in_full:
+    if tuned.run.build_failure and tuned.run.has_installed_compiler:
         notes.append(_OLD_COMPILER)
+    elif request.named_simulator and tuned.run.problem and not (tuned.run.build_failure or tuned.run.last("call")):
+        notes.append(f"ttsim has a library for each chip, and this sweep needs the one for {chip.chip.name}.")
     return Check(
         device=kind,
         board=chip,

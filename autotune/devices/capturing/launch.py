@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from autotune.devices.capturing.kernel_builds import EchoUntilBuildFails, build_failure
 from autotune.devices.capturing.runner.events import CANNOT_WRITE, STOP_FILE
 from autotune.devices.capturing.scripts import KEPT_VARIABLES, Script
 from autotune.devices.capturing.side_effects import changed_files, on_diverted, on_pinned, on_undiverted
@@ -75,6 +76,7 @@ class ScriptRun:
     busy_s: float  # until its last event
     changed: tuple[Path, ...] = ()  # files in its folder, although it was diverted
     simulator_fault: Fault | None = None
+    has_installed_compiler: bool = False  # the toolchain's built its kernels
 
     def all(self, kind: str) -> list[Any]:
         return [value for events in self.processes for name, value in events if name == kind]
@@ -115,10 +117,16 @@ class ScriptRun:
     def problem_in_full(self) -> str:
         """The problem with the script's own message, which may hold a secret. It is for the screen, and no file."""
         if (end := self.last("end")) is not None:
-            message = end.get("message")
+            message = self.build_failure or end.get("message")
         else:
             message = self.finished and (self.finished.exit_code or 0) > 0 and self.finished.last_lines(1)
         return f"{self.problem}: {message}" if message and self.problem else self.problem
+
+    @property
+    def build_failure(self) -> str:
+        """Which kernel did not compile and why, if that is what ended the script."""
+        message = (self.last("end") or {}).get("message", "")
+        return build_failure(message, self.finished.output if self.finished else "")
 
     def side_effects(self) -> Iterator[str]:
         """Sentences on what the script changed or tried to change, for the screen."""
@@ -165,7 +173,7 @@ def launch(
                 timeout_s=timeout_s,
                 abandon_if=lambda: (events / STOP_FILE).exists() or simulator_fault(folder) is not None,
                 cwd=Path(script.folder),
-                echo=echo,
+                echo=EchoUntilBuildFails(echo) if echo else None,
             )
         except KeyboardInterrupt:
             finished = None
@@ -178,6 +186,7 @@ def launch(
             busy_s=busy_s,
             changed=changed_files(Path(script.folder), began, scratch=folder),
             simulator_fault=fault,
+            has_installed_compiler=stack.has_installed_compiler,
         )
         if (finished and finished.exit_code == CANNOT_WRITE and not run.last("end")) or _ran_out_of_room(run, folder):
             raise InputError(NO_ROOM)

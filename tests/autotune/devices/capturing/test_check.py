@@ -1,6 +1,7 @@
 """`autotune check` on scripts that have changed since they were tuned."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -110,6 +111,15 @@ def test_a_tuned_call_with_other_values_fails_on_the_simulator(toolchain, cli):
     module.write_text(module.read_text().replace('if activation != "none":', "if False:"))  # it loses the ReLU
     result = cli("check", "tuned", "model.py", "--device", "simulator", "--python", toolchain.ttnn_python, "--json")
     assert "differs from the model's own call by" in troubles(result)["values"]
+
+
+def test_a_kernel_that_does_not_compile_is_named_in_a_few_lines_with_the_fix(toolchain, check):
+    script = SMALL.replace("ttnn.linear(", 'print("loaded")\nttnn.mul(tensor(32, 32), tensor(32, 32))\nttnn.linear(')
+    result = check(script, "--device", "simulator")
+    shown = " ".join(result.output.split())
+    assert result.exit_code == 1 and len(result.output.splitlines()) < 25
+    assert "loaded" in shown and "model.py:10" in shown and "Check a script of the matmuls alone" in shown
+    assert re.search(r"the kernel eltwise_binary\w+ does not compile \(\S+ error: ", shown)
 
 
 def test_a_wrong_command_is_refused_before_anything_runs(tuned, cli):
