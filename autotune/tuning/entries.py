@@ -10,7 +10,7 @@ from autotune.model.tuned import Decision
 from autotune.tuning.attention import attention_entries
 from codegen.bundle import standalone_launcher
 from codegen.ttnn_calls.attention import AttentionEntry
-from codegen.ttnn_calls.lookup_module import Entry, OwnConfig, lookup_module
+from codegen.ttnn_calls.lookup_module import Entry, OwnConfig, lookup_module, looping_over_batches
 from cost_models.attention.call import Attention
 from cost_models.defaults.completion import default_case
 from cost_models.errors import InputError
@@ -41,15 +41,29 @@ def served_by(decisions: Sequence[Decision]) -> Iterator[Served]:
         if own and not decision.unedited and not decision.error:
             reason = decision.kept or "it gains only with its weight converted"
             yield Served(replace(_entry(decision, own, own), kept=reason), at, None)
-        for rows, pick, replaces_configs in decision.ranges:
-            if case := pick.case if pick else own:
-                entry = replace(
-                    _entry(decision, case, own, pick),
-                    rows=rows,
-                    configs=OwnConfig.ANY if replaces_configs else OwnConfig.ABSENT,
-                    kept="" if pick else "no plan is predicted to gain at this number of rows",
-                )
-                yield Served(entry, at, pick)
+        yield from (Served(entry, at, pick) for entry, pick in _range_entries(decision, own))
+
+
+def _range_entries(decision: Decision, own: Case | None) -> list[tuple[Entry, Pick | None]]:
+    """The entries for other row counts, with their picks.
+
+    Where A's batches together have more rows than any range, a converted weight is served one batch at a time, which
+    spares copying it back. Any other call is then left alone.
+    """
+    found, looping = [], []
+    for rows, pick, replaces_configs in decision.ranges:
+        if case := pick.case if pick else own:
+            entry = replace(
+                _entry(decision, case, own, pick),
+                rows=rows,
+                takes_any_batch=pick is None,
+                configs=OwnConfig.ANY if replaces_configs else OwnConfig.ABSENT,
+                kept="" if pick else "no plan is known to gain at this number of rows and batches",
+            )
+            found.append((entry, pick))
+            if pick and pick.storage and (looped := looping_over_batches(entry)):
+                looping.append((looped, pick))
+    return [*found, *looping]
 
 
 def _own_case(decision: Decision) -> Case | None:

@@ -10,6 +10,7 @@ from codegen.runtime.ops import ACTIVATIONS, entry_call
 from codegen.runtime.signatures import CallSignature, TunedEntry, matrices, placement, tiles
 from codegen.runtime.table import RELEASES
 
+_MOST_CHARACTERS = 1000  # of an error, which may hold a compiler's whole log
 _ROLE_NAMES = {"a": "A", "b": "B"}
 _QKV_NAMES = {"a": "Q", "b": "K", "v": "V"}
 
@@ -62,6 +63,8 @@ def serves_shape(entry: TunedEntry, role: str, shape: tuple[int, ...]) -> bool:
     if role != "a" or entry.tuned.kind in ("attention", "chunked attention", "sparse_matmul"):
         return (batches, size(rows), size(columns)) == (own_batches, size(own_rows), size(own_columns))
     served = entry.rows or range(own_rows, own_rows + 1)
+    if entry.takes_any_batch:
+        batches = own_batches
     row_tiles, spare = divmod(batches * tiles(rows), own_batches)
     if spare or size(columns) != size(own_columns) or (batches != own_batches and not entry.folds_batch):
         return False
@@ -123,4 +126,4 @@ def release_numbers(version: str | None) -> tuple[int, ...]:
 
 
 def first_lines(error: Exception) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".partition("backtrace:")[0].split())
+    return " ".join(f"{type(error).__name__}: {error}".partition("backtrace:")[0].split())[:_MOST_CHARACTERS]

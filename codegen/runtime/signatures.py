@@ -68,6 +68,7 @@ class TunedEntry:
     b_is_weight: bool = True  # B must lie as in `tuned` already; otherwise each call copies it
     rows: range | None = None  # the row counts of A that it serves, beyond those that pad alike
     folds_batch: bool = False  # the pick sees only A's rows of tiles, however they are split into batches
+    takes_any_batch: bool = False  # it serves any number of batches, where `rows` are those of each
     is_padded: bool = False  # the shapes come from a profile that showed only padded ones
     activation_follows: bool = False  # that profile cannot tell whether the next op was this call's activation
     tolerance: float = 0.0  # the predicted errors of the pick and of the model's own call, added up

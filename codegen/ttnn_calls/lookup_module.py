@@ -28,6 +28,7 @@ from cost_models.vocabulary import TILE_SIDE, Activation, ChipName, Family, Grid
 _ARCHITECTURES = {ChipName.WORMHOLE: "ttnn.device.Arch.WORMHOLE_B0", ChipName.BLACKHOLE: "ttnn.device.Arch.BLACKHOLE"}
 # Warnings that say nothing to a running model
 _ABOUT_THE_INPUT = ("assumed_shards", "unused_shards", "unfused", "assumed_experts")
+_LOOPING_FAMILIES = (Family.MCAST_2D, Family.MCAST_1D_IN0, Family.MCAST_1D_IN1)  # whose configs have fuse_batch
 _NO_CONFIG = {operation.name: {"kind": f"no {operation.config}"} for operation in (MATMUL, MINIMAL_MATMUL)}
 
 
@@ -52,6 +53,7 @@ class Entry:
     configs: OwnConfig = OwnConfig.ANY
     weight_names: tuple[str, ...] = ()  # weight() converts B under these names, and only a converted B is served
     rows: range | None = None  # the row counts of A that it serves; by default, those that pad alike
+    takes_any_batch: bool = False  # it serves any number of batches, where `rows` are those of each
     kept: str = ""  # why the model's own call is left alone, which is no miss
     b_is_weight: bool = True  # if not, B and the bias are copied into the pick's layout at each call
     is_padded: bool = False  # the workload's sizes are padded ones, so any that pad to them match
@@ -152,6 +154,7 @@ def _matmul_fields(entry: Entry, constants: SharedValues) -> dict[str, str]:
         "weight_names": () if "b_is_weight" in fields else entry.weight_names,
         "rows": None if entry.program else entry.rows,  # a generated kernel has its rows of tiles built in
         "folds_batch": folding is not None,
+        "takes_any_batch": entry.takes_any_batch,
         "is_padded": entry.is_padded and _also_serves_padded(entry),
         "activation_follows": entry.activation_follows,
     }
@@ -246,7 +249,9 @@ def _signature_source(workload: Workload, plan: Plan, layouts: Mapping[str, Layo
 def _folding_plan(entry: Entry) -> Plan | None:
     """The plan in the form that serves A's rows however they are split into batches, if it has one."""
     workload, plan = entry.workload, replace(entry.plan, fuse_batch=True)
-    if entry.kept or workload.b_batched or workload.transpose_a or plan.family is Family.MULTICORE:
+    if entry.kept or entry.takes_any_batch:
+        return None
+    if workload.b_batched or workload.transpose_a or plan.family is Family.MULTICORE:
         return None
     if entry.program:  # it addresses tiles by their numbers, which do not depend on the split
         return entry.plan
@@ -256,6 +261,17 @@ def _folding_plan(entry: Entry) -> Plan | None:
     row_tiles = [workload.batch * tiles_of(m) for m in ends]
     splits = [(1, rows * TILE_SIDE) for rows in row_tiles] + [(rows, TILE_SIDE) for rows in row_tiles]
     return plan if all(_also_serves(entry, plan, batch=batch, m=m) for batch, m in splits) else None
+
+
+def looping_over_batches(entry: Entry) -> Entry | None:
+    """The entry of a range of rows, with its plan run once for each of A's batches, if the plan can do that."""
+    workload, plan = entry.workload, replace(entry.plan, fuse_batch=False)
+    grows_in_l1 = workload.a_memory.in_l1 or workload.out_memory.in_l1
+    if not entry.rows or entry.program or grows_in_l1 or plan.family not in _LOOPING_FAMILIES:
+        return None
+    if not all(_also_serves(entry, plan, batch=2, m=m) for m in (entry.rows[0], entry.rows[-1])):
+        return None
+    return replace(entry, case=case_of(workload, entry.board, plan, entry.case.given), takes_any_batch=True)
 
 
 def _also_serves_padded(entry: Entry) -> bool:

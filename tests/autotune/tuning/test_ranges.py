@@ -1,5 +1,6 @@
 """`--rows-up-to`: every number of rows gets a plan that the rules accept, or is left alone."""
 
+import json
 from dataclasses import replace
 
 import polars as pl
@@ -13,6 +14,8 @@ from cost_models.cycles.calibration import SHIPPED
 from cost_models.evaluation import evaluate, evaluate_default
 from cost_models.families import case_of
 from cost_models.legality.warnings import risks
+from cost_models.problem.hardware import BOARDS
+from tests.codegen.runtime.running import run_beside
 
 pytestmark = pytest.mark.slow
 MOST_ROWS = 640
@@ -64,6 +67,37 @@ def test_a_converted_weight_has_a_plan_for_every_count(tmp_path):
         assert evaluation.move_ns == 0
     after_failing_on_a_card = _as_given(decision)
     assert not any(each.entry.weight_names for each in served_by([after_failing_on_a_card]))
+
+
+BATCHED_MODEL = """\
+import json, ttnn, tuned_matmuls
+device = ttnn.open_device(device_id=0)
+def tensor(*shape, dtype=ttnn.bfloat16):
+    return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), dtype, ttnn.TILE_LAYOUT, device, ttnn.DRAM_MEMORY_CONFIG)
+wide, small = tuned_matmuls.weight(tensor(8192, 2048, dtype=ttnn.bfloat8_b), "wide"), tensor(64, 2048)
+for b in (wide, small):
+    for shape in ((1, 40), (2, 1, 40), (3, 100), (32, 1, 1), (5, 128)):
+        assert tuple(tuned_matmuls.matmul(tensor(*shape, b.shape[0]), b).shape) == (*shape, 2048)
+tuned_matmuls.matmul(tensor(2, 129, 64), small)
+open({report!r}, "w").write(json.dumps(tuned_matmuls.report()))
+"""
+
+
+def test_no_batch_of_covered_rows_misses_or_copies_a_converted_weight_back(toolchain, tmp_path):
+    rows = [
+        LAYER | {"name": "wide", "m": 32, "k": 8192, "n": 2048, "batch": 1},
+        LAYER | {"name": "small", "m": 32, "k": 64, "n": 2048, "batch": 4, "b_dtype": "bf16"},
+    ]
+    search = autotune.SearchSettings(explore="placement")
+    result = autotune.sweep(pl.DataFrame(rows), board="p150", rows_up_to=128, search=search, out=tmp_path)
+    report = tmp_path / "report.json"
+    files = {"tuned_matmuls.py": result.lookup_module.read_text(), "model.py": BATCHED_MODEL.format(report=str(report))}
+    finished = run_beside(toolchain, files, "model.py", board=BOARDS["p150"])
+    assert finished.succeeded, finished.last_lines()
+    counts = json.loads(report.read_text())
+    assert [each["outcome"] for each in counts["weights"]] == ["converted"] and counts["copies"] == 0
+    assert [(each["batch"], each["m"]) for each in counts["misses"]] == [(2, 129)]
+    assert sum(counts["kept"].values()) >= 3 and not counts["failures"]
 
 
 def test_calls_whose_rows_cannot_vary_are_named(tmp_path):

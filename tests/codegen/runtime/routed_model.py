@@ -363,7 +363,7 @@ def check_a_range_of_rows_serves_what_no_entry_was_made_for():
 
 
 def check_an_error_that_holds_a_compilers_log_is_cut_short():
-    message = tuned_matmuls.first_lines(RuntimeError("build failed\n" + "kernel.cpp:1:1: error: no\n" * 5000))
+    message = tuned.first_lines(RuntimeError("build failed\n" + "kernel.cpp:1:1: error: no\n" * 5000))
     assert message.startswith("RuntimeError: build failed kernel.cpp:1:1") and len(message) <= 1000
 
 
