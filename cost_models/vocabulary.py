@@ -5,6 +5,7 @@ import re
 import reprlib
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from cost_models.errors import InputError
@@ -59,7 +60,7 @@ class DataFormat(Word):
     BFP8 = "bfp8"
     BFP4 = "bfp4"
 
-    @property
+    @cached_property
     def tile_bytes(self) -> int:
         """Bytes in a 32x32 tile. Block-float tiles carry 64 shared exponents."""
         return {"fp32": 4096, "bf16": 2048, "bfp8": 1088, "bfp4": 576}[self]
@@ -68,7 +69,7 @@ class DataFormat(Word):
     def with_tile_bytes(cls, tile_bytes: int) -> Self:
         return next(each for each in cls if each.tile_bytes == tile_bytes)
 
-    @property
+    @cached_property
     def is_block_float(self) -> bool:
         return self in (DataFormat.BFP8, DataFormat.BFP4)
 
@@ -79,7 +80,7 @@ class Fidelity(Word):
     HIFI3 = "HiFi3"
     HIFI4 = "HiFi4"
 
-    @property
+    @cached_property
     def tile_product_cycles(self) -> int:
         """Cycles that the matrix unit needs for one tile times one tile (tt-metal's GEMM_FLOPS report)."""
         return {"LoFi": 16, "HiFi2": 32, "HiFi3": 48, "HiFi4": 64}[self]
@@ -101,11 +102,11 @@ class Memory(Word):
     L1_BLOCK_SHARDED = "l1_block_sharded"
     DRAM_WIDTH_SHARDED = "dram_width_sharded"
 
-    @property
+    @cached_property
     def in_l1(self) -> bool:
         return self.startswith("l1_")
 
-    @property
+    @cached_property
     def is_sharded(self) -> bool:
         return self.endswith("_sharded")
 

@@ -19,8 +19,7 @@ _KINDS = {sharded: kind for kind, sharded in SHARD_OPS.items()}
 
 def move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:
     """For each plan of a batch: the time of ttnn's ops for that move, whether it is made once or at every call."""
-    varies = any(True for _ in columns_in(move))
-    return (_move_ns if varies else _same_move_ns)(move, board, calibration)
+    return (_move_ns if columns_in(move) else _same_move_ns)(move, board, calibration)
 
 
 def _move_ns(move: Move, board: Board, calibration: Calibration) -> Floats:

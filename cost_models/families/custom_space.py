@@ -7,7 +7,7 @@ from itertools import product
 from cost_models.families.common import multicast, tiled
 from cost_models.families.common.completion import given_shards
 from cost_models.plans.arrays import Figure, ceil_div, uniform
-from cost_models.plans.blocking import Split, divisors, exact_cuts, spreads, wrapped
+from cost_models.plans.blocking import Cuts, Split, divisors, exact_cuts, spreads, wrapped
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import Grid, Memory, Sharing
@@ -58,27 +58,42 @@ def splits(workload: Workload, board: Board) -> Iterator[Split]:
             yield from _beside_banks(workload, board, fuse_batch)
 
 
-def _on_grid(workload: Workload, board: Board, fuse_batch: bool) -> Iterator[Split]:
+def _on_grid(workload: Workload, board: Board, fuse_batch: bool) -> tuple[Split, ...]:
     m_tiles = tiled.rows(workload, fuse_batch)
     shards = given_shards(workload, board, {})
     most_down = 1 if workload.out_memory is Memory.L1_WIDTH_SHARDED else board.grid.cores
-    most_across = 1 if workload.out_memory is Memory.L1_HEIGHT_SHARDED else board.grid.cores
     all_heights = multicast.height_splits(m_tiles, most_down, shards if fuse_batch else None)
-    all_widths = spreads(workload.n_tiles, most_across)
     grid_x = (
         shards.grid.x if shards and shards.memory is Memory.L1_HEIGHT_SHARDED and shards.grid.y > 1 else board.grid.x
     )
+    unpinned = workload.placed({"a": workload.a_memory})
+    return _remembered_blocks(unpinned, board.grid, fuse_batch, tuple(all_heights.items()), grid_x)
+
+
+@lru_cache(maxsize=64)
+def _remembered_blocks(
+    workload: Workload, grid: Grid, fuse_batch: bool, heights: tuple[tuple[int, Cuts], ...], grid_x: int
+) -> tuple[Split, ...]:
+    """Many ways of sharding A leave the same heights, and the release changes none."""
+    return tuple(_blocks(workload, grid, fuse_batch, dict(heights), grid_x))
+
+
+def _blocks(
+    workload: Workload, grid: Grid, fuse_batch: bool, all_heights: dict[int, Cuts], grid_x: int
+) -> Iterator[Split]:
+    m_tiles = tiled.rows(workload, fuse_batch)
+    all_widths = spreads(workload.n_tiles, 1 if workload.out_memory is Memory.L1_HEIGHT_SHARDED else grid.cores)
     for down, across, transposed in product(all_heights, all_widths, (False, True)):
         if transposed and 1 in (down, across) and not has_block_shards(workload):
             continue
         if workload.b_memory is Memory.DRAM_WIDTH_SHARDED and down == 1 and suits_banks(workload):
             continue
         box = _box(workload, (down, across), grid_x, transposed)
-        most = (board.grid.x // box.x) * (board.grid.y // box.y)
+        most = (grid.x // box.x) * (grid.y // box.y)
         is_finest = (down, across) == (max(all_heights), max(all_widths))
-        least_cores = 0 if is_finest else board.grid.cores // 2
+        least_cores = 0 if is_finest else grid.cores // 2
         for k_splits in _slice_counts(workload, m_tiles, most, least=ceil_div(least_cores, down * across)):
-            beside = min(k_splits, board.grid.x // box.x)
+            beside = min(k_splits, grid.x // box.x)
             a_sharings = _sharings(across, workload.a_memory, k_splits)
             b_sharings = _sharings(down, workload.b_memory, k_splits)
             for depth, a_sharing, b_sharing in product(DEPTHS if k_splits == 1 else (2,), a_sharings, b_sharings):

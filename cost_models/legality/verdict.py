@@ -55,12 +55,18 @@ def checks_of(family: Family, variant: Variant | None = None) -> Checks:
 @lru_cache(maxsize=1024)
 def _binding(family: Family, workload: Workload, named: Release | None) -> Checks:
     """The checks that apply to this workload, on the named release or on all."""
-    rules, hazards = ([rule for rule in each if rule.when(workload)] for each in checks_of(family, workload.variant))
+    checks = _checks_on(family, workload.variant, named)
+    return Checks(*(tuple(rule for rule in each if rule.when(workload)) for each in checks))
+
+
+@cache
+def _checks_on(family: Family, variant: Variant | None, named: Release | None) -> Checks:
+    rules, hazards = checks_of(family, variant)
     release = nearest_supported(named or NEWEST)
     refusing = tuple(rule for rule in rules if release in rule.releases)
     if named:
         return Checks(refusing, tuple(_dated(rule, "on ttnn {}, ") for rule in hazards if release in rule.releases))
-    older = [rule for rule in (*rules, *OLDER_L1_RULES) if release not in rule.releases and rule.when(workload)]
+    older = [rule for rule in (*rules, *OLDER_L1_RULES) if release not in rule.releases]
     unsafe = [
         *(_dated(rule, "on ttnn {}, ") for rule in hazards if not rule.checked_since),
         *(_dated(rule, "refused by ttnn {}: ") for rule in older),

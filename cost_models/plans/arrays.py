@@ -31,6 +31,11 @@ def uniform(column: Figure) -> Figure:
     return column.item(0)
 
 
+def scalar_if_uniform(column: Ints) -> Ints:
+    """A scalar if the whole batch agrees, which keeps all that depends on it cheap."""
+    return int(column.flat[0]) if isinstance(column, np.ndarray) and (column == column.flat[0]).all() else column
+
+
 def select(condition: Bools, if_true: Amount, if_false: Amount) -> Amount:
     """`np.where` that leaves scalars as they are, and is then as cheap as an `if`."""
     if isinstance(condition, np.ndarray):

@@ -52,6 +52,7 @@ def largest_divisor(tiles: Figure, limit: Figure) -> Figure:
     return per_distinct(lambda tiles, limit: max(size for size in divisors(tiles) if size <= limit), tiles, limit)
 
 
+@lru_cache(maxsize=1024)
 def single_block(per_core: int) -> Cuts:
     """The cuts in which the block is the core's whole side."""
     return tuple(Cut(per_core, per_core, side) for side in range(1, MAX_SUBBLOCK_SIDE + 1) if per_core % side == 0)

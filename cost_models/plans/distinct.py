@@ -1,9 +1,10 @@
 """Applying a function of single values to columns, once for each distinct row."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from itertools import repeat
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,18 @@ from cost_models.plans.arrays import Bools, Figure, uniform
 
 Places = NDArray[np.intp]
 
+_SINGLE_VALUES = (int, str, NoneType)
+
 
 def per_distinct(function: Callable[..., Any], *values: Any, by: Sequence[Any] | None = None) -> Figure:
     """`function(*values)`, where a value may be a column, or a dataclass or a tuple that holds columns.
 
     The result has columns wherever its rows differ. Rows are told apart by all their columns, or by those of `by`.
     """
-    columns = [column for value in values for column in columns_in(value)]
-    if not columns:
+    if not (columns := columns_in(values)):
         return function(*values)
     shape = np.broadcast_shapes(*(column.shape for column in columns))
-    keys = columns if by is None else [column for value in by for column in columns_in(value)]
+    keys = columns if by is None else columns_in(tuple(by))
     firsts, groups = _distinct([_flat(key, shape) for key in keys], int(np.prod(shape)))
     results = []
     for row in zip(*(_cells(value, shape, firsts) for value in values), strict=False):
@@ -54,22 +56,30 @@ def row_by_row(wording: Callable[..., str | None], texts: Sequence[Figure]) -> F
     return np.array(list(map(cache(wording), *rows)), dtype=object)
 
 
-def columns_in(value: Any) -> Iterator[NDArray[Any]]:
+def columns_in(value: Any) -> list[NDArray[Any]]:
     if isinstance(value, np.ndarray):
-        yield value
-    elif not isinstance(value, int | str):
-        for part in _parts(value).values():
-            yield from columns_in(part)
+        return [value]
+    columns = []
+    for part in _parts(value).values():
+        if not isinstance(part, _SINGLE_VALUES):
+            columns += columns_in(part)
+    return columns
 
 
 def _parts(value: Any) -> dict[Any, Any]:
     if isinstance(value, tuple):
         return dict(enumerate(value))
-    return {field.name: getattr(value, field.name) for field in fields(value)} if is_dataclass(value) else {}
+    kind: type = type(value)
+    return {name: getattr(value, name) for name in _field_names(kind)}
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else ()
 
 
 def _parts_with_columns(value: Any) -> dict[Any, Any]:
-    return {name: part for name, part in _parts(value).items() if next(columns_in(part), None) is not None}
+    return {name: part for name, part in _parts(value).items() if columns_in(part)}
 
 
 def _with_parts(value: Any, parts: dict[Any, Any]) -> Any:

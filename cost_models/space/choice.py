@@ -12,7 +12,7 @@ from cost_models.columns import Role, cells_of
 from cost_models.families import case_of
 from cost_models.families.common.case import Case
 from cost_models.legality.verdict import usable
-from cost_models.plans.arrays import Ints, occurs
+from cost_models.plans.arrays import Ints, occurs, scalar_if_uniform
 from cost_models.plans.batch import Plans
 from cost_models.plans.blocking import Cuts, Split
 from cost_models.plans.plan import SETTING_COLUMNS, SIZE_COLUMNS, Plan
@@ -100,8 +100,8 @@ class Choice:
             grid_x=split.grid.x,
             grid_y=split.grid.y,
             in0_block_w=k_block,
-            per_core_m=_scalar_if_uniform(per_core_m),
-            per_core_n=_scalar_if_uniform(per_core_n),
+            per_core_m=scalar_if_uniform(per_core_m),
+            per_core_n=scalar_if_uniform(per_core_n),
             out_block_h=block_h,
             out_block_w=block_w,
             subblock_h=subblock_h,
@@ -131,7 +131,3 @@ def _plain(setting: Any) -> Any:
 @lru_cache(maxsize=1024)
 def _columns(cuts: Cuts) -> NDArray[np.int64]:
     return np.array(cuts, dtype=np.int64).T.copy()
-
-
-def _scalar_if_uniform(column: Ints) -> Ints:
-    return int(column[0]) if isinstance(column, np.ndarray) and (column == column[0]).all() else column

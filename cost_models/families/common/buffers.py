@@ -4,18 +4,15 @@ import numpy as np
 
 from cost_models.families.common.case import Case
 from cost_models.families.common.changes import TWO_BLOCKS_ARE_RELOADED
-from cost_models.plans.arrays import Bools, Ints, ceil_div, select, uniform
+from cost_models.plans.arrays import Bools, Ints, ceil_div, scalar_if_uniform, select, uniform
 from cost_models.plans.dataflow import Buffer
 from cost_models.problem.workload import Workload
 from cost_models.vocabulary import DataFormat, Sharing
 
 
 def count_blocks(tiles: int, size: Ints) -> Ints:
-    """How many blocks cover `tiles`: a scalar if the whole batch agrees, which keeps all that depends on it cheap."""
-    blocks: Ints = ceil_div(tiles, size)
-    if isinstance(blocks, np.ndarray) and (blocks == blocks.flat[0]).all():
-        return int(blocks.flat[0])
-    return blocks
+    """How many blocks cover `tiles`."""
+    return scalar_if_uniform(ceil_div(tiles, size))
 
 
 def shared_by(consumers: Ints, sharing: Sharing) -> Sharing:
