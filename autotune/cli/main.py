@@ -1,8 +1,6 @@
 """The `autotune` entry point: finds the commands and turns errors into messages and exit codes."""
 
-import atexit
 import errno
-import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import click
 
 from autotune.cli import commands
+from autotune.support.garbage import collect_seldom
 from autotune.support.text import printable
 from cost_models.errors import InputError
 
@@ -53,5 +52,4 @@ def main() -> None:
 
     Start with: autotune run --budget 500
     """
-    gc.set_threshold(100_000)  # a search makes millions of small values, and hardly any cycles
-    atexit.register(gc.freeze)  # which spares the exit a last collection of them all
+    collect_seldom()

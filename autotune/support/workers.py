@@ -11,18 +11,20 @@ from contextlib import AbstractContextManager, contextmanager
 
 from joblib import parallel_config
 
+from autotune.support.garbage import collect_seldom
+
 OWNER_POLL_S = 0.2
 
 
 def local_workers() -> AbstractContextManager[object]:
     """Within the block, `Parallel` uses such workers."""
     config: AbstractContextManager[object] = parallel_config(
-        backend="loky", initializer=_follow_owner, initargs=(os.getpid(),)
+        backend="loky", initializer=_start_worker, initargs=(os.getpid(),)
     )
     return config
 
 
-def _follow_owner(owner: int) -> None:
+def _start_worker(owner: int) -> None:
     """Make a worker leave Ctrl-C to its owner, and end with it, since after `kill -9` the owner cannot end it."""
 
     def watch() -> None:
@@ -31,6 +33,7 @@ def _follow_owner(owner: int) -> None:
         os._exit(1)
 
     if multiprocessing.parent_process():
+        collect_seldom()
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         threading.Thread(target=watch, daemon=True).start()
 
