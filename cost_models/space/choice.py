@@ -60,32 +60,31 @@ class Choice:
 
     def plans(self) -> Iterator[Plans]:
         """Every blocking that might fit L1: K blocks down the first axis, out blocks and subblocks along the second."""
-        heights, widths, k_limits = self._blocks()
+        cuts, k_limits = self._blocks()
         k_blocks = np.array(self.split.k_blocks)
         start = 0
         while start < len(k_limits):
             fitting = k_blocks[k_blocks <= k_limits[start]]
             stop = start + max(1, BATCH_PLANS // len(fitting))
-            yield self._batch(fitting[:, None], *heights[:, start:stop], *widths[:, start:stop])
+            yield self._batch(fitting[:, None], *cuts[:, start:stop])
             start = stop
 
-    def _blocks(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    def _blocks(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The pairs of cuts that might fit, and the longest K block that each could have, longest first.
 
         The bound counts one out block and the input blocks, but nothing of a sharded tensor: no family needs less.
         """
         workload, split = self.workload, self.split
-        heights, widths = _columns(split.heights), _columns(split.widths)
-        down, across = np.nonzero(heights[2, :, None] * widths[2] <= self.max_subblock_tiles)
-        block_h, block_w = heights[1, down], widths[1, across]
+        cuts = _pairs(split.heights, split.widths, self.max_subblock_tiles)
+        block_h, block_w = cuts[1], cuts[4]
         out_tile = 0 if workload.out_memory.is_sharded else workload.out_dtype.tile_bytes
         a_tile = 0 if a_is_sharded(workload) else workload.a_dtype.tile_bytes
         b_tile = 0 if workload.b_memory.is_sharded else workload.b_dtype.tile_bytes
         room = self.board.l1_free_bytes - block_h * block_w * out_tile
         single = room // np.maximum(block_h * a_tile + block_w * b_tile, 1)
         k_limits = np.where(single >= workload.k_tiles, single, single // split.buffer_depth)
-        order = np.argsort(-k_limits, kind="stable")[: np.count_nonzero(k_limits >= split.k_blocks[0])]
-        return heights[:, down[order]], widths[:, across[order]], k_limits[order]
+        order = (-k_limits).argsort(kind="stable")[: np.count_nonzero(k_limits >= split.k_blocks[0])]
+        return cuts.take(order, axis=1), k_limits[order]
 
     def plan(self, sizes: Iterable[int]) -> Plan:
         """The plan that has these values of SIZE_COLUMNS."""
@@ -126,6 +125,14 @@ class Choice:
 
 def _plain(setting: Any) -> Any:
     return str(setting) if isinstance(setting, str) else setting
+
+
+@lru_cache(maxsize=256)
+def _pairs(heights: Cuts, widths: Cuts, max_subblock_tiles: int) -> NDArray[np.int64]:
+    """A column for each height and width whose subblock is small enough: the sizes of the one, then of the other."""
+    tall, wide = _columns(heights), _columns(widths)
+    down, across = np.nonzero(tall[2, :, None] * wide[2] <= max_subblock_tiles)
+    return np.concatenate([tall.take(down, axis=1), wide.take(across, axis=1)])
 
 
 @lru_cache(maxsize=1024)
