@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 
 from autotune.api.run import EXAMPLE
+from autotune.search import scoring
 from autotune.search.objective import ErrorBound, Objective
 from autotune.search.scoring import score_choices
 from cost_models import BOARDS, Workload
@@ -70,6 +71,7 @@ def throughput() -> None:
 
 def plans_per_second(workload: Workload) -> float:
     """Enumerating, checking and scoring the whole space, on one core."""
+    scoring._scores_of.cache_clear()  # or a repeat would only look the scores up
     board, start = BOARDS["n150"], time.process_time()
     objective = Objective(calibration=SHIPPED, risk_weight=1, bound=ErrorBound(present_error=1))
     scored = sum(trial.plans_scored for trial in score_choices(list(candidates(workload, board, Limits())), objective))

@@ -19,7 +19,7 @@ def check_screen(checked: Check) -> Iterator[Block]:
         yield table_of(rows)
     yield from and_more(len(worst) - MAX_SHOWN, "--json lists all comparisons")
     for trouble in checked.troubles[:MAX_SHOWN]:
-        yield Text("warning", trouble.message, trouble.kind)
+        yield Text("warning", trouble.message, f"{trouble.kind}:")
     yield from and_more(len(checked.troubles) - MAX_SHOWN, "--json lists all troubles")
     yield from noted(checked.notes)
     counts = f"{checked.hits:,} hits, {checked.misses:,} misses"
