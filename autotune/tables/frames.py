@@ -35,7 +35,14 @@ def frame_of_columns(cells: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
     """A table of columns of stored cells."""
     known = schema_of(column for name, column in (COLUMNS | ATTENTION_ONLY).items() if name in cells)
     known |= {name: kind for name, kind in _OTHER_TYPES.items() if name in cells}
-    return pl.DataFrame(cells, schema_overrides=known, strict=False)
+    nested = {name: _nested(name, cells[name]) for name in NESTED_TYPES if name in cells}
+    return pl.DataFrame({**cells, **nested}, schema_overrides=known, strict=False)
+
+
+def _nested(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Given them as a column, polars would make a frame of each cell, which is many times slower."""
+    rows = [{name: cell} for cell in cells]
+    return pl.DataFrame(rows, schema={name: NESTED_TYPES[name]}, strict=False).to_series()
 
 
 class FrameBuilder:

@@ -1,6 +1,8 @@
 """The places that a search may move a workload's tensors to."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 
 from cost_models.plans.sharding import a_is_sharded, declared_layout, shardings
 from cost_models.problem.hardware import Board
@@ -26,14 +28,19 @@ _FOR_BATCHED_B = ((_DRAM, _DRAM, _DRAM), (_L1, _L1, _L1), (_L1, _L1, _DRAM), (_H
 _LEAST_SHARE_OF_CORES = 0.5  # of the most that could hold A; fewer also means fewer that compute
 
 
-def placements(workload: Workload, board: Board, limits: Limits) -> list[Workload]:
+def placements(workload: Workload, board: Board, limits: Limits) -> tuple[Workload, ...]:
     """The workload as given, with A's cores pinned if it is sharded; then, if asked, the others."""
+    return _placements(workload, replace(board, ttnn_version=None), limits)
+
+
+@lru_cache(maxsize=2)  # a second search, on another release, has the same ones
+def _placements(workload: Workload, board: Board, limits: Limits) -> tuple[Workload, ...]:
     found = list(shardings(workload, board))
     if limits.explore_placement:
         weights = _FOR_WEIGHTS if limits.b_is_weight else ()
         for memories in dict.fromkeys((*_FOR_ANY_B, *(_FOR_BATCHED_B if workload.b_batched else weights))):
             found += _moved(workload, board, dict(zip(("a", "b", "out"), memories, strict=True)))
-    return list(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found))
 
 
 def _moved(workload: Workload, board: Board, memories: dict[str, Memory | None]) -> Iterator[Workload]:
