@@ -19,9 +19,9 @@ USUAL_LAYERS, USUAL_SHAPES = 4, 20
 TOKENS = (32, 64, 128, 197, 256, 384, 512, 577, 1024, 2048)
 WIDTHS = (64, 128, 256, 384, 512, 640, 768, 1024, 1152, 1280, 1536, 2048, 2304, 3072, 4096)
 PYTHON_CALLS = """
-import autotune, polars
+import autotune, cost_models, polars
 for m, k, n in polars.read_csv("shapes.csv").rows():
-    autotune.run(autotune.Workload(m=m, k=k, n=n))
+    autotune.run(cost_models.Workload(m=m, k=k, n=n))
 """
 
 

@@ -99,7 +99,8 @@ class Workspace:
             finally:
                 process.kill()
                 self.end_processes()
-                process.poll()
+                with suppress(subprocess.TimeoutExpired):  # a large process takes a moment to give its memory back
+                    process.wait(reaper.PATIENCE_S)
             log.seek(0)
             output = log.read(MAX_OUTPUT_BYTES).decode(errors="replace")
         return Finished(ending=ending, exit_code=process.returncode if ending is Ending.EXITED else None, output=output)
