@@ -127,7 +127,7 @@ def _plain(setting: Any) -> Any:
     return str(setting) if isinstance(setting, str) else setting
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16)  # those of a very large matmul take a megabyte or more each
 def _pairs(heights: Cuts, widths: Cuts, max_subblock_tiles: int) -> NDArray[np.int64]:
     """A column for each height and width whose subblock is small enough: the sizes of the one, then of the other."""
     tall, wide = _columns(heights), _columns(widths)
