@@ -81,7 +81,7 @@ class CallForm(RecordingPart, frozen=True, kw_only=True):
     arguments: tuple[Argument, ...] = ()
     keywords: dict[str, Argument] = {}
     device_ops: tuple[Whole, ...] = ()  # in the order in which they ran
-    compute: dict[str, Argument] = {}  # noqa: RUF012. The compute config that ttnn resolved for a matmul or attention.
+    compute: dict[str, Argument] = {}  # the compute config that ttnn resolved for a matmul or attention
     throttle_level: Annotated[int, Meta(ge=0, le=5)] = 0  # from TT_MM_THROTTLE_PERF
 
     def named(self, positional: Sequence[str]) -> dict[str, Argument]:
