@@ -65,6 +65,8 @@ function plot(id, traces, { x, y, ...layout }, onClick) {
   const keys = named.map((trace) => key(trace.marker?.color ?? trace.line.color, trace.legend));
   chart.parentNode.querySelector(".keys")?.remove();
   chart.before(element("p", { class: "keys aside" }, keys));
+  // Plotly's click reports its last hover, and it hovers at most once in 50 ms. `unhover` ends that wait.
+  chart.onpointerdown = () => Plotly.Fx.unhover(chart);
   chart.removeAllListeners("plotly_click");
   chart.on("plotly_click", ({ points: [point], event }) => point.customdata != null && onClick(point.customdata, event));
 }

@@ -235,6 +235,13 @@ def test_other_numerics_are_said_first_and_every_config_states_its_own(opened, n
         assert page.inner_text("#call") != before and "in0_block_w" in front["hovertext"][-1]
 
 
+def star_centre(page, chart):
+    star = page.locator(f"#{chart} .trace").nth(-2).locator(".point")
+    star.scroll_into_view_if_needed()
+    box = star.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
 def test_a_click_on_the_star_chooses_the_winner_and_shows_its_call(opened, single):
     page = opened(single)
     for chart in ("front", "errors"):
@@ -242,13 +249,21 @@ def test_a_click_on_the_star_chooses_the_winner_and_shows_its_call(opened, singl
         assert len(set(ticks)) == len(ticks) > 1
         for offset in (-4, 4):  # runners-up are a little slower, and so lie just above it
             page.select_option("#configs", index=1)
-            star = page.locator(f"#{chart} .trace").nth(-2).locator(".point")
-            star.scroll_into_view_if_needed()
-            box = star.bounding_box()
-            page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + offset)
+            x, y = star_centre(page, chart)
+            page.mouse.click(x, y + offset)
             expect(page.locator("#configs")).to_have_value("0", timeout=PATIENCE_MS)
             expect(page.locator("#call")).to_be_in_viewport()
             page.wait_for_timeout(350)  # Plotly takes two quick clicks for a double click
+
+
+def test_a_click_that_comes_sooner_than_the_hover_is_not_lost(opened, single):
+    page = opened(single)
+    page.select_option("#configs", index=1)
+    x, y = star_centre(page, "front")
+    page.clock.pause_at("2100-01-01")  # Plotly hovers at most once in 50 ms, and now those never pass
+    page.mouse.move(x + 30, y - 100)
+    page.mouse.click(x, y)
+    assert page.input_value("#configs") == "0"
 
 
 def test_the_address_holds_the_layer_the_config_and_the_filter(opened, model):
