@@ -20,6 +20,7 @@ from cost_models.evaluation import evaluate
 from cost_models.families.common.case import Case
 from cost_models.legality.residency import room_for_buffers
 from cost_models.legality.verdict import judge
+from cost_models.vocabulary import Activation
 
 __all__ = ["Bundle", "generate", "program_hash", "read_spatial", "standalone_launcher", "why_no_bundle"]
 
@@ -37,6 +38,8 @@ class Bundle:
 def why_no_bundle(case: Case) -> str | None:
     if case.workload.variant:
         return f"generated kernels make only plain matmuls, and this is a {case.workload.variant}"
+    if case.workload.activation is Activation.GELU_TANH:
+        return "generated kernels have no gelu_tanh"
     if broken := judge(case).broken:
         return "the plan is not legal: " + "; ".join(finding.message for finding in broken)
     if max(tensor.tiles for tensor in case.workload.tensors.values()) > MAX_TENSOR_TILES:

@@ -91,7 +91,18 @@ class Activation(Word):
     RELU = "relu"
     GELU = "gelu"
     GELU_APPROX = "gelu_approx"
+    GELU_TANH = "gelu_tanh"
     SILU = "silu"
+
+    @classmethod
+    def of_unary_op(cls, function: str, *, has_parameter: bool) -> "Activation":
+        """The activation for one of ttnn's UnaryOpTypes. A parameter other than 0 asks a GELU for its rough form."""
+        name = function.lower()
+        if has_parameter and name.startswith("gelu"):
+            name = name.removesuffix("_approx") + "_approx"
+        if name not in set(cls):
+            raise InputError(f"the activation {reprlib.repr(name)} is not modelled; those that are: {', '.join(cls)}")
+        return cls(name)
 
 
 class Memory(Word):

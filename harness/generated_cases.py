@@ -12,7 +12,8 @@ from cost_models.plans.blocking import divisors
 from cost_models.plans.plan import Plan
 from cost_models.problem.hardware import BOARDS, Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Activation, Fidelity, Memory
+from cost_models.vocabulary import Fidelity, Memory
+from harness.random_plans import ACTIVATIONS
 
 DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
 PLAIN, SHARDS = (DRAM, DRAM, DRAM, L1), (HEIGHT, WIDTH, BLOCK)
@@ -79,7 +80,7 @@ def random_workload(random: Random, kind: CaseKind, *, most_tiles: int, formats:
         packer_l1_acc=now_and_then(0.5),
         math_approx=now_and_then(0.2),
         bias=now_and_then(0.4),
-        activation=random.choice(list(Activation)) if now_and_then(0.1) else random.choice(("none", "none", "relu")),
+        activation=random.choice(ACTIVATIONS) if now_and_then(0.1) else random.choice(("none", "none", "relu")),
         transpose_a=now_and_then(0.2),
         transpose_b=now_and_then(0.2),
     )

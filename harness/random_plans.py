@@ -16,6 +16,7 @@ from cost_models.vocabulary import Activation, DataFormat, Family, Fidelity, Mem
 
 DRAM, L1, HEIGHT, WIDTH, BLOCK, BANKS = Memory
 TILES = (1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 32, 37, 48, 64, 96, 128)
+ACTIVATIONS = [each for each in Activation if each is not Activation.GELU_TANH]  # all releases and kernels have these
 
 # Placements (A, B, output) that each family takes
 PLACEMENTS = {
@@ -62,7 +63,7 @@ def random_workload(random, family, placement=None):
         fp32_acc=now_and_then(0.3),
         packer_l1_acc=now_and_then(0.6),
         bias=now_and_then(0.3),
-        activation=random.choice(list(Activation)) if now_and_then(0.3) else "none",
+        activation=random.choice(ACTIVATIONS) if now_and_then(0.3) else "none",
         transpose_a=now_and_then(0.15),
         transpose_b=now_and_then(0.15),
         a_memory=a_memory,

@@ -86,6 +86,7 @@ ACTIVATIONS: dict[str, tuple[Any, ...]] = {  # ttnn's UnaryOpType, and its param
     "silu": ("SILU",),
     "gelu": ("GELU", 0.0),
     "gelu_approx": ("GELU", 1.0),
+    "gelu_tanh": ("GELU_TANH",),
 }
 _UNTUNED_CONFIG_FIELDS = ("untilize_out", "gather_in0", "allowed_worker_cores", "sub_core_grids")
 _COMPUTE_SWITCHES = ("math_approx_mode", "fp32_dest_acc_en", "packer_l1_acc")
@@ -203,7 +204,8 @@ def activation_name(activation: Any = None) -> str:
     found = re.search(r"UnaryOpType\W+(\w+)(.*)", repr(activation))
     if found is None:
         raise UntunableError("its activation is not one of ttnn's")
-    return "gelu_approx" if found[1] == "GELU" and re.search(r"\b(1|True)\b", found[2]) else found[1].lower()
+    name = found[1].lower()
+    return f"{name}_approx" if name.startswith("gelu") and re.search(r"\b(1|True)\b", found[2]) else name
 
 
 def entry_call(entry: TunedEntry, activation: str) -> tuple[ReadyCall, dict[str, str]]:

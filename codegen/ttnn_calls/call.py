@@ -22,6 +22,7 @@ ACTIVATIONS = {
     Activation.RELU: "ttnn.UnaryWithParam(ttnn.UnaryOpType.RELU)",
     Activation.GELU: "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 0.0)",
     Activation.GELU_APPROX: "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 1.0)",
+    Activation.GELU_TANH: "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH)",
     Activation.SILU: "ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU)",
 }
 

@@ -51,6 +51,8 @@ def why_no_mlir(case: Case) -> str | None:
     if plan.family not in SPELLINGS or SPELLINGS[plan.family].config_class not in MLIR_CLASSES:
         families = (family for family, each in SPELLINGS.items() if each.config_class in MLIR_CLASSES)
         return f"tt-mlir has no config for a {plan.family} plan, only for {', '.join(families)}"
+    if case.workload.activation is Activation.GELU_TANH:
+        return "tt-mlir's name for gelu_tanh is not known"
     if plan.throttle_level or plan.workers_per_bank > 1:
         return f"tt-mlir's configs have no {'throttle_level' if plan.throttle_level else 'workers_per_bank'}"
     return None

@@ -24,7 +24,12 @@ THROTTLED_SHARES = (1, 0.73, 0.67, 0.5, 0.4, 0.33)
 WORMHOLE_UNTHROTTLED_CORES = 48
 
 # SFPU steps for 32 values, with 16-bit and with fp32 DST, estimated from ttnn's sources. The packer does ReLU for free.
-SFPU_STEPS = {Activation.SILU: (45, 80), Activation.GELU: (60, 80), Activation.GELU_APPROX: (7, 7)}
+SFPU_STEPS = {
+    Activation.SILU: (45, 80),
+    Activation.GELU: (60, 80),
+    Activation.GELU_APPROX: (7, 7),
+    Activation.GELU_TANH: (38, 38),
+}
 
 
 @dataclass(frozen=True, kw_only=True)

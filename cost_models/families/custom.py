@@ -22,7 +22,7 @@ from cost_models.plans.plan import Settings
 from cost_models.plans.sharding import a_is_column_major, a_is_sharded, b_is_in_place
 from cost_models.problem.hardware import Board
 from cost_models.problem.workload import Workload
-from cost_models.vocabulary import Grid, Memory, Sharing
+from cost_models.vocabulary import Activation, Grid, Memory, Sharing
 
 _KNOBS = [
     column
@@ -154,6 +154,11 @@ _IN_L1 = (Memory.L1_HEIGHT_SHARDED, Memory.L1_WIDTH_SHARDED, Memory.L1_BLOCK_SHA
 RULES = (
     *(rule for rule in tiled_rules.RULES if rule is not K_BLOCK_DIVIDES_K),
     K_BLOCK_DIVIDES_K.unless(lambda case: case.plans.k_splits > 1),
+    Rule(
+        "generated_activation",
+        "generated kernels have no gelu_tanh",
+        when=lambda workload: workload.activation is Activation.GELU_TANH,
+    ),
     Rule(
         "slices_have_tiles",
         "k_splits {plans.k_splits} must not exceed the {workload.k_tiles} tiles of K",

@@ -13,6 +13,7 @@ from cost_models.families.common.completion import given_shards
 from cost_models.families.common.definition import Columns, Definition
 from cost_models.families.common.rules import (
     K_BLOCK_DIVIDES_K,
+    KNOWN_ACTIVATION,
     PADDING_IN_SHARDS,
     ROW_MAJOR_SHARDS,
     UNBATCHED_B,
@@ -151,6 +152,7 @@ def _readers_find_cores(case: Case) -> Bools:
 
 RULES = (
     K_BLOCK_DIVIDES_K,
+    KNOWN_ACTIVATION,
     UNBATCHED_B,
     fed_by(Sharing.BROADCAST, Sharing.PARTITIONED),
     Rule(

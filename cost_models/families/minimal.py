@@ -12,7 +12,15 @@ from cost_models.families.common.buffers import buffers_of, partial_tile_bytes, 
 from cost_models.families.common.case import Case
 from cost_models.families.common.completion import complete_subblock, given_grid
 from cost_models.families.common.definition import Columns, Definition
-from cost_models.families.common.rules import GRID_FITS_DEVICE, SUBBLOCK_RULES, UNBATCHED_B, Rule, fed_by, placed
+from cost_models.families.common.rules import (
+    GRID_FITS_DEVICE,
+    KNOWN_ACTIVATION,
+    SUBBLOCK_RULES,
+    UNBATCHED_B,
+    Rule,
+    fed_by,
+    placed,
+)
 from cost_models.plans.arrays import Ints, ceil_div, uniform
 from cost_models.plans.blocking import Cut, Cuts, Split, padded_cuts
 from cost_models.plans.dataflow import Arrangement, Buffer, Dataflow, Feed
@@ -112,6 +120,7 @@ RULES = (
     ),
     fed_by(Sharing.CHAIN, Sharing.CHAIN),
     UNBATCHED_B,
+    KNOWN_ACTIVATION,
     Rule(
         "no_transposes",
         "minimal cannot transpose A or B",

@@ -79,16 +79,9 @@ def grid_cells(grid: Argument) -> dict[str, Any]:
 
 
 def _activation(given: Argument) -> Activation:
-    """The activation named by "relu", by ttnn's constant, or by that with parameters.
-
-    GELU's parameter asks for the approximation.
-    """
+    """The activation named by "relu", by ttnn's constant, or by that with parameters."""
     if isinstance(given, dict):
         function, parameters = given.get("op_type"), given.get("params")
     else:
         function, *parameters = given if isinstance(given, list) and given else [given]
-    name = str(function).lower()
-    if name not in set(Activation):
-        raise InputError(f"the activation {name[:40]} is not modelled")
-    is_approximate = isinstance(parameters, list) and any(parameters)
-    return Activation.GELU_APPROX if name == "gelu" and is_approximate else Activation(name)
+    return Activation.of_unary_op(str(function), has_parameter=isinstance(parameters, list) and any(parameters))

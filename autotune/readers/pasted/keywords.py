@@ -122,20 +122,12 @@ class Reading:
         return switch(value, keyword) if kind is bool else _number(value, keyword)
 
     def _activation(self, value: Any) -> Activation | None:
-        """The activation named by `"relu"`, `ttnn.UnaryOpType.RELU`, or that with a parameter.
-
-        GELU's parameter asks for the approximation.
-        """
+        """The activation named by `"relu"`, `ttnn.UnaryOpType.RELU`, or that with a parameter."""
         function, *parameters = _flattened(value) or ["none"]
         name = (_word(function) or "").lower()
-        if not name or (name == "gelu" and any(isinstance(each, Symbol | Call) for each in parameters)):
+        if not name or (name.startswith("gelu") and any(isinstance(each, Symbol | Call) for each in parameters)):
             return None
-        if name == "gelu_tanh":
-            self.assumed.append("GELU_TANH is read as gelu, the exact function that it follows; printed code has GELU.")
-            return Activation.GELU
-        if name not in set(Activation):
-            raise InputError(f"the activation {short(name)} is not modelled; those that are: {', '.join(Activation)}")
-        return Activation.GELU_APPROX if name == "gelu" and any(parameters) else Activation(name)
+        return Activation.of_unary_op(name, has_parameter=any(parameters))
 
     def _memory(self, value: Any, keyword: str) -> Memory | None:
         if not isinstance(value, Call):

@@ -145,7 +145,15 @@ BATCHED_BIAS = Rule(
     releases=before("0.71.2"),
     is_unavoidable=True,
 )
+KNOWN_ACTIVATION = Rule(
+    "known_activation",
+    "there is no GELU_TANH; use gelu, which differs from it by at most 0.0005",
+    when=lambda workload: workload.activation is Activation.GELU_TANH,
+    releases=before("0.74.0"),
+    is_unavoidable=True,
+)
 SECOND_OP_RULES = (
+    KNOWN_ACTIVATION,
     Rule(
         "sharded_activation",
         "with a sharded input ttnn takes {workload.activation} only as the fused_activation of a program config, "

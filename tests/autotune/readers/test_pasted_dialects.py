@@ -171,8 +171,8 @@ def test_the_devices_own_grid_is_the_boards(explained):
 @pytest.mark.parametrize(
     ("written", "activation"),
     [
-        ("ttnn.UnaryOpType.GELU_TANH", "gelu"),
-        ("ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH)", "gelu"),
+        ("ttnn.UnaryOpType.GELU_TANH", "gelu_tanh"),
+        ("ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH)", "gelu_tanh"),
         ("(ttnn.UnaryOpType.GELU, True)", "gelu_approx"),
         ("[ttnn.UnaryOpType.GELU, False]", "gelu"),
         ("UnaryWithParam(op_type=UnaryOpType::GELU, params=[1])", "gelu_approx"),
@@ -180,8 +180,15 @@ def test_the_devices_own_grid_is_the_boards(explained):
     ],
 )
 def test_activations(explained, written, activation):
-    config, notes = explained(edited("None", written))
-    assert (config["activation"], "GELU_TANH" in notes) == (activation, "GELU_TANH" in written)
+    assert explained(edited("None", written))[0]["activation"] == activation
+
+
+def test_gelu_tanh_is_printed_back_as_itself(cli):
+    text = edited("None", "ttnn.UnaryOpType.GELU_TANH")
+    assert "UnaryOpType.GELU_TANH" in autotune.emit(WORKLOAD, text).ttnn_config
+    assert "no GELU_TANH" in cli("explain", *SHAPE, text, "--ttnn-version", "0.73.1").stdout
+    fast = edited("None", "ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU_TANH, 1.0)")
+    assert "'gelu_tanh_approx' is not modelled" in cli("explain", *SHAPE, fast).stderr
 
 
 @pytest.mark.parametrize(

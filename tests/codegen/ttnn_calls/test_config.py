@@ -56,7 +56,7 @@ print(config.throttle_level, {keywords["dtype"]})"""
 def test_each_activation_is_the_one_that_ttnn_knows_by_that_name(toolchain):
     """With a core_grid, ttnn fuses an activation that it is given by name. The same one needs no new kernel."""
     cases = []
-    for name in ("relu", "gelu", "gelu_approx", "silu"):
+    for name in ("relu", "gelu", "gelu_approx", "gelu_tanh", "silu"):
         workload = Workload(m=128, k=128, n=128, activation=name)
         plan = complete_plan(workload, N150, {"grid_x": 2, "grid_y": 2})
         numerics = ttnn_call(case_of(workload, N150, plan)).keywords["compute_kernel_config"]
@@ -66,7 +66,7 @@ def test_each_activation_is_the_one_that_ttnn_knows_by_that_name(toolchain):
             mock_case(workload, plan),
         ]
     outcomes = run_calls(toolchain.ttnn_python, N150, cases)
-    assert [(outcome.refusal, outcome.new_kernels > 0) for outcome in outcomes] == [("", True), ("", False)] * 4
+    assert [(outcome.refusal, outcome.new_kernels > 0) for outcome in outcomes] == [("", True), ("", False)] * 5
 
 
 def test_the_module_makes_the_same_call_as_the_snippet(toolchain):
