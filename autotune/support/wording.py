@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cost_models.problem.releases import NEWEST, OLDEST, Release, nearest_supported
-
 WEAK_MARK = "*"
 WEAK_LEGEND = f"{WEAK_MARK} Weak evidence: few timings from real cards are near this plan."
 RANGE_LEGEND = "A range should hold 9 in 10 results on a card."
@@ -27,14 +25,6 @@ def saving_marks(row: Mapping[str, Any]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def release_scope(named: Release | None) -> str:
-    """The releases that a pick is safe on, given the one that was named, if any."""
-    if named is None:
-        return f"every ttnn from {OLDEST} to {NEWEST}"
-    nearest = nearest_supported(named)
-    return f"ttnn {named}" if nearest == named else f"ttnn {nearest}, the supported release nearest to {named}"
 
 
 def error_share(error: float) -> str:

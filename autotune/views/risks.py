@@ -1,12 +1,23 @@
 """The warnings of picks: each kind once, and a risk that the user already runs as theirs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from autotune.views.blocks import Block, Text
 from autotune.views.figures import Record, some
+from cost_models.legality.warnings import oldest_safe_release
+from cost_models.problem.releases import NEWEST, Release, nearest_supported
+
+
+def release_scope(named: Release | None, findings: Iterable[Record]) -> str:
+    """The releases that picks are safe on, given the one that was named, if any, and the picks' warnings."""
+    if named is None:
+        oldest = oldest_safe_release({finding["name"] for finding in findings})
+        return f"every ttnn from {oldest} to {NEWEST}"
+    nearest = nearest_supported(named)
+    return f"ttnn {named}" if nearest == named else f"ttnn {nearest}, the supported release nearest to {named}"
 
 
 def risk_block(finding: Record, scope: str = "") -> Text:

@@ -16,7 +16,7 @@ from cost_models.plans.arrays import Bools, Figure, negated, occurs
 from cost_models.plans.conditions import EVERY_RELEASE, Finding, worded
 from cost_models.plans.distinct import row_by_row
 from cost_models.plans.sharding import a_is_sharded
-from cost_models.problem.releases import NEWEST, OLDEST, Releases, before
+from cost_models.problem.releases import NEWEST, OLDEST, SUPPORTED, Release, Releases, before
 from cost_models.vocabulary import ChipName, Family, Fidelity
 
 WORMHOLE_SAFE_CORES = 48  # ttnn's own throttle starts above this
@@ -200,6 +200,13 @@ RISK_NAMES = tuple(HARMS)
 @cache
 def cautions_of(family: Family) -> tuple[Caution, ...]:
     return tuple(caution for caution in CAUTIONS if family in caution.families)
+
+
+def oldest_safe_release(warnings: Collection[str]) -> Release:
+    """The first supported release on which none of the named warnings is a refusal or a hazard."""
+    rules = (rule for family in DEFINITIONS.values() for rule in (*family.rules, *family.hazards))
+    unsafe = [rule.releases for rule in rules if rule.is_unavoidable and rule.name in warnings]
+    return min(release for release in SUPPORTED if not any(release in releases for releases in unsafe))
 
 
 def risks(case: Case) -> dict[str, Bools]:

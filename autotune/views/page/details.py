@@ -8,7 +8,7 @@ import polars as pl
 
 from autotune.results.folders import Folder
 from autotune.support.units import duration, size
-from autotune.support.wording import error_share, release_scope
+from autotune.support.wording import error_share
 from autotune.tables import columns
 from autotune.tables.rows import read_board
 from autotune.views.config_view import answer_blocks, config_blocks, knob_blocks
@@ -18,6 +18,7 @@ from autotune.views.kinds import kind_of
 from autotune.views.layers import BASELINE_ROLES
 from autotune.views.page.cores import core_map
 from autotune.views.plans import numerics_changes
+from autotune.views.risks import release_scope
 from autotune.views.sources import Sources
 from cost_models.problem.hardware import Board
 from cost_models.vocabulary import TILE_SIDE, Fidelity, Memory
@@ -131,7 +132,7 @@ def _facts(config: Record, drawn: _Drawn) -> dict[str, list[str]]:
         "Needs": [", ".join(changes)] if (changes := numerics_changes(config)) else [],
         "Evidence": [f"{config['evidence']}{reason}"] if config["evidence"] else [],
         "Predicted error": [error] if error else [],
-        "For": [] if drawn.faults else [release_scope(read_board(config).ttnn_version)],
+        "For": [] if drawn.faults else [release_scope(read_board(config).ttnn_version, config["findings"])],
         "L1 buffers": [size(config["buffer_bytes"])],
         "Warnings": [f"{each['name']}: {each['message']}" for each in config["findings"] if not each["is_own"]],
     }

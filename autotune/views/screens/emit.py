@@ -31,6 +31,6 @@ def file_blocks(emission: Emission, out: Path, others: Sequence[str] = ()) -> It
         if (ratio := emission.bundle.time_ratio) > NOTABLY_SLOWER:
             yield Text("plain", f"Its kernels are predicted to take {ratio:.2f} times as long as ttnn's.")
     else:
-        yield Text("plain", f"There is no bundle: {emission.no_artifact_reason}")
+        yield Text("plain", f"There is no bundle: {emission.no_artifact_reason}.")
     if not emission.ttnn_config:
         yield Text("plain", "There is no ttnn config: ttnn cannot run a custom plan.")

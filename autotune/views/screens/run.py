@@ -6,12 +6,12 @@ from pathlib import Path
 from autotune.api.run import EXAMPLE_SOURCE, Result
 from autotune.results.run_folder import RESULT_FILE
 from autotune.support.units import duration, size
-from autotune.support.wording import counted, release_scope
+from autotune.support.wording import counted
 from autotune.tables.rows import read_row
 from autotune.views.blocks import Block, Code, Text, noted, table_of
 from autotune.views.figures import Record, maybe_error, speedup
 from autotune.views.plans import family_text, numerics_changes, numerics_text, plan_blocks, workload_heading
-from autotune.views.risks import risk_block
+from autotune.views.risks import release_scope, risk_block
 from autotune.views.screens.emit import file_blocks
 from cost_models.records import OperandRow
 from cost_models.vocabulary import Freedom, Sharing
@@ -32,7 +32,8 @@ def run_screen(result: Result, out: Path, *, is_example: bool, with_mlir: bool) 
         yield Text("aside", f"No --m --k --n, so this is an example: {EXAMPLE_SOURCE}.")
     yield workload_heading(best.given, best.board, result.name)
     yield Text("good", _answer(found["best"]), "Winner:")
-    yield Text("plain", f"{_search_text(found['search'])} It is for {release_scope(best.board.ttnn_version)}.")
+    scope = release_scope(best.board.ttnn_version, found["best"]["findings"])
+    yield Text("plain", f"{_search_text(found['search'])} It is for {scope}.")
     if result.ttnn_snippet:
         yield Code(result.ttnn_snippet, "python")
     if with_mlir:

@@ -7,13 +7,13 @@ import polars as pl
 
 from autotune.results.folders import open_folders
 from autotune.results.sweeps import Sweep
-from autotune.support.wording import counted, release_scope
+from autotune.support.wording import counted
 from autotune.views.blocks import Block, Items, Text, and_more, noted
 from autotune.views.changes import change_blocks
 from autotune.views.figures import some
 from autotune.views.headline import headlines, waste_blocks
 from autotune.views.model_view import profile_blocks
-from autotune.views.risks import risk_blocks
+from autotune.views.risks import release_scope, risk_blocks
 from autotune.views.sources import Sources
 from cost_models.problem.releases import Release
 
@@ -24,7 +24,7 @@ PROBLEMS_SHOWN = 20
 
 def sweep_screen(sweep: Sweep) -> Iterator[Block]:
     sources = Sources(open_folders([sweep.folder]))
-    yield Text("heading", _title(sweep))
+    yield Text("heading", _title(sweep, sources))
     yield from headlines(sources, top=TOTALS_SHOWN)
     yield from change_blocks(sources.changes, sources.layers, top=CHANGES_SHOWN)
     if remarks := list(_remarks(sweep, sources)):
@@ -33,13 +33,15 @@ def sweep_screen(sweep: Sweep) -> Iterator[Block]:
     yield Items(list(_next_steps(sweep, sources)))
 
 
-def _title(sweep: Sweep) -> str:
+def _title(sweep: Sweep, sources: Sources) -> str:
     title = f"{sweep.source}: {counted(sweep.best.height, 'workload')} tuned"
     if sweep.best.is_empty():
         return title
     boards = dict.fromkeys(f"{board} ({grid})" for board, grid in sweep.best[["board", "device_grid"]].iter_rows())
     releases = [each and Release.parse(each, "ttnn_version") for each in dict.fromkeys(sweep.best["ttnn_version"])]
-    return f"{title} on {', '.join(boards)}, for {' or '.join(map(release_scope, releases))}"
+    findings = sources.layers["findings"].explode().drop_nulls().to_list()
+    scopes = [release_scope(release, findings) for release in releases]
+    return f"{title} on {', '.join(boards)}, for {' or '.join(scopes)}"
 
 
 def _remarks(sweep: Sweep, sources: Sources) -> Iterator[Block]:

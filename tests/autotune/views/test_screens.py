@@ -35,6 +35,23 @@ def test_run_claims_no_proof_that_it_lacks_and_names_other_numerics_in_its_answe
     assert lines[2].startswith("The best found: ")
 
 
+@pytest.mark.parametrize(
+    ("cells", "oldest"),
+    [
+        ({}, "0.68.0"),
+        ({"activation": "gelu_tanh"}, "0.74.0"),
+        ({"batch": 2, "b_batched": True, "bias": True}, "0.71.2"),
+        ({"transpose_a": True, "b_dtype": "bfp8"}, "0.69.0"),
+    ],
+)
+def test_no_screen_claims_a_release_that_cannot_run_the_call(cli, cells, oldest):
+    cells = {"m": 64, "k": 256, "n": 256, **cells}
+    flags = [f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in cells.items()]
+    pl.DataFrame([cells]).write_csv("t.csv")
+    for shown in (cli("run", *flags), cli("sweep", "t.csv", "--out", "swept")):
+        assert f"for every ttnn from {oldest} to" in " ".join(shown.stdout.split())
+
+
 def test_the_change_list_has_each_change_in_order_with_its_code(model):
     changes, saved = read_sweep(model).changes.filter(status="changed"), (model / "changes.md").read_text()
     entries = saved.split("## What to change\n")[1].split("\n## ")[0].split("\n### ")[1:]
